@@ -1,0 +1,16 @@
+sgdcast_layer(sgdcast_drivers EXCLUDE cli python)
+target_link_libraries(sgdcast_drivers PUBLIC sgdcast_models PRIVATE
+  hdf5::hdf5 hdf5::hdf5_hl tomlplusplus::tomlplusplus nlohmann_json::nlohmann_json Iconv::Iconv Boost::headers)
+set_source_files_properties(run.cpp PROPERTIES COMPILE_DEFINITIONS SGDCAST_VERSION="${PROJECT_VERSION}")
+
+add_library(sgdcast SHARED)
+add_library(sgdcast::sgdcast ALIAS sgdcast)
+target_link_libraries(sgdcast PRIVATE sgdcast_solvers sgdcast_models sgdcast_drivers)
+target_include_directories(sgdcast INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/solvers/include> $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/drivers/include>)
+target_compile_features(sgdcast INTERFACE cxx_std_20)
+if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+  target_link_options(sgdcast PRIVATE LINKER:-Bsymbolic-functions LINKER:--as-needed)
+endif()
+
+add_subdirectory(cli)

@@ -1,0 +1,65 @@
+#include "cli/commands.hpp"
+
+#include <fmt/core.h>
+
+#include "cli/terminal.hpp"
+#include "core/names.hpp"
+#include "output/atomic_file.hpp"
+#include "run.hpp"
+
+namespace sgdcast::cli {
+
+Problem read_problem(const Arguments& arguments) {
+  Problem problem = Problem::from_file(arguments.input);
+  for (const std::string& assignment : arguments.overrides) {
+    const size_t equals = assignment.find('=');
+    if (equals == std::string::npos)
+      throw InputError(
+          fmt::format("--set takes KEY=VALUE, as in rule.learning_rate=0.2, not {}", printable(assignment)));
+    problem.set(assignment.substr(0, equals), assignment.substr(equals + 1));
+  }
+  return problem;
+}
+
+std::filesystem::path output_path(const Arguments& arguments, const std::string& suffix) {
+  return arguments.output.empty() ? std::filesystem::path(arguments.input).stem().string() + suffix : arguments.output;
+}
+
+void print_warnings(const std::vector<Warning>& warnings) {
+  for (const Warning& warning : warnings)
+    fmt::print(stderr, "warning: [{}] {}\n", printable(warning.code), printable(warning.text, 2000));
+}
+
+int deliver(const Result& result, const Arguments& arguments, const std::filesystem::path& output) {
+  print_warnings(result.warnings);
+  if (result.groups.empty() && result.interrupted) {
+    fmt::print(stderr, "interrupted before any method finished; nothing was written\n");
+    return interrupted;
+  }
+  if (!output.empty()) save(result, output);
+  if (arguments.json) {
+    fmt::print("{}", summary_json(result));
+  } else if (!arguments.quiet) {
+    fmt::print("{}", summary_text(result));
+    if (!output.empty()) fmt::print("\nWrote {}\n", printable(output.string(), 300));
+  }
+  return result.interrupted ? interrupted : done;
+}
+
+int run_command(const Arguments& arguments) {
+  const Problem problem = read_problem(arguments);
+  const Setup setup = read_setup(problem.source());
+  const std::filesystem::path output = output_path(arguments);
+  check_outputs({output}, setup.files);
+  const Result result = run_setup(setup, problem.source(), Progress(arguments.quiet).options(arguments.threads));
+  return deliver(result, arguments, output);
+}
+
+int check_command(const Arguments& arguments) {
+  const Setup setup = read_setup(read_problem(arguments).source());
+  print_warnings(setup.warnings);
+  fmt::print("{}", setup.resolved);
+  return done;
+}
+
+}  // namespace sgdcast::cli

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "sgdcast/sgdcast.hpp"
+
+namespace sgdcast::cli {
+
+enum ExitStatus { done = 0, failed = 1, bad_input = 2, interrupted = 130 };
+
+/// Everything the command line can say. Each command reads its own part.
+struct Arguments {
+  std::string input;
+  std::string output;
+  std::vector<std::string> overrides;
+  bool json = false;
+  bool quiet = false;
+  int threads = 0;
+};
+
+int run_command(const Arguments& arguments);
+int check_command(const Arguments& arguments);
+int examples_command(const Arguments& arguments);
+
+/// The problem file with each --set applied.
+Problem read_problem(const Arguments& arguments);
+
+/// -o, or the input's stem and this suffix in the current folder.
+std::filesystem::path output_path(const Arguments& arguments, const std::string& suffix = ".h5");
+
+void print_warnings(const std::vector<Warning>& warnings);
+
+/// Saves to `output` unless it is empty, prints the summary, and returns the exit status.
+int deliver(const Result& result, const Arguments& arguments, const std::filesystem::path& output);
+
+}  // namespace sgdcast::cli

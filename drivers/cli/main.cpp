@@ -1,0 +1,92 @@
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <cstdio>
+
+#include "cli/commands.hpp"
+
+namespace sgdcast::cli {
+namespace {
+
+using Command = int (*)(const Arguments&);
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", "sgdcast " + std::string(version()));
+    app_.footer(
+        "Start with:  sgdcast examples lms > lms.toml && sgdcast run lms.toml\n"
+        "Exit status: 0 done, 1 the computation failed, 2 bad input, 130 interrupted.");
+
+    CLI::App& run = add("run", "Solve a problem, write HDF5 and compare the methods", run_command);
+    takes_problem(run);
+    computes(run, "Result file (default: the problem's name with .h5, here)");
+
+    takes_problem(add("check", "Validate a problem and print it with every default filled in", check_command));
+
+    add("examples", "List the built-in example problems, or print one", examples_command)
+        .add_option("NAME", arguments_.input, "The example to print");
+  }
+
+  int execute(int count, char** words) {
+    try {
+      app_.parse(count, words);
+    } catch (const CLI::ParseError& error) {
+      return app_.exit(error) == 0 ? done : bad_input;
+    }
+    if (command_ != nullptr) return command_(arguments_);
+    std::fputs(app_.help().c_str(), stderr);
+    return bad_input;
+  }
+
+ private:
+  CLI::App& add(const std::string& name, const std::string& description, Command command) {
+    app_.require_subcommand(0, 1);
+    return *app_.add_subcommand(name, description)->footer("")->callback([this, command] { command_ = command; });
+  }
+
+  void takes_problem(CLI::App& command) {
+    command.add_option("PROBLEM", arguments_.input, "Problem file (TOML)")->required();
+    command.add_option("--set", arguments_.overrides, "Override a key; KEY= removes it")
+        ->type_name("KEY=VALUE")
+        ->allow_extra_args(false);
+  }
+
+  void summarises(CLI::App& command) { command.add_flag("--json", arguments_.json, "Print the summary as JSON"); }
+
+  void computes(CLI::App& command, const std::string& output) {
+    command.add_option("-o,--output", arguments_.output, output)->type_name("OUT.h5");
+    summarises(command);
+    command.add_option("--threads", arguments_.threads, "Threads (default: all cores); never changes a result")
+        ->check(CLI::Range(1, 1024).description(""));
+    command.add_flag("-q,--quiet", arguments_.quiet, "No summary and no progress bar");
+  }
+
+  CLI::App app_{"sgdcast predicts what stochastic gradient descent will do.", "sgdcast"};
+  Arguments arguments_;
+  Command command_ = nullptr;
+};
+
+int report(const char* message, int status) {
+  std::fprintf(stderr, "error: %s\n", message);
+  return status;
+}
+
+}  // namespace
+}  // namespace sgdcast::cli
+
+int main(int count, char** words) {
+  using namespace sgdcast::cli;
+  std::signal(SIGXFSZ, SIG_IGN);  // A file-size limit then fails the write, like a full disk.
+  try {
+    const int status = CommandLine().execute(count, words);
+    return std::fflush(stdout) == 0 ? status : report("cannot write to standard output", failed);
+  } catch (const sgdcast::InputError& error) {
+    return report(error.what(), bad_input);
+  } catch (const sgdcast::Interrupted&) {
+    return report("interrupted; nothing was written", interrupted);
+  } catch (const std::bad_alloc&) {
+    return report("out of memory; make the problem smaller", failed);
+  } catch (const std::exception& error) {
+    return report(error.what(), failed);
+  }
+}

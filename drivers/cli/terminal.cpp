@@ -1,0 +1,49 @@
+#include "cli/terminal.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+
+namespace sgdcast::cli {
+namespace {
+
+using namespace std::chrono_literals;
+
+volatile std::sig_atomic_t stop_requested = 0;
+
+void request_stop(int signal) {
+  stop_requested = 1;
+  std::signal(signal, SIG_DFL);
+}
+
+}  // namespace
+
+Progress::Progress(bool quiet)
+    : shows_(!quiet && isatty(STDERR_FILENO) != 0), next_draw_(std::chrono::steady_clock::now() + 500ms) {
+  std::signal(SIGINT, request_stop);
+  std::signal(SIGTERM, request_stop);
+}
+
+Progress::~Progress() {
+  if (has_drawn_) std::fputs("\r\033[K", stderr);
+}
+
+RunOptions Progress::options(int threads) {
+  return {threads, [this](std::string_view stage, double fraction) { return update(stage, fraction); }};
+}
+
+bool Progress::update(std::string_view stage, double fraction) {
+  if (shows_ && std::chrono::steady_clock::now() >= next_draw_) {
+    constexpr int width = 30;
+    const double share = fraction > 0 ? std::min(fraction, 1.0) : 0;
+    fmt::print(stderr, "\r{} [{:<{}}] {:3.0f}%\033[K", stage, std::string(static_cast<int>(share * width), '#'), width,
+               100 * share);
+    has_drawn_ = true;
+    next_draw_ = std::chrono::steady_clock::now() + 100ms;
+  }
+  return stop_requested == 0;
+}
+
+}  // namespace sgdcast::cli

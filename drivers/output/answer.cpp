@@ -1,0 +1,123 @@
+#include <fmt/core.h>
+
+#include <map>
+
+#include "core/names.hpp"
+#include "output/facts.hpp"
+#include "output/summary.hpp"
+
+namespace sgdcast {
+namespace {
+
+Fact last(const Group& group, const std::string& variable) {
+  return fact_at(group, variable, group.at(variable).size() - 1);
+}
+
+std::string shown(const Group& group, const std::string& variable) { return format_fact(last(group, variable)); }
+
+std::string centre_and_spread(const Group& group) {
+  if (group.find("mean") == nullptr || group.find("covariance") == nullptr) return "the state is stored in the result";
+  const size_t size = group.at("component").size();
+  const Variable& means = group.at("mean");
+  const Variable& covariances = group.at("covariance");
+  const Vector mean = means.read(means.size() - size, size);
+  const Vector covariance = covariances.read(covariances.size() - size * size, size * size);
+  std::vector<std::string> centre;
+  std::vector<std::string> spread;
+  for (size_t i = 0; i < size; ++i) {
+    centre.push_back(format_number(mean[i]));
+    spread.push_back(format_number(std::sqrt(std::max(0.0, covariance[i * (size + 1)]))));
+  }
+  const auto tuple = [&](const std::vector<std::string>& items) {
+    return size == 1 ? items[0] : "(" + listed(items, ", ") + ")";
+  };
+  return fmt::format("the mean is {} and the standard deviation {}", tuple(centre), tuple(spread));
+}
+
+std::string curve_answer(const Result& result, const Group& best) {
+  const std::string series = headline_series(best);
+  if (series.empty()) return fmt::format("At t = {} {} ({}).", shown(best, "t"), centre_and_spread(best), best.name);
+  std::string text = fmt::format("At t = {} the {} is {} ({})", shown(best, "t"), best.at(series).long_name,
+                                 shown(best, series), best.name);
+  const Group* simulation = result.find("simulation");
+  if (simulation != nullptr && simulation != &best && simulation->find(series) != nullptr) {
+    text += fmt::format("; {} runs of real SGD give {}", shown(*simulation, "runs"), shown(*simulation, series));
+  }
+  for (const char* name : {"accuracy", "test_accuracy"}) {
+    if (best.find(name) != nullptr)
+      text += fmt::format("; the {} is {:.1f}%", best.at(name).long_name, 100 * last(best, name).value);
+  }
+  return text + ".";
+}
+
+std::string stability_answer(const Result& /*result*/, const Group& best) {
+  if (best.find("max_rate") == nullptr)
+    return fmt::format("The largest eigenvalue is about {} ({}).", shown(best, "largest_eigenvalue"), best.name);
+  std::string text = fmt::format("Constant rates below {} are stable ({}).", shown(best, "max_rate"), best.name);
+  if (const Variable* rows = best.find("limiting_row")) {
+    std::vector<std::string> lines;
+    for (const double line : rows->values) lines.push_back(format_number(line));
+    text += fmt::format("\nLines {} of the data limit it most; without them it would be {}.", listed(lines, " and "),
+                        shown(best, "max_rate_without"));
+  }
+  return text;
+}
+
+std::string equilibrium_answer(const Result& /*result*/, const Group& best) {
+  return fmt::format("At equilibrium {} ({}).", centre_and_spread(best), best.name);
+}
+
+std::string passage_answer(const Result& /*result*/, const Group& best) {
+  if (last(best, "mean_time").value < inf) {
+    return fmt::format("The mean time to the target is {}, and half of all runs arrive by {} ({}).",
+                       shown(best, "mean_time"), format_number(fact_at(best, "quantile", 2).value), best.name);
+  }
+  return fmt::format("The target is reached with probability {}, and the mean time is infinite ({}).",
+                     shown(best, "hit_probability"), best.name);
+}
+
+std::string schedule_answer(const Result& result, const Group& /*best*/) {
+  const Group* optimal = result.find("optimal");
+  const Group* simple = nullptr;
+  for (const Group& group : result.groups) {
+    if (&group == optimal || group.name == "simulation") continue;
+    if (simple == nullptr || last(group, "objective").value < last(*simple, "objective").value) simple = &group;
+  }
+  if (optimal == nullptr) {
+    const Group& only = simple != nullptr ? *simple : result.groups[0];
+    return fmt::format("The best of these schedules is {}, which ends at {}.", only.name, shown(only, "objective"));
+  }
+  std::string text = fmt::format("The best schedule found ends with {} {}.",
+                                 optimal->at(headline_series(*optimal)).long_name, shown(*optimal, "objective"));
+  if (simple == nullptr) return text;
+  const double ratio = last(*simple, "objective").value / last(*optimal, "objective").value;
+  if (ratio < 1)
+    return text + fmt::format("\nTuned {} does better, at {:.3g} times that: use it.", simple->name, ratio);
+  if (ratio < 1.1)
+    return text + fmt::format("\nTuned {} is nearly as good, within {:.2g}%: the simple schedule will do.",
+                              simple->name, 100 * (ratio - 1));
+  return text + fmt::format("\nThe best simple schedule, {}, ends {:.3g} times higher.", simple->name, ratio);
+}
+
+}  // namespace
+
+std::string answer(const Result& result) {
+  if (const std::string written = attribute(result, "answer"); !written.empty()) return written;
+  if (result.groups.empty()) return "No method finished.";
+  const std::map<std::string, std::string (*)(const Result&, const Group&)> writers{
+      {"curve", curve_answer},         {"density", curve_answer},
+      {"stability", stability_answer}, {"equilibrium", equilibrium_answer},
+      {"passage", passage_answer},     {"schedule", schedule_answer}};
+  const auto writer = writers.find(attribute(result, "question"));
+  const Group* exact = result.find("exact");
+  const Group& best = exact != nullptr ? *exact : result.groups[0];
+  std::string text = writer == writers.end() ? "" : writer->second(result, best);
+  if (best.find("chosen_rate") != nullptr)
+    text += fmt::format("\nThe learning rate chosen is {}.", shown(best, "chosen_rate"));
+  for (const Group& group : result.groups) {
+    if (group.attributes.contains("note")) text += fmt::format("\n{}: {}", group.name, group.attributes.at("note"));
+  }
+  return text;
+}
+
+}  // namespace sgdcast

@@ -1,0 +1,182 @@
+#include <fmt/core.h>
+#include <hdf5_hl.h>
+
+#include <cstring>
+#include <fstream>
+#include <optional>
+#include <sstream>
+
+#include "core/names.hpp"
+#include "output/hdf5.hpp"
+#include "sgdcast/sgdcast.hpp"
+
+namespace sgdcast {
+namespace {
+
+using hdf5::check;
+using hdf5::Handle;
+using std::size_t;
+
+constexpr size_t largest_loaded_variable = 1U << 22U;  // Larger ones stay in the file.
+
+void read_range(hid_t dataset, size_t offset, std::span<double> values) {
+  hdf5::for_each_box(dataset, offset, values.size(), [&](hid_t memory, hid_t file, hsize_t done) {
+    check(H5Dread(dataset, H5T_NATIVE_DOUBLE, memory, file, H5P_DEFAULT, &values[done]));
+  });
+}
+
+class DatasetStorage final : public Storage {
+ public:
+  DatasetStorage(Handle dataset, size_t size) : dataset_(std::move(dataset)), size_(size) {}
+  ~DatasetStorage() override {
+    const hdf5::Session session;
+    dataset_.reset();
+  }
+
+  size_t size() const override { return size_; }
+  void append(std::span<const double> /*values*/) override { throw std::logic_error("a stored result cannot grow"); }
+
+  void read(size_t offset, std::span<double> values) const override {
+    const hdf5::Session session;
+    try {
+      read_range(*dataset_, offset, values);
+    } catch (const hdf5::Failure&) {
+      throw InputError("a result file is damaged: one of its arrays cannot be read");
+    }
+  }
+
+ private:
+  std::optional<Handle> dataset_;
+  size_t size_;
+};
+
+template <class Query>
+std::string queried_name(Query query) {
+  std::string name(check(query(nullptr, 0)) + 1, '\0');
+  name.resize(check(query(name.data(), name.size())));
+  return name;
+}
+
+std::vector<std::string> members(hid_t group) {
+  H5G_info_t info{};
+  check(H5Gget_info(group, &info));
+  unsigned order = 0;
+  check(H5Pget_link_creation_order(Handle(H5Gget_create_plist(group)), &order));
+  std::vector<std::string> names;
+  names.reserve(info.nlinks);
+  for (hsize_t i = 0; i < info.nlinks; ++i) {
+    names.push_back(queried_name([&](char* name, size_t size) {
+      return H5Lget_name_by_idx(group, ".", order != 0 ? H5_INDEX_CRT_ORDER : H5_INDEX_NAME, H5_ITER_INC, i, name, size,
+                                H5P_DEFAULT);
+    }));
+  }
+  return names;
+}
+
+bool is_scalar(hid_t attribute) { return H5Sget_simple_extent_npoints(Handle(H5Aget_space(attribute))) == 1; }
+
+double number_attribute(hid_t object, const char* name) {
+  const Handle attribute(H5Aopen(object, name, H5P_DEFAULT));
+  double value = 0;
+  check(is_scalar(attribute) ? H5Aread(attribute, H5T_NATIVE_DOUBLE, &value) : -1);
+  return value;
+}
+
+std::map<std::string, std::string> text_attributes(hid_t object) {
+  std::map<std::string, std::string> all;
+  for (hsize_t i = 0;; ++i) {
+    const hid_t id = H5Aopen_by_idx(object, ".", H5_INDEX_NAME, H5_ITER_INC, i, H5P_DEFAULT, H5P_DEFAULT);
+    if (id < 0) return all;
+    const Handle attribute(id);
+    const Handle type(H5Aget_type(attribute));
+    if (H5Tis_variable_str(type) <= 0 || !is_scalar(attribute)) continue;
+    char* text = nullptr;
+    check(H5Aread(attribute, type, static_cast<void*>(&text)));
+    const std::unique_ptr<char, herr_t (*)(void*)> owner(text, H5free_memory);
+    all[queried_name([&](char* name, size_t size) { return H5Aget_name(attribute, size, name); })] =
+        text == nullptr ? "" : text;
+  }
+}
+
+std::string scale_name(hid_t dataset, unsigned axis) {
+  std::array<char, 256> name{};
+  const auto first_scale = [](hid_t, unsigned, hid_t scale, void* out) -> herr_t {
+    return H5DSget_scale_name(scale, static_cast<char*>(out), 256) > 0 ? 1 : -1;
+  };
+  check(H5DSiterate_scales(dataset, axis, nullptr, first_scale, name.data()) - 1);
+  return name.data();
+}
+
+Variable read_variable(hid_t parent, const std::string& name, hsize_t file_size) {
+  Handle dataset(H5Dopen2(parent, name.c_str(), H5P_DEFAULT));
+  const Handle space(H5Dget_space(dataset));
+  Variable variable{name, text_attributes(dataset)["long_name"]};
+  const bool is_scale = check(H5DSis_scale(dataset)) > 0;
+  for (int axis = 0; axis < check(H5Sget_simple_extent_ndims(space)); ++axis)
+    variable.dimensions.push_back(is_scale ? name : scale_name(dataset, axis));
+  const size_t size = check(H5Sget_simple_extent_npoints(space));
+  if (size == 0 || size / 1000 > file_size) throw hdf5::Failure();
+  if (size > largest_loaded_variable && !is_scale) {
+    variable.stored = std::make_shared<DatasetStorage>(std::move(dataset), size);
+  } else {
+    variable.values.resize(size);
+    read_range(dataset, 0, variable.values);
+  }
+  return variable;
+}
+
+Group read_group(hid_t file, const std::string& name) {
+  const Handle parent(H5Gopen2(file, name.c_str(), H5P_DEFAULT));
+  hsize_t file_size = 0;
+  check(H5Fget_filesize(file, &file_size));
+  Group group{name, number_attribute(parent, "seconds"), {}, text_attributes(parent)};
+  for (const std::string& member : members(parent)) group.variables.push_back(read_variable(parent, member, file_size));
+  for (const Variable& variable : group.variables) {
+    size_t size = 1;
+    for (const std::string& dimension : variable.dimensions)
+      size *= group.find(dimension) == nullptr ? 0 : group.at(dimension).size();
+    if (size != variable.size()) throw hdf5::Failure();
+  }
+  return group;
+}
+
+std::vector<Warning> parse_warnings(const std::string& text) {
+  std::vector<Warning> warnings;
+  std::istringstream lines(text);
+  for (std::string line; std::getline(lines, line);) {
+    if (const size_t close = line.find("] "); close != std::string::npos && close > 0)
+      warnings.push_back({line.substr(1, close - 1), line.substr(close + 2)});
+  }
+  return warnings;
+}
+
+}  // namespace
+
+Result load(const std::filesystem::path& path) {
+  const std::string name = printable(path.string(), 300);
+  if (!std::ifstream(path)) throw InputError(fmt::format("cannot read {}: {}", name, std::strerror(errno)));
+  const hdf5::Session session;
+  const char* fault = "is not an HDF5 file, or was cut short";
+  try {
+    const Handle file(H5Fopen(path.c_str(), H5F_ACC_RDONLY, hdf5::access_without_locks()));
+    fault = "is an HDF5 file, but not a result of sgdcast";
+    const double format = number_attribute(file, "format_version");
+    Result result{.attributes = text_attributes(file)};
+    if (!result.attributes.contains("status") || !result.attributes.contains("software_version")) throw hdf5::Failure();
+    if (format != hdf5::format_version) {
+      throw InputError(fmt::format("{} has format {}, and this sgdcast reads format {}; upgrade sgdcast", name, format,
+                                   hdf5::format_version));
+    }
+    fault = "is a damaged result file; run its problem again";
+    result.interrupted = result.attributes.extract("status").mapped() != "complete";
+    result.warnings = parse_warnings(result.attributes["warnings"]);
+    result.attributes.erase("warnings");
+    for (const std::string& member : members(Handle(H5Gopen2(file, "/", H5P_DEFAULT))))
+      result.groups.push_back(read_group(file, member));
+    return result;
+  } catch (const hdf5::Failure&) {
+    throw InputError(fmt::format("{} {}", name, fault));
+  }
+}
+
+}  // namespace sgdcast

@@ -1,0 +1,265 @@
+#include "problem/csv.hpp"
+
+#include <fmt/core.h>
+
+#include <cctype>
+#include <map>
+#include <unordered_map>
+
+#include "core/names.hpp"
+#include "problem/csv_number.hpp"
+#include "problem/csv_records.hpp"
+#include "problem/text_file.hpp"
+
+namespace sgdcast {
+namespace {
+
+using Cells = std::vector<std::string_view>;
+
+bool is_number(std::string_view cell) { return parse_number(cell, '.') || parse_number(cell, ','); }
+
+bool is_total(const Cells& cells) {
+  std::string word(std::ranges::find_if(cells, [](std::string_view cell) { return !cell.empty(); })->substr(0, 20));
+  for (char& c : word) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  if (word.ends_with(':')) word.pop_back();
+  const auto words = {"total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt", "mean", "average"};
+  return std::ranges::find(words, word) != words.end();
+}
+
+// Where the table begins, judged from the first rows.
+struct Layout {
+  size_t width = 0;
+  std::vector<bool> numeric;
+  size_t first_line = 0;
+  Cells header;
+  std::vector<size_t> skipped_lines;
+
+  size_t numbers_in(const Cells& cells) const { return count(cells, is_number); }
+  size_t words_in(const Cells& cells) const {
+    return count(cells, [](std::string_view cell) { return !is_missing(cell) && !is_number(cell); });
+  }
+
+  template <class Test>
+  size_t count(const Cells& cells, Test test) const {
+    size_t total = 0;
+    for (size_t j = 0; j < std::min(width, cells.size()); ++j) total += numeric[j] && test(cells[j]) ? 1 : 0;
+    return total;
+  }
+};
+
+// Column numbers 0, 1, 2, ... are what pandas writes for a table without names.
+bool counts_from_zero(const Cells& cells) {
+  const size_t first = cells[0].empty() ? 1 : 0;
+  for (size_t j = first; j < cells.size(); ++j) {
+    if (cells[j] != std::to_string(j - first)) return false;
+  }
+  return cells.size() >= first + 3;
+}
+
+Layout find_layout(std::string_view text, char separator) {
+  std::vector<std::pair<size_t, Cells>> rows;
+  std::map<size_t, size_t> widths;
+  for (CsvRecords records(text, separator); rows.size() < 300 && records.next();) {
+    rows.emplace_back(records.line(), records.cells());
+    if (std::ranges::any_of(records.cells(), is_number)) ++widths[records.cells().size()];
+  }
+  if (widths.empty())
+    throw InputError(rows.empty() ? "the file is empty" : "no row of numbers was found in its first 300 rows");
+  Layout layout;
+  for (const auto& [width, count] : widths) {
+    if (layout.width == 0 || count >= widths[layout.width]) layout.width = width;
+  }
+  std::vector<int> votes(layout.width);
+  for (const auto& [line, cells] : rows) {
+    if (std::ranges::none_of(cells, is_number)) continue;
+    for (size_t j = 0; j < std::min(cells.size(), layout.width); ++j)
+      votes[j] += is_number(cells[j]) ? 1 : is_missing(cells[j]) ? 0 : -1;
+  }
+  for (const int vote : votes) layout.numeric.push_back(vote >= 0);
+
+  const auto first = std::ranges::find_if(rows, [&](const auto& row) {
+    const Cells& cells = row.second;
+    const bool is_header = &row == rows.data() && (counts_from_zero(cells) || layout.words_in(cells) > 0);
+    return !is_header && layout.numbers_in(cells) > layout.words_in(cells) && cells.size() >= layout.width;
+  });
+  if (first == rows.end()) throw InputError("no row of numbers was found in its first 300 rows");
+  layout.first_line = first->first;
+  // The header is the fullest row above the data; the first such, since a row of units may follow it.
+  size_t fullest = (layout.width + 1) / 2;
+  for (auto row = rows.begin(); row != first; ++row) {
+    const bool is_note = row->second[0].starts_with("# ") && row + 1 != first;
+    const size_t filled = std::ranges::count_if(row->second, [](std::string_view cell) { return !cell.empty(); });
+    if (!is_note && (std::min(filled, layout.width) > fullest || (layout.header.empty() && filled >= fullest))) {
+      layout.header = row->second;
+      fullest = std::min(filled, layout.width);
+      layout.skipped_lines.clear();
+    } else if (!layout.header.empty() || layout.numbers_in(row->second) > 0) {
+      layout.skipped_lines.push_back(row->first);
+    }
+  }
+  return layout;
+}
+
+// What the cells of one column say about its decimal mark and its kind.
+struct Survey {
+  size_t numbers = 0;
+  size_t words = 0;
+  size_t point = 0;  ///< Cells that only a decimal point explains.
+  size_t comma = 0;
+  std::string_view doubtful;  ///< The first that both marks explain, differently.
+  size_t doubtful_line = 0;
+
+  void see(std::string_view cell, size_t line) {
+    if (is_missing(cell)) return;
+    const std::optional<double> by_point = parse_number(cell, '.');
+    const bool settled = by_point && point > 0 && cell.find(',') == std::string_view::npos;
+    const std::optional<double> by_comma =
+        settled || cell.find_first_of(".,") == std::string_view::npos ? by_point : parse_number(cell, ',');
+    ++(by_point || by_comma ? numbers : words);
+    point += by_point && (!by_comma || (settled && cell.find('.') != std::string_view::npos)) ? 1 : 0;
+    comma += by_comma && !by_point ? 1 : 0;
+    if (by_point && by_comma && *by_point != *by_comma && doubtful.empty()) {
+      doubtful = cell;
+      doubtful_line = line;
+    }
+  }
+};
+
+class Reader {
+ public:
+  Reader(std::string_view text, const CsvOptions& options)
+      : text_(text),
+        options_(options),
+        separator_(options.separator != 0 ? options.separator : detect_separator(text)),
+        layout_(find_layout(text, separator_)),
+        surveys_(std::max(layout_.width, layout_.header.size())) {}
+
+  DataTable read() {
+    const size_t lines = std::ranges::count(text_, '\n');
+    if (lines * surveys_.size() > max_data_cells) {
+      throw InputError(fmt::format("{} lines of {} columns are over the limit of {} cells; use a sample of the rows",
+                                   lines, surveys_.size(), max_data_cells));
+    }
+    table_.skipped_lines = layout_.skipped_lines;
+    for_each_row(&table_.skipped_lines, [&](const Cells& cells, size_t line) {
+      table_.lines.push_back(line);
+      for (size_t j = 0; j < cells.size(); ++j) surveys_[j].see(cells[j], line);
+    });
+    name_columns();
+    std::vector<char> marks;
+    for (size_t j = 0; j < surveys_.size(); ++j) marks.push_back(decimal_mark(j));
+    std::vector<std::unordered_map<std::string_view, size_t>> labels(surveys_.size());
+    for_each_row(nullptr, [&](const Cells& cells, size_t line) {
+      for (size_t j = 0; j < surveys_.size(); ++j)
+        store(table_.columns[j], j < cells.size() ? cells[j] : "", line, marks[j], labels[j]);
+    });
+    return std::move(table_);
+  }
+
+ private:
+  template <class Visit>
+  void for_each_row(std::vector<size_t>* skipped, Visit visit) const {
+    for (CsvRecords records(text_, separator_); records.next();) {
+      const Cells& cells = records.cells();
+      if (records.line() < layout_.first_line) continue;
+      const bool is_prose = !is_number(cells.back()) && layout_.numbers_in(cells) == 0;
+      if (is_prose || cells == layout_.header || (!is_number(cells[0]) && is_total(cells))) {
+        if (skipped != nullptr) skipped->push_back(records.line());
+      } else if (cells.size() > surveys_.size()) {
+        throw InputError(
+            fmt::format("line {} has {} cells, but the table has {} columns; a decimal comma or a separator inside a "
+                        "cell needs quotes",
+                        records.line(), cells.size(), surveys_.size()));
+      } else {
+        visit(cells, records.line());
+      }
+    }
+  }
+
+  void name_columns() {
+    Cells header = layout_.header;
+    if (!header.empty() && header.size() + 1 == surveys_.size() && !header[0].empty()) {
+      if (!has_row_names()) {
+        throw InputError(
+            fmt::format("the header has {} names, but line {} has {} cells; name every column, and quote any cell with "
+                        "a decimal comma",
+                        header.size(), layout_.first_line, layout_.width));
+      }
+      header.insert(header.begin(), "");
+    } else if (!header.empty() && header.size() + 1 < layout_.width && separator_ == ',') {
+      throw InputError(fmt::format(
+          "the header has {} names, but line {} has {} cells; with decimal commas, separate the cells by semicolons",
+          header.size(), layout_.first_line, layout_.width));
+    }
+    if (!header.empty() && header[0].starts_with("# ")) header[0].remove_prefix(2);
+    header.resize(surveys_.size());
+    for (size_t j = 0; j < header.size(); ++j) {
+      const bool named = !header[j].empty();
+      Column& column = table_.columns.emplace_back(
+          Column{named ? std::string(header[j]) : fmt::format("column{}", j + 1), named || layout_.header.empty()});
+      for (size_t at = 0; (at = column.name.find("\"\"", at)) != std::string::npos; ++at) column.name.erase(at, 1);
+      column.is_text = surveys_[j].words > surveys_[j].numbers;
+      column.values.reserve(table_.lines.size());
+    }
+  }
+
+  // R writes no name above its row names, which are text or count from 1.
+  bool has_row_names() const {
+    size_t row = 0;
+    bool counts = true;
+    for_each_row(nullptr, [&](const Cells& cells, size_t) { counts = counts && cells[0] == std::to_string(++row); });
+    return counts || surveys_[0].words > surveys_[0].numbers;
+  }
+
+  char decimal_mark(size_t j) {
+    if (options_.decimal != 0) return options_.decimal;
+    const Survey& own = surveys_[j];
+    if (own.point + own.comma > 0) return own.comma > own.point ? ',' : '.';
+    const auto any = [&](size_t Survey::* mark) {
+      return std::ranges::any_of(surveys_,
+                                 [&](const Survey& each) { return each.*mark > 0 && each.numbers >= each.words; });
+    };
+    if (any(&Survey::point) != any(&Survey::comma)) return any(&Survey::comma) ? ',' : '.';
+    const bool surely_point =
+        separator_ != ';' && !any(&Survey::comma) && own.doubtful.find(',') == std::string_view::npos;
+    if (!own.doubtful.empty() && !surely_point) {
+      table_.columns[j].fault = fmt::format(
+          R"(line {}: {} in column {} may have a decimal mark or a thousands separator; set model.decimal = "." or ",")",
+          own.doubtful_line, printable(own.doubtful), printable(table_.columns[j].name));
+    }
+    return '.';
+  }
+
+  static void store(Column& column, std::string_view cell, size_t line, char mark,
+                    std::unordered_map<std::string_view, size_t>& labels) {
+    double value = std::nan("");
+    if (is_missing(cell)) {
+      // Stays NaN.
+    } else if (column.is_text) {
+      if (labels.size() <= max_labels && labels.emplace(cell, labels.size()).second) column.labels.emplace_back(cell);
+      value = labels.contains(cell) ? labels[cell] : max_labels;
+    } else if (const std::optional<double> number = parse_number(cell, mark)) {
+      value = *number;
+    } else if (column.fault.empty()) {
+      column.fault = fmt::format(
+          "line {}: \"{}\" in column {} is not a finite number{}; correct it, empty the cell, or leave the column out "
+          "of model.features",
+          line, printable(cell), printable(column.name),
+          is_number(cell) ? fmt::format(" with the decimal mark '{}' of the other cells", mark) : "");
+    }
+    column.values.push_back(value);
+  }
+
+  std::string_view text_;
+  CsvOptions options_;
+  char separator_;
+  Layout layout_;
+  std::vector<Survey> surveys_;
+  DataTable table_;
+};
+
+}  // namespace
+
+DataTable parse_csv(std::string_view text, const CsvOptions& options) { return Reader(text, options).read(); }
+
+}  // namespace sgdcast

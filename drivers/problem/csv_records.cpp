@@ -1,0 +1,105 @@
+#include "problem/csv_records.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <optional>
+
+#include "problem/csv_number.hpp"
+#include "problem/text_file.hpp"
+#include "sgdcast/errors.hpp"
+
+namespace sgdcast {
+namespace {
+
+using std::size_t;
+
+// Rewards many numbers, few other cells, and rows of one width.
+double table_score(std::string_view text, char separator) {
+  std::map<size_t, double> by_width;
+  CsvRecords records(text, separator);
+  for (size_t row = 0; row < 300 && records.next(); ++row) {
+    const auto& cells = records.cells();
+    const double numbers = std::ranges::count_if(
+        cells, [](std::string_view cell) { return parse_number(cell, '.') || parse_number(cell, ','); });
+    if (cells.size() > 1) by_width[cells.size()] += numbers / cells.size();
+  }
+  double best = 0;
+  for (const auto& entry : by_width) best = std::max(best, entry.second);
+  return best;
+}
+
+}  // namespace
+
+std::string_view CsvRecords::cell() {
+  const auto is_blank = [&](char c) { return c == ' ' || (c == '\t' && separator_ != '\t'); };
+  const auto skip_blanks = [&] {
+    while (at_ < text_.size() && is_blank(text_[at_])) ++at_;
+  };
+  const auto at_end = [&] {
+    return at_ == text_.size() || text_[at_] == '\n' || text_[at_] == separator_ ||
+           (separator_ == ' ' && text_[at_] == '\t');
+  };
+  skip_blanks();
+  const size_t first = at_;
+  if (at_ < text_.size() && text_[at_] == '"') {
+    size_t close = text_.find('"', first + 1);
+    while (close < text_.size() - 1 && text_[close + 1] == '"') close = text_.find('"', close + 2);
+    if (close == std::string_view::npos)
+      throw InputError(fmt::format("line {}: a quote is opened and never closed", next_line_));
+    const std::string_view inside = text_.substr(first + 1, close - first - 1);
+    const size_t line_ends = std::ranges::count(inside, '\n');
+    at_ = close + 1;
+    if (separator_ != ' ') skip_blanks();
+    if (at_end()) {
+      next_line_ += line_ends;
+      return trim(inside);
+    }
+    if (line_ends > 0) at_ = first;  // The quote was part of the text.
+  }
+  while (!at_end()) ++at_;
+  return trim(text_.substr(first, at_ - first));
+}
+
+bool CsvRecords::next() {
+  for (cells_.clear(); cells_.empty() && at_ < text_.size(); ++next_line_) {
+    line_ = next_line_;
+    size_t column = 0;
+    do {
+      if (const std::string_view value = cell(); !value.empty()) {
+        if (column >= max_csv_columns)
+          throw InputError(fmt::format("line {}: a file may have {} columns", line_, max_csv_columns));
+        cells_.resize(column);
+        cells_.push_back(value);
+      }
+      ++column;
+    } while (at_ < text_.size() && text_[at_++] != '\n');
+  }
+  return !cells_.empty();
+}
+
+char detect_separator(std::string_view text) {
+  if (text.size() > 5 && (text.starts_with("sep=") || text.starts_with("SEP=")) && text[5] == '\n') return text[4];
+  char best = ',';
+  double best_score = 0;
+  std::optional<std::string> failure;
+  // Commas and spaces also stand inside numbers, so they win only by a margin.
+  for (const auto& [separator, weight] : {std::pair('\t', 1.3), {';', 1.3}, {'|', 1.3}, {',', 1.0}, {' ', 0.5}}) {
+    try {
+      const double score = text.substr(0, 1U << 20U).find(separator) == std::string_view::npos
+                               ? 0
+                               : weight * table_score(text, separator);
+      if (score > best_score) {
+        best = separator;
+        best_score = score;
+      }
+    } catch (const InputError& error) {
+      if (!failure) failure = error.what();
+    }
+  }
+  if (best_score == 0 && failure) throw InputError(*failure);
+  return best;
+}
+
+}  // namespace sgdcast

@@ -1,0 +1,111 @@
+#include "problem/text_file.hpp"
+
+#include <fmt/core.h>
+#include <iconv.h>
+
+#include <algorithm>
+#include <array>
+#include <boost/crc.hpp>
+#include <cerrno>
+#include <cstring>
+#include <fstream>
+#include <memory>
+#include <optional>
+
+#include "core/names.hpp"
+#include "sgdcast/errors.hpp"
+
+namespace sgdcast {
+namespace {
+
+std::optional<std::string> to_utf8(std::string& bytes, const char* encoding, std::size_t growth) {
+  iconv_t handle = iconv_open("UTF-8", encoding);
+  if (reinterpret_cast<std::intptr_t>(handle) == -1) return std::nullopt;
+  const std::unique_ptr<void, int (*)(iconv_t)> owner(handle, iconv_close);
+  std::string text(growth * bytes.size(), '\0');
+  char* in = bytes.data();
+  char* out = text.data();
+  std::size_t in_left = bytes.size();
+  std::size_t out_left = text.size();
+  if (iconv(handle, &in, &in_left, &out, &out_left) == static_cast<std::size_t>(-1)) return std::nullopt;
+  text.resize(text.size() - out_left);
+  return text;
+}
+
+void unify_line_ends(std::string& text) {
+  std::size_t kept = 0;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const bool doubled = text[i] == '\r' && i + 2 < text.size() && text[i + 1] == '\r' && text[i + 2] == '\n';
+    if (doubled || (text[i] == '\r' && i + 1 < text.size() && text[i + 1] == '\n')) continue;
+    text[kept++] = text[i] == '\r' ? '\n' : text[i];
+  }
+  text.resize(kept);
+  if (text.ends_with('\x1a')) text.pop_back();
+}
+
+}  // namespace
+
+std::string read_file(const std::filesystem::path& path, std::size_t limit) {
+  const std::string name = printable(path.string(), 300);
+  std::error_code error;
+  if (std::filesystem::is_directory(path, error)) throw InputError(name + " is a folder, not a file");
+  std::ifstream file(path, std::ios::binary);
+  if (!file) throw InputError(fmt::format("cannot read {}: {}", name, std::strerror(errno)));
+  const auto check_size = [&](std::uintmax_t size) {
+    if (size > limit) throw InputError(fmt::format("{} is larger than the limit of {} MB", name, limit >> 20U));
+  };
+  std::string bytes;
+  if (const std::uintmax_t size = std::filesystem::file_size(path, error); !error) {
+    check_size(size);
+    bytes.reserve(size);
+  }
+  std::array<char, 16384> buffer;
+  while (file.read(buffer.data(), buffer.size()).gcount() > 0) {
+    bytes.append(buffer.data(), file.gcount());
+    check_size(bytes.size());
+  }
+  if (file.bad()) throw InputError(fmt::format("cannot read {}: {}", name, std::strerror(errno)));
+  return bytes;
+}
+
+std::string decode_text(std::string bytes) {
+  if (bytes.starts_with("PK\x03\x04") || bytes.starts_with("\xd0\xcf\x11\xe0") || bytes.starts_with("\x1f\x8b")) {
+    throw InputError("this is a workbook or an archive, not text; unpack it or save it as CSV");
+  }
+  std::optional<std::string> text;
+  if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) {
+    text = to_utf8(bytes, "UTF-16", 2);
+  } else if (std::ranges::all_of(bytes, [](unsigned char c) { return c < 0x80; })) {
+    text = std::move(bytes);
+  } else {
+    text = to_utf8(bytes, "UTF-8", 1);
+    if (!text) text = to_utf8(bytes, "WINDOWS-1252", 3);
+  }
+  if (!text || text->find('\0') != std::string::npos) {
+    throw InputError("this is not text in UTF-8, Windows-1252 or UTF-16 with a byte-order mark; save it as UTF-8");
+  }
+  while (text->starts_with("\xef\xbb\xbf")) text->erase(0, 3);
+  unify_line_ends(*text);
+  return std::move(*text);
+}
+
+std::string checksum(std::string_view bytes) {
+  boost::crc_32_type crc;
+  crc.process_bytes(bytes.data(), bytes.size());
+  return fmt::format("crc32:{:08x}", crc.checksum());
+}
+
+std::string_view trim(std::string_view text) {
+  const auto is_plain = [](char c) { return c > ' ' && static_cast<unsigned char>(c) < 0x80; };
+  for (std::size_t before = 0;
+       !text.empty() && before != text.size() && !(is_plain(text.front()) && is_plain(text.back()));) {
+    before = text.size();
+    for (const std::string_view space : {" ", "\t", "\n", "\u00a0", "\u202f", "\u200b", "\ufeff"}) {
+      while (text.starts_with(space)) text.remove_prefix(space.size());
+      while (text.ends_with(space)) text.remove_suffix(space.size());
+    }
+  }
+  return text;
+}
+
+}  // namespace sgdcast

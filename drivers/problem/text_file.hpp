@@ -1,0 +1,22 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace sgdcast {
+
+/// The bytes of a file or pipe. Throws InputError if it cannot be read or is longer than `limit`.
+std::string read_file(const std::filesystem::path& path, std::size_t limit);
+
+/// UTF-8 with \n line ends, from UTF-8, UTF-16 or Windows-1252 (which includes Latin-1) with any line ends.
+/// Throws InputError for what is not text.
+std::string decode_text(std::string bytes);
+
+/// "crc32:" and eight hexadecimal digits.
+std::string checksum(std::string_view bytes);
+
+/// Without surrounding spaces, non-breaking ones included.
+std::string_view trim(std::string_view text);
+
+}  // namespace sgdcast

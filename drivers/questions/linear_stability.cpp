@@ -1,0 +1,120 @@
+#include <fmt/core.h>
+
+#include "least_squares/least_squares.hpp"
+#include "linear/stability.hpp"
+#include "questions/linear.hpp"
+
+namespace sgdcast {
+namespace {
+
+constexpr size_t named_rows = 5;
+
+double stability_products(const Setup& setup) { return setup.rule.has_momentum() ? 400 : setup.has_rate ? 100 : 30; }
+
+void store_constant_rate(const Task& task, const LinearStability& stability, double rate) {
+  Group& group = task.group;
+  group.set_scalar("time_constant", "time constant of the mean's slowest mode", stability.time_constant(rate));
+  const SteadyState state = stability.steady_state(rate);
+  const bool averaged = task.setup.rule.average_after.has_value();
+  const std::string of = averaged ? " of the last iterate at equilibrium" : " at equilibrium";
+  group.set_scalar("mean_square", "mean squared weight error" + of, state.mean_square);
+  group.set_scalar("excess_loss", "excess loss" + of, state.excess_loss);
+  if (const double least = task.setup.model_as<LinearModel>()->least_loss(); least > 0) {
+    group.set_scalar("misadjustment", "excess loss over least loss", state.excess_loss / least);
+  }
+  if (averaged) group.set_scalar("limit", "limit of t E|w - w*|^2 for the averaged weights", state.averaged_limit);
+}
+
+void store_annealing(const Task& task, const LinearStability& stability, const SteadyRule& rule, double rate) {
+  Group& group = task.group;
+  const AnnealingRegime regime = stability.annealing_regime(rate);
+  group.set_scalar("critical_rate", "rate below which decay is slower than 1/t", regime.critical_rate);
+  group.set_scalar("optimal_rate", "rate with the least limit", regime.optimal_rate);
+  group.set_scalar("decay_exponent", "exponent of the late decay", regime.decay_exponent);
+  group.set_scalar("limit", "limit of t E|w - w*|^2", regime.limit);
+  if (rule.kind != Momentum::scalar) return;
+  // Only rate/(1 - momentum) matters at late times.
+  group.set_scalar("optimal_momentum", "momentum with the least limit at this rate",
+                   std::max(-1.0, 1 - (1 - rule.momentum) * rate / regime.optimal_rate));
+  group.set_scalar("critical_momentum", "momentum below which decay is slower than 1/t",
+                   std::max(-1.0, 1 - (1 - rule.momentum) * rate / regime.critical_rate));
+}
+
+void store_limiting_rows(const Task& task, const LeastSquares& model, const SteadyRule& rule) {
+  const std::vector<LimitingRow> rows = model.limiting_rows(rule, named_rows, task.observer);
+  if (rows.empty()) return;
+  Variable line{"limiting_row", "line of the data file that limits the rate", {"rank"}};
+  Variable share{"limiting_share", "its share of the noise that drives the instability", {"rank"}};
+  Variable without{"max_rate_without", "largest stable rate without it and those before it", {"rank"}};
+  for (const LimitingRow& row : rows) {
+    line.values.push_back(row.line);
+    share.values.push_back(row.share);
+    without.values.push_back(row.max_rate_without);
+  }
+  task.group.set_index("rank", "rank", rows.size());
+  for (const Variable& variable : {line, share, without}) task.group.set(variable);
+}
+
+template <Fidelity Use>
+void solve(const Task& task) {
+  const Setup& setup = task.setup;
+  const auto& model = *setup.model_as<LinearModel>();
+  const auto noise = model.noise(Use, stability_products(setup));
+  const SteadyRule rule = SteadyRule::of(setup.rule);
+  const LinearStability stability(*noise, rule);
+  Group& group = task.group;
+  const double max_rate = stability.max_rate();
+  group.set_scalar("max_rate", "largest rate that is stable in the mean square", max_rate);
+  group.set_scalar("max_rate_mean", "largest rate that is stable in the mean", stability.max_rate_mean());
+  group.set_scalar("largest_eigenvalue", "largest eigenvalue of the Hessian", max_abs(model.eigenvalues()));
+  group.set_scalar("trace", "trace of the Hessian", sum(model.eigenvalues()));
+  if (rule.kind == Momentum::scalar && rule.momentum > 0) {
+    const auto [from, to] = stability.oscillating_rates();
+    group.set_scalar("oscillating_from", "rate above which the mean's fastest mode oscillates", from);
+    group.set_scalar("oscillating_to", "rate above which it alternates in sign", to);
+  }
+  if (setup.has_rate) {
+    const double rate = setup.rule.rate->at(1);
+    group.set_scalar("learning_rate", "learning rate", rate);
+    setup.rule.anneal ? store_annealing(task, stability, rule, rate) : store_constant_rate(task, stability, rate);
+    const bool holds_rate = !setup.rule.anneal || setup.rule.anneal->after > 0 || rule.kind == Momentum::adaptive;
+    const double held =
+        setup.rule.anneal && rule.kind != Momentum::adaptive
+            ? LinearStability(*noise, {.batch = rule.batch, .precondition = rule.precondition}).max_rate()
+            : max_rate;
+    if (holds_rate && rate >= held) {
+      task.warn("unstable",
+                fmt::format("The rate {:.6g} is above the {} mean-square limit {:.6g}; lower rule.learning_rate.", rate,
+                            group.name, held));
+    }
+  }
+  const auto* data = setup.model_as<LeastSquares>();
+  if (data != nullptr && Use == Fidelity::exact && rule.batch < inf) store_limiting_rows(task, *data, rule);
+}
+
+template <Fidelity Use>
+std::string obstacle(const Setup& setup) {
+  const Rule& rule = setup.rule;
+  if (!rule.rate->is_constant() || !rule.momentum->is_constant() || !rule.batch->is_constant()) {
+    return "limits hold for a constant learning_rate, momentum and batch_size; for a schedule, ask for the curve";
+  }
+  if (rule.anneal && rule.average_after) return "the late regime is known for annealing or for averaging, not both";
+  if (setup.has_rate && rule.rate->at(1) == 0) return "at a learning_rate of zero nothing moves";
+  const std::string reason = recursion_obstacle(setup);
+  return reason.empty() ? work_obstacle((2 * named_rows + 1) * recursion_work(setup, Use, stability_products(setup)),
+                                        "use fewer features")
+                        : reason;
+}
+
+}  // namespace
+
+std::vector<Method> linear_stability_methods() {
+  return {
+      {"stability", "exact", model_is<LinearModel>, obstacle<Fidelity::exact>, solve<Fidelity::exact>},
+      {"stability", "diagonal", model_is<LeastSquares>, obstacle<Fidelity::diagonal>, solve<Fidelity::diagonal>},
+      {"stability", "gaussian", model_is<LinearModel>, obstacle<Fidelity::gaussian>, solve<Fidelity::gaussian>,
+       model_is<LeastSquares>},
+  };
+}
+
+}  // namespace sgdcast

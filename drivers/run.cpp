@@ -1,0 +1,63 @@
+#include "run.hpp"
+
+#include <fmt/core.h>
+
+#include <chrono>
+
+#include "output/facts.hpp"
+#include "questions/method.hpp"
+
+namespace sgdcast {
+namespace {
+
+void refuse_nan(const Group& group) {
+  for (const Variable& variable : group.variables) {
+    if (std::ranges::any_of(variable.values, [](double x) { return std::isnan(x); })) {
+      throw SolverError(
+          fmt::format("{} came out undefined; rescale the problem, or try another method", variable.name));
+    }
+  }
+}
+
+}  // namespace
+
+Result run_setup(const Setup& setup, const ProblemSource& source, const RunOptions& options) {
+  Result result{.warnings = setup.warnings, .attributes = setup.attributes};
+  result.attributes.insert({{"software_version", std::string(version())},
+                            {"problem", setup.resolved},
+                            {"model", setup.model_kind},
+                            {"question", setup.question.kind}});
+  for (const Method* method : setup.question.methods) {
+    const Observer observer = [&](double fraction) {
+      result.interrupted = result.interrupted || (options.progress && !options.progress(method->name, fraction));
+      return !result.interrupted;
+    };
+    Group group{std::string(method->name)};
+    const auto began = std::chrono::steady_clock::now();
+    try {
+      poll(observer, 0);
+      method->solve({setup, group, result, observer, options.threads});
+      refuse_nan(group);
+    } catch (const Interrupted&) {
+      break;
+    } catch (const InputError& error) {
+      throw source.located(error);
+    } catch (const SolverError& error) {
+      throw SolverError(fmt::format("{}: {}", method->name, error.what()));
+    }
+    group.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
+    if (setup.rule.automatic_rate)
+      group.set_scalar("chosen_rate", "learning rate chosen automatically", setup.rule.rate->at(1));
+    result.groups.push_back(std::move(group));
+  }
+  std::ranges::copy(disagreements(result), std::back_inserter(result.warnings));
+  return result;
+}
+
+Result run(const Problem& problem, const RunOptions& options) {
+  return run_setup(read_setup(problem.source()), problem.source(), options);
+}
+
+std::string_view version() { return SGDCAST_VERSION; }
+
+}  // namespace sgdcast

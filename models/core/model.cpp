@@ -1,0 +1,11 @@
+#include "core/model.hpp"
+
+namespace sgdcast {
+
+std::vector<std::string> Model::state_names() const {
+  std::vector<std::string> names;
+  for (size_t i = 1; i <= dimension(); ++i) names.push_back("w" + std::to_string(i));
+  return names;
+}
+
+}  // namespace sgdcast

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+// Words for error messages.
+namespace sgdcast {
+
+/// "a, b or c", shortened if the list is long.
+std::string listed(const std::vector<std::string>& names, std::string_view last_separator = " or ");
+
+/// " Did you mean NAME?" for the nearest of the names, or nothing if none is near.
+std::string suggestion(std::string_view wrong, const std::vector<std::string>& names);
+
+/// A user's text, shortened and with control characters replaced, so that it cannot steer a terminal.
+std::string printable(std::string_view text, std::size_t longest = 80);
+
+}  // namespace sgdcast

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+
+#include "ensemble/random.hpp"
+#include "rule/rule.hpp"
+
+namespace sgdcast {
+
+/// Which data row each lane sees next.
+class RowSource {
+ public:
+  RowSource(size_t rows, size_t lanes, RowOrder order);
+
+  /// One row a lane; null for a model without rows.
+  const size_t* next(Random& random) { return rows_ == 0 ? nullptr : draw(random); }
+
+ private:
+  const size_t* draw(Random& random);
+
+  size_t rows_;
+  RowOrder order_;
+  size_t position_ = 0;
+  std::vector<size_t> chosen_;
+  Vector uniforms_;
+  std::vector<std::uint32_t> permutations_;  ///< (lane, row)
+};
+
+}  // namespace sgdcast

@@ -1,0 +1,162 @@
+#include "linear/moments.hpp"
+
+namespace sgdcast {
+
+MomentRecursion::MomentRecursion(std::shared_ptr<const GradientNoise> noise, const Rule& rule, Closure closure)
+    : noise_(std::move(noise)),
+      closure_(closure),
+      momentum_(rule.has_momentum()),
+      adaptive_(rule.momentum_kind == Momentum::adaptive),
+      averages_(rule.average_after.has_value()),
+      size_((momentum_ ? 3 : 1) * noise_->entries() + ((momentum_ ? 2 : 1) + (averages_ ? 4 : 0)) * noise_->modes()),
+      pull_(noise_->eigenvalues()),
+      second_(noise_->entries()),
+      cross_(noise_->is_coupled() ? noise_->modes() : 0),
+      scatter_(noise_->entries()) {
+  if (!rule.precondition) return;
+  for (double& pull : pull_) {
+    inverse_.push_back(pull > 0 ? 1 / pull : 0);
+    pull = pull > 0 ? 1 : 0;
+  }
+}
+
+Vector MomentRecursion::initial(const ModeStart& start) const {
+  Vector state = start.second;
+  append(state, start.mean);
+  state.resize(size_);
+  return state;
+}
+
+// Leaves in `scatter_` the covariance of one sample's step over rate^2, or with adaptive momentum the covariance
+// itself.
+void MomentRecursion::fill_noise(const Update& update, Parts<const double> now, double forcing) {
+  const bool bent = adaptive_ && update.curvature != 0;
+  const double mu = bent ? update.rate : 1;
+  const double kappa = update.curvature;
+  const auto mean = [&](size_t i) { return bent ? mu * now.v[i] + kappa * now.o[i] : now.v[i]; };
+  View second = second_;
+  if (closure_ != Closure::exact) {
+    noise_->for_each_entry([&](size_t k, size_t, size_t i, size_t j) { second_[k] = mean(i) * mean(j); });
+  } else if (bent) {
+    noise_->for_each_entry([&](size_t k, size_t kt, size_t, size_t) {
+      second_[k] = mu * mu * now.vv[k] + mu * kappa * (now.vo[k] + now.vo[kt]) + kappa * kappa * now.oo[k];
+    });
+  } else {
+    second = {now.vv, second_.size()};
+  }
+  for (size_t i = 0; i < cross_.size(); ++i) cross_[i] = mu * mean(i);
+  noise_->apply(second, cross_, mu * mu * forcing, scatter_);
+  if (inverse_.empty()) return;
+  noise_->for_each_entry([&](size_t k, size_t, size_t i, size_t j) { scatter_[k] *= inverse_[i] * inverse_[j]; });
+}
+
+SGDCAST_KERNEL void MomentRecursion::plain_change(const Update& update, Parts<const double> now, Parts<double> out) {
+  const double mu = update.rate;
+  const double share = mu * mu / update.batch;
+  const double* pull = pull_.data();
+  const double* scatter = scatter_.data();
+  const double exact = closure_ == Closure::exact ? 1 : 0;
+  noise_->for_each_entry([=](size_t k, size_t, size_t i, size_t j) {
+    const double e = mu * pull[i];
+    const double f = mu * pull[j];
+    out.vv[k] = (exact * (e * f) - (e + f)) * now.vv[k] + share * scatter[k];
+  });
+  for (size_t i = 0, end = pull_.size(); i < end; ++i) out.v[i] = -mu * pull[i] * now.v[i];
+  if (closure_ != Closure::second_moment) return;
+  noise_->for_each_entry([=](size_t k, size_t, size_t i, size_t j) { out.vv[k] += out.v[i] * out.v[j]; });
+}
+
+// With the mean step u = b o - e v:  v changes by u + noise, and o by u - o + noise.
+SGDCAST_KERNEL void MomentRecursion::momentum_change(const Update& update, Parts<const double> now, Parts<double> out) {
+  const double mu = update.rate;
+  const double beta = update.momentum;
+  const double kappa = update.curvature;
+  const double share = (adaptive_ && kappa != 0 ? 1 : mu * mu) / update.batch;
+  const double* pull = pull_.data();
+  const double* lambda = noise_->eigenvalues().data();
+  const double* scatter = scatter_.data();
+  for (size_t i = 0, end = pull_.size(); i < end; ++i) {
+    out.v[i] = (beta - kappa * lambda[i]) * now.o[i] - mu * pull[i] * now.v[i];
+    out.o[i] = out.v[i] - now.o[i];
+  }
+  const auto each_entry = [&](auto exact) __attribute__((always_inline)) {
+    noise_->for_each_entry([=](size_t k, size_t kt, size_t i, size_t j) {
+      const double e = mu * pull[i];
+      const double f = mu * pull[j];
+      const double b = beta - kappa * lambda[i];
+      const double c = beta - kappa * lambda[j];
+      const double vu = c * now.vo[k] - f * now.vv[k];
+      const double uv = b * now.vo[kt] - e * now.vv[k];
+      const double uo = b * now.oo[k] - e * now.vo[k];
+      const double ou = c * now.oo[k] - f * now.vo[kt];
+      const double uu = (e * f * now.vv[k] + b * c * now.oo[k]) - (e * c * now.vo[k] + f * b * now.vo[kt]);
+      const double q = share * scatter[k] + (exact ? uu : 0);
+      out.vv[k] = (vu + uv) + q;
+      out.vo[k] = vu - now.vo[k] + q + (exact ? 0 : uo);
+      out.oo[k] = q - now.oo[k] + (exact ? 0 : (uo + ou) - now.oo[k]);
+    });
+  };
+  closure_ == Closure::exact ? each_entry(std::true_type()) : each_entry(std::false_type());
+  if (closure_ != Closure::second_moment) return;
+  noise_->for_each_entry([=](size_t k, size_t, size_t i, size_t j) {
+    out.vv[k] += out.v[i] * out.v[j];
+    out.vo[k] += out.v[i] * out.o[j];
+    out.oo[k] += out.o[i] * out.o[j];
+  });
+}
+
+void MomentRecursion::averaging_change(const Update& update, Parts<const double> now, Parts<double> out) const {
+  for (size_t i = 0; i < pull_.size(); ++i) {
+    const size_t k = noise_->diagonal_entry(i);
+    const double b = update.momentum - update.curvature * noise_->eigenvalues()[i];
+    const double su = b * now.so[i] - update.rate * pull_[i] * now.sv[i];
+    const double vv = now.vv[k] + out.vv[k];
+    out.ss[i] = 2 * (now.sv[i] + su) + vv;
+    out.sv[i] = su + vv;
+    out.so[i] = momentum_ ? su + now.vo[k] + out.vo[k] - now.so[i] : 0;
+    out.s[i] = now.v[i] + out.v[i];
+  }
+}
+
+void MomentRecursion::change(const Update& update, View state, Span out, bool averaging, double forcing) {
+  const Parts<const double> now = parts(state.data());
+  const Parts<double> delta = parts(out.data());
+  fill_noise(update, now, forcing);
+  momentum_ ? momentum_change(update, now, delta) : plain_change(update, now, delta);
+  if (averaging) return averaging_change(update, now, delta);
+  if (averages_) std::fill_n(delta.ss, 4 * pull_.size(), 0);
+}
+
+void MomentRecursion::forget_step(Span state) const {
+  if (momentum_) std::fill_n(parts(state.data()).vo, 2 * noise_->entries() + noise_->modes(), 0);
+}
+
+void MomentRecursion::begin_averaging(Span state) const {
+  const Parts<double> now = parts(state.data());
+  for (size_t i = 0; i < pull_.size(); ++i) {
+    const size_t k = noise_->diagonal_entry(i);
+    now.ss[i] = now.sv[i] = now.vv[k];
+    now.so[i] = momentum_ ? now.vo[k] : 0;
+    now.s[i] = now.v[i];
+  }
+}
+
+LinearMeasures MomentRecursion::measure(View state, double iterates) const {
+  const Parts<const double> now = parts(state.data());
+  LinearMeasures measures{.mean = Vector(pull_.size())};
+  for (size_t i = 0; i < pull_.size(); ++i) {
+    const double second = iterates > 0 ? now.ss[i] / square(iterates) : now.vv[noise_->diagonal_entry(i)];
+    measures.mean_square += second;
+    measures.excess_loss += noise_->eigenvalues()[i] * second / 2;
+    measures.mean[i] = iterates > 0 ? now.s[i] / iterates : now.v[i];
+  }
+  return measures;
+}
+
+Vector MomentRecursion::loss_weights() const {
+  Vector weights(size_);
+  for (size_t i = 0; i < pull_.size(); ++i) weights[noise_->diagonal_entry(i)] = noise_->eigenvalues()[i] / 2;
+  return weights;
+}
+
+}  // namespace sgdcast

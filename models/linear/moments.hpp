@@ -1,0 +1,91 @@
+#pragma once
+
+#include "linear/linear_model.hpp"
+
+namespace sgdcast {
+
+/// Which terms of the change in one update are kept.
+enum class Closure {
+  exact,
+  variance,       ///< Small noise: drift to first order, and the noise about the mean path.
+  second_moment,  ///< The same with E HH' in place of Cov H, as for updates at Poisson times.
+};
+
+struct LinearMeasures {
+  double mean_square = 0;
+  double excess_loss = 0;
+  Vector mean;  ///< Of the modes.
+};
+
+/// The moments of the weight error v and the last step o under
+///
+///     o' = (momentum - curvature R) o - rate P (R v + gradient noise),     v' = v + o',
+///
+/// in the eigenbasis. P is R^-1 under preconditioning, else one. The recursion is linear and closed (Orr 5, 6, D).
+/// A state holds E vv' and E v; with momentum also E vo', E oo' and E o; with averaging also the moments of the sum s
+/// of the iterates: E s^2, E s v, E s o and E s, mode by mode. It has scratch space, so each thread needs its own.
+class MomentRecursion {
+ public:
+  MomentRecursion(std::shared_ptr<const GradientNoise> noise, const Rule& rule, Closure closure = Closure::exact);
+
+  size_t size() const { return size_; }
+  const GradientNoise& noise() const { return *noise_; }
+  double cost() const { return noise_->cost() + 10.0 * size_ + 100; }
+  Vector initial(const ModeStart& start) const;
+
+  /// The change in one update. `forcing` scales the part that does not depend on the state.
+  void change(const Update& update, View state, Span out, bool averaging = false, double forcing = 1);
+
+  /// For the exact closure, scalar momentum and no averaging: out = the gradient of costate . change(state) with
+  /// respect to the state. Returns its derivatives with respect to the rate and the momentum.
+  std::pair<double, double> pull_back(const Update& update, View state, View costate, Span out);
+
+  void forget_step(Span state) const;
+  void begin_averaging(Span state) const;
+
+  /// Of the mean of `iterates` iterates, or for 0 of the last.
+  LinearMeasures measure(View state, double iterates = 0) const;
+  /// The gradient of the last iterate's excess loss, which is linear in the state.
+  Vector loss_weights() const;
+
+ private:
+  template <class T>
+  struct Parts {
+    T *vv, *v, *vo, *oo, *o, *ss, *sv, *so, *s;
+  };
+
+  template <class T>
+  Parts<T> parts(T* state) const {
+    const size_t entries = noise_->entries();
+    const size_t modes = noise_->modes();
+    const auto at = [&](bool present, size_t offset) { return present ? state + offset : nullptr; };
+    const size_t step = entries + modes;
+    const size_t sums = size_ - 4 * modes;
+    return {state,
+            state + entries,
+            at(momentum_, step),
+            at(momentum_, step + entries),
+            at(momentum_, step + 2 * entries),
+            at(averages_, sums),
+            at(averages_, sums + modes),
+            at(averages_, sums + 2 * modes),
+            at(averages_, sums + 3 * modes)};
+  }
+
+  void fill_noise(const Update& update, Parts<const double> now, double forcing);
+  void plain_change(const Update& update, Parts<const double> now, Parts<double> out);
+  void momentum_change(const Update& update, Parts<const double> now, Parts<double> out);
+  void averaging_change(const Update& update, Parts<const double> now, Parts<double> out) const;
+
+  std::shared_ptr<const GradientNoise> noise_;
+  Closure closure_;
+  bool momentum_;
+  bool adaptive_;
+  bool averages_;
+  size_t size_;
+  Vector pull_;     ///< P R, mode by mode.
+  Vector inverse_;  ///< P; empty if it is one.
+  Vector second_, cross_, scatter_;
+};
+
+}  // namespace sgdcast

@@ -1,0 +1,88 @@
+#include "lms/lms.hpp"
+
+#include "linear/linear_sampler.hpp"
+#include "linear/spectrum_noise.hpp"
+
+namespace sgdcast {
+namespace {
+
+constexpr size_t lanes = Random::lanes;
+
+SGDCAST_KERNEL void scale_rows(Span sample, View factors) {
+  for (size_t i = 0; i < factors.size(); ++i) {
+    const double factor = factors[i];
+    for (size_t k = 0; k < lanes; ++k) sample[i * lanes + k] *= factor;
+  }
+}
+
+}  // namespace
+
+class Lms::Samples final : public LinearSampler {
+ public:
+  explicit Samples(const Lms& model) : LinearSampler(model), model_(model), white_(model.factor_.rows * lanes) {
+    if (model.input_ || !model.factor_.empty() || model.noise_.kind != Law::Kind::normal) return;
+    for (const double eigenvalue : model.eigenvalues_) deviations_.push_back(std::sqrt(eigenvalue));
+    deviations_.push_back(model.noise_.deviation);
+  }
+
+ private:
+  static constexpr size_t lanes = Random::lanes;
+
+  void draw(Random& random, const size_t* /*rows*/, Span sample) override {
+    if (!deviations_.empty()) {
+      random.fill_normal(sample);
+      return scale_rows(sample, deviations_);
+    }
+    const Span inputs = sample.first(sample.size() - lanes);
+    if (const Matrix& factor = model_.factor_; factor.empty()) {
+      model_.input_law().fill(random, inputs);
+    } else {
+      random.fill_normal(white_);
+      std::ranges::fill(inputs, 0);
+      multiply_add(factor.rows, factor.columns, lanes, {factor.values.data(), factor.columns, 1}, white_.data(), lanes,
+                   inputs.data(), lanes);
+    }
+    model_.noise_.fill(random, sample.last(lanes));
+  }
+
+  const Lms& model_;
+  Vector deviations_;  ///< Of the inputs and the noise, if all are independent Gaussians.
+  Vector white_;
+};
+
+Lms::Lms(Vector eigenvalues, Law noise) : noise_(std::move(noise)) { eigenvalues_ = std::move(eigenvalues); }
+
+Lms::Lms(const Matrix& covariance, Law noise) : noise_(std::move(noise)), factor_(cholesky(covariance)) {
+  Eigensystem system = symmetric_eigensystem(covariance);
+  eigenvalues_ = std::move(system.values);
+  basis_ = std::move(system.vectors);
+  for (double& value : eigenvalues_) value = value > 1e-15 * dimension() * eigenvalues_[0] ? value : 0;
+}
+
+Lms::Lms(const Law& input, Law noise) : input_(input), noise_(std::move(noise)) { eigenvalues_ = {input.moment(2)}; }
+
+std::unique_ptr<Sampler> Lms::sampler(const Rule& /*rule*/) const { return std::make_unique<Samples>(*this); }
+
+std::shared_ptr<const GradientNoise> Lms::noise(Fidelity fidelity, double /*products*/) const {
+  const bool own_law = input_ && fidelity != Fidelity::gaussian;
+  return spectrum_noise(eigenvalues_, square(noise_.deviation),
+                        own_law ? input_->moment(4) / square(eigenvalues_[0]) : 3);
+}
+
+SampledUpdate Lms::sampled_update() const {
+  const size_t n = dimension();
+  SampledUpdate update;
+  std::vector<Formula> x(n);
+  Formula error = Formula::variable(2 * n);
+  for (size_t i = 0; i < n; ++i) {
+    update.laws.push_back(input_.value_or(Law::normal(0, factor_.empty() ? std::sqrt(eigenvalues_[i]) : 1)));
+    if (factor_.empty()) x[i] = Formula::variable(n + i);
+    for (size_t j = 0; j < factor_.columns; ++j) x[i] = x[i] + factor_(i, j) * Formula::variable(n + j);
+    error = error - x[i] * Formula::variable(i);
+  }
+  update.laws.push_back(noise_);
+  for (const Formula& input : x) update.direction.push_back(error * input);
+  return update;
+}
+
+}  // namespace sgdcast

@@ -1,0 +1,79 @@
+#include "rule/rule.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+
+namespace sgdcast {
+namespace {
+
+constexpr double largest_batch = 1e9;
+
+[[noreturn]] void refuse(const char* key, double value, double t, const char* allowed) {
+  throw InputError(key, fmt::format("it gives {:.6g} at t = {:.10g}, but must be {}", value, t, allowed));
+}
+
+Update scheduled(const Rule& rule, double t, double rate, double momentum, double batch) {
+  if (!(rate >= 0 && rate < inf)) refuse("rule.learning_rate", rate, t, "finite and not negative");
+  if (!std::isfinite(momentum)) refuse("rule.momentum", momentum, t, "finite");
+  if (!(batch >= 1 && batch <= largest_batch)) refuse("rule.batch_size", batch, t, "from 1 to 1e9");
+  const bool matrix = rule.momentum_kind != Momentum::scalar;
+  const Update base{rate, matrix ? 1 : momentum, matrix ? rate : 0, rule.whole_batch ? inf : std::floor(batch), rate};
+  return rule.anneals_by_drift() ? base : rule.annealed(base, rule.anneal ? t - rule.anneal->after : t);
+}
+
+}  // namespace
+
+bool Rule::has_momentum() const {
+  return momentum_kind != Momentum::scalar || !momentum->is_constant() || momentum->at(1) != 0;
+}
+
+bool Rule::is_constant() const {
+  return !anneal && !ramp && rate->is_constant() && momentum->is_constant() && batch->is_constant();
+}
+
+Update Rule::annealed(Update base, double since) const {
+  const bool fresh = since <= 0;
+  if (anneal && !fresh) base.rate /= since + anneal->offset;
+  const double factor = fresh ? 0 : ramp ? std::max(0.0, (since - 1) / since) : 1;
+  base.momentum *= factor;
+  base.curvature *= factor;
+  return base;
+}
+
+Update Rule::at(double t) const {
+  return scheduled(*this, t, rate->at(t), momentum->at(t), batch->at(std::max(t, 1.0)));
+}
+
+void Rule::fill(double first, std::span<Update> updates) const {
+  if (is_constant()) return void(std::ranges::fill(updates, at(1)));
+  constexpr size_t chunk = 256;
+  std::array<std::array<double, chunk>, 4> columns;
+  auto& [times, rates, momenta, batches] = columns;
+  for (size_t done = 0; done < updates.size(); done += chunk) {
+    const size_t count = std::min(chunk, updates.size() - done);
+    for (size_t k = 0; k < count; ++k) times[k] = first + (done + k);
+    rate->fill({times.data(), count}, {rates.data(), count});
+    momentum->fill({times.data(), count}, {momenta.data(), count});
+    batch->fill({times.data(), count}, {batches.data(), count});
+    for (size_t k = 0; k < count; ++k) updates[done + k] = scheduled(*this, times[k], rates[k], momenta[k], batches[k]);
+  }
+}
+
+Update Rule::at_time(double time) const {
+  // Between the switch and half an update later, t + 1/2 is already past it but the time is not.
+  Update update = at(time + 0.5);
+  if (anneal && time < anneal->after) update = {update.base_rate, 0, 0, update.batch, update.base_rate};
+  return update;
+}
+
+Vector Rule::time_breakpoints(double end) const {
+  Vector times = merge_times(rate->breakpoints(0.5, end + 0.5), momentum->breakpoints(0.5, end + 0.5));
+  times = merge_times(times, batch->breakpoints(0.5, end + 0.5));
+  for (double& time : times) time -= 0.5;
+  const double start = anneal ? anneal->after : 0;
+  if (anneal) times = merge_times(times, Vector{start});
+  return ramp ? merge_times(times, Vector{start + 0.5}) : times;
+}
+
+}  // namespace sgdcast

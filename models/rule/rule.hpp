@@ -1,0 +1,72 @@
+#pragma once
+
+#include <optional>
+
+#include "core/schedule.hpp"
+
+namespace sgdcast {
+
+/// Search at the full rate without momentum, then divide the rate by s + offset, where s counts the updates since.
+struct Anneal {
+  double after = 0;
+  double offset = 0;
+  bool by_drift = false;     ///< The drift statistic ends the search, for each run by itself.
+  bool switch_back = false;  ///< It may also resume the search, at the rate reached.
+  double warm_up = 0;        ///< Updates before the drift is heeded.
+  double threshold = 0;      ///< The drift that resumes the search.
+};
+
+enum class Momentum { scalar, optimal, adaptive };
+enum class RowOrder { random, shuffled, sequential };
+
+/// The numbers of one update:  step = (momentum - curvature R) previous step - rate gradient,
+/// where R is the mean Hessian for optimal momentum and the batch's for adaptive momentum.
+struct Update {
+  double rate = 0;
+  double momentum = 0;
+  double curvature = 0;
+  double batch = 1;      ///< inf for batch descent.
+  double base_rate = 0;  ///< The rate before annealing, mu0.
+};
+
+/// How the weights are updated. Update number t = 1, 2, ... uses the schedules' values at t.
+struct Rule {
+  SchedulePtr rate = constant_schedule(0);
+  bool automatic_rate = false;  ///< `rate` was chosen from the model.
+  std::optional<Anneal> anneal;
+  Momentum momentum_kind = Momentum::scalar;
+  SchedulePtr momentum = constant_schedule(0);
+  bool ramp = false;
+  bool cap = false;
+  bool full_hessian = false;
+  bool precondition = false;
+  SchedulePtr batch = constant_schedule(1);
+  bool whole_batch = false;
+  std::optional<double> average_after;
+  RowOrder order = RowOrder::random;
+  bool conjugate_gradient = false;
+
+  // For committee machines.
+  std::vector<SchedulePtr> unit_rates;  ///< One for each student in place of `rate`; may be empty.
+  SchedulePtr weight_decay = constant_schedule(0);
+  double output_rate = 0;
+
+  bool has_momentum() const;
+  bool anneals_by_drift() const { return anneal && anneal->by_drift; }
+  /// The same Update at every t.
+  bool is_constant() const;
+  bool is_searching(double t) const { return anneal && t <= anneal->after; }
+
+  /// Update number t, which need not be whole. Throws InputError if a schedule gives an impossible value.
+  Update at(double t) const;
+  /// Updates first, first + 1, ... Under annealing by drift they are left for `annealed` to finish.
+  void fill(double first, std::span<Update> updates) const;
+  /// `base` as it stands `since` updates into annealing (or into the run, if the rule does not anneal).
+  Update annealed(Update base, double since) const;
+
+  /// Continuous-time approximations use update t + 1/2 at time t, and restart at these times.
+  Update at_time(double time) const;
+  Vector time_breakpoints(double end) const;
+};
+
+}  // namespace sgdcast

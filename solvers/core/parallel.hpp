@@ -1,0 +1,20 @@
+#pragma once
+
+#include <functional>
+
+#include "core/numbers.hpp"
+
+namespace sgdcast {
+
+/// `requested`, or for 0 what OpenMP would use.
+int thread_count(int requested);
+
+/// Asked by a task now and then, with the fraction of itself that is done; false means "stop".
+using Checkpoint = std::function<bool(double fraction)>;
+
+/// Runs task(0) ... task(count - 1), begun in order, on up to `threads` threads. The observer is called on the calling
+/// thread only. Returns false if it stopped the work. The exception of the earliest failing task is rethrown.
+bool parallel_for(size_t count, int threads, const Observer& observer,
+                  const std::function<void(size_t index, const Checkpoint&)>& task);
+
+}  // namespace sgdcast

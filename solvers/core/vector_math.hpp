@@ -1,0 +1,52 @@
+#pragma once
+
+#include <bit>
+#include <cstdint>
+
+#include "core/numbers.hpp"
+
+// Branch-free elementary functions that vectorise inside a kernel. Each is within a few units of the last place.
+namespace sgdcast {
+
+/// e^r - 1 for |r| <= ln(2)/2: the Taylor series through r^13.
+SGDCAST_INLINE double reduced_expm1(double r) {
+  const double r2 = r * r;
+  const double r4 = r2 * r2;
+  const double low = (1.0 / 2 + r * (1.0 / 6)) + r2 * (1.0 / 24 + r * (1.0 / 120));
+  const double middle = (1.0 / 720 + r * (1.0 / 5040)) + r2 * (1.0 / 40320 + r * (1.0 / 362880));
+  const double high = (1.0 / 3628800 + r * (1.0 / 39916800)) + r2 * (1.0 / 479001600 + r * (1.0 / 6227020800));
+  return r + r2 * (low + r4 * (middle + r4 * high));
+}
+
+/// x = k ln 2 + r, as 2^(k - 1) and e^r - 1. Needs -707 <= x <= 710.
+struct ExponentialParts {
+  double half_power;
+  double rest;
+};
+
+SGDCAST_INLINE ExponentialParts exponential_parts(double x) {
+  constexpr double rounder = 0x1.8p52;
+  const double shifted = x * std::numbers::log2e + rounder;
+  const double k = shifted - rounder;
+  const double r = (x - k * 0x1.62e42fee00000p-1) - k * 0x1.a39ef35793c76p-33;
+  return {std::bit_cast<double>((std::bit_cast<std::uint64_t>(shifted) + 1022) << 52), reduced_expm1(r)};
+}
+
+/// Zero below e^-707.
+SGDCAST_INLINE double vector_exp(double x) {
+  const double capped = x > 710 ? 710 : x;
+  const ExponentialParts parts = exponential_parts(capped < -707 ? -707 : capped);
+  return x < -707 ? 0 : parts.half_power * (2 + 2 * parts.rest);
+}
+
+SGDCAST_INLINE double vector_sigmoid(double x) { return 1 / (1 + vector_exp(-x)); }
+
+SGDCAST_INLINE double vector_tanh(double x) {
+  const double size = std::abs(x);
+  const ExponentialParts parts = exponential_parts(size > 20 ? -40 : -2 * size);
+  const double power = 2 * parts.half_power;
+  const double expm1 = power * parts.rest + (power - 1);
+  return std::copysign(expm1 / (2 + expm1), x);
+}
+
+}  // namespace sgdcast

@@ -1,0 +1,107 @@
+#include "ensemble/random.hpp"
+
+#include <Random123/philox.h>
+
+#include <bit>
+
+namespace sgdcast {
+namespace {
+
+using std::int32_t;
+using std::uint32_t;
+using std::uint64_t;
+constexpr size_t lanes = Random::lanes;
+
+SGDCAST_INLINE uint64_t rotate(uint64_t x, int bits) { return (x << bits) | (x >> (64 - bits)); }
+
+SGDCAST_INLINE uint64_t next_bits(Random::State& s, size_t lane) {
+  const uint64_t a = s[0][lane];
+  const uint64_t b = s[1][lane];
+  const uint64_t c = s[2][lane] ^ a;
+  const uint64_t d = s[3][lane] ^ b;
+  const uint64_t result = rotate(a + s[3][lane], 23) + a;
+  s[0][lane] = a ^ d;
+  s[1][lane] = b ^ c;
+  s[2][lane] = c ^ (b << 17);
+  s[3][lane] = rotate(d, 45);
+  return result;
+}
+
+// sqrt(-2 ln u), with u = 2^e m, m near 1, and ln m = 2 atanh((m - 1)/(m + 1)).
+SGDCAST_INLINE float radius(float u) {
+  const int32_t exponent = (std::bit_cast<int32_t>(u) - 0x3f3504f3) >> 23;
+  const auto m = std::bit_cast<float>(std::bit_cast<int32_t>(u) - exponent * (1 << 23));
+  const float z = (m - 1) / (m + 1);
+  const float z2 = z * z;
+  const float series = -4.0F + z2 * (-4.0F / 3 + z2 * (-4.0F / 5 + z2 * (-4.0F / 7)));
+  return std::sqrt(std::abs(z * series - static_cast<float>(exponent) * (2 * std::numbers::ln2_v<float>)));
+}
+
+SGDCAST_KERNEL void generate_normals(Random::State& state, double* __restrict out) {
+  alignas(64) std::array<uint32_t, lanes> high;
+  alignas(64) std::array<uint32_t, lanes> low;
+  for (size_t lane = 0; lane < lanes; ++lane) {
+    const uint64_t bits = next_bits(state, lane);
+    high[lane] = static_cast<uint32_t>(bits >> 32);
+    low[lane] = static_cast<uint32_t>(bits);
+  }
+  alignas(64) std::array<float, lanes> length;
+  for (size_t lane = 0; lane < lanes; ++lane) {  // 31 + 9 bits make the radius.
+    const auto coarse = static_cast<float>(static_cast<int32_t>(high[lane] >> 1));
+    const auto fine = static_cast<float>(static_cast<int32_t>(2 * (low[lane] & 511U) + 1));
+    length[lane] = radius(coarse * 0x1p-31F + fine * 0x1p-41F);
+  }
+  for (size_t lane = 0; lane < lanes; ++lane) {  // 23 bits make an angle in a half circle, and one picks the half.
+    const auto steps = static_cast<float>(static_cast<int32_t>(low[lane] | 256U) >> 8);
+    const float x = steps * (std::numbers::pi_v<float> * 0x1p-25F);  // Half the angle.
+    const float x2 = x * x;
+    const float sine = x + x * x2 * (-1.0F / 6 + x2 * (1.0F / 120 + x2 * (-1.0F / 5040 + x2 * (1.0F / 362880))));
+    const float cosine = 1 + x2 * (-1.0F / 2 + x2 * (1.0F / 24 + x2 * (-1.0F / 720 + x2 * (1.0F / 40320))));
+    const auto r = std::bit_cast<float>(std::bit_cast<uint32_t>(length[lane]) ^ (high[lane] << 31));
+    const float twice = r * (sine + sine);
+    out[lane] = r - twice * sine;
+    out[lanes + lane] = twice * cosine;
+  }
+}
+
+SGDCAST_KERNEL void generate_uniforms(Random::State& state, double* __restrict out) {
+  for (size_t half = 0; half < 2; ++half) {
+    for (size_t lane = 0; lane < lanes; ++lane) {
+      const auto one_to_two = std::bit_cast<double>((next_bits(state, lane) >> 12) | 0x3ff0000000000000U);
+      out[half * lanes + lane] = one_to_two - (1 - 0x1p-53);
+    }
+  }
+}
+
+}  // namespace
+
+Random::Random(uint64_t seed, uint64_t stream) {
+  for (size_t lane = 0; lane < lanes; ++lane) {
+    const auto words = r123::Philox4x64()({{stream, lane, 0, 0}}, {{seed, 0}});
+    for (size_t k = 0; k < 4; ++k) state_[k][lane] = words.v[k];
+  }
+}
+
+void Random::fill_normal(Span values) { fill(values, normals_, generate_normals); }
+
+void Random::fill_uniform(Span values) { fill(values, uniforms_, generate_uniforms); }
+
+void Random::fill(Span values, Leftovers& leftovers, void (*generate)(State&, double*)) {
+  while (!values.empty()) {
+    if (leftovers.count == 0 && values.size() >= block) {
+      generate(state_, values.data());
+      values = values.subspan(block);
+      continue;
+    }
+    if (leftovers.count == 0) {
+      generate(state_, leftovers.values.data());
+      leftovers.count = block;
+    }
+    const size_t taken = std::min(leftovers.count, values.size());
+    std::copy_n(leftovers.values.end() - leftovers.count, taken, values.begin());
+    leftovers.count -= taken;
+    values = values.subspan(taken);
+  }
+}
+
+}  // namespace sgdcast

@@ -1,0 +1,79 @@
+#include "ode/integrator.hpp"
+
+#include <fmt/core.h>
+
+#include "ode/backends.hpp"
+
+namespace sgdcast {
+namespace {
+
+// An explicit method that needs this many steps in one piece is held back by stability, not accuracy.
+constexpr size_t stiff_after_steps = 5000;
+constexpr size_t largest_dense_system = 400;
+
+class Driver final : public OdeIntegrator {
+ public:
+  Driver(const OdeSystem& system, size_t size, const OdeOptions& options)
+      : system_(system),
+        options_(options),
+        backend_((options.method == OdeMethod::cvode ? cvode_backend : odeint_backend)(system, size, options)) {}
+
+  bool advance(Vector& x, double from, double to, const Observer& observer) override {
+    const bool continues = from == reached_ && x == last_ && !is_breakpoint(from);
+    const std::vector<Piece> all = pieces(from, to, system_.breakpoints);
+    for (const Piece piece : all) {
+      if (!continues || piece.from != from) {
+        backend_->restart(x, piece.from);
+        steps_in_piece_ = 0;
+      }
+      if (!cross(x, piece, observer)) return false;
+    }
+    reached_ = all.empty() ? -inf : to;
+    last_ = x;
+    return true;
+  }
+
+ private:
+  bool is_breakpoint(double time) const {
+    const auto next = std::ranges::lower_bound(system_.breakpoints, time - 4e-15 * std::abs(time));
+    return next != system_.breakpoints.end() && *next <= time + 4e-15 * std::abs(time);
+  }
+
+  bool cross(Vector& x, Piece piece, const Observer& observer) {
+    const double size_before = max_abs(x);
+    for (double time = piece.from; time < piece.to;) {
+      const bool stepped = backend_->step(x, time, piece.to, piece);
+      const double size = max_abs(x);
+      if (size > options_.overflow || (!stepped && size > 1e3 * size_before)) return false;
+      if (!stepped || ++steps_ > options_.max_steps) {
+        throw SolverError(
+            fmt::format("the integrator {} at t = {:.6g}; loosen ode.tolerance, or try the other ode.integrator",
+                        stepped ? "ran out of steps" : "found no step small enough", time));
+      }
+      if (steps_ % 64 == 0 || x.size() > 10000) poll(observer, time);
+      if (++steps_in_piece_ == stiff_after_steps && options_.method == OdeMethod::automatic &&
+          x.size() <= largest_dense_system) {
+        options_.method = OdeMethod::cvode;
+        backend_ = cvode_backend(system_, x.size(), options_);
+        backend_->restart(x, time);
+      }
+    }
+    return true;
+  }
+
+  const OdeSystem& system_;
+  OdeOptions options_;
+  std::unique_ptr<OdeBackend> backend_;
+  Vector last_;
+  double reached_ = -inf;
+  size_t steps_ = 0;
+  size_t steps_in_piece_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<OdeIntegrator> make_integrator(const OdeSystem& system, size_t size, const OdeOptions& options) {
+  return std::make_unique<Driver>(system, size, options);
+}
+
+}  // namespace sgdcast
