@@ -1,0 +1,55 @@
+#include "output/facts.hpp"
+#include "report/figures.hpp"
+
+namespace sgdcast::report {
+namespace {
+
+Figure ranking(const Result& result, const std::vector<const Group*>& groups) {
+  DotPlot plot{"Schedules, best first", {"final " + headline_series(*groups[0])}};
+  Vector values;
+  for (const Group* group : groups) {
+    const Fact objective = fact_at(*group, "objective", 0);
+    plot.dots.push_back(
+        {group->name, objective.value, method_style(result, *group).colour, objective.error.value_or(0)});
+    values.push_back(objective.value);
+    if (group->name == "simulation") plot.caption = "The simulation is a replay; its bar is \u00B12 standard errors.";
+  }
+  std::ranges::stable_sort(plot.dots, {}, [](const Dot& dot) { return std::pair(dot.colour == black, dot.value); });
+  plot.x.log = spans_decades(values);
+  if (!plot.x.log) plot.x.range.include(0);
+  return draw(plot);
+}
+
+// The knots hold the schedule itself, which output times may be too few to show.
+LinePlot rates(const Result& result, const std::vector<const Group*>& groups) {
+  LinePlot plot{"Learning rate schedules", {}, {"learning rate"}};
+  for (const Group* group : groups) {
+    const Variable* knots = filled(*group, "knot_rate");
+    const bool by_knots = knots != nullptr && knots->dimensions == Names{"knot"};
+    const Variable* rate = by_knots ? knots : filled(*group, "learning_rate");
+    if (group->name == "simulation" || rate == nullptr || group->find("t") == nullptr) continue;
+    Series& series = plot.series.emplace_back(series_along(*group, *rate, by_knots ? "knot" : "t", {}));
+    series.label = group->name;
+    series.style = method_style(result, *group);
+    plot.x = {axis_label(*group, "t"), is_geometric(group->at("t").values)};
+  }
+  return plot;
+}
+
+}  // namespace
+
+void add_schedules(Figures& figures, const Result& result) {
+  const std::vector<const Group*> groups = holders(result, "objective");
+  if (groups.empty()) return;
+  figures.push_back(ranking(result, groups));
+  const LinePlot all = rates(result, groups);
+  if (!all.series.empty()) figures.push_back(draw(all));
+  for (const std::string name : {"knot_rate", "knot_momentum", "knot_weight_decay"}) {
+    LinePlot plot = overlay(result, name, "knot");
+    if (plot.series.empty() || (name == "knot_rate" && plot.series.size() == 1)) continue;
+    if (!all.series.empty()) plot.x = all.x;
+    figures.push_back(draw(plot));
+  }
+}
+
+}  // namespace sgdcast::report
