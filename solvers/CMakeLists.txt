@@ -1,5 +1,4 @@
 sgdcast_layer(sgdcast_solvers)
-target_include_directories(sgdcast_solvers SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR})
 # CVODES contains CVODE; linking both mixes their symbols.
 target_link_libraries(sgdcast_solvers PRIVATE
   SUNDIALS::cvodes Eigen3::Eigen Boost::headers NLopt::nlopt OpenMP::OpenMP_CXX)

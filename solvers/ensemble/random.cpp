@@ -1,7 +1,5 @@
 #include "ensemble/random.hpp"
 
-#include <Random123/philox.h>
-
 #include <bit>
 
 namespace sgdcast {
@@ -73,12 +71,24 @@ SGDCAST_KERNEL void generate_uniforms(Random::State& state, double* __restrict o
   }
 }
 
+// Philox4x64-10 of Salmon, Moraes, Dror and Shaw, "Parallel random numbers: as easy as 1, 2, 3" (2011).
+std::array<uint64_t, 4> philox(std::array<uint64_t, 4> x, std::array<uint64_t, 2> key) {
+  for (int round = 0; round < 10; ++round) {
+    const auto first = __uint128_t{x[0]} * 0xD2E7470EE14C6C93U;
+    const auto second = __uint128_t{x[2]} * 0xCA5A826395121157U;
+    x = {static_cast<uint64_t>(second >> 64U) ^ x[1] ^ key[0], static_cast<uint64_t>(second),
+         static_cast<uint64_t>(first >> 64U) ^ x[3] ^ key[1], static_cast<uint64_t>(first)};
+    key = {key[0] + 0x9E3779B97F4A7C15U, key[1] + 0xBB67AE8584CAA73BU};
+  }
+  return x;
+}
+
 }  // namespace
 
 Random::Random(uint64_t seed, uint64_t stream) {
   for (size_t lane = 0; lane < lanes; ++lane) {
-    const auto words = r123::Philox4x64()({{stream, lane, 0, 0}}, {{seed, 0}});
-    for (size_t k = 0; k < 4; ++k) state_[k][lane] = words.v[k];
+    const auto words = philox({stream, lane, 0, 0}, {seed, 0});
+    for (size_t k = 0; k < 4; ++k) state_[k][lane] = words[k];
   }
 }
 
