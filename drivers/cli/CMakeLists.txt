@@ -1,12 +1,32 @@
 file(GLOB examples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/*.toml)
 sgdcast_embed(${CMAKE_CURRENT_BINARY_DIR}/examples.inc ${examples})
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_executable(sgdcast_cli ${sources})
-set_target_properties(sgdcast_cli PROPERTIES OUTPUT_NAME sgdcast)
-sgdcast_link_internal(sgdcast_cli)
-target_link_libraries(sgdcast_cli PRIVATE CLI11::CLI11)
-target_include_directories(sgdcast_cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+list(REMOVE_ITEM sources handover.cpp)
+add_library(sgdcast_commands OBJECT ${sources})
+sgdcast_link_internal(sgdcast_commands)
+target_link_libraries(sgdcast_commands PRIVATE CLI11::CLI11)
+target_include_directories(sgdcast_commands PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+
+function(sgdcast_program target name source)
+  add_executable(${target} ${source})
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name})
+  sgdcast_link_internal(${target})
+  target_link_libraries(${target} PRIVATE sgdcast_commands)
+endfunction()
+
+sgdcast_program(sgdcast_cli sgdcast handover.cpp)
+
+if(SGDCAST_MPI)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI COMPONENTS CXX)
+endif()
+if(SGDCAST_MPI AND MPI_CXX_FOUND)
+  find_package(Threads REQUIRED)
+  sgdcast_program(sgdcast_mpi sgdcast-mpi mpi/ranks.cpp)
+  target_link_libraries(sgdcast_mpi PRIVATE MPI::MPI_CXX Threads::Threads)
+  add_dependencies(sgdcast_cli sgdcast_mpi)
+endif()
 
 # The examples find their data in ../share/sgdcast beside the program, in the build tree as when installed.
 file(GLOB example_data CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/data/*)

@@ -30,27 +30,32 @@ void print_warnings(const std::vector<Warning>& warnings) {
     fmt::print(stderr, "warning: [{}] {}\n", printable(warning.code), printable(warning.text, 2000));
 }
 
-int deliver(const Result& result, const Arguments& arguments, const std::filesystem::path& output) {
+int present(const Result& result, const Arguments& arguments, const std::filesystem::path& saved_at) {
   print_warnings(result.warnings);
-  if (result.groups.empty() && result.interrupted) {
-    fmt::print(stderr, "interrupted before any method finished; nothing was written\n");
-    return interrupted;
-  }
-  if (!output.empty()) save(result, output);
   if (arguments.json) {
     fmt::print("{}", summary_json(result));
   } else if (!arguments.quiet) {
     fmt::print("{}", summary_text(result));
-    if (!output.empty()) fmt::print("\nWrote {}\n", printable(output.string(), 300));
+    if (!saved_at.empty()) fmt::print("\nWrote {}\n", printable(saved_at.string(), 300));
   }
   return result.interrupted ? interrupted : done;
+}
+
+int deliver(const Result& result, const Arguments& arguments, const std::filesystem::path& output) {
+  if (result.groups.empty() && result.interrupted) {
+    print_warnings(result.warnings);
+    fmt::print(stderr, "interrupted before any method finished; nothing was written\n");
+    return interrupted;
+  }
+  if (!output.empty()) save(result, output);
+  return present(result, arguments, output);
 }
 
 int run_command(const Arguments& arguments) {
   const Problem problem = read_problem(arguments);
   const Setup setup = read_setup(problem.source());
   const std::filesystem::path output = output_path(arguments);
-  check_outputs({output}, setup.files);
+  check_outputs({output, arguments.report}, setup.files);
   const Result result = run_setup(setup, problem.source(), Progress(arguments.quiet).options(arguments.threads));
   return deliver(result, arguments, output);
 }

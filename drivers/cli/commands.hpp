@@ -14,15 +14,25 @@ enum ExitStatus { done = 0, failed = 1, bad_input = 2, interrupted = 130 };
 struct Arguments {
   std::string input;
   std::string output;
+  std::string report;
   std::vector<std::string> overrides;
   bool json = false;
   bool quiet = false;
   int threads = 0;
+
+  std::vector<std::string> varied;
+  std::string shard;
+  bool restart = false;
+  std::vector<std::string> shard_files;
+
+  char** words = nullptr;  ///< The command line itself.
 };
 
 int run_command(const Arguments& arguments);
 int check_command(const Arguments& arguments);
 int examples_command(const Arguments& arguments);
+int sweep_command(const Arguments& arguments);
+int merge_command(const Arguments& arguments);
 
 /// The problem file with each --set applied.
 Problem read_problem(const Arguments& arguments);
@@ -32,7 +42,10 @@ std::filesystem::path output_path(const Arguments& arguments, const std::string&
 
 void print_warnings(const std::vector<Warning>& warnings);
 
-/// Saves to `output` unless it is empty, prints the summary, and returns the exit status.
+/// Writes the report if one is asked for, prints the warnings and the summary, and returns the exit status.
+int present(const Result& result, const Arguments& arguments, const std::filesystem::path& saved_at);
+
+/// Saves to `output` unless it is empty, and then does the same.
 int deliver(const Result& result, const Arguments& arguments, const std::filesystem::path& output);
 
 }  // namespace sgdcast::cli

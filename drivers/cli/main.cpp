@@ -25,9 +25,12 @@ class CommandLine {
 
     add("examples", "List the built-in example problems, or print one", examples_command)
         .add_option("NAME", arguments_.input, "The example to print");
+
+    add_sweep();
   }
 
   int execute(int count, char** words) {
+    arguments_.words = words;
     try {
       app_.parse(count, words);
     } catch (const CLI::ParseError& error) {
@@ -42,6 +45,26 @@ class CommandLine {
   CLI::App& add(const std::string& name, const std::string& description, Command command) {
     app_.require_subcommand(0, 1);
     return *app_.add_subcommand(name, description)->footer("")->callback([this, command] { command_ = command; });
+  }
+
+  void add_sweep() {
+    CLI::App& sweep = add("sweep", "Solve a problem at every combination of some values", sweep_command);
+    takes_problem(sweep);
+    sweep.add_option("--vary", arguments_.varied, "A key and its values: a,b,c or lin:LOW:HIGH:N or log:LOW:HIGH:N")
+        ->type_name("KEY=VALUES")
+        ->allow_extra_args(false)
+        ->required();
+    computes(sweep, "Result file (default: the problem's name with -sweep.h5, here)");
+    sweep.add_option("--shard", arguments_.shard, "Run one of N shares of the points; I counts from 0 or from 1")
+        ->type_name("I/N");
+    sweep.add_flag("--restart", arguments_.restart, "Discard the points of an unfinished sweep");
+    sweep.footer("The same command resumes a killed sweep, and shares the points among ranks under mpirun.");
+
+    CLI::App& merge = add("merge", "Join the shards of a sweep", merge_command);
+    merge.add_option("SHARD", arguments_.shard_files, "The files that sweep --shard wrote")->required();
+    merge.add_option("-o,--output", arguments_.output, "Result file")->type_name("OUT.h5")->required();
+    summarises(merge);
+    merge.add_flag("-q,--quiet", arguments_.quiet, "No summary");
   }
 
   void takes_problem(CLI::App& command) {

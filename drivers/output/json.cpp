@@ -3,6 +3,7 @@
 #include "output/facts.hpp"
 #include "output/summary.hpp"
 #include "sgdcast/sgdcast.hpp"
+#include "sweep/overview.hpp"
 
 namespace sgdcast {
 namespace {
@@ -12,6 +13,27 @@ using Json = nlohmann::ordered_json;
 // JSON has no infinity.
 Json number(double value) {
   return std::isfinite(value) ? Json(value) : std::isnan(value) ? Json() : Json(value > 0 ? "inf" : "-inf");
+}
+
+// Lists within lists, one level for each key of the sweep.
+Json final_values(const Group& group, const Variable& variable, size_t keys, size_t axis = 0, size_t point = 0) {
+  if (axis == keys) return number(final_value(group, variable, keys, point));
+  const size_t count = group.at(variable.dimensions[axis]).size();
+  Json list = Json::array();
+  for (size_t i = 0; i < count; ++i) list.push_back(final_values(group, variable, keys, axis + 1, point * count + i));
+  return list;
+}
+
+void put_sweep(Json& root, const Result& result, const Group& group) {
+  const std::vector<std::string> keys = sweep_keys(result);
+  for (const std::string& key : keys) {
+    const std::vector<std::string> labels = sweep_labels(result, key);
+    root["sweep"][key] = labels.empty() ? Json(group.at(key).values) : Json(labels);
+  }
+  for (const Variable& variable : group.variables) {
+    if (has_final_value(variable, keys.size()))
+      root["methods"][group.name][variable.name] = final_values(group, variable, keys.size());
+  }
 }
 
 }  // namespace
@@ -28,6 +50,10 @@ std::string summary_json(const Result& result) {
   for (const Group& group : result.groups) {
     Json& method = root["methods"][group.name];
     method["seconds"] = group.seconds;
+    if (result.attributes.contains("sweep_keys")) {
+      put_sweep(root, result, group);
+      continue;
+    }
     if (const Variable* t = group.find("t"); t != nullptr && !t->values.empty()) method["t"] = t->values.back();
     for (const Fact& fact : facts(group)) {
       const auto put = [&](const std::string& name, double value) {

@@ -7,6 +7,7 @@
 #include "core/names.hpp"
 #include "output/facts.hpp"
 #include "sgdcast/sgdcast.hpp"
+#include "sweep/overview.hpp"
 
 namespace sgdcast {
 namespace {
@@ -92,7 +93,8 @@ std::string aligned(const TextTable& table) {
 }  // namespace
 
 std::vector<TextTable> summary_tables(const Result& result) {
-  if (result.groups.empty()) return {};
+  if (result.groups.empty() || result.attributes.contains("shard")) return {};
+  if (result.attributes.contains("sweep_keys")) return sweep_tables(result);
   if (attribute(result, "question") == "schedule") return {ranking(result)};
   const std::string series = headline_series(result.groups[0]);
   if (series.empty()) return {fact_table(result, series)};

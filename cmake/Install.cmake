@@ -1,0 +1,46 @@
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+# An installed tree can be moved, and finds libraries from conda or modules without LD_LIBRARY_PATH.
+file(RELATIVE_PATH library_from_program ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+foreach(target IN ITEMS sgdcast sgdcast_cli sgdcast_mpi sgdcast_python)
+  if(TARGET ${target})
+    set_target_properties(${target} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  endif()
+endforeach()
+foreach(target IN ITEMS sgdcast_cli sgdcast_mpi)
+  if(TARGET ${target})
+    set_property(TARGET ${target} APPEND PROPERTY INSTALL_RPATH $ORIGIN/${library_from_program} $ORIGIN/../lib)
+    install(TARGETS ${target})
+  endif()
+endforeach()
+if(SGDCAST_COMMAND)
+  install(DIRECTORY examples/data DESTINATION share/sgdcast)
+endif()
+
+install(TARGETS sgdcast EXPORT sgdcast INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY solvers/include/ drivers/include/ TYPE INCLUDE)
+
+# The library links its dependencies privately and its headers name none, so the targets are all that is needed.
+set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/sgdcast)
+install(EXPORT sgdcast NAMESPACE sgdcast:: FILE sgdcastTargets.cmake DESTINATION ${config_folder})
+write_basic_package_version_file(sgdcastConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+install(FILES cmake/sgdcastConfig.cmake ${PROJECT_BINARY_DIR}/sgdcastConfigVersion.cmake DESTINATION ${config_folder})
+
+if(PROJECT_IS_TOP_LEVEL)
+  install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR} OPTIONAL)
+  install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright OPTIONAL)
+  install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR} OPTIONAL)
+endif()
+
+# The contents of the wheel: `cmake --install build --component python --prefix FOLDER`.
+if(SGDCAST_PYTHON)
+  set(in_wheel COMPONENT python EXCLUDE_FROM_ALL)
+  set_property(TARGET sgdcast_python APPEND PROPERTY INSTALL_RPATH $ORIGIN/lib)
+  install(TARGETS sgdcast_python DESTINATION sgdcast ${in_wheel})
+  install(TARGETS sgdcast LIBRARY DESTINATION sgdcast/lib ${in_wheel} NAMELINK_SKIP)
+  install(TARGETS sgdcast_cli DESTINATION sgdcast/bin ${in_wheel})
+  install(DIRECTORY examples/data DESTINATION sgdcast/share/sgdcast ${in_wheel})
+  install(DIRECTORY drivers/python/sgdcast DESTINATION . ${in_wheel} PATTERN __pycache__ EXCLUDE)
+  install(FILES drivers/python/_sgdcast_command.py DESTINATION . ${in_wheel})
+endif()

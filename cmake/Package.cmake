@@ -1,0 +1,15 @@
+# `cpack` in the build folder makes a Debian package. dpkg-shlibdeps finds what it depends on.
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The sgdcast project" CACHE STRING "The Maintainer field of the Debian package")
+set(CPACK_PACKAGE_DESCRIPTION "The command, the C++ library with its headers and CMake files, and the manual.")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
+  OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION science)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+if(TARGET sgdcast_mpi)
+  set(CPACK_DEBIAN_PACKAGE_SUGGESTS openmpi-bin)
+endif()
+include(CPack)

@@ -1,0 +1,194 @@
+#include "sweep/plan.hpp"
+
+#include <fmt/core.h>
+
+#include <charconv>
+#include <set>
+#include <sstream>
+
+#include "core/names.hpp"
+#include "problem/csv.hpp"
+#include "problem/setup.hpp"
+#include "problem/text_file.hpp"
+
+namespace sgdcast {
+namespace {
+
+constexpr size_t max_axes = 12;
+constexpr size_t max_points = 10'000'000;
+
+Node parsed(const std::string& value) {
+  Problem holder = Problem::from_text("");
+  holder.set("value", value);
+  return holder.source().root.items[0];
+}
+
+void tidy_values(SweepAxis& axis) {
+  if (axis.values.empty() || axis.values.size() > max_axis_values)
+    throw InputError(fmt::format("it needs from 1 to {} values", max_axis_values));
+  std::set<std::string> seen;
+  for (std::string& value : axis.values) {
+    if (trim(value).empty()) throw InputError("one of its values is empty");
+    const std::optional<double> number = plain_number(trim(value));
+    value = write_toml_value(number ? Node::of(*number + 0.0) : parsed(value));
+    if (!seen.insert(value).second) throw InputError(fmt::format("{} is listed twice", printable(value)));
+  }
+}
+
+// Collects the lines of a plan's identity. Their order is not the file's, so moving a key changes nothing.
+class Identity {
+ public:
+  explicit Identity(SweepPlan& plan) : plan_(plan) {
+    add_keys("", plan.problem.source().root);
+    std::ranges::sort(lines_);
+    for (const SweepAxis& axis : plan.grid.axes()) {
+      std::string values;
+      for (const std::string& value : axis.values) {
+        values += (values.empty() ? "" : ",") + value;
+        if (!plain_number(value)) add_files(axis.key, parsed(value));
+      }
+      lines_.push_back(fmt::format("--vary {}={}", axis.key, values));
+    }
+  }
+
+  std::string text() const {
+    std::string all = fmt::format("sgdcast {}\n", version());
+    for (const std::string& line : lines_) all += line + "\n";
+    return all;
+  }
+
+ private:
+  void add_keys(const std::string& key, const Node& node) {
+    if (std::ranges::count(plan_.grid.axes(), key, &SweepAxis::key) > 0) return;
+    if (node.kind == Node::Kind::table) {
+      for (const Node& item : node.items) add_keys(key.empty() ? item.key : key + "." + item.key, item);
+    } else if (node.kind == Node::Kind::matrix) {
+      const Vector& values = node.matrix->values;
+      lines_.push_back(
+          fmt::format("{} = {} x {} array, {}", key, node.matrix->rows, node.matrix->columns,
+                      checksum({reinterpret_cast<const char*>(values.data()), values.size() * sizeof(double)})));
+    } else if (!add_files(key, node)) {
+      lines_.push_back(fmt::format("{} = {}", key, write_toml_value(node)));
+    }
+  }
+
+  // A data file counts by its contents, so that shards may run on copies of it.
+  bool add_files(const std::string& key, const Node& node) {
+    for (const Node& item : node.items) add_files(key + "." + item.key, item);
+    if (node.kind != Node::Kind::text || (key != "model.data" && key != "model.test_data")) return false;
+    std::string written = node.text;
+    const std::filesystem::path& folder = plan_.problem.source().folder;
+    if (std::error_code ignored; !std::filesystem::exists(folder / written, ignored))
+      std::ranges::replace(written, '\\', '/');
+    plan_.files.push_back(folder / written);
+    try {
+      lines_.push_back(fmt::format("{} with {}", key, checksum(read_file(folder / written, max_data_bytes))));
+    } catch (const InputError&) {
+      lines_.push_back(key + " unreadable");  // The points that need it will say why.
+    }
+    return true;
+  }
+
+  SweepPlan& plan_;
+  std::vector<std::string> lines_;
+};
+
+// A mistake that spoils every point, such as a misspelt key, is bad input and not a sweep of failures.
+Setup first_valid_setup(const SweepPlan& plan, const RunOptions& run) {
+  for (size_t point = 1;; ++point) {
+    try {
+      return read_setup(plan.problem_at(point - 1).source());
+    } catch (const InputError&) {
+      if (point == plan.grid.size()) return read_setup(plan.problem_at(0).source());
+    }
+    if (run.progress && !run.progress("checking", static_cast<double>(point) / plan.grid.size())) throw Interrupted();
+  }
+}
+
+std::set<std::string> line_set(const std::string& text) {
+  std::set<std::string> lines;
+  std::istringstream stream(text);
+  for (std::string line; std::getline(stream, line);) lines.insert(line);
+  return lines;
+}
+
+std::string first_line_missing(const std::string& text, const std::string& from) {
+  const std::set<std::string> others = line_set(from);
+  for (const std::string& line : line_set(text)) {
+    if (!others.contains(line)) return "`" + printable(line, 200) + "`";
+  }
+  return "";
+}
+
+}  // namespace
+
+std::optional<double> plain_number(std::string_view text) {
+  double value = 0;
+  const char* const end = std::to_address(text.end());
+  const auto [stop, error] = std::from_chars(std::to_address(text.begin()), end, value);
+  return error == std::errc() && stop == end && std::isfinite(value) ? std::optional(value) : std::nullopt;
+}
+
+std::string value_label(const std::string& value) {
+  return printable(value.starts_with('"') ? parsed(value).text : value, 1000);
+}
+
+SweepGrid::SweepGrid(std::vector<SweepAxis> axes) : axes_(std::move(axes)) {
+  if (axes_.empty() || axes_.size() > max_axes)
+    throw InputError(fmt::format("a sweep varies from 1 to {} keys, not {}", max_axes, axes_.size()));
+  for (SweepAxis& axis : axes_) axis.key = std::string(trim(axis.key));
+  for (SweepAxis& axis : axes_) {
+    try {
+      if (std::ranges::count(axes_, axis.key, &SweepAxis::key) > 1) throw InputError("it is varied twice");
+      tidy_values(axis);
+    } catch (const InputError& error) {
+      throw InputError(axis.key, fmt::format("cannot vary {}: {}", printable(axis.key), error.what()));
+    }
+    size_ *= axis.values.size();
+    if (size_ > max_points) throw InputError(fmt::format("a sweep may have {} points; vary fewer values", max_points));
+  }
+}
+
+std::vector<size_t> SweepGrid::indices(size_t point) const {
+  std::vector<size_t> all(axes_.size());
+  for (size_t k = all.size(); k-- > 0; point /= axes_[k].values.size()) all[k] = point % axes_[k].values.size();
+  return all;
+}
+
+std::string SweepGrid::describe(size_t point) const {
+  const std::vector<size_t> at = indices(point);
+  std::string text;
+  for (size_t k = 0; k < at.size(); ++k)
+    text += fmt::format("{}{} = {}", k > 0 ? ", " : "", printable(axes_[k].key), printable(axes_[k].values[at[k]]));
+  return text;
+}
+
+SweepPlan::SweepPlan(Problem base, std::vector<SweepAxis> axes, const SweepOptions& options, const RunOptions& run)
+    : problem(std::move(base)), grid(std::move(axes)), is_shard(options.shards > 0) {
+  if (options.shard > options.shards || options.shards > max_points) {
+    throw InputError(fmt::format("there is no shard {} of {}; count from 0 to N - 1 or from 1 to N, with N up to {}",
+                                 options.shard, options.shards, max_points));
+  }
+  stride = std::max<size_t>(options.shards, 1);
+  first = options.shard % stride;
+  Setup setup = first_valid_setup(*this, run);
+  resolved = std::move(setup.resolved);
+  files = std::move(setup.files);
+  identity = Identity(*this).text();
+}
+
+Problem SweepPlan::problem_at(size_t point) const {
+  Problem changed = problem;
+  const std::vector<size_t> at = grid.indices(point);
+  for (size_t k = 0; k < at.size(); ++k) changed.set(grid.axes()[k].key, grid.axes()[k].values[at[k]]);
+  return changed;
+}
+
+std::string identity_difference(const std::string& earlier, const std::string& now) {
+  const std::string gone = first_line_missing(earlier, now);
+  const std::string added = first_line_missing(now, earlier);
+  if (gone.empty()) return added.empty() ? "its keys are in another order" : "it lacks " + added;
+  return "it has " + gone + (added.empty() ? "" : ", not " + added);
+}
+
+}  // namespace sgdcast
