@@ -47,9 +47,15 @@ Range range_of(const Program::Instruction& instruction, Range a, Range b, Range 
       return holds(sine_range(a.low + pi / 2, a.high + pi / 2), 0) ? Range{} : corners();
     case Op::divide:
       return holds(b, 0) ? Range{} : corners();
+    case Op::power:
+      if (b.low == b.high && b.low == std::floor(b.low)) {  // A whole power is defined for a negative base too.
+        if (b.low < 0 && holds(a, 0)) return {};
+        if (std::fmod(b.low, 2) == 0) a = from_zero();
+        return corners();
+      }
+      [[fallthrough]];
     case Op::log:
     case Op::sqrt:
-    case Op::power:
       a = {std::max(a.low, 0.0), std::max(a.high, 0.0)};
       return corners();
     case Op::multiply:

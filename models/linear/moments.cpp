@@ -128,7 +128,10 @@ void MomentRecursion::change(const Update& update, View state, Span out, bool av
 }
 
 void MomentRecursion::forget_step(Span state) const {
-  if (momentum_) std::fill_n(parts(state.data()).vo, 2 * noise_->entries() + noise_->modes(), 0);
+  if (!momentum_) return;
+  const Parts<double> now = parts(state.data());
+  std::fill_n(now.vo, 2 * noise_->entries() + noise_->modes(), 0);
+  if (averages_) std::fill_n(now.so, noise_->modes(), 0);
 }
 
 void MomentRecursion::begin_averaging(Span state) const {

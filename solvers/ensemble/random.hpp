@@ -16,8 +16,8 @@ class Random {
 
   Random(std::uint64_t seed, std::uint64_t stream);
 
-  /// Standard normals by Box-Muller in single precision: each is within 2e-6 of the exact transform of its 64 random
-  /// bits, and they reach 7.5 standard deviations.
+  /// Standard normals by Box-Muller in single precision, reaching 7.5 standard deviations. A pair of radius r is within
+  /// 2e-6 + 1e-7/r of the exact transform of its 64 random bits.
   void fill_normal(Span values);
   /// Uniform on the open interval (0, 1), with 52 random bits.
   void fill_uniform(Span values);
