@@ -154,6 +154,8 @@ std::vector<Warning> parse_warnings(const std::string& text) {
 
 Result load(const std::filesystem::path& path) {
   const std::string name = printable(path.string(), 300);
+  if (std::error_code ignored; std::filesystem::is_directory(path, ignored))
+    throw InputError(name + " is a folder, not a result file");
   if (!std::ifstream(path)) throw InputError(fmt::format("cannot read {}: {}", name, std::strerror(errno)));
   const hdf5::Session session;
   const char* fault = "is not an HDF5 file, or was cut short";

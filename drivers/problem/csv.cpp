@@ -2,103 +2,15 @@
 
 #include <fmt/core.h>
 
-#include <cctype>
-#include <map>
 #include <unordered_map>
 
 #include "core/names.hpp"
+#include "problem/csv_layout.hpp"
 #include "problem/csv_number.hpp"
 #include "problem/csv_records.hpp"
-#include "problem/text_file.hpp"
 
 namespace sgdcast {
 namespace {
-
-using Cells = std::vector<std::string_view>;
-
-bool is_number(std::string_view cell) { return parse_number(cell, '.') || parse_number(cell, ','); }
-
-bool is_total(const Cells& cells) {
-  std::string word(std::ranges::find_if(cells, [](std::string_view cell) { return !cell.empty(); })->substr(0, 20));
-  for (char& c : word) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  if (word.ends_with(':')) word.pop_back();
-  const auto words = {"total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt", "mean", "average"};
-  return std::ranges::find(words, word) != words.end();
-}
-
-// Where the table begins, judged from the first rows.
-struct Layout {
-  size_t width = 0;
-  std::vector<bool> numeric;
-  size_t first_line = 0;
-  Cells header;
-  std::vector<size_t> skipped_lines;
-
-  size_t numbers_in(const Cells& cells) const { return count(cells, is_number); }
-  size_t words_in(const Cells& cells) const {
-    return count(cells, [](std::string_view cell) { return !is_missing(cell) && !is_number(cell); });
-  }
-
-  template <class Test>
-  size_t count(const Cells& cells, Test test) const {
-    size_t total = 0;
-    for (size_t j = 0; j < std::min(width, cells.size()); ++j) total += numeric[j] && test(cells[j]) ? 1 : 0;
-    return total;
-  }
-};
-
-// Column numbers 0, 1, 2, ... are what pandas writes for a table without names.
-bool counts_from_zero(const Cells& cells) {
-  const size_t first = cells[0].empty() ? 1 : 0;
-  for (size_t j = first; j < cells.size(); ++j) {
-    if (cells[j] != std::to_string(j - first)) return false;
-  }
-  return cells.size() >= first + 3;
-}
-
-Layout find_layout(std::string_view text, char separator) {
-  std::vector<std::pair<size_t, Cells>> rows;
-  std::map<size_t, size_t> widths;
-  for (CsvRecords records(text, separator); rows.size() < 300 && records.next();) {
-    rows.emplace_back(records.line(), records.cells());
-    if (std::ranges::any_of(records.cells(), is_number)) ++widths[records.cells().size()];
-  }
-  if (widths.empty())
-    throw InputError(rows.empty() ? "the file is empty" : "no row of numbers was found in its first 300 rows");
-  Layout layout;
-  for (const auto& [width, count] : widths) {
-    if (layout.width == 0 || count >= widths[layout.width]) layout.width = width;
-  }
-  std::vector<int> votes(layout.width);
-  for (const auto& [line, cells] : rows) {
-    if (std::ranges::none_of(cells, is_number)) continue;
-    for (size_t j = 0; j < std::min(cells.size(), layout.width); ++j)
-      votes[j] += is_number(cells[j]) ? 1 : is_missing(cells[j]) ? 0 : -1;
-  }
-  for (const int vote : votes) layout.numeric.push_back(vote >= 0);
-
-  const auto first = std::ranges::find_if(rows, [&](const auto& row) {
-    const Cells& cells = row.second;
-    const bool is_header = &row == rows.data() && (counts_from_zero(cells) || layout.words_in(cells) > 0);
-    return !is_header && layout.numbers_in(cells) > layout.words_in(cells) && cells.size() >= layout.width;
-  });
-  if (first == rows.end()) throw InputError("no row of numbers was found in its first 300 rows");
-  layout.first_line = first->first;
-  // The header is the fullest row above the data; the first such, since a row of units may follow it.
-  size_t fullest = (layout.width + 1) / 2;
-  for (auto row = rows.begin(); row != first; ++row) {
-    const bool is_note = row->second[0].starts_with("# ") && row + 1 != first;
-    const size_t filled = std::ranges::count_if(row->second, [](std::string_view cell) { return !cell.empty(); });
-    if (!is_note && (std::min(filled, layout.width) > fullest || (layout.header.empty() && filled >= fullest))) {
-      layout.header = row->second;
-      fullest = std::min(filled, layout.width);
-      layout.skipped_lines.clear();
-    } else if (!layout.header.empty() || layout.numbers_in(row->second) > 0) {
-      layout.skipped_lines.push_back(row->first);
-    }
-  }
-  return layout;
-}
 
 // What the cells of one column say about its decimal mark and its kind.
 struct Survey {
@@ -131,7 +43,7 @@ class Reader {
       : text_(text),
         options_(options),
         separator_(options.separator != 0 ? options.separator : detect_separator(text)),
-        layout_(find_layout(text, separator_)),
+        layout_(find_layout(text, separator_, options.header)),
         surveys_(std::max(layout_.width, layout_.header.size())) {}
 
   DataTable read() {
@@ -162,8 +74,7 @@ class Reader {
     for (CsvRecords records(text_, separator_); records.next();) {
       const Cells& cells = records.cells();
       if (records.line() < layout_.first_line) continue;
-      const bool is_prose = !is_number(cells.back()) && layout_.numbers_in(cells) == 0;
-      if (is_prose || cells == layout_.header || (!is_number(cells[0]) && is_total(cells))) {
+      if (!layout_.is_data(cells)) {
         if (skipped != nullptr) skipped->push_back(records.line());
       } else if (cells.size() > surveys_.size()) {
         throw InputError(
@@ -191,7 +102,6 @@ class Reader {
           "the header has {} names, but line {} has {} cells; with decimal commas, separate the cells by semicolons",
           header.size(), layout_.first_line, layout_.width));
     }
-    if (!header.empty() && header[0].starts_with("# ")) header[0].remove_prefix(2);
     header.resize(surveys_.size());
     for (size_t j = 0; j < header.size(); ++j) {
       const bool named = !header[j].empty();
@@ -253,7 +163,7 @@ class Reader {
   std::string_view text_;
   CsvOptions options_;
   char separator_;
-  Layout layout_;
+  CsvLayout layout_;
   std::vector<Survey> surveys_;
   DataTable table_;
 };

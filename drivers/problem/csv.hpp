@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -27,8 +28,9 @@ struct DataTable {
 };
 
 struct CsvOptions {
-  char separator = 0;  ///< 0: recognised.
-  char decimal = 0;    ///< 0: recognised, column by column.
+  char separator = 0;          ///< 0: recognised.
+  char decimal = 0;            ///< 0: recognised, column by column.
+  std::optional<bool> header;  ///< Whether a row of names stands above the data. Unset: recognised.
 };
 
 /// Reads decoded text as people and spreadsheets save it. Throws InputError, naming the line.

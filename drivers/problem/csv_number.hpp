@@ -13,4 +13,7 @@ bool is_missing(std::string_view cell);
 /// a typographic minus or accountants' brackets; a percentage is divided by 100.
 std::optional<double> parse_number(std::string_view cell, char decimal);
 
+/// With either decimal mark.
+inline bool is_number(std::string_view cell) { return parse_number(cell, '.') || parse_number(cell, ','); }
+
 }  // namespace sgdcast

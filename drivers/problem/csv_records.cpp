@@ -19,15 +19,26 @@ using std::size_t;
 double table_score(std::string_view text, char separator) {
   std::map<size_t, double> by_width;
   CsvRecords records(text, separator);
-  for (size_t row = 0; row < 300 && records.next(); ++row) {
+  for (size_t row = 0; row < judged_csv_rows && records.next(); ++row) {
     const auto& cells = records.cells();
-    const double numbers = std::ranges::count_if(
-        cells, [](std::string_view cell) { return parse_number(cell, '.') || parse_number(cell, ','); });
+    const double numbers = std::ranges::count_if(cells, is_number);
     if (cells.size() > 1) by_width[cells.size()] += numbers / cells.size();
   }
   double best = 0;
   for (const auto& entry : by_width) best = std::max(best, entry.second);
   return best;
+}
+
+// The most rows of one width that hold nothing but numbers and gaps.
+size_t numeric_rows(std::string_view text, char separator) {
+  std::map<size_t, size_t> by_width;
+  size_t most = 0;
+  CsvRecords records(text, separator);
+  for (size_t row = 0; row < judged_csv_rows && records.next(); ++row) {
+    if (std::ranges::all_of(records.cells(), [](std::string_view cell) { return is_missing(cell) || is_number(cell); }))
+      most = std::max(most, ++by_width[records.cells().size()]);
+  }
+  return most;
 }
 
 }  // namespace
@@ -99,6 +110,8 @@ char detect_separator(std::string_view text) {
     }
   }
   if (best_score == 0 && failure) throw InputError(*failure);
+  // Columns lined up by hand mix tabs and spaces.
+  if (best == '\t' && !failure && numeric_rows(text, ' ') > numeric_rows(text, '\t')) return ' ';
   return best;
 }
 

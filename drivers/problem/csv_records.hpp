@@ -7,6 +7,7 @@
 namespace sgdcast {
 
 constexpr std::size_t max_csv_columns = 5000;
+constexpr std::size_t judged_csv_rows = 300;  ///< So many rows decide the separator and the layout.
 
 /// Splits text into records of trimmed cells, passing over empty rows. The separator ' ' stands for any run of spaces
 /// and tabs. A quoted cell may hold separators and line ends; a doubled quote inside it stays doubled.

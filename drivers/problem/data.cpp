@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <cctype>
+#include <cstdlib>
 #include <numeric>
 
 #include "core/names.hpp"
@@ -55,7 +56,11 @@ DataTable table_from_file(const Section& model, const std::string& key, const st
                           Setup& setup) {
   std::string written = model.text(key);
   std::error_code ignored;
-  if (!std::filesystem::exists(folder / written, ignored)) std::ranges::replace(written, '\\', '/');
+  if (!std::filesystem::exists(folder / written, ignored)) {
+    std::ranges::replace(written, '\\', '/');
+    if (const char* home = std::getenv("HOME"); home != nullptr && written.starts_with("~/"))
+      written.replace(0, 1, home);
+  }
   std::filesystem::path path = std::filesystem::weakly_canonical(folder / written, ignored);
   if (path.empty()) path = folder / written;
   model.record(key, Node::of(path.string()));
@@ -63,6 +68,7 @@ DataTable table_from_file(const Section& model, const std::string& key, const st
   CsvOptions options;
   if (model.has("separator")) options.separator = ",;\t| "[model.choice("separator", {",", ";", "\t", "|", " "})];
   if (model.has("decimal")) options.decimal = ".,"[model.choice("decimal", {".", ","})];
+  if (model.has("header")) options.header = model.flag("header", true);
   std::string prefix;
   try {
     std::string bytes = read_file(path, max_data_bytes);
@@ -187,13 +193,21 @@ class Selection {
     }
     for (const size_t j : targets_) {
       const Column& column = table_.columns[j];
+      if (is_empty(column))
+        model_.fail("target", fmt::format("the target column {} is empty; {}", printable(column.name), other_target()));
       if (column.is_text &&
           (targets_.size() > 1 || column.labels.size() > max_labels || setup_.model_kind != "network")) {
-        model_.fail("target",
-                    fmt::format("the target column {} holds text such as \"{}\"; name a numeric column as the target",
-                                printable(column.name), printable(column.labels[0])));
+        model_.fail("target", fmt::format("the target column {} holds text such as \"{}\"; {}", printable(column.name),
+                                          printable(column.labels[0]), other_target()));
       }
     }
+  }
+
+  std::string other_target() const {
+    const auto last = std::find_if(table_.columns.rbegin(), table_.columns.rend(),
+                                   [](const Column& column) { return !column.is_text && !is_empty(column); });
+    return "name a numeric column as the target" +
+           (last == table_.columns.rend() ? "" : ", such as " + printable(last->name));
   }
 
   void choose_features() {
@@ -291,7 +305,7 @@ void standardise(Matrix& x) {
 
 }  // namespace
 
-Names data_keys() { return {"data", "target", "features", "standardize", "separator", "decimal", "columns"}; }
+Names data_keys() { return {"data", "target", "features", "standardize", "separator", "decimal", "header", "columns"}; }
 
 LoadedData read_data(const Section& model, const std::filesystem::path& folder, Setup& setup) {
   LoadedData data = Selection(model, setup, read_table(model, "data", folder, setup)).finish(folder);

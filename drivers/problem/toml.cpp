@@ -8,6 +8,7 @@ namespace sgdcast {
 namespace {
 
 constexpr size_t max_depth = 8;
+constexpr size_t max_values = 4'100'000;  // The largest covariance matrix, in under 2 GB.
 
 Node convert(const toml::node& source, const std::string& name, size_t depth) {
   Node node;
@@ -43,45 +44,66 @@ std::string_view line_of(std::string_view text, size_t line) {
   return text.substr(0, text.find('\n'));
 }
 
-const char* hint_for(std::string_view line) {
+const char* hint_for(std::string_view line, std::string_view description) {
   const auto has = [&](std::string_view part) { return line.find(part) != std::string_view::npos; };
+  if (description.find("redefine") != std::string_view::npos) return "Each table and each key may stand only once.";
+  if (line.starts_with("```")) return "Remove the lines of backticks around the problem.";
   if (has("\u201c") || has("\u201d") || has("\u2018") || has("\u2019")) return "Use straight quotes.";
   if (has("\u00a0")) return "Replace the non-breaking spaces with plain ones.";
+  if (has("\u2212") || has("\u2013")) return "Write a minus sign as -.";
   if (has("\\")) return "Write a Windows path with / or in 'single quotes'.";
   if (has("True") || has("False") || has("TRUE") || has("FALSE")) return "Write true and false in lower case.";
+  if (line.find(':') < line.find('=') || line.starts_with("{")) return "A problem is TOML: [table], then key = value.";
+  if (line.starts_with("//") || line.starts_with(";") || line.starts_with("%")) return "A comment begins with #.";
+  if (description.find("inline table") != std::string_view::npos)
+    return "Write { key = value, key = value } on one line.";
   return "Numbers are written like 0.5 or 1e-3; names and formulas go in quotes.";
 }
 
-// toml++ recurses once for each part of a dotted key, without a limit.
-void refuse_long_keys(std::string_view text, const std::string& name) {
+// The place of the last character of the comment or string that begins at `at`.
+size_t end_of_quoted(std::string_view text, size_t at) {
+  const char quote = text[at];
+  if (quote == '#') return std::min(text.find('\n', at), text.size()) - 1;
+  const std::string fence(text.substr(at).starts_with(std::string(3, quote)) ? 3 : 1, quote);
+  for (at += fence.size(); at < text.size() && !text.substr(at).starts_with(fence); ++at) {
+    if (quote == '"' && text[at] == '\\') ++at;
+  }
+  if (fence.size() == 3) at = text.find_first_not_of(quote, at) - 1;  // The string may itself end in quotes.
+  return std::min(at, text.size() - 1);
+}
+
+// toml++ recurses once for each part of a dotted key and keeps every value, both without a limit.
+void refuse_oversized(std::string_view text, const std::string& name) {
   size_t dots = 0;
-  size_t line = 1;
-  char quote = 0;
-  for (const char c : text) {
-    line += c == '\n' ? 1 : 0;
-    if (c == '\n' || (quote == 0 && (c == ',' || c == '='))) dots = 0;
-    if (c == '\n' || c == quote) {
-      quote = 0;
-    } else if (quote == 0 && (c == '"' || c == '\'' || c == '#')) {
-      quote = c == '#' ? '\n' : c;
-    }
-    if (quote == 0 && c == '.' && ++dots > 200)
-      throw InputError(fmt::format("{}:{}: no key nests this deep", name, line));
+  size_t values = 0;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    if (c == '"' || c == '\'' || c == '#') at = end_of_quoted(text, at);
+    if (c == '\n' || c == ',' || c == '=') dots = 0;
+    dots += c == '.' ? 1 : 0;
+    // A table costs about as much as ten numbers, and a long key makes one for each dot.
+    values += c == ',' || c == '[' ? 1 : c == '=' || c == '{' || (c == '.' && dots > 1) ? 10 : 0;
+    if (dots <= max_depth && values <= max_values) continue;
+    throw InputError(fmt::format(
+        "{}:{}: {}", name, 1 + std::ranges::count(text.substr(0, at), '\n'),
+        dots > max_depth
+            ? "no key nests this deep; text needs quotes, and numbers need commas between them"
+            : fmt::format("a problem may hold {} values; put data in a CSV file, or use a formula", max_values)));
   }
 }
 
 }  // namespace
 
 Node parse_toml(std::string_view text, const std::string& name) {
-  refuse_long_keys(text, name);
+  refuse_oversized(text, name);
   try {
     return convert(toml::parse(text), name, 0);
   } catch (const toml::parse_error& error) {
     const toml::source_position place = error.source().begin;
     const std::string_view line = line_of(text, place.line);
-    throw InputError(fmt::format("{}:{}: {}\n    {}\n    {}^\n{}", name, place.line,
-                                 printable(error.description(), 200), printable(line, 120),
-                                 std::string(std::clamp<size_t>(place.column, 1, 121) - 1, ' '), hint_for(line)));
+    throw InputError(fmt::format(
+        "{}:{}: {}\n    {}\n    {}^\n{}", name, place.line, printable(error.description(), 200), printable(line, 120),
+        std::string(std::clamp<size_t>(place.column, 1, 121) - 1, ' '), hint_for(line, error.description())));
   }
 }
 
