@@ -22,3 +22,5 @@ foreach(source IN LISTS sources)
   add_test(NAME ${name} COMMAND sgdcast_tests --source-file=*tests/${source})
   set_tests_properties(${name} PROPERTIES TIMEOUT 900 FAIL_REGULAR_EXPRESSION "test cases: +0 \\|")
 endforeach()
+
+add_subdirectory(fuzz)

@@ -1,0 +1,101 @@
+#include "support.hpp"
+
+namespace sgdcast::testing {
+namespace {
+
+// A folder with a small problem, its data, and an earlier result that no failure may touch.
+class Project : public Scratch {
+ public:
+  Project() {
+    write("d.csv", "x,y\n1,2\n2,1\n0,0.5\n");
+    write("p.toml",
+          "[model]\nkind = 'least_squares'\ndata = 'd.csv'\n[rule]\nlearning_rate = 0.1\n"
+          "[question]\nkind = 'curve'\nuntil = 50\nmethods = ['exact', 'simulation']\n");
+    write("p.h5", "earlier");
+  }
+
+  void check_fails(const std::string& command, int status, const std::string& cause) const {
+    INFO(command);
+    const std::string before = listing() + contents(path() / "p.toml") + contents(path() / "d.csv");
+    const Outcome outcome = shell(command);
+    CHECK(outcome.status == status);
+    CHECK(outcome.out.empty());
+    CHECK_MENTIONS(outcome.error, cause);
+    CHECK(listing() + contents(path() / "p.toml") + contents(path() / "d.csv") == before);
+    CHECK(contents(path() / "p.h5") == "earlier");
+  }
+};
+
+TEST_CASE_FIXTURE(Project, "run writes the result beside a table, and JSON on request") {
+  const Outcome outcome = shell("sgdcast run p.toml --set rule.learning_rate=0.05");
+  CHECK(outcome.status == 0);
+  CHECK(outcome.error.empty());
+  CHECK_MENTIONS(outcome.out, "simulation");
+  CHECK(values(load(path() / "p.h5"), "exact", "learning_rate")[0] == 0.05);
+  CHECK(shell("sgdcast run p.toml --json").out.starts_with("{"));
+  CHECK(shell("sgdcast run p.toml --quiet").out.empty());
+  CHECK(listing() == "d.csv p.h5 p.toml");
+}
+
+TEST_CASE_FIXTURE(Project, "what check and examples print can be run from another folder") {
+  CHECK(shell("mkdir other && sgdcast check p.toml > other/q.toml && cd other && sgdcast run q.toml").status == 0);
+  CHECK(shell("sgdcast examples diabetes > e.toml && sgdcast check e.toml").status == 0);
+  CHECK(shell("sgdcast --version").out == "sgdcast " + std::string(version()) + "\n");
+  CHECK_MENTIONS(shell("sgdcast --help").out, "examples");
+}
+
+TEST_CASE_FIXTURE(Project, "bad input exits with 2 and writes nothing") {
+  check_fails("sgdcast", 2, "Usage");
+  check_fails("sgdcast run", 2, "PROBLEM");
+  check_fails("sgdcast run p.toml --threads 0", 2, "--threads");
+  check_fails("sgdcast run none.toml", 2, "none.toml");
+  check_fails("sgdcast run .", 2, "folder");
+  check_fails("sgdcast run p.toml --set rule.rate=1", 2, "Did you mean learning_rate?");
+  check_fails("sgdcast run p.toml --set rule.learning_rate", 2, "KEY=VALUE");
+  check_fails("sgdcast run p.toml --set model.data=none.csv", 2, "none.csv");
+  check_fails("sgdcast examples lsm", 2, "lms");
+}
+
+TEST_CASE_FIXTURE(Project, "an output that cannot be written, or is an input, is refused before any work") {
+  REQUIRE(shell("ln -s d.csv soft && ln d.csv hard && mkfifo pipe").status == 0);
+  // This would run for many minutes.
+  const std::string run = "sgdcast run p.toml --set simulation.runs=1e9 -o ";
+  for (const char* input : {"p.toml", "./d.csv", "soft", "hard"}) check_fails(run + input, 2, "also reads");
+  check_fails(run + "none/r.h5", 2, "folder does not exist");
+  check_fails(run + ".", 2, "is a folder");
+  check_fails(run + "pipe", 2, "not a regular file");
+  check_fails(run + "d.csv/r.h5", 2, "cannot write");
+}
+
+TEST_CASE_FIXTURE(Project, "a write that runs out of space exits with 1 and keeps the earlier result") {
+  for (const char* kilobytes : {"1", "4", "12", "20"}) {
+    check_fails(std::string("ulimit -f ") + kilobytes + "; sgdcast run p.toml", 1, "earlier file there is unchanged");
+  }
+}
+
+TEST_CASE_FIXTURE(Project, "runs that race for one path leave one whole result") {
+  const Outcome outcome = shell(
+      "for n in 1 2 3 4 5 6; do sgdcast run p.toml -q --set rule.learning_rate=0.0$n || echo failed & done; wait");
+  CHECK(outcome.out.empty());
+  const Result result = load(path() / "p.h5");
+  CHECK(values(result, "exact", "learning_rate") == values(result, "simulation", "learning_rate"));
+  CHECK(listing() == "d.csv p.h5 p.toml");
+}
+
+#ifdef __linux__
+TEST_CASE_FIXTURE(Project, "Ctrl-C keeps what is finished and exits with 130") {
+  // Only the simulation starts a second thread, so by then the exact curve is done.
+  const Outcome outcome = shell(R"(
+    sgdcast run p.toml --threads 2 --set simulation.runs=1e9 &
+    while [[ -d /proc/$! && $(ls /proc/$!/task | wc -l) == 1 ]]; do sleep 0.01; done
+    kill -INT $!
+    wait $!)");
+  CHECK(outcome.status == 130);
+  const Result result = load(path() / "p.h5");
+  CHECK(result.interrupted);
+  CHECK(values(result, "exact", "t").back() == 50);
+}
+#endif
+
+}  // namespace
+}  // namespace sgdcast::testing

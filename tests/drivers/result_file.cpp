@@ -1,0 +1,87 @@
+#include <numeric>
+
+#include "support.hpp"
+
+namespace sgdcast::testing {
+namespace {
+
+Result sample(size_t rows = 2, size_t columns = 3) {
+  Group group{"zeta", 1.5};
+  group.set_index("t", "time", rows, 0);
+  group.set_index("component", "Gr\u00f6\u00dfe", columns);
+  Vector numbers(rows * columns);
+  std::iota(numbers.begin(), numbers.end(), 0.1);
+  group.set({"mean", "mean weights", {"t", "component"}, numbers});
+  group.set_scalar("limit", "a limit", inf);
+  group.attributes["note"] = "";
+  return {{group, {"alpha"}},
+          {{"unstable", "One [odd] sentence."}, {"heavy_tail", "Another."}},
+          true,
+          {{"software_version", "0"}, {"problem", std::string(200'000, 'p')}}};
+}
+
+void check_same(const Result& got, const Result& expected) {
+  CHECK(got.interrupted == expected.interrupted);
+  CHECK((got.attributes == expected.attributes));
+  CHECK(std::ranges::equal(got.warnings, expected.warnings,
+                           [](const Warning& a, const Warning& b) { return a.code == b.code && a.text == b.text; }));
+  REQUIRE(std::ranges::equal(got.groups, expected.groups, {}, &Group::name, &Group::name));
+  for (const Group& group : expected.groups) {
+    const Group& read = got.at(group.name);
+    CHECK(read.seconds == group.seconds);
+    CHECK((read.attributes == group.attributes));
+    CHECK(read.variables.size() == group.variables.size());
+    for (const Variable& variable : group.variables) {
+      const Variable& other = read.at(variable.name);
+      CHECK(other.long_name == variable.long_name);
+      CHECK(other.dimensions == variable.dimensions);
+      CHECK(other.read(0, other.size()) == variable.values);
+    }
+  }
+}
+
+TEST_CASE("a result comes back from its file unchanged") {
+  const Scratch folder;
+  save(sample(), folder.path() / "r.h5");
+  check_same(load(folder.path() / "r.h5"), sample());
+  CHECK(folder.listing() == "r.h5");
+}
+
+TEST_CASE("a large array stays in its file, and a reader keeps the old file when it is replaced") {
+  const Scratch folder;
+  const Result large = sample(2100, 2003);
+  save(large, folder.path() / "r.h5");
+  const Result held = load(folder.path() / "r.h5");
+  const Variable& mean = held.at("zeta").at("mean");
+  REQUIRE((mean.stored != nullptr));
+  save(sample(), folder.path() / "r.h5");
+  check_same(load(folder.path() / "r.h5"), sample());
+  check_same(held, large);
+  CHECK(mean.read(1999, 7000) == large.at("zeta").at("mean").read(1999, 7000));
+}
+
+TEST_CASE("a result whose arrays do not fit their dimensions is not saved") {
+  const Scratch folder;
+  Result result = sample();
+  result.groups[0].set({"mean", "", {"t"}, {1, 2, 3}});
+  CHECK_MENTIONS(refusal([&] { save(result, folder.path() / "r.h5"); }), "zeta/mean");
+  CHECK(folder.listing().empty());
+}
+
+TEST_CASE("truncated and foreign files are refused") {
+  const Scratch folder;
+  const auto reading = [&](std::string_view bytes) { return refusal([&] { load(folder.write("bad.h5", bytes)); }); };
+  Result result = sample();
+  result.attributes.erase("problem");
+  save(result, folder.path() / "r.h5");
+  const std::string whole = contents(folder.path() / "r.h5");
+  for (size_t size = 0; size < whole.size(); size += 97) CHECK_MENTIONS(reading(whole.substr(0, size)), "cut short");
+  CHECK_MENTIONS(reading("x,y\n1,2\n"), "not an HDF5 file");
+  CHECK_MENTIONS(refusal([&] { load(folder.path() / "none.h5"); }), "No such file");
+  CHECK_MENTIONS(refusal([&] { load(folder.path()); }), "is a folder");
+  save({}, folder.path() / "r.h5");
+  CHECK_MENTIONS(reading(contents(folder.path() / "r.h5")), "not a result of sgdcast");
+}
+
+}  // namespace
+}  // namespace sgdcast::testing
