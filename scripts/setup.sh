@@ -8,9 +8,12 @@ jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(getconf _NPROCESSORS_ONLN)}
 
 build_packages=(
   g++ cmake ninja-build ccache
-  libsundials-dev libboost-dev libeigen3-dev libhdf5-dev libnlopt-dev librandom123-dev
+  libsundials-dev libboost-dev libeigen3-dev libhdf5-dev libnlopt-dev
   libfmt-dev libtomlplusplus-dev libcli11-dev nlohmann-json3-dev doctest-dev
 )
+# Optional: the tests use them if they are there.
+# shellcheck disable=SC2034
+test_packages=(librandom123-dev libopenmpi-dev openmpi-bin)
 
 fail() {
   printf '%s\n' "$@" >&2
@@ -58,7 +61,7 @@ configure() {
   log=$(cd "$root" && cmake -DCMAKE_CXX_COMPILER_LAUNCHER="$launcher" --preset "$@" 2>&1) ||
     fail "$log" "" \
       "sgdcast needs a C++20 compiler with OpenMP (GCC 12 or later), CMake 3.22, Ninja, SUNDIALS 6.4, Eigen 3.4," \
-      "Boost's headers, HDF5 with its high-level library, NLopt, Random123, fmt, toml++, CLI11, nlohmann-json and" \
+      "Boost's headers, HDF5 with its high-level library, NLopt, fmt, toml++, CLI11, nlohmann-json and" \
       "doctest. On Debian they are:" "    ${build_packages[*]}"
 }
 

@@ -1,6 +1,9 @@
 #include "ensemble/random.hpp"
 
+// The generator's reference implementation is packaged by Debian, but not everywhere.
+#if __has_include(<Random123/philox.h>)
 #include <Random123/philox.h>
+#endif
 
 #include <bit>
 
@@ -9,6 +12,7 @@
 namespace sgdcast::testing {
 namespace {
 
+#if __has_include(<Random123/philox.h>)
 // One lane of a stream, written as the generator's authors define it.
 class Lane {
  public:
@@ -36,16 +40,6 @@ std::vector<Lane> lanes_of(std::uint64_t seed, std::uint64_t stream) {
   lanes.reserve(Random::lanes);
   for (size_t lane = 0; lane < Random::lanes; ++lane) lanes.emplace_back(seed, stream, lane);
   return lanes;
-}
-
-// The Kolmogorov-Smirnov statistic, times sqrt(n). It exceeds 1.95 once in a thousand samples.
-double kolmogorov(Vector sample, double (*distribution)(double)) {
-  std::ranges::sort(sample);
-  double worst = 0;
-  for (size_t i = 0; i < sample.size(); ++i) {
-    worst = std::max(worst, std::abs(distribution(sample[i]) - (i + 0.5) / sample.size()));
-  }
-  return worst * std::sqrt(sample.size());
 }
 
 TEST_CASE("uniforms are the top 52 bits of xoshiro256++, centred in their interval") {
@@ -76,6 +70,17 @@ TEST_CASE("normals are the Box-Muller transform of their bits") {
     }
   }
   CHECK(worst < 1);
+}
+#endif
+
+// The Kolmogorov-Smirnov statistic, times sqrt(n). It exceeds 1.95 once in a thousand samples.
+double kolmogorov(Vector sample, double (*distribution)(double)) {
+  std::ranges::sort(sample);
+  double worst = 0;
+  for (size_t i = 0; i < sample.size(); ++i) {
+    worst = std::max(worst, std::abs(distribution(sample[i]) - (i + 0.5) / sample.size()));
+  }
+  return worst * std::sqrt(sample.size());
 }
 
 TEST_CASE("samples have their distribution") {
