@@ -6,6 +6,7 @@
 #include "core/names.hpp"
 #include "output/atomic_file.hpp"
 #include "run.hpp"
+#include "sgdcast/report.hpp"
 
 namespace sgdcast::cli {
 
@@ -32,11 +33,18 @@ void print_warnings(const std::vector<Warning>& warnings) {
 
 int present(const Result& result, const Arguments& arguments, const std::filesystem::path& saved_at) {
   print_warnings(result.warnings);
-  if (arguments.json) {
+  // The table comes first, since a wrong name for its method must leave nothing written.
+  const std::string table = arguments.csv.empty() ? "" : table_csv(result, arguments.csv);
+  if (!arguments.report.empty()) write_text_file(arguments.report, report_html(result));
+  if (!table.empty()) {
+    fmt::print("{}", table);
+  } else if (arguments.json) {
     fmt::print("{}", summary_json(result));
   } else if (!arguments.quiet) {
     fmt::print("{}", summary_text(result));
-    if (!saved_at.empty()) fmt::print("\nWrote {}\n", printable(saved_at.string(), 300));
+    const std::string both = saved_at.empty() || arguments.report.empty() ? "" : " and ";
+    if (const std::string files = saved_at.string() + both + arguments.report; !files.empty())
+      fmt::print("\nWrote {}\n", printable(files, 600));
   }
   return result.interrupted ? interrupted : done;
 }
@@ -58,6 +66,16 @@ int run_command(const Arguments& arguments) {
   check_outputs({output, arguments.report}, setup.files);
   const Result result = run_setup(setup, problem.source(), Progress(arguments.quiet).options(arguments.threads));
   return deliver(result, arguments, output);
+}
+
+int show_command(const Arguments& arguments) {
+  const Result result = load(arguments.input);
+  if (result.attributes.contains("shard") && !(arguments.report + arguments.csv).empty())
+    throw InputError(
+        fmt::format("{} is one shard of a sweep; merge the shards first", printable(arguments.input, 300)));
+  check_outputs({arguments.report}, {arguments.input});
+  present(result, arguments, {});
+  return done;  // Also for a result whose run was interrupted.
 }
 
 int check_command(const Arguments& arguments) {

@@ -15,6 +15,7 @@ struct Arguments {
   std::string input;
   std::string output;
   std::string report;
+  std::string csv;
   std::vector<std::string> overrides;
   bool json = false;
   bool quiet = false;
@@ -31,6 +32,7 @@ struct Arguments {
 int run_command(const Arguments& arguments);
 int check_command(const Arguments& arguments);
 int examples_command(const Arguments& arguments);
+int show_command(const Arguments& arguments);
 int sweep_command(const Arguments& arguments);
 int merge_command(const Arguments& arguments);
 

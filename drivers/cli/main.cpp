@@ -26,6 +26,13 @@ class CommandLine {
     add("examples", "List the built-in example problems, or print one", examples_command)
         .add_option("NAME", arguments_.input, "The example to print");
 
+    CLI::App& show = add("show", "Print the summary, report or table of a stored result", show_command);
+    show.add_option("RESULT", arguments_.input, "Result file (HDF5)")->required();
+    summarises(show);
+    show.add_option("--csv", arguments_.csv, "Print all that one method stored as CSV")
+        ->type_name("METHOD")
+        ->excludes("--json");
+
     add_sweep();
   }
 
@@ -74,7 +81,10 @@ class CommandLine {
         ->allow_extra_args(false);
   }
 
-  void summarises(CLI::App& command) { command.add_flag("--json", arguments_.json, "Print the summary as JSON"); }
+  void summarises(CLI::App& command) {
+    command.add_option("--report", arguments_.report, "Write a report with figures")->type_name("OUT.html");
+    command.add_flag("--json", arguments_.json, "Print the summary as JSON");
+  }
 
   void computes(CLI::App& command, const std::string& output) {
     command.add_option("-o,--output", arguments_.output, output)->type_name("OUT.h5");
