@@ -6,7 +6,9 @@
 #include <chrono>
 #include <optional>
 
+#include "output/atomic_file.hpp"
 #include "output/summary.hpp"
+#include "sgdcast/report.hpp"
 #include "sgdcast/sgdcast.hpp"
 #include "sgdcast/sweep.hpp"
 
@@ -145,9 +147,13 @@ void bind_result(py::module_& module) {
       .def("variables", describe_variables)
       .def("read", read_variable)
       .def("summary", [](const Result& result) { return written([&] { return summary_text(result); }); })
+      .def("report", [](const Result& result) { return written([&] { return report_html(result); }); })
       .def("answer", [](const Result& result) { return written([&] { return answer(result); }); })
       .def("save", [](const Result& result, const std::string& path) { save(result, path); }, WithoutGil());
   module.def("load", [](const std::string& path) { return load(path); }, WithoutGil());
+  module.def(
+      "write_text", [](const std::string& path, const std::string& page) { write_text_file(path, page); },
+      WithoutGil());
 }
 
 void bind_computations(py::module_& module) {

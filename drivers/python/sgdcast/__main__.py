@@ -1,0 +1,3 @@
+from _sgdcast_command import main
+
+main()
