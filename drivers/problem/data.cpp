@@ -71,10 +71,10 @@ DataTable table_from_file(const Section& model, const std::string& key, const st
   if (model.has("header")) options.header = model.flag("header", true);
   std::string prefix;
   try {
-    std::string bytes = read_file(path, max_data_bytes);
-    setup.attributes[key + "_checksum"] = checksum(bytes);
+    const std::string bytes = read_file(path, max_data_bytes);
     prefix = printable(written, 300) + ": ";
-    DataTable table = parse_csv(decode_text(std::move(bytes)), options);
+    DataTable table = parse_csv(decode_text(bytes), options);
+    setup.attributes[key + "_checksum"] = checksum(bytes);  // Last, so that a refusal does not wait for it.
     for (Column& column : table.columns) column.fault.insert(0, column.fault.empty() ? "" : prefix);
     if (!table.skipped_lines.empty()) {
       setup.warnings.push_back(

@@ -32,9 +32,16 @@ std::optional<std::string> to_utf8(std::string& bytes, const char* encoding, std
   return text;
 }
 
+// Without an early exit, so that the loop vectorises.
+bool is_ascii(std::string_view bytes) {
+  unsigned char all = 0;
+  for (const unsigned char c : bytes) all |= c;
+  return all < 0x80;
+}
+
 void unify_line_ends(std::string& text) {
-  std::size_t kept = 0;
-  for (std::size_t i = 0; i < text.size(); ++i) {
+  std::size_t kept = std::min(text.find('\r'), text.size());
+  for (std::size_t i = kept; i < text.size(); ++i) {
     const bool doubled = text[i] == '\r' && i + 2 < text.size() && text[i + 1] == '\r' && text[i + 2] == '\n';
     if (doubled || (text[i] == '\r' && i + 1 < text.size() && text[i + 1] == '\n')) continue;
     text[kept++] = text[i] == '\r' ? '\n' : text[i];
@@ -75,7 +82,7 @@ std::string decode_text(std::string bytes) {
   std::optional<std::string> text;
   if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) {
     text = to_utf8(bytes, "UTF-16", 2);
-  } else if (std::ranges::all_of(bytes, [](unsigned char c) { return c < 0x80; })) {
+  } else if (is_ascii(bytes)) {
     text = std::move(bytes);
   } else {
     text = to_utf8(bytes, "UTF-8", 1);
@@ -84,7 +91,9 @@ std::string decode_text(std::string bytes) {
   if (!text || text->find('\0') != std::string::npos) {
     throw InputError("this is not text in UTF-8, Windows-1252 or UTF-16 with a byte-order mark; save it as UTF-8");
   }
-  while (text->starts_with("\xef\xbb\xbf")) text->erase(0, 3);
+  std::size_t marks = 0;
+  while (text->compare(marks, 3, "\xef\xbb\xbf") == 0) marks += 3;
+  text->erase(0, marks);
   unify_line_ends(*text);
   return std::move(*text);
 }

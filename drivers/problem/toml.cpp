@@ -82,7 +82,8 @@ void refuse_oversized(std::string_view text, const std::string& name) {
     if (c == '\n' || c == ',' || c == '=') dots = 0;
     dots += c == '.' ? 1 : 0;
     // A table costs about as much as ten numbers, and a long key makes one for each dot.
-    values += c == ',' || c == '[' ? 1 : c == '=' || c == '{' || (c == '.' && dots > 1) ? 10 : 0;
+    const bool is_heading = c == '[' && at > 0 && text[at - 1] == '\n';
+    values += is_heading || c == '=' || c == '{' || (c == '.' && dots > 1) ? 10 : c == ',' || c == '[' ? 1 : 0;
     if (dots <= max_depth && values <= max_values) continue;
     throw InputError(fmt::format(
         "{}:{}: {}", name, 1 + std::ranges::count(text.substr(0, at), '\n'),
