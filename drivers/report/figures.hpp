@@ -28,6 +28,7 @@ LinePlot overlay(const Result& result, const std::string& variable, const std::s
 /// Whether the curves are best read on a log scale.
 bool spans_decades(const std::vector<Series>& curves);
 
+void add_advice(Figures& figures, const Result& result);
 void add_curves(Figures& figures, const Result& result);
 void add_densities(Figures& figures, const Result& result);
 void add_limits(Figures& figures, const Result& result);

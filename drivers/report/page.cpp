@@ -84,6 +84,8 @@ std::string figures_html(const Result& result) {
   report::Figures figures;
   if (result.attributes.contains("sweep_keys")) {
     report::add_sweep(figures, result);
+  } else if (result.attributes.contains("advice")) {
+    report::add_advice(figures, result);
   } else {
     for (const auto add : {report::add_limits, report::add_schedules, report::add_densities, report::add_curves})
       add(figures, result);
@@ -112,12 +114,18 @@ std::string tables_html(const Result& result) {
   return parts.empty() ? "" : "<h2>Numbers</h2>\n" + within(table_bytes, parts, "tables");
 }
 
-// Advice ends with its problem, which has a section of its own here.
+// Advice holds aligned tables, and ends with its problem, which has a section of its own here.
 std::string answer_html(const Result& result) {
-  std::string text = answer(result);
-  const std::string problem = attribute(result, "problem");
-  if (!problem.empty() && text.ends_with(problem)) text.resize(text.size() - problem.size());
-  return fmt::format("<p class=\"answer\">{}</p>\n", escaped(text, longest_text));
+  const std::string text = answer(result);
+  if (!result.attributes.contains("advice"))
+    return fmt::format("<p class=\"answer\">{}</p>\n", escaped(text, longest_text));
+  return fmt::format("<pre>{}</pre>\n", escaped(text.substr(0, text.find("\n\n#")), longest_text));
+}
+
+std::string title_of(const Result& result) {
+  if (result.attributes.contains("advice")) return "advice for " + attribute(result, "advice");
+  return fmt::format("{}{}, {} model", attribute(result, "question"),
+                     result.attributes.contains("sweep_keys") ? " sweep" : "", attribute(result, "model"));
 }
 
 std::string footer_html(const Result& result) {

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "sgdcast/sgdcast.hpp"
+
+namespace sgdcast {
+
+struct AdviceRequest {
+  std::filesystem::path data;
+  std::string target;  ///< Empty: the last column.
+  double steps = 0;    ///< The budget of updates. 0: the default, 10,000.
+  double batch_size = 1;
+  bool raw = false;  ///< Leave the features unscaled.
+};
+
+/// How to train least squares on a data file by SGD: the stable and the recommended rate, what limits them, the best
+/// schedule and the loss to expect. The attribute "answer" holds the advice as text, ending with the attribute
+/// "problem". If stopped, it returns an `interrupted` result with no groups. Throws InputError or SolverError.
+Result advise(const AdviceRequest& request, const RunOptions& options = {});
+
+}  // namespace sgdcast
