@@ -44,7 +44,7 @@ std::vector<Tick> decade_ticks(double low, double high, double wanted) {
       const double place = exponent + std::log10(digit);
       if (place < low - 1e-9 || place > high + 1e-9) continue;
       const double value = digit * std::pow(10, exponent);
-      const bool labelled = digit == 1 || (decades < 0.4 * wanted && (digit == 2 || digit == 5));
+      const bool labelled = digit == 1 || (decades < 0.55 * wanted && (digit == 2 || digit == 5));
       ticks.push_back({value, !labelled ? "" : plain ? decimal(value) : scientific(value)});
     }
   }
@@ -109,7 +109,7 @@ bool spans_decades(View values) {
   for (const double value : values) {
     if (value > 0) positive.include(value);
   }
-  return !positive.empty() && all.low >= -1e-12 * all.high && positive.high > 15 * positive.low;
+  return !positive.empty() && all.low >= -1e-12 * all.high && positive.high > 10 * positive.low;
 }
 
 }  // namespace sgdcast::report

@@ -86,7 +86,7 @@ std::string_view colour_code(size_t colour) {
   return colour == black ? "#222" : codes[colour % palette_size];
 }
 
-double text_width(std::string_view text) { return 6.6 * characters(text); }
+double text_width(std::string_view text) { return character_width * characters(text); }
 
 void add_sentence(std::string& caption, std::string_view sentence) {
   if (!caption.empty()) caption += ' ';

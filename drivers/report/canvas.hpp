@@ -47,7 +47,8 @@ class Canvas {
 
 std::string_view colour_code(size_t colour);
 
-/// An upper estimate, in pixels, for the fonts in common use.
+constexpr double character_width = 7;  ///< In pixels: enough on average for the fonts in common use.
+
 double text_width(std::string_view text);
 
 /// Joins sentences with a space.

@@ -14,7 +14,7 @@ Figure draw(const DotPlot& plot) {
     for (const double value : {dot.value, dot.value - 2 * dot.error, dot.value + 2 * dot.error}) {
       if (!plot.x.log || value > 0) range.include(value);
     }
-    frame.left = std::max(frame.left, 16 + std::min(text_width(dot.label), 6.6 * longest_label));
+    frame.left = std::max(frame.left, 16 + std::min(text_width(dot.label), character_width * longest_label));
   }
   frame.bottom = frame.top + row * plot.dots.size();
   const Scale scale(range, plot.x.log, 0.08);

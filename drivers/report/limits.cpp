@@ -17,6 +17,8 @@ void add_rates(Figures& figures, const Result& result) {
                                                                {"max_rate_mean", "mean alone stable below"},
                                                                {"eigenvalue_rule", "2 / largest eigenvalue"},
                                                                {"trace_rule", "2 / trace"},
+                                                               {"gaussian_rule", "rule for Gaussian inputs"},
+                                                               {"safe_rate", "spikes rare at"},
                                                                {"optimal_rate", "optimal"},
                                                                {"critical_rate", "slower than 1/t below"},
                                                                {"plateau_rate", "plateau"},
@@ -32,7 +34,9 @@ void add_rates(Figures& figures, const Result& result) {
     const bool shared = std::ranges::all_of(groups, agrees);
     for (const Group* group : std::span(groups).first(shared ? 1 : groups.size())) {
       plot.dots.push_back({shared ? meaning : fmt::format("{} ({})", meaning, group->name), scalar(*group, name),
-                           shared && name != "max_rate" ? black : method_style(result, *group).colour});
+                           !shared              ? method_style(result, *group).colour
+                           : name == "max_rate" ? 0
+                                                : black});
       values.push_back(plot.dots.back().value);
     }
   }
@@ -45,15 +49,15 @@ void add_rates(Figures& figures, const Result& result) {
 void add_limiting_rows(Figures& figures, const Result& result) {
   for (const Group* group : holders(result, "limiting_row")) {
     if (filled(*group, "max_rate") == nullptr || filled(*group, "max_rate_without") == nullptr) continue;
-    const size_t colour = method_style(result, *group).colour;
+
     DotPlot plot{"Rows that limit the rate",
                  {"largest stable rate", false, {0, 0}},
-                 {{"all rows", scalar(*group, "max_rate"), colour}},
+                 {{"all rows", scalar(*group, "max_rate")}},
                  "Each step leaves out one more line of the data file."};
     for (size_t k = 0; k < std::min(group->at("limiting_row").size(), most_rows); ++k) {
       plot.dots.push_back({fmt::format("{}without line {}", k == 0 ? "" : "and ",
                                        format_number(fact_at(*group, "limiting_row", k).value)),
-                           fact_at(*group, "max_rate_without", k).value, colour});
+                           fact_at(*group, "max_rate_without", k).value});
     }
     figures.push_back(draw(plot));
   }

@@ -45,7 +45,9 @@ Extent y_extent(const LinePlot& plot, const Extent& across, std::string& caption
     for (size_t i = 0; i < series.x.size(); ++i) {
       if (!within(across, series.x[i]) || (plot.y.log && series.y[i] <= 0)) continue;
       own.include(series.y[i]);
-      if (!series.error.empty()) own.include(series.y[i] + 2 * series.error[i]);
+      if (series.error.empty()) continue;
+      own.include(series.y[i] + 2 * series.error[i]);
+      if (!plot.y.log) own.include(series.y[i] - 2 * series.error[i]);
     }
     range.include(own.low);
     range.include(own.high);
@@ -154,13 +156,13 @@ std::vector<LegendEntry> lay_out_legend(const LinePlot& plot) {
   double y = frame.top + 4;
   for (const Series& series : plot.series) {
     if (series.label.empty()) continue;
-    const double width = swatch + 5 + std::min(text_width(series.label), 6.6 * longest_label);
+    const double width = swatch + 5 + std::min(text_width(series.label), character_width * longest_label);
     if (x > frame.left && x + width > Canvas::width - 6) {
       x = frame.left;
       y += legend_row;
     }
     entries.push_back({&series, x, y});
-    x += width + 8;
+    x += width + 10;
   }
   return entries;
 }

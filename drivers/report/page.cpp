@@ -137,10 +137,7 @@ std::string footer_html(const Result& result) {
 }  // namespace
 
 std::string report_html(const Result& result) {
-  const std::string title =
-      escaped(fmt::format("sgdcast: {}{}, {} model", attribute(result, "question"),
-                          result.attributes.contains("sweep_keys") ? " sweep" : "", attribute(result, "model")),
-              200);
+  const std::string title = escaped("sgdcast: " + title_of(result), 200);
   return fmt::format("{0}<title>{1}</title>\n</head>\n<body>\n<h1>{1}</h1>\n", head, title) + answer_html(result) +
          warnings_html(result) + figures_html(result) + tables_html(result) +
          fmt::format("<h2>Problem</h2>\n<pre>{}</pre>\n", escaped(attribute(result, "problem"), longest_text)) +
