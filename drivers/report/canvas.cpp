@@ -33,7 +33,7 @@ void Canvas::add_inside(std::string_view markup) {
   // A nested viewport clips without an id, which would have to be unique in the page. Dots on the edge stay whole.
   constexpr double spill = 3;
   body_ += fmt::format(R"(<svg x="{0}" y="{1}" width="{2}" height="{3}" viewBox="{0} {1} {2} {3}">{4}</svg>)",
-                       frame_.left - spill, frame_.top, frame_.width() + 2 * spill, frame_.height() + 1, markup);
+                       frame_.left - spill, frame_.top, frame_.width() + 2 * spill, frame_.height() + spill, markup);
 }
 
 void Canvas::text(double x, double y, std::string_view markup, std::string_view attributes) {

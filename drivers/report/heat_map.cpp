@@ -24,7 +24,7 @@ std::string palette() {
     for (size_t channel = 0; channel < 3; ++channel)
       bytes += static_cast<char>(std::lround(std::lerp(stops[k][channel], stops[k + 1][channel], place - k)));
   }
-  return bytes + "\xd5\x5e\x1e" + "\xff\xff\xff";
+  return bytes + "\xe8\x9a\x6c" + "\xff\xff\xff";
 }
 
 // The cells of the first and last points reach half a step beyond them.
@@ -125,7 +125,7 @@ Figure draw(const HeatMap& map) {
   canvas.y_axis(up, map.y.label, false);
   draw_colour_bar(canvas, frame, colours, map.colour.label);
   if (pixels.find(infinite) != std::string::npos) {
-    canvas.add(fmt::format(R"(<rect x="{}" y="{}" width="12" height="12" fill="#d55e1e"/>)", frame.right + 14,
+    canvas.add(fmt::format(R"(<rect x="{}" y="{}" width="12" height="12" fill="#e89a6c"/>)", frame.right + 14,
                            frame.bottom + 28));
     canvas.text(frame.right + 31, frame.bottom + 38, "infinite");
   }

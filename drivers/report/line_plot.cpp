@@ -82,7 +82,8 @@ std::vector<Column> columns(const Series& series, const Canvas& canvas, const Sc
       column.first = y < least ? most : least;
       column.second = y;
     }
-    const double error = series.error.empty() ? 0 : 2 * series.error[i];
+    // The band of a point far above the frame would only grey out the rest.
+    const double error = series.error.empty() || up.fraction(series.y[i]) > 1 ? 0 : 2 * series.error[i];
     column.band.include(canvas.y(up, series.y[i] - error));
     column.band.include(canvas.y(up, series.y[i] + error));
   }
@@ -138,7 +139,8 @@ std::string infinity_markup(const Series& series, const Canvas& canvas, const Sc
   for (size_t i = 0; i < series.x.size(); ++i) {
     if (!std::isinf(series.y[i]) || !across.shows(series.x[i]) || canvas.x(across, series.x[i]) - last < 16) continue;
     last = canvas.x(across, series.x[i]);
-    path += fmt::format("M{:.1f} {}l4 7h-8z", last, top + 2 + 8 * (series.style.line ? series.style.dash % 3 : 3));
+    path += fmt::format("M{:.1f} {}l4 7h-8z", last,
+                        top + 2 + 8 * (series.style.colour == black ? 5 : series.style.colour % 5));
   }
   return path.empty() ? "" : fmt::format(R"(<path d="{}" fill="{}"/>)", path, colour_code(series.style.colour));
 }

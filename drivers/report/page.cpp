@@ -36,7 +36,7 @@ figure { margin: 0; break-inside: avoid; }
 figure > svg { width: 100%; max-width: 700px; height: auto; display: block; }
 figcaption, footer { font-size: 13px; color: #555; }
 figcaption { padding-left: 12px; }
-a { color: #0072b2; }
+a { color: #0072b2; white-space: nowrap; }
 .table { overflow-x: auto; margin: 12px 0 20px; }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; white-space: nowrap; }
 caption { text-align: left; font-weight: bold; }

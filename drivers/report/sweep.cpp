@@ -77,6 +77,10 @@ Vector picked(const Vector& values, const std::vector<size_t>& order) {
   return chosen;
 }
 
+std::string setting(const std::string& key, const std::string& value) {
+  return key.substr(key.find('.') + 1) + " = " + value;
+}
+
 class Sweep {
  public:
   // The two keys with the most values span the figures, and the others stay at their first.
@@ -94,13 +98,14 @@ class Sweep {
     if (keys_.empty()) return;
     size_t drawn = 0;
     for (const std::string& name : names_) {
-      const LinePlot plot = against_key(name);
-      if (drawn > 0 && is_constant(plot)) continue;
+      const bool by_first = depends_on(name, keys_[0]);
+      const bool by_second = keys_.size() == 2 && depends_on(name, keys_[1]);
+      if (drawn > 0 && !by_first && !by_second) continue;
       for (const Group* group : holders(result_, name)) {
-        if (keys_.size() == 2 && !is_labelled(keys_[1]) && group->at(keys_[1]).size() > 2)
+        if (by_first && by_second && !is_labelled(keys_[1]) && group->at(keys_[1]).size() > 2)
           figures.push_back(map(*group, group->at(name)));
       }
-      figures.push_back(draw(plot));
+      figures.push_back(draw(against(name, by_first == by_second ? keys_ : Names{keys_[by_first ? 0 : 1]})));
       if (++drawn == most_variables) break;
     }
     const Group& best = result_.groups[0];
@@ -115,10 +120,17 @@ class Sweep {
   }
 
  private:
-  static bool is_constant(const LinePlot& plot) {
-    Vector values;
-    for (const Series& series : plot.series) append(values, series.y);
-    return std::ranges::all_of(values, [&](double value) { return value == values[0]; });
+  bool depends_on(const std::string& name, const std::string& key) const {
+    const Names other = keys_.size() == 1 ? Names() : Names{keys_[key == keys_[0] ? 1 : 0]};
+    for (const Group* group : holders(result_, name)) {
+      for (Position at : positions(*group, other, most_mapped)) {
+        at.insert(first_.begin(), first_.end());
+        const Vector values = final_values(*group, group->at(name), key, increasing(*group, key), at);
+        const auto differ = [](double a, double b) { return a != b && !(std::isnan(a) && std::isnan(b)); };
+        if (std::ranges::adjacent_find(values, differ) != values.end()) return true;
+      }
+    }
+    return false;
   }
 
   bool is_labelled(const std::string& key) const { return result_.attributes.contains("labels:" + key); }
@@ -128,12 +140,12 @@ class Sweep {
   }
 
   // Values that are not numbers stand at their indices, so the caption has to name them.
-  std::string caption(const Group& group) const {
+  std::string caption(const Group& group, const std::string& key) const {
     std::string text = held_;
-    if (!is_labelled(keys_[0])) return text;
-    const Names names = entry_names(result_, group, keys_[0]);
+    if (!is_labelled(key)) return text;
+    const Names names = entry_names(result_, group, key);
     for (size_t k = 0; k < names.size(); ++k)
-      add_sentence(text, fmt::format("{:g}: {}.", group.at(keys_[0]).values[k], names[k]));
+      add_sentence(text, fmt::format("{:g}: {}.", group.at(key).values[k], names[k]));
     return text;
   }
 
@@ -150,33 +162,34 @@ class Sweep {
            (shared ? " at t = " + format_number(group.at("t").values.back()) : " at the last time");
   }
 
-  Series along_key(const Group& group, const Variable& variable, const Position& at) const {
-    const std::vector<size_t> order = increasing(group, keys_[0]);
+  static Series along_key(const Group& group, const Variable& variable, const std::string& key, const Position& at) {
+    const std::vector<size_t> order = increasing(group, key);
     const Variable* error = filled(group, variable.name + "_stderr");
-    return {.x = picked(group.at(keys_[0]).values, order),
-            .y = final_values(group, variable, keys_[0], order, at),
-            .error = error == nullptr ? Vector() : final_values(group, *error, keys_[0], order, at)};
+    return {.x = picked(group.at(key).values, order),
+            .y = final_values(group, variable, key, order, at),
+            .error = error == nullptr ? Vector() : final_values(group, *error, key, order, at)};
   }
 
   // With one key, the methods over each other. With two, colour tells the values of the second apart.
-  LinePlot against_key(const std::string& name) const {
+  LinePlot against(const std::string& name, const Names& keys) const {
     const std::vector<const Group*> groups = holders(result_, name);
     const Group& first = *groups[0];
-    LinePlot plot{title(first, first.at(name)), key_axis(first, keys_[0]), {name}, {}, caption(first)};
-    const std::vector<size_t> rows = keys_.size() == 1 ? std::vector<size_t>{0} : spread(first.at(keys_[1]).size(), 5);
-    for (size_t k = 0; keys_.size() == 2 && k < rows.size(); ++k)
-      plot.series.push_back({keys_[1] + " = " + entry_names(result_, first, keys_[1])[rows[k]], {k}});
+    LinePlot plot{title(first, first.at(name)), key_axis(first, keys[0]), {name}, {}, caption(first, keys[0])};
+    const bool two = keys.size() == 2;
+    const std::vector<size_t> rows = two ? spread(first.at(keys[1]).size(), 5) : std::vector<size_t>{0};
+    for (size_t k = 0; two && k < rows.size(); ++k)
+      plot.series.push_back({setting(keys[1], entry_names(result_, first, keys[1])[rows[k]]), {k}});
     for (const Group* group : groups) {
       Style style = method_style(result_, *group);
-      style.dots = style.dots || (group->at(keys_[0]).size() <= 12 && holders(result_, "runs").empty());
+      style.line = style.line || groups.size() == 1;
+      style.dots = style.dots || (group->at(keys[0]).size() <= 12 && result_.find("simulation") == nullptr);
       for (size_t k = 0; k < rows.size(); ++k) {
         Position at = first_;
-        at[keys_.back()] = rows[k];
-        Series& series = plot.series.emplace_back(along_key(*group, group->at(name), at));
-        series.style = style;
-        if (keys_.size() == 2) series.style.colour = k;
+        at[keys.back()] = rows[k];
+        if (two) style.colour = k;
+        plot.series.emplace_back(along_key(*group, group->at(name), keys[0], at)).style = style;
       }
-      if (keys_.size() == 2) style.colour = black;
+      if (two) style.colour = black;
       plot.series.push_back({group->name, style});
     }
     plot.y.log = spans_decades(plot.series);
@@ -219,7 +232,7 @@ class Sweep {
       append(map.values, final_values(group, variable, keys_[1], rows, at));
     }
     map.colour = {variable.name, spans_decades(map.values)};
-    map.caption = caption(group);
+    map.caption = caption(group, keys_[0]);
     if (map.colour.log) map.colour.range = readable(map.values);
     if (!map.colour.range.empty()) add_sentence(map.caption, "The darkest shade includes values above the scale.");
     return draw(map);
@@ -242,7 +255,7 @@ class Sweep {
                             : Series{.y = marginal(group, density_axes(result_, group), {dimension}, at)};
       series.x = coordinates(group, dimension, at);
       plot.x.log = plot.x.log || (timed && is_geometric(series.x));
-      series.label = keys_[0] + " = " + labels[index];
+      series.label = setting(keys_[0], labels[index]);
       series.style = {plot.series.size(), plot.series.size()};
       const Extent window = timed ? Extent() : bulk(series.x, series.y);
       plot.x.range.include(std::array{window.low, window.high});

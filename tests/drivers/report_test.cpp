@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <cstdlib>
+
 #include "report/figures.hpp"
 #include "report/marginal.hpp"
 #include "report/markup.hpp"
@@ -199,7 +201,7 @@ TEST_CASE("a sweep gets a map over two keys, and names values that are not numbe
   const Scratch scratch;
   const std::string map = report_html(
       swept(scratch, {{"rule.learning_rate", {"0.1", "0.01", "30", "1"}}, {"rule.momentum", {"0", "0.5", "0.9"}}}));
-  for (const char* part : {"Excess loss at t = 200: exact", "<image", ">infinite<", "rule.momentum = 0.5"})
+  for (const char* part : {"Excess loss at t = 200: exact", "<image", ">infinite<", "momentum = 0.5"})
     CHECK_MENTIONS(map, part);
   const Result named = swept(scratch, {{"rule.momentum", {"0", "adaptive"}}, {"question.until", {"10", "1000"}}});
   CHECK_MENTIONS(report_html(named), "1: adaptive.");
@@ -268,7 +270,7 @@ const copies = [...document.querySelectorAll("image")].map(image =>
   document.body.appendChild(Object.assign(new Image(), { src: image.getAttribute("href") })));
 </script>)html";
 
-bool has_chromium() { return Scratch().shell("command -v chromium").status == 0; }
+bool has_chromium() { return std::system("command -v chromium >/dev/null") == 0; }
 
 void check_in_browser(const Result& result) {
   const Scratch scratch;
