@@ -9,6 +9,8 @@ namespace {
 
 constexpr double max_time = 1e12;
 constexpr size_t max_times = 100'000;
+constexpr size_t max_regions = 100;
+constexpr size_t max_listed_state = 20;  // A larger state has no method that takes conditions.
 
 Vector spaced_times(double until, size_t intervals, bool logarithmic, bool whole) {
   Vector times{0};
@@ -67,6 +69,13 @@ void read_question(const Section& question, Setup& setup) {
                                       setup.model_kind, listed(asked)));
   }
   if (kind != "stability" && kind != "equilibrium") setup.question.times = read_times(question, setup);
+  if (kind == "curve" || kind == "stability" || kind == "schedule" || setup.model->dimension() > max_listed_state)
+    return;
+  const Scope state = scope_of(setup.model->state_names());
+  if (kind == "passage") setup.question.target = question.formula("target", state);
+  if (kind != "passage" && question.has("regions")) setup.question.regions = question.formulas("regions", state);
+  if (setup.question.regions.size() > max_regions)
+    question.fail("regions", fmt::format("it may list {} regions", max_regions));
 }
 
 void read_methods(const Section& question, Setup& setup) {

@@ -17,6 +17,11 @@ struct ModelReader {
 
 ModelReader lms_reader();
 ModelReader least_squares_reader();
+ModelReader network_reader();
+ModelReader competitive_reader();
+ModelReader custom_reader();
+ModelReader diffusion_reader();
+ModelReader committee_reader();
 
 /// A point or a Gaussian. `setup.start` stands if the model has filled it and no start is given.
 void read_start(const Section& start, Setup& setup);

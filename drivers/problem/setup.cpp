@@ -8,7 +8,10 @@
 namespace sgdcast {
 namespace {
 
-std::vector<ModelReader> model_readers() { return {lms_reader(), least_squares_reader()}; }
+std::vector<ModelReader> model_readers() {
+  return {lms_reader(),         least_squares_reader(), network_reader(),
+          competitive_reader(), custom_reader(),        diffusion_reader()};
+}
 
 // Names are checked before values, so that a misspelt key is not reported as a missing one.
 void check_names(const Section& root) {
@@ -18,7 +21,8 @@ void check_names(const Section& root) {
        {"kind", "learning_rate", "anneal", "momentum", "momentum_ramp", "momentum_cap", "hessian", "precondition",
         "batch_size", "average_after", "order", "weight_decay", "output_rate"}},
       {"start", {"at", "std", "covariance", "R", "Q", "student_weights", "seed"}},
-      {"question", {"kind", "methods", "until", "spacing", "times", "regions", "target", "max_rate", "controls"}},
+      {"question",
+       {"kind", "methods", "until", "spacing", "times", "regions", "target", "max_rate", "controls", "fidelity"}},
       {"grid", {"bounds", "walls", "tolerance", "cells"}},
       {"fokker_planck", {"integrator", "diffusion"}},
       {"small_noise", {"diffusion"}},

@@ -5,9 +5,12 @@
 #include "core/model.hpp"
 #include "core/start.hpp"
 #include "ensemble/ensemble.hpp"
+#include "linear/linear_model.hpp"
 #include "ode/integrator.hpp"
 #include "problem/node.hpp"
+#include "sgdcast/density.hpp"
 #include "sgdcast/result.hpp"
+#include "update/diffusion_form.hpp"
 
 namespace sgdcast {
 
@@ -18,13 +21,26 @@ struct Question {
   std::vector<const Method*> methods;
   Vector times;  ///< Increasing. Empty for questions without time.
 
+  std::vector<Formula> regions;
+  Formula target;
+  std::optional<double> max_rate;
+  std::vector<std::string> controls;
+
   double end() const { return times.empty() ? 0 : times.back(); }
 };
 
 struct Settings {
   OdeOptions ode;
   EnsembleOptions simulation;
-  bool poisson_timing = false;  ///< small_noise.diffusion = "second_moment"
+  double max_steps = 1e6;
+  std::optional<double> time_step;
+  double input_dimension = 1000;
+  GridOptions grid;
+  DiffusionForm diffusion = DiffusionForm::second_moment;
+  size_t kramers_moyal_order = 3;
+  std::optional<size_t> perturbation_order;
+  Fidelity fidelity = Fidelity::exact;  ///< Of the dynamics on which a schedule is optimised.
+  bool poisson_timing = false;          ///< small_noise.diffusion = "second_moment"
 };
 
 /// A validated problem.

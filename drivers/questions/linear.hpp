@@ -9,6 +9,9 @@ namespace sgdcast {
 /// Why the rule has no closed moment recursion; empty if it has one.
 std::string recursion_obstacle(const Setup& setup);
 
+/// Why the rule is not one that the asymptotic formulas describe; empty if it is.
+std::string annealing_obstacle(const Rule& rule);
+
 /// Rough count of arithmetic for so many updates of the moments.
 double recursion_work(const Setup& setup, Fidelity fidelity, double products);
 

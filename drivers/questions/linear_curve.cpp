@@ -22,7 +22,7 @@ double curve_products(const Setup& setup) {
 void warn_if_unstable(const Task& task, const LinearProblem& problem, const LinearCurve& curve) {
   const Rule& rule = problem.rule;
   const bool holds_rate = !rule.anneal || rule.momentum_kind == Momentum::adaptive;
-  if (holds_rate && rule.rate->is_constant() && rule.momentum->is_constant() && rule.batch->is_constant()) {
+  if (holds_rate && rule.has_constant_schedules()) {
     const LinearStability stability(*problem.noise, SteadyRule::of(rule));
     if (!stability.is_stable(rule.rate->at(1))) {
       const bool own = task.group.name == "gaussian" || task.group.name == "diagonal";
@@ -88,12 +88,8 @@ std::string recursion_curve_obstacle(const Setup& setup) {
 std::string integrated_obstacle(const Setup& setup) { return obstacle(setup, Fidelity::exact, 5000); }
 
 std::string asymptotic_obstacle(const Setup& setup) {
-  const Rule& rule = setup.rule;
-  if (!rule.anneal) return "it describes annealing; set rule.anneal";
-  if (!rule.rate->is_constant() || !rule.momentum->is_constant() || !rule.batch->is_constant() || rule.average_after) {
-    return "it needs a constant learning_rate, momentum and batch_size, and no averaging";
-  }
-  return obstacle(setup, Fidelity::exact, 100 + rule.anneal->after);
+  const std::string reason = annealing_obstacle(setup.rule);
+  return reason.empty() ? obstacle(setup, Fidelity::exact, 100 + setup.rule.anneal->after) : reason;
 }
 
 bool gaussian_by_default(const Setup& setup) { return model_is<LeastSquares>(setup); }
@@ -108,6 +104,13 @@ std::string recursion_obstacle(const Setup& setup) {
     return "no exact recursion exists unless rows are drawn independently (order = \"random\")";
   if (rule.anneals_by_drift()) return "no exact recursion exists when each run anneals at a time of its own";
   return "";
+}
+
+std::string annealing_obstacle(const Rule& rule) {
+  if (!rule.anneal) return "it describes annealing; set rule.anneal";
+  return rule.has_constant_schedules() && !rule.average_after
+             ? ""
+             : "it needs a constant learning_rate, momentum and batch_size, and no averaging";
 }
 
 double recursion_work(const Setup& setup, Fidelity fidelity, double products) {

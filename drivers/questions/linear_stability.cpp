@@ -95,7 +95,7 @@ void solve(const Task& task) {
 template <Fidelity Use>
 std::string obstacle(const Setup& setup) {
   const Rule& rule = setup.rule;
-  if (!rule.rate->is_constant() || !rule.momentum->is_constant() || !rule.batch->is_constant()) {
+  if (!rule.has_constant_schedules()) {
     return "limits hold for a constant learning_rate, momentum and batch_size; for a schedule, ask for the curve";
   }
   if (rule.anneal && rule.average_after) return "the late regime is known for annealing or for averaging, not both";

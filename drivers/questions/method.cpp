@@ -30,7 +30,8 @@ void Task::set_rates(const Rule& rule) const {
 const std::vector<Method>& method_table() {
   static const std::vector<Method> table = [] {
     std::vector<Method> rows;
-    for (const auto part : {linear_curve_methods, linear_stability_methods}) {
+    for (const auto part : {linear_curve_methods, linear_stability_methods, network_methods, grid_methods,
+                            expansion_methods, state_simulation_methods}) {
       std::ranges::copy(part(), std::back_inserter(rows));
     }
     return rows;

@@ -57,5 +57,9 @@ constexpr double cheap_work = 3e10;
 // The parts of the table.
 std::vector<Method> linear_curve_methods();
 std::vector<Method> linear_stability_methods();
+std::vector<Method> grid_methods();
+std::vector<Method> expansion_methods();
+std::vector<Method> state_simulation_methods();
+std::vector<Method> network_methods();
 
 }  // namespace sgdcast

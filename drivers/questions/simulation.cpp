@@ -10,9 +10,14 @@ namespace {
 constexpr double max_tile_values = 1e7;
 constexpr size_t max_recorded_runs = 100'000;
 
+bool is_random(const Setup& setup, const Rule& rule) {
+  return !setup.start.is_point() ||
+         (!rule.whole_batch && !rule.conjugate_gradient && rule.order != RowOrder::sequential);
+}
+
 double descent_work(const Setup& setup) {
   const auto& model = *setup.model_as<LearningModel>();
-  return std::max(setup.settings.simulation.runs, model.lanes()) *
+  return std::max(is_random(setup, setup.rule) ? setup.settings.simulation.runs : 2, model.lanes()) *
          descent_cost(model, setup.rule, setup.question.end());
 }
 
@@ -21,8 +26,7 @@ double descent_work(const Setup& setup) {
 EnsembleOptions ensemble_options(const Task& task, const Rule& rule) {
   EnsembleOptions options = task.setup.settings.simulation;
   options.threads = task.threads;
-  const bool draws = !rule.whole_batch && !rule.conjugate_gradient && rule.order != RowOrder::sequential;
-  if (!draws && task.setup.start.is_point()) options.runs = std::min<size_t>(options.runs, 2);
+  if (!is_random(task.setup, rule)) options.runs = std::min<size_t>(options.runs, 2);
   return options;
 }
 
@@ -41,12 +45,13 @@ void store_run_counts(const Task& task, size_t runs, double diverged_fraction) {
 }
 
 void store_means(const Task& task, const EnsembleMeans& means, const std::vector<Quantity>& quantities) {
-  task.set_times(means.mean.rows);
+  const bool timed = !task.setup.question.times.empty();
+  if (timed) task.set_times(means.mean.rows);
   for (const Quantity& quantity : quantities) {
-    Variable mean{quantity.name, quantity.long_name, {"t"}};
+    Variable mean{quantity.name, quantity.long_name, std::vector<std::string>(timed ? 1 : 0, "t")};
     mean.dimensions.insert(mean.dimensions.end(), quantity.dimensions.begin(), quantity.dimensions.end());
     Vector error;
-    for (size_t j = 0; j < means.mean.rows; ++j) {
+    for (size_t j = timed ? 0 : means.mean.rows - 1; j < means.mean.rows; ++j) {
       append(mean.values, means.mean.row(j).subspan(quantity.first, quantity.count));
       append(error, means.standard_error.row(j).subspan(quantity.first, quantity.count));
     }

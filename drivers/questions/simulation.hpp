@@ -20,7 +20,8 @@ EnsembleOptions ensemble_options(const Task& task, const Rule& rule);
 /// Sets NAME and NAME_stderr.
 void set_estimate(Group& group, const Variable& mean, Vector standard_error);
 
-/// Stores the quantities over t, `runs` and `diverged_fraction`, and warns of divergence.
+/// Stores the quantities over t (for a question without time, at the last time), `runs` and `diverged_fraction`, and
+/// warns of divergence.
 void store_means(const Task& task, const EnsembleMeans& means, const std::vector<Quantity>& quantities);
 void store_run_counts(const Task& task, size_t runs, double diverged_fraction);
 

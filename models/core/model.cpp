@@ -8,4 +8,8 @@ std::vector<std::string> Model::state_names() const {
   return names;
 }
 
+double LearningModel::loss_and_gradient(View /*weights*/, Span /*gradient*/) const {
+  throw InputError("rule.kind", "conjugate gradient needs a least_squares model or a whole network");
+}
+
 }  // namespace sgdcast

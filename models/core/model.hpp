@@ -53,6 +53,7 @@ struct SampledUpdate {
   std::vector<Formula> direction;
   Matrix rows;
   std::vector<Law> laws;
+  std::vector<Formula> moments;  ///< <H>, then <HH'> row by row, where they are known in closed form; else empty.
 };
 
 /// The size of the loss's Hessian, or of its Gauss-Newton part.
@@ -60,6 +61,12 @@ struct Curvature {
   double largest_eigenvalue = 0;
   double trace = 0;
   double largest_sample = 0;  ///< The largest trace for one data row; 0 without rows.
+
+  /// (1 - momentum) / max(trace/B + 2 largest eigenvalue, largest sample / 2B), for batch size B. The first term is
+  /// stable for Gaussian inputs with a margin of two; under the second no single sample can lengthen the error.
+  double safe_rate(double batch, double momentum) const {
+    return (1 - std::abs(momentum)) / std::max(trace / batch + 2 * largest_eigenvalue, largest_sample / (2 * batch));
+  }
 };
 
 /// A model that learns by stochastic gradient descent.
@@ -73,6 +80,8 @@ class LearningModel : public Model {
   virtual double sample_cost() const { return 8.0 * dimension(); }
   /// The model must outlive the sampler.
   virtual std::unique_ptr<Sampler> sampler(const Rule& rule) const = 0;
+  /// The mean loss over the rows, with its gradient. Only for a model with rows of data.
+  virtual double loss_and_gradient(View weights, Span gradient) const;
   /// Near the start.
   virtual Curvature curvature(const Start& start) const = 0;
   /// For the methods that work on a grid or about a path. Meant for few dimensions.

@@ -1,5 +1,6 @@
 #include "descent/descent.hpp"
 
+#include "descent/conjugate_gradient.hpp"
 #include "descent/drift.hpp"
 #include "descent/row_source.hpp"
 
@@ -180,7 +181,7 @@ class DescentTile final : public Tile {
 
 double update_cost(const LearningModel& model, const Rule& rule, double t) {
   const double whole = model.rows() > 0 ? model.rows() : 8;
-  double samples = rule.whole_batch ? whole : rule.at(t).batch;
+  double samples = rule.whole_batch || rule.conjugate_gradient ? whole : rule.at(t).batch;
   if (rule.momentum_kind == Momentum::optimal) samples += whole;
   if (rule.precondition) samples += model.lanes() == 1 ? 50 * whole : model.dimension();
   return samples * model.sample_cost() * (rule.has_momentum() ? 2 : 1);
@@ -211,6 +212,7 @@ class Descent final : public StochasticProcess {
 
 std::unique_ptr<StochasticProcess> descent_process(std::shared_ptr<const LearningModel> model, const Rule& rule,
                                                    const Start& start) {
+  if (rule.conjugate_gradient) return conjugate_gradient_process(std::move(model), start);
   return std::make_unique<Descent>(std::move(model), rule, start);
 }
 

@@ -13,12 +13,7 @@ double safe_rate(const LearningModel& model, const Rule& rule, const Start& star
   if (linear != nullptr && data_noise_cost(model.rows(), linear->eigenvalues().size(), 30) < 1e11) {
     rate = LinearStability(*linear->noise(Fidelity::exact, 30), steady).max_rate() / 2;
   }
-  if (!rule.precondition) {
-    const Curvature curvature = model.curvature(start);
-    const double stiffness = std::max(curvature.trace / steady.batch + 2 * curvature.largest_eigenvalue,
-                                      curvature.largest_sample / (2 * steady.batch));
-    rate = std::min(rate, (1 - std::abs(steady.momentum)) / stiffness);
-  }
+  if (!rule.precondition) rate = std::min(rate, model.curvature(start).safe_rate(steady.batch, steady.momentum));
   if (!(rate > 0 && rate < inf))
     throw InputError("rule.learning_rate", "no stable rate can be found for this model and rule; give a number");
   return rate;

@@ -5,9 +5,7 @@
 
 namespace sgdcast {
 
-/// The rate for learning_rate = "auto":  (1 - momentum) / max(trace/B + 2 largest eigenvalue, largest sample / 2B),
-/// for batch size B and the model's curvature near the start. The first term is stable for Gaussian inputs, with a
-/// margin of two; under the second no single sample can lengthen the error. A linear model's rate is also held to half
+/// The rate for learning_rate = "auto": Curvature::safe_rate near the start, and for a linear model no more than half
 /// its exact limit.
 double safe_rate(const LearningModel& model, const Rule& rule, const Start& start);
 

@@ -23,6 +23,13 @@ class LeastSquares final : public LinearModel {
   std::unique_ptr<Sampler> sampler(const Rule& rule) const override;
   SampledUpdate sampled_update() const override;
   std::shared_ptr<const GradientNoise> noise(Fidelity fidelity, double products) const override;
+  double loss_and_gradient(View weights, Span gradient) const override {
+    Vector residual = multiply(data_.inputs, weights);
+    add_scaled(residual, -1, data_.targets.values);
+    std::ranges::copy(multiply_transposed(data_.inputs, residual), gradient.begin());
+    scale(gradient, 1.0 / rows());
+    return dot(residual, residual) / (2.0 * rows());
+  }
   Curvature curvature(const Start& start) const override;
   Vector optimum(const Start& start) const override;
 

@@ -28,10 +28,6 @@ bool Rule::has_momentum() const {
   return momentum_kind != Momentum::scalar || !momentum->is_constant() || momentum->at(1) != 0;
 }
 
-bool Rule::is_constant() const {
-  return !anneal && !ramp && rate->is_constant() && momentum->is_constant() && batch->is_constant();
-}
-
 Update Rule::annealed(Update base, double since) const {
   const bool fresh = since <= 0;
   if (anneal && !fresh) base.rate /= since + anneal->offset;

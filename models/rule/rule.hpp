@@ -53,8 +53,9 @@ struct Rule {
 
   bool has_momentum() const;
   bool anneals_by_drift() const { return anneal && anneal->by_drift; }
+  bool has_constant_schedules() const { return rate->is_constant() && momentum->is_constant() && batch->is_constant(); }
   /// The same Update at every t.
-  bool is_constant() const;
+  bool is_constant() const { return !anneal && !ramp && has_constant_schedules(); }
   bool is_searching(double t) const { return anneal && t <= anneal->after; }
 
   /// Update number t, which need not be whole. Throws InputError if a schedule gives an impossible value.

@@ -1,0 +1,171 @@
+#include <fmt/core.h>
+
+#include "core/names.hpp"
+#include "custom/formula_model.hpp"
+#include "network/network.hpp"
+#include "problem/data.hpp"
+#include "problem/readers.hpp"
+
+namespace sgdcast {
+namespace {
+
+constexpr double max_weights = 1e7;
+constexpr size_t max_layers = 100;
+constexpr size_t max_slice_weights = 20'000;
+
+Architecture read_architecture(const Section& model) {
+  Architecture architecture;
+  for (const double units : model.numbers("layers", Range::count(1, 1e6)))
+    architecture.layers.push_back(static_cast<size_t>(units));
+  const size_t depth = architecture.layers.size();
+  if (depth < 2 || depth > max_layers)
+    model.fail("layers",
+               fmt::format("it lists 2 to {} layers, from the inputs to the outputs, as in [4, 10, 1]", max_layers));
+  if (architecture.weights() > max_weights)
+    model.fail("layers",
+               fmt::format("that is {} weights, and the limit is {:.0f}", architecture.weights(), max_weights));
+  if (depth > 2 || model.has("hidden"))
+    architecture.hidden = static_cast<Hidden>(model.choice("hidden", {"sigmoid", "tanh", "erf", "relu"}, 1));
+  const bool wants_entropy = model.is("loss", "cross_entropy");
+  architecture.output = static_cast<Output>(model.choice("output", {"linear", "sigmoid", "softmax"},
+                                                         !wants_entropy                ? 0
+                                                         : architecture.outputs() == 1 ? 1
+                                                                                       : 2));
+  architecture.loss = static_cast<Loss>(
+      model.choice("loss", {"squared", "cross_entropy"}, architecture.output == Output::softmax ? 1 : 0));
+  if (architecture.loss == Loss::cross_entropy && architecture.output == Output::linear)
+    model.fail("loss", "cross_entropy needs sigmoid or softmax outputs");
+  if (architecture.output == Output::softmax && architecture.outputs() == 1)
+    model.fail("output", "a softmax of one output is always 1; use sigmoid");
+  return architecture;
+}
+
+Matrix part(const Matrix& all, size_t first_row, size_t rows, size_t first_column, size_t columns) {
+  Matrix block(rows, columns);
+  for (size_t i = 0; i < rows; ++i)
+    std::ranges::copy(all.row(first_row + i).subspan(first_column, columns), block.row(i).begin());
+  return block;
+}
+
+LoadedData read_rows(const Section& model, const Architecture& architecture) {
+  const Matrix rows = model.matrix("rows");
+  const size_t inputs = architecture.inputs();
+  if (rows.columns != inputs + architecture.outputs() && rows.columns != inputs + 1) {
+    model.fail("rows",
+               fmt::format("each has {} values, but the layers take {} inputs and then {} targets or one class label",
+                           rows.columns, inputs, architecture.outputs()));
+  }
+  return {{part(rows, 0, rows.rows, 0, inputs), part(rows, 0, rows.rows, inputs, rows.columns - inputs)}};
+}
+
+// Whole numbers from 0 that fit the outputs are the outputs' numbers, even if some never occur. Other labels take the
+// outputs in their sorted order.
+Matrix one_hot(const Section& model, const Matrix& labels, size_t outputs, Setup& setup, Names names) {
+  Vector classes = labels.values;
+  std::ranges::sort(classes);
+  classes.erase(std::ranges::unique(classes).begin(), classes.end());
+  const bool are_indices = classes[0] == 0 && classes.back() < outputs &&
+                           std::ranges::all_of(classes, [](double y) { return y == std::floor(y); });
+  if (!are_indices && classes.size() != outputs) {
+    model.fail("layers",
+               fmt::format("the last layer has {0} outputs, but the target has {1} different labels, from {2} to {3}; "
+                           "give it {1} outputs, or one to predict a number",
+                           outputs, classes.size(), names.empty() ? fmt::format("{}", classes[0]) : printable(names[0]),
+                           names.empty() ? fmt::format("{}", classes.back()) : printable(names.back())));
+  }
+  Matrix targets(labels.rows, outputs);
+  for (size_t i = 0; i < labels.rows; ++i) {
+    targets(i, are_indices ? static_cast<size_t>(labels.values[i])
+                           : std::ranges::lower_bound(classes, labels.values[i]) - classes.begin()) = 1;
+  }
+  for (size_t k = 0, count = names.empty() ? outputs : 0; k < count; ++k)
+    names.push_back(fmt::format("{}", are_indices ? k : classes[k]));
+  setup.attributes["classes"] = write_toml_value(Node::list(names));
+  return targets;
+}
+
+// Returns whether the targets are classes.
+bool fit_targets(const Section& model, const Architecture& architecture, LoadedData& data, Setup& setup) {
+  Matrix& targets = data.rows.targets;
+  const size_t outputs = architecture.outputs();
+  if (targets.columns == 1 && outputs > 1) {
+    targets = one_hot(model, targets, outputs, setup, data.labels);
+    return true;
+  }
+  if (targets.columns != outputs)
+    model.fail("layers",
+               fmt::format("the last layer has {} outputs, but the data has {} targets", outputs, targets.columns));
+  if (data.labels.size() > 2)
+    model.fail("layers",
+               fmt::format("the last layer has one output, but the target has {0} different labels; give it {0}",
+                           data.labels.size()));
+  if (architecture.output == Output::linear) return !data.labels.empty();
+  const auto [lowest, highest] = std::ranges::minmax(targets.values);
+  if (lowest < 0 || highest > 1) {
+    model.fail(
+        "output",
+        fmt::format(
+            "these outputs lie between 0 and 1, but the targets run from {} to {}; recode them, or use linear outputs",
+            lowest, highest));
+  }
+  const bool binary = std::ranges::all_of(targets.values, [](double y) { return y == 0 || y == 1; });
+  return architecture.output == Output::softmax ||
+         (outputs == 1 && (binary || architecture.loss == Loss::cross_entropy)) ||
+         (binary && sum(targets.values) == targets.rows);
+}
+
+void read_slice(const Section& slice, const Architecture& architecture, const Samples& samples, Setup& setup) {
+  slice.allow({"origin", "directions"});
+  const size_t weights = architecture.weights();
+  if (weights > max_slice_weights)
+    slice.fail("", fmt::format("a slice serves networks of up to {} weights", max_slice_weights));
+  const Vector origin = slice.per_component("origin", weights);
+  const Matrix directions = slice.matrix("directions", 0, weights);
+  if (directions.rows > max_formula_dimension)
+    slice.fail("directions", fmt::format("there may be {} of them", max_formula_dimension));
+  setup.model = std::make_shared<FormulaModel>(slice_update(architecture, samples, origin, directions));
+}
+
+void read_network(const Section& model, const std::filesystem::path& folder, Setup& setup) {
+  const Architecture architecture = read_architecture(model);
+  const std::string source = model.one_of({"data", "rows"});
+  if (source.empty()) model.fail("", "a network needs data = \"file.csv\" or rows = [[inputs..., targets...], ...]");
+  model.one_of({"test_fraction", "test_data", "slice"});
+  LoadedData data = source == "rows" ? read_rows(model, architecture) : read_data(model, folder, setup);
+  const Matrix& inputs = data.rows.inputs;
+  if (inputs.columns != architecture.inputs()) {
+    model.fail("layers", fmt::format("the first layer has {} inputs, but the data has {} features, once text and "
+                                     "constant columns are left out; begin the list with {}",
+                                     architecture.inputs(), inputs.columns, inputs.columns));
+  }
+  const bool classifies = fit_targets(model, architecture, data, setup);
+  size_t test_rows = data.test_rows;
+  if (model.has("test_fraction")) {
+    const double fraction = model.number("test_fraction", {0, 1});
+    test_rows = std::lround(fraction * inputs.rows);
+    if (fraction > 0 && test_rows == 0)
+      model.fail("test_fraction", fmt::format("that is none of the {} rows", inputs.rows));
+  }
+  if (test_rows >= inputs.rows)
+    model.fail(model.has("test_fraction") ? "test_fraction" : "data", "no row is left to train on");
+  const auto samples = [&](size_t first, size_t rows) {
+    return Samples{part(inputs, first, rows, 0, inputs.columns),
+                   part(data.rows.targets, first, rows, 0, architecture.outputs())};
+  };
+  const size_t training_rows = inputs.rows - test_rows;
+  if (model.has("slice")) return read_slice(model.table("slice"), architecture, samples(0, training_rows), setup);
+  const auto network =
+      std::make_shared<Network>(architecture, samples(0, training_rows), samples(training_rows, test_rows), classifies);
+  setup.start = network->default_start();
+  setup.model = network;
+}
+
+}  // namespace
+
+ModelReader network_reader() {
+  Names keys = data_keys();
+  keys.insert(keys.begin(), {"layers", "hidden", "output", "loss", "rows", "test_fraction", "test_data", "slice"});
+  return {"network", keys, read_network, read_start, read_learning_rule};
+}
+
+}  // namespace sgdcast

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "core/model.hpp"
+#include "ensemble/ensemble.hpp"
+#include "formula/program.hpp"
+#include "ode/gaussian.hpp"
+#include "sgdcast/density.hpp"
+
+namespace sgdcast {
+
+/// A diffusion typed as formulas in the state and, as the variable after it, the time.
+class FormulaDiffusion final : public Model, public DriftDiffusion {
+ public:
+  /// `diffusion` is row-major.
+  FormulaDiffusion(std::vector<std::string> names, const std::vector<Formula>& drift,
+                   const std::vector<Formula>& diffusion);
+
+  size_t dimension() const override { return names_.size(); }
+  std::vector<std::string> state_names() const override { return names_; }
+  void coefficients(double time, View points, Span drift, Span diffusion) const override;
+  bool depends_on_time() const override { return depends_on_time_; }
+  Vector breakpoints(double from, double to) const override;
+
+  Linearisation linearise(double time, View state) const;
+
+  const Program& drift() const { return drift_; }
+  const Program& diffusion() const { return diffusion_; }
+
+ private:
+  std::vector<std::string> names_;
+  Program drift_;
+  Program diffusion_;
+  Program jacobian_;
+  bool depends_on_time_ = false;
+};
+
+/// Sample paths up to `end`, by Heun's method on the drift and Euler-Maruyama on the noise, in steps of at most `step`
+/// that restart at breakpoints. They obey the walls, if there are any.
+///
+/// A path can cross a boundary and return within a step. So targets and absorbing walls are met 0.5826 deviations of a
+/// step early (Broadie, Glasserman and Kou), which makes the bias first order in the step.
+std::unique_ptr<StochasticProcess> diffusion_process(std::shared_ptr<const FormulaDiffusion> model, const Start& start,
+                                                     const GridOptions& grid, double step, double end);
+
+}  // namespace sgdcast

@@ -1,0 +1,175 @@
+#include "diffusion/diffusion.hpp"
+#include "formula/condition.hpp"
+
+namespace sgdcast {
+namespace {
+
+constexpr size_t width = Random::lanes;
+constexpr double overshoot = 0.5825971579390107;  // -zeta(1/2) / sqrt(2 pi)
+
+struct Recipe {
+  std::shared_ptr<const FormulaDiffusion> model;
+  StartSampler start;
+  GridOptions grid;
+  double step;
+  Vector breakpoints;
+};
+
+// Replaces the lower triangle of 2 h diffusion by its Cholesky factor, lane by lane. A pivot that a path's overshoot
+// has made negative counts as zero. Returns whether the matrix itself was indefinite.
+SGDCAST_KERNEL bool factorise(double* a, size_t d, double h) {
+  const auto entry = [=](size_t i, size_t j) { return a + (i * d + j) * width; };
+  int indefinite = 0;
+  for (size_t j = 0; j < d; ++j) {
+    for (size_t i = j; i < d; ++i) {
+      double* __restrict own = entry(i, j);
+      std::array<double, width> rest;
+      for (size_t k = 0; k < width; ++k) rest[k] = own[k] *= 2 * h;
+      for (size_t m = 0; m < j; ++m) {
+        for (size_t k = 0; k < width; ++k) rest[k] -= entry(i, m)[k] * entry(j, m)[k];
+      }
+      if (i > j) {
+        for (size_t k = 0; k < width; ++k) own[k] = entry(j, j)[k] > 0 ? rest[k] / entry(j, j)[k] : 0;
+        continue;
+      }
+      for (size_t k = 0; k < width; ++k)
+        indefinite |= static_cast<int>(own[k] > 0) & static_cast<int>(rest[k] < -1e-3 * own[k]);
+      for (size_t k = 0; k < width; ++k) own[k] = std::sqrt(rest[k] < 1e-14 * std::abs(own[k]) ? 0 : rest[k]);
+    }
+  }
+  return indefinite != 0;
+}
+
+class Paths final : public Tile {
+ public:
+  Paths(const Recipe& recipe, const Random& random)
+      : recipe_(recipe),
+        d_(recipe.model->dimension()),
+        random_(random),
+        drift_(recipe.model->drift()),
+        diffusion_(recipe.model->diffusion()),
+        x_(recipe.start.draw(random_, width)),
+        slope_(x_.size()),
+        slope_after_(x_.size()),
+        noise_(x_.size()),
+        factor_(d_ * x_.size()),
+        inputs_(rows_of(x_, d_)) {
+    inputs_.emplace_back(&time_, 1);
+    const auto absorbs = [](const std::array<Wall, 2>& walls) {
+      return std::ranges::count(walls, Wall::absorbing) > 0;
+    };
+    if (std::ranges::any_of(recipe.grid.walls, absorbs)) alive_.assign(width, 1);
+    for (int attempt = 0; attempt < 200 && redraw_outsiders(); ++attempt) {
+    }
+    meet_walls();
+  }
+
+  void advance(double from, double to) override {
+    for (const Piece piece : pieces(from, to, recipe_.breakpoints)) {
+      const size_t steps = std::max<size_t>(1, ceil_size((piece.to - piece.from) / recipe_.step - 1e-6));
+      const double h = (piece.to - piece.from) / steps;
+      for (size_t k = 0; k < steps; ++k)
+        step(piece.inside(piece.from + k * h), piece.inside(piece.from + (k + 1) * h), h);
+    }
+  }
+
+  View state() override { return x_; }
+  View alive() const override { return alive_; }
+
+  View probes() override {
+    probes_.resize(2 * d_ * x_.size());
+    for (size_t p = 0; p < 2 * d_; ++p) {
+      const Span probe = Span(probes_).subspan(p * x_.size(), x_.size());
+      std::ranges::copy(x_, probe.begin());
+      for (size_t i = p / 2; i < d_; ++i)
+        add_scaled(probe.subspan(i * width, width), p % 2 == 0 ? overshoot : -overshoot, factor(i, p / 2));
+    }
+    return probes_;
+  }
+
+ private:
+  View factor(size_t i, size_t j) const { return View(factor_).subspan((i * d_ + j) * width, width); }
+
+  // The start is cut off at the walls, as on a grid.
+  bool redraw_outsiders() {
+    Vector fresh;
+    for (size_t at = 0; at < recipe_.grid.walls.size() * width; ++at) {
+      const auto [low, high] = recipe_.grid.bounds[at / width];
+      if ((x_[at] >= low && x_[at] <= high) || recipe_.grid.walls[at / width][0] == Wall::periodic) continue;
+      if (fresh.empty()) fresh = recipe_.start.draw(random_, width);
+      for (size_t same = at % width; same < x_.size(); same += width) x_[same] = fresh[same];
+    }
+    return !fresh.empty();
+  }
+
+  void step(double from, double to, double h) {
+    time_ = from;
+    drift_.evaluate(inputs_, slope_);
+    time_ = (from + to) / 2;
+    diffusion_.evaluate(inputs_, factor_);
+    if (factorise(factor_.data(), d_, h))
+      throw InputError("model.diffusion", "the diffusion is not positive semidefinite at a state that a path reached");
+    random_.fill_normal(noise_);
+    add_scaled(x_, h, slope_);
+    for (size_t i = 0; i < d_; ++i) {
+      for (size_t j = 0; j <= i; ++j) {
+        for (size_t k = 0; k < width; ++k) x_[i * width + k] += factor(i, j)[k] * noise_[j * width + k];
+      }
+    }
+    meet_walls();
+    time_ = to;
+    drift_.evaluate(inputs_, slope_after_);
+    add_scaled(x_, h / 2, slope_after_);
+    add_scaled(x_, -h / 2, slope_);
+    meet_walls();
+  }
+
+  void meet_walls() {
+    for (size_t i = 0; i < recipe_.grid.walls.size(); ++i) {
+      const auto [low, high] = recipe_.grid.bounds[i];
+      const std::array<Wall, 2>& walls = recipe_.grid.walls[i];
+      for (size_t k = 0; k < width; ++k) {
+        double& x = x_[i * width + k];
+        double variance = 0;
+        for (size_t j = 0; j <= i && !alive_.empty(); ++j) variance += square(factor(i, j)[k]);
+        const double margin = overshoot * std::sqrt(variance);
+        if ((walls[0] == Wall::absorbing && x < low + margin) || (walls[1] == Wall::absorbing && x > high - margin))
+          alive_[k] = 0;
+        if (x >= low && x <= high) continue;
+        x = walls[0] == Wall::periodic ? x - (high - low) * std::floor((x - low) / (high - low))
+                                       : std::clamp(2 * (x < low ? low : high) - x, low, high);
+      }
+    }
+  }
+
+  const Recipe& recipe_;
+  size_t d_;
+  Random random_;
+  Evaluator drift_;
+  Evaluator diffusion_;
+  double time_ = 0;
+  Vector x_, slope_, slope_after_, noise_, factor_, alive_, probes_;
+  std::vector<View> inputs_;
+};
+
+class DiffusionProcess final : public StochasticProcess {
+ public:
+  explicit DiffusionProcess(Recipe recipe) : recipe_(std::move(recipe)) {}
+  size_t lanes() const override { return width; }
+  double stride(double /*time*/) const override { return 1024 * recipe_.step; }
+  std::unique_ptr<Tile> start(const Random& random) const override { return std::make_unique<Paths>(recipe_, random); }
+
+ private:
+  Recipe recipe_;
+};
+
+}  // namespace
+
+std::unique_ptr<StochasticProcess> diffusion_process(std::shared_ptr<const FormulaDiffusion> model, const Start& start,
+                                                     const GridOptions& grid, double step, double end) {
+  Vector breakpoints = model->breakpoints(0, end);
+  return std::make_unique<DiffusionProcess>(
+      Recipe{std::move(model), StartSampler(start), grid, step, std::move(breakpoints)});
+}
+
+}  // namespace sgdcast

@@ -1,0 +1,80 @@
+#include "update/averager.hpp"
+
+#include <fmt/core.h>
+
+namespace sgdcast {
+
+SampleRule product_rule(const Matrix& rows, const std::vector<Quadrature>& rules) {
+  const size_t row_count = std::max<size_t>(rows.rows, 1);
+  double total = row_count;
+  for (const Quadrature& rule : rules) total *= rule.nodes.size();
+  if (total > Averager::max_atoms) {
+    throw InputError("model", fmt::format("averaging over its random variables takes {:.2g} points, and the limit is "
+                                          "{:.0e}; use the method simulation",
+                                          total, Averager::max_atoms));
+  }
+  Matrix atoms(0, rows.columns + rules.size());
+  Vector weights;
+  Vector atom(atoms.columns);
+  for (size_t k = 0; k < total; ++k) {
+    if (!rows.empty()) std::ranges::copy(rows.row(k % row_count), atom.begin());
+    double weight = 1.0 / row_count;
+    for (size_t j = 0, rest = k / row_count; j < rules.size(); rest /= rules[j++].nodes.size()) {
+      atom[rows.columns + j] = rules[j].nodes[rest % rules[j].nodes.size()];
+      weight *= rules[j].weights[rest % rules[j].nodes.size()];
+    }
+    if (weight < 1e-17 && total > 2000) continue;
+    append(atoms.values, atom);
+    ++atoms.rows;
+    weights.push_back(weight);
+  }
+  scale(weights, 1 / sum(weights));
+  return {transpose(atoms), weights};
+}
+
+Averager::Averager(const SampledUpdate& update, const std::vector<Formula>& formulas, double atoms)
+    : dimension_(update.direction.size()), program_(formulas) {
+  const size_t first_law = dimension_ + update.rows.columns;
+  std::vector<int> degrees(update.laws.size());
+  double open = 0;
+  for (size_t j = 0; j < degrees.size(); ++j) {
+    for (const Formula& formula : formulas) degrees[j] = std::max(degrees[j], formula.degree(first_law + j));
+    open += degrees[j] > 120 && !update.laws[j].is_discrete() ? 1 : 0;
+  }
+  is_exact_ = open == 0;
+  std::vector<Quadrature> rules;
+  for (size_t j = 0; j < degrees.size(); ++j) {
+    const Law& law = update.laws[j];
+    const double share = std::pow(atoms, 1 / std::max(open, 1.0));
+    // A smooth integrand needs fewer nodes, and the even rule, unlike Gauss's, bears poles near the real line.
+    const size_t count =
+        2 * ceil_size(std::min(share, degrees[j] == Formula::rough ? atoms / 4 : std::sqrt(atoms)) / 2);
+    rules.push_back(degrees[j] <= 120 ? law.gauss_rule(degrees[j] / 2 + 1)
+                    : degrees[j] < Formula::rough && law.kind != Law::Kind::normal
+                        ? law.gauss_rule(std::min<size_t>(count / 2, 64))
+                        : law.even_rule(count));
+  }
+  rule_ = product_rule(update.rows, rules);
+}
+
+Matrix Averager::means(View points) const {
+  const size_t count = points.size() / dimension_;
+  const size_t atoms = rule_.weights.size();
+  Matrix means(program_.outputs.size(), count);
+  Evaluator evaluator(program_);
+  std::vector<View> inputs(dimension_ + rule_.samples.rows);
+  const auto over_atoms = atoms > std::min<size_t>(count, 256);  // Whichever fills the evaluator's batches.
+  Matrix values(means.rows, over_atoms ? atoms : count);
+  for (size_t k = 0; k < (over_atoms ? count : atoms); ++k) {
+    for (size_t i = 0; i < dimension_; ++i)
+      inputs[i] = over_atoms ? points.subspan(i * count + k, 1) : points.subspan(i * count, count);
+    for (size_t j = 0; j < rule_.samples.rows; ++j)
+      inputs[dimension_ + j] = over_atoms ? rule_.samples.row(j) : rule_.samples.row(j).subspan(k, 1);
+    evaluator.evaluate(inputs, values.values);
+    if (!over_atoms) add_scaled(means.values, rule_.weights[k], values.values);
+    for (size_t f = 0; over_atoms && f < means.rows; ++f) means(f, k) = dot(values.row(f), rule_.weights);
+  }
+  return means;
+}
+
+}  // namespace sgdcast

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "core/model.hpp"
+#include "formula/program.hpp"
+
+namespace sgdcast {
+
+/// A quadrature over all that is random in a SampledUpdate: (variable, atom), rows first.
+struct SampleRule {
+  Matrix samples;
+  Vector weights;
+};
+
+/// The product of the rows and one rule for each law, without the atoms too light to matter.
+SampleRule product_rule(const Matrix& rows, const std::vector<Quadrature>& rules);
+
+/// Means of formulas over the samples of an update. A random variable in which they are polynomials gets the Gauss
+/// rule that is exact; the others share about `atoms` atoms.
+class Averager {
+ public:
+  static constexpr double max_atoms = 2e6;
+
+  /// The formulas have the update's variables. Throws InputError if the rule would have over `max_atoms`.
+  Averager(const SampledUpdate& update, const std::vector<Formula>& formulas, double atoms = 16384);
+
+  bool is_exact() const { return is_exact_; }
+  const SampleRule& rule() const { return rule_; }
+
+  /// (formula, point), for (axis, point) states.
+  Matrix means(View points) const;
+
+ private:
+  size_t dimension_;
+  Program program_;
+  SampleRule rule_;
+  bool is_exact_ = true;
+};
+
+}  // namespace sgdcast

@@ -1,0 +1,191 @@
+#include "update/jump_moments.hpp"
+
+#include "formula/taylor.hpp"
+
+namespace sgdcast {
+namespace {
+
+std::vector<Formula> powers(const Formula& base, size_t highest) {
+  std::vector<Formula> all{base};
+  while (all.size() < highest) all.push_back(all.back() * base);
+  return all;
+}
+
+class SampledChain final : public UpdateChain {
+ public:
+  SampledChain(SampledUpdate update, Rule rule)
+      : update_(std::move(update)), rule_(std::move(rule)), program_(update_.direction) {}
+
+  size_t dimension() const override { return update_.direction.size(); }
+  bool is_discrete() const override { return std::ranges::all_of(update_.laws, &Law::is_discrete); }
+  double rate(double update) const override { return rule_.at(update).rate; }
+  bool has_constant_rate() const override { return rule_.is_constant(); }
+
+  JumpAtoms atoms(double count, size_t longest) const override {
+    const double open = std::ranges::count(update_.laws, false, &Law::is_discrete);
+    const size_t each = 2 * ceil_size(std::min<double>(longest, std::pow(count, 1 / std::max(open, 1.0))) / 2);
+    std::vector<Quadrature> rules;
+    rules.reserve(update_.laws.size());
+    for (const Law& law : update_.laws) rules.push_back(law.even_rule(each));
+    SampleRule rule = product_rule(update_.rows, rules);
+    auto fill = [samples = std::move(rule.samples), evaluator = Evaluator(program_), inputs = std::vector<View>()](
+                    View state, Span directions) mutable {
+      inputs.clear();
+      for (size_t i = 0; i < state.size(); ++i) inputs.push_back(state.subspan(i, 1));
+      for (size_t j = 0; j < samples.rows; ++j) inputs.emplace_back(samples.row(j));
+      evaluator.evaluate(inputs, directions);
+    };
+    return {std::move(rule.weights), std::move(fill), 1.0 * program_.instructions.size()};
+  }
+
+ private:
+  SampledUpdate update_;
+  Rule rule_;
+  Program program_;
+};
+
+}  // namespace
+
+UpdateDiffusion::UpdateDiffusion(SampledUpdate update, Rule rule, DiffusionForm form)
+    : update_(std::move(update)), rule_(std::move(rule)), form_(form), moments_(update_, moment_formulas()) {
+  std::vector<Formula> slopes;
+  bool jumps = false;
+  for (const Formula& direction : update_.moments.empty() ? update_.direction : update_.moments) {
+    for (size_t j = 0; j < dimension() && slopes.size() < square(dimension()); ++j) {
+      slopes.push_back(direction.derivative(j));
+      jumps = jumps || direction.degree(j) == Formula::rough;
+    }
+  }
+  // A jump whose place depends on a continuous draw adds to the mean's slope, but not to the mean of the slope.
+  if (!jumps || moments_.is_exact()) slopes_.emplace(update_, slopes);
+}
+
+std::vector<Formula> UpdateDiffusion::moment_formulas() const {
+  if (!update_.moments.empty()) return update_.moments;
+  std::vector<Formula> formulas = update_.direction;
+  for (const Formula& left : update_.direction) {
+    for (const Formula& right : update_.direction) formulas.push_back(left * right);
+  }
+  return formulas;
+}
+
+Vector UpdateDiffusion::breakpoints(double from, double to) const {
+  Vector times = rule_.time_breakpoints(to);
+  std::erase_if(times, [&](double t) { return t <= from || t >= to; });
+  return times;
+}
+
+Matrix UpdateDiffusion::jacobian(View points) const {
+  if (slopes_) return slopes_->means(points);
+  const size_t d = dimension();
+  Matrix slopes(d * d, points.size() / d);
+  for (size_t j = 0; j < d; ++j) {
+    const auto step = [&](size_t p) { return 0.03 * std::max(1.0, std::abs(points[j * slopes.columns + p])); };
+    for (const double side : {-1.0, 1.0}) {
+      Vector moved(points.begin(), points.end());
+      for (size_t p = 0; p < slopes.columns; ++p) moved[j * slopes.columns + p] += side * step(p);
+      const Matrix means = moments_.means(moved);
+      for (size_t k = 0; k < d * slopes.columns; ++k)
+        slopes(k / slopes.columns * d + j, k % slopes.columns) +=
+            side * means.values[k] / (2 * step(k % slopes.columns));
+    }
+  }
+  return slopes;
+}
+
+DriftDiffusion::Bound UpdateDiffusion::bind(Vector points) const {
+  return
+      [this, means = moments_.means(points), slopes = form_ == DiffusionForm::modified ? jacobian(points) : Matrix()](
+          double time, Span drift, Span diffusion) {
+        const Update update = rule_.at_time(time);
+        const size_t d = dimension();
+        const size_t count = means.columns;
+        const double half_square = square(update.rate) / 2;
+        const double timing = form_ == DiffusionForm::second_moment ? 1 : 0;
+        for (size_t k = 0; k < d * count; ++k) drift[k] = update.rate * means.values[k];
+        for (size_t k = 0; k < d * d; ++k) {
+          const size_t i = k / d;
+          const size_t j = k % d;
+          for (size_t p = 0; p < count; ++p) {
+            // The variance is a difference; a trace of the second moment keeps rounding from making it indefinite.
+            const double outer = means(i, p) * means(j, p);
+            const double variance = means(d + k, p) * (i == j ? 1 + 1e-13 : 1) - outer;
+            diffusion[k * count + p] = half_square * (variance / update.batch + timing * outer);
+          }
+          for (size_t p = 0; p < slopes.columns; ++p) drift[i * count + p] -= half_square * slopes(k, p) * means(j, p);
+        }
+      };
+}
+
+Linearisation UpdateDiffusion::linearise(double time, View state) const {
+  const size_t d = dimension();
+  const size_t n = state.size();
+  const Update update = rule_.at_time(time);
+  const Vector means = moments_.means(state.first(d)).values;
+  const Vector slopes = jacobian(state.first(d)).values;
+  Linearisation local{Vector(n), Matrix(n, n), Matrix(n, n)};
+  for (size_t row = 0; row < n; ++row) {
+    const size_t i = row % d;
+    local.drift[row] = update.rate * means[i];
+    for (size_t j = 0; j < d; ++j) local.jacobian(row, j) = update.rate * slopes[i * d + j];
+    if (n == d) continue;
+    local.jacobian(row, d + i) = update.momentum - (row < d ? 0 : 1);
+    local.drift[row] += local.jacobian(row, d + i) * state[d + i];
+  }
+  for (size_t k = 0; k < n * n; ++k) {
+    const size_t i = k / n % d;
+    const size_t j = k % n % d;
+    local.noise.values[k] = square(update.rate) * (means[d + i * d + j] - means[i] * means[j]) / update.batch;
+    if (form_ == DiffusionForm::second_moment) local.noise.values[k] += local.drift[k / n] * local.drift[k % n];
+  }
+  return local;
+}
+
+double UpdateDiffusion::quadrature_error(View points) const {
+  if (moments_.is_exact()) return 0;
+  const Matrix fine = moments_.means(points);
+  const Matrix coarse = Averager(update_, moment_formulas(), 4096).means(points);
+  const size_t split = dimension() * fine.columns;
+  const auto change = [](View a, View b) { return distance_l1(a, b) / (sum_abs(a) + 1e-300); };
+  return std::max(change(View(fine.values).first(split), coarse.values),
+                  change(View(fine.values).subspan(split), View(coarse.values).subspan(split)));
+}
+
+Matrix jump_moments(const SampledUpdate& update, size_t order, View points) {
+  return Averager(update, powers(update.direction[0], order)).means(points);
+}
+
+HigherTerms higher_terms(const SampledUpdate& update, const Rule& rule, size_t order) {
+  return {order, [&update, &rule, order](const Vector& points) {
+            return [&rule, moments = jump_moments(update, order, points)](double time, Span coefficients) {
+              const double rate = rule.at_time(time).rate;
+              for (size_t k = 3; k <= moments.rows; ++k) {
+                const Span row = coefficients.subspan((k - 3) * moments.columns, moments.columns);
+                std::ranges::copy(moments.row(k - 1), row.begin());
+                scale(row, std::pow(rate, k) / std::tgamma(k + 1.0));
+              }
+            };
+          }};
+}
+
+Matrix jump_moment_series(const SampledUpdate& update, double centre, size_t order) {
+  const Averager averager(update, {powers(update.direction[0], order).back()}, 2048);
+  const SampleRule& rule = averager.rule();
+  const Program program(update.direction);
+  Matrix series(order + 1, order + 1);
+  Vector point(1 + rule.samples.rows, centre);
+  for (size_t atom = 0; atom < rule.weights.size(); ++atom) {
+    for (size_t j = 0; j < rule.samples.rows; ++j) point[1 + j] = rule.samples(j, atom);
+    const Vector direction = taylor_coefficients(program, point, order + 1);
+    Vector power = direction;
+    for (size_t k = 1; k <= order; ++k, power = series_product(direction, power))
+      add_scaled(series.row(k), rule.weights[atom], power);
+  }
+  return series;
+}
+
+std::unique_ptr<UpdateChain> update_chain(SampledUpdate update, Rule rule) {
+  return std::make_unique<SampledChain>(std::move(update), std::move(rule));
+}
+
+}  // namespace sgdcast

@@ -1,0 +1,51 @@
+#include "ensemble/first_passage.hpp"
+
+namespace sgdcast {
+
+PassageTimes first_passages(const StochasticProcess& process, size_t dimension, const Condition& target, double step,
+                            double max_steps, const EnsembleOptions& options, const Observer& observer) {
+  const size_t lanes = process.lanes();
+  std::vector<PassageTimes> slots(4096);
+  const auto task = [&](std::unique_ptr<Tile> tile, size_t runs, size_t slot, const Checkpoint& checkpoint) {
+    PassageTimes& own = slots[slot] = {Vector(runs, inf), 0, runs};
+    std::vector<char> going(runs, 1);
+    const auto stop = [&](size_t lane) {
+      going[lane] = 0;
+      --own.unfinished;
+    };
+    Vector inside(lanes);
+    for (size_t k = 1; k <= max_steps && own.unfinished > 0; ++k) {
+      tile->advance((k - 1) * step, k * step);
+      const View probes = tile->probes();
+      for (size_t first = 0; first < probes.size(); first += dimension * lanes) {
+        target(probes.subspan(first, dimension * lanes), inside);
+        for (size_t lane = 0; lane < runs; ++lane) {
+          if (inside[lane] == 0 || going[lane] == 0) continue;
+          own.times[lane] = k * step;
+          stop(lane);
+        }
+      }
+      const View alive = tile->alive();
+      for (size_t lane = 0; lane < std::min(runs, alive.size()); ++lane) {
+        if (going[lane] != 0 && alive[lane] == 0) stop(lane);
+      }
+      if (k % 64 != 0) continue;
+      const View state = tile->state();
+      for (size_t i = 0; i < state.size(); ++i) {
+        if (i % lanes >= runs || going[i % lanes] == 0 || std::isfinite(state[i])) continue;
+        stop(i % lanes);
+        ++own.diverged;
+      }
+      if (!checkpoint(1 - static_cast<double>(own.unfinished) / runs)) throw Interrupted();
+    }
+  };
+  PassageTimes all;
+  for_each_tile(process, options, slots.size(), observer, task, [&](size_t /*runs*/, size_t slot) {
+    append(all.times, slots[slot].times);
+    all.diverged += slots[slot].diverged;
+    all.unfinished += slots[slot].unfinished;
+  });
+  return all;
+}
+
+}  // namespace sgdcast

@@ -1,0 +1,79 @@
+#include "fokker_planck/coefficients.hpp"
+
+#include <fmt/format.h>
+
+namespace sgdcast {
+
+GridCoefficients::GridCoefficients(const DriftDiffusion& model, const Grid& grid, Effort& effort)
+    : grid_(grid),
+      effort_(effort),
+      depends_on_time_(model.depends_on_time()),
+      points_(grid.dimension(), grid.size()),
+      drift_(grid.dimension(), grid.size()),
+      diffusion_(grid.dimension() * grid.dimension(), grid.size()) {
+  points_.values = grid.points();
+  effort.spend(300.0 * points_.values.size());
+  bound_ = model.bind(points_.values);
+}
+
+void GridCoefficients::validate(double time) const {
+  const size_t d = grid_.dimension();
+  const auto refuse = [&](const char* key, const char* fault, size_t node) {
+    Vector point;
+    for (size_t i = 0; i < d; ++i) point.push_back(points_(i, node));
+    throw InputError(key,
+                     fmt::format("{} at ({:.6g}){}; correct it, or give grid.bounds that leave that state out", fault,
+                                 fmt::join(point, ", "), depends_on_time_ ? fmt::format(" and t = {:.6g}", time) : ""));
+  };
+  for (size_t node = 0; node < drift_.columns; ++node) {
+    const auto entry = [&](size_t i, size_t j) { return diffusion_(i * d + j, node); };
+    for (size_t i = 0; i < d; ++i) {
+      if (!std::isfinite(drift_(i, node))) refuse("model.drift", "the drift is not finite", node);
+      for (size_t j = 0; j <= i; ++j) {
+        const double bound = entry(i, i) * entry(j, j);
+        if (!std::isfinite(entry(i, j))) refuse("model.diffusion", "the diffusion is not finite", node);
+        if (!(square(entry(i, j) - entry(j, i)) <= 1e-16 * std::abs(bound)))
+          refuse("model.diffusion", "the diffusion is not symmetric", node);
+        if (entry(i, i) < 0 || square(entry(i, j)) > bound * (1 + 1e-6))
+          refuse("model.diffusion", "the diffusion is not positive semidefinite", node);
+      }
+    }
+    if (d < 3) continue;
+    const double diagonal = entry(0, 0) * entry(1, 1) * entry(2, 2);
+    const double rest = 2 * entry(0, 1) * entry(1, 2) * entry(0, 2) - entry(0, 0) * square(entry(1, 2)) -
+                        entry(1, 1) * square(entry(0, 2)) - entry(2, 2) * square(entry(0, 1));
+    if (diagonal + rest < -1e-6 * diagonal)
+      refuse("model.diffusion", "the diffusion is not positive semidefinite", node);
+  }
+}
+
+bool GridCoefficients::set_time(double time) {
+  if (time == time_ || (time_ > -inf && !depends_on_time_)) return false;
+  time_ = time;
+  effort_.spend(30.0 * diffusion_.values.size());
+  bound_(time, drift_.values, diffusion_.values);
+  validate(time);
+  const size_t d = grid_.dimension();
+  Vector inverse(drift_.columns);
+  for (size_t i = 0; i < d; ++i) {
+    const Axis& axis = grid_.axes[i];
+    std::ranges::fill(inverse, 1 / axis.step());
+    for (size_t node = 0; axis.scale > 0 && node < inverse.size(); ++node) {
+      const double offset = points_(i, node) - axis.centre;
+      const double slope = square(axis.scale) + square(offset);
+      drift_(i, node) -= diffusion_(i * (d + 1), node) * offset / slope;
+      inverse[node] /= std::sqrt(slope);
+    }
+    const auto rescale = [&](Span values) {
+      for (size_t node = 0; node < inverse.size(); ++node) values[node] *= inverse[node];
+    };
+    rescale(drift_.row(i));
+    for (size_t j = 0; j < d; ++j) {
+      rescale(diffusion_.row(i * d + j));
+      rescale(diffusion_.row(j * d + i));
+    }
+  }
+  return true;
+}
+
+}  // namespace sgdcast

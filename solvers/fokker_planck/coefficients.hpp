@@ -1,0 +1,36 @@
+#pragma once
+
+#include "grid/effort.hpp"
+#include "grid/grid.hpp"
+#include "linear/matrix.hpp"
+
+namespace sgdcast {
+
+/// A model's drift and diffusion at the nodes, for the position counted in cells. On a stretched axis that is Ito's
+/// change of variables, so the schemes only ever see a uniform grid of unit spacing.
+class GridCoefficients {
+ public:
+  /// The model and the grid must outlive it.
+  GridCoefficients(const DriftDiffusion& model, const Grid& grid, Effort& effort);
+
+  /// Returns whether they changed. Throws InputError if they are not finite, or the diffusion is indefinite.
+  bool set_time(double time);
+
+  const Grid& grid() const { return grid_; }
+  View drift(size_t axis) const { return drift_.row(axis); }
+  View diffusion(size_t i, size_t j) const { return diffusion_.row(i * grid_.dimension() + j); }
+
+ private:
+  void validate(double time) const;
+
+  const Grid& grid_;
+  Effort& effort_;
+  bool depends_on_time_;
+  double time_ = -inf;
+  Matrix points_;
+  DriftDiffusion::Bound bound_;
+  Matrix drift_;
+  Matrix diffusion_;
+};
+
+}  // namespace sgdcast

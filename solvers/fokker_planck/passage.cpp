@@ -1,0 +1,85 @@
+#include "markov/passage.hpp"
+
+#include <utility>
+
+#include "core/schedule.hpp"
+#include "fokker_planck/fitted.hpp"
+#include "grid/start.hpp"
+
+namespace sgdcast {
+namespace {
+
+// A start is interpolated by cubics, unless they would reach across the corner that the target's edge makes.
+Vector start_masses(const Grid& grid, const DensityProblem& problem, View inside) {
+  Vector masses = gaussian_masses(grid, problem.start, problem.covariance, 4);
+  for (size_t node = 0; node < masses.size(); ++node) {
+    if (inside[node] != 0 && masses[node] != 0) return gaussian_masses(grid, problem.start, problem.covariance, 2);
+  }
+  return masses;
+}
+
+bool has_settled(const DriftDiffusion& model, GridCoefficients& coefficients, double time) {
+  if (!model.breakpoints(time, 100 * time).empty()) return false;
+  const size_t d = model.dimension();
+  Vector first;
+  for (const double factor : {1.001, 1.37, 3.1, 97.0, 1e6}) {
+    coefficients.set_time(time * factor);
+    Vector all;
+    for (size_t i = 0; i < d; ++i) append(all, coefficients.drift(i));
+    for (size_t k = 0; k < d * d; ++k) append(all, coefficients.diffusion(k / d, k % d));
+    if (first.empty()) first = all;
+    if (distance_l1(first, all) > 1e-9 * sum_abs(first)) return false;
+  }
+  return true;
+}
+
+PassageLaw pass(const DriftDiffusion& model, const DensityProblem& problem, const Condition& target, const Grid& grid,
+                double tolerance, Effort& effort) {
+  GridCoefficients coefficients(model, grid, effort);
+  Vector inside(grid.size());
+  target(grid.points(), inside);
+  Vector masses = start_masses(grid, problem, inside);
+  double arrived = 0;
+  for (size_t node = 0; node < masses.size(); ++node) arrived += inside[node] != 0 ? std::exchange(masses[node], 0) : 0;
+  PassageTracker tracker(grid, problem.times, tolerance, false, arrived, effort);
+  const auto chain_at = [&](double time) {
+    coefficients.set_time(time);
+    return fitted_chain(coefficients, target, effort);
+  };
+  if (!model.depends_on_time()) {
+    const JumpChain chain = chain_at(0);
+    return max_abs(chain.arrive) > 0 ? tracker.finish(chain, std::move(masses)) : PassageLaw{.sees_target = false};
+  }
+
+  // The coefficients are frozen over slabs of time, which shrink with the cells; that too is second order. A slab of
+  // next to no length at each output time gives the density there its own coefficients.
+  const size_t slabs = grid.dimension() == 1 ? grid.longest() / 8 + 4 : grid.longest() / 2;
+  for (double end = std::max(problem.times.back(), 1e-9), last = 1000 * end; end < last && !tracker.has_drained(masses);
+       end *= 2) {
+    Vector cuts;
+    for (size_t k = 1; k < slabs; ++k) cuts.push_back(tracker.time() + (end - tracker.time()) * k / slabs);
+    for (const Piece piece :
+         pieces(tracker.time(), end,
+                merge_times(merge_times(cuts, problem.times), model.breakpoints(tracker.time(), end)))) {
+      const bool is_output = std::ranges::binary_search(problem.times, piece.to);
+      tracker.follow(chain_at((piece.from + piece.to) / 2), masses,
+                     is_output ? piece.to - 1e-6 * (piece.to - piece.from) : piece.to);
+      if (is_output) tracker.follow(chain_at(piece.inside(piece.to)), masses, piece.to);
+    }
+    if (has_settled(model, coefficients, end)) return tracker.finish(chain_at(2 * end), std::move(masses));
+  }
+  return tracker.close(masses);
+}
+
+}  // namespace
+
+Result solve_passage(const DriftDiffusion& model, const DensityProblem& problem, const Condition& target,
+                     const GridOptions& options, const Observer& observer) {
+  check_grid_problem(model.dimension(), problem, options);
+  const auto solve = [&](const Grid& grid, double tolerance, Effort& effort) {
+    return pass(model, problem, target, grid, tolerance, effort);
+  };
+  return refine_passage({"fokker_planck", solve}, model, problem, target, options, observer);
+}
+
+}  // namespace sgdcast

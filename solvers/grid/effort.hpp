@@ -1,0 +1,44 @@
+#pragma once
+
+#include "core/numbers.hpp"
+
+namespace sgdcast {
+
+/// A grid took more work or memory than is allowed. The refinement catches it and keeps the grid before.
+class OutOfEffort : public SolverError {
+ public:
+  OutOfEffort()
+      : SolverError(
+            "this grid needs more work or memory than the limit; use fewer grid.cells or an earlier last time") {}
+};
+
+/// Counts arithmetic, not seconds, so that where a solver gives up does not depend on the machine.
+/// 1e9 is a few tenths of a second.
+class Effort {
+ public:
+  Effort(double limit, const Observer& observer) : limit_(limit), observer_(observer) {}
+
+  double spent() const { return spent_; }
+  double left() const { return limit_ - spent_; }
+
+  /// Call it before the work.
+  void spend(double operations) {
+    if (operations > left()) throw OutOfEffort();
+    spent_ += operations;
+    if (spent_ < next_poll_) return;
+    next_poll_ = spent_ + 2e7;
+    poll(observer_, spent_ / std::min(limit_, spent_ + 3e10));
+  }
+
+ private:
+  double limit_;
+  double spent_ = 0;
+  double next_poll_ = 0;
+  const Observer& observer_;
+};
+
+/// For refining to a tolerance, and for a grid that the user has fixed.
+constexpr double refining_effort = 6e10;
+constexpr double fixed_grid_effort = 2e13;
+
+}  // namespace sgdcast

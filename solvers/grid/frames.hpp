@@ -1,0 +1,65 @@
+#pragma once
+
+#include "grid/effort.hpp"
+#include "grid/grid.hpp"
+
+namespace sgdcast {
+
+constexpr size_t highest_moment = 8;
+
+struct FrameMoments {
+  double mass = 0;
+  Vector mean;
+  Vector covariance;
+  Vector raw;  ///< In one dimension: powers 1 to 8, about zero.
+};
+
+/// Mean and covariance are those of the mass that is left.
+FrameMoments frame_moments(const Grid& grid, View masses);
+
+/// What a solver found on one grid: one frame for each output time, or one for the equilibrium.
+class Frames {
+ public:
+  /// `moments` is the highest moment that the bounds must not disturb.
+  Frames(Grid grid, const DensityProblem& problem, const GridOptions& options, size_t moments);
+
+  /// Adds the next frame.
+  void record(View masses);
+  /// Looks at a state between frames, in case it touches the bounds.
+  void watch(View masses);
+
+  const Grid& grid() const { return grid_; }
+  size_t count() const { return moments_.size(); }
+  Vector masses(size_t frame) const;
+  const FrameMoments& moments(size_t frame) const { return moments_[frame]; }
+  /// The largest share of the mass or of a moment that lay in the outermost cells of one side.
+  double edge_share(size_t axis, size_t side) const { return edges_[axis][side]; }
+  double negative_mass() const { return negative_mass_; }
+  /// The lowest value over the highest, in the worst frame.
+  double ripple() const { return ripple_; }
+
+  double time_error = 0;  ///< Set by the solver.
+
+ private:
+  void inspect_edges(View masses, const FrameMoments* moments);
+
+  Grid grid_;
+  size_t highest_;
+  bool starts_singular_;
+  std::shared_ptr<Storage> storage_;
+  std::vector<FrameMoments> moments_;
+  std::array<std::array<double, 2>, max_grid_dimension> edges_{};
+  double negative_mass_ = 0;
+  double ripple_ = 0;
+};
+
+/// In memory unless the options say otherwise.
+std::shared_ptr<Storage> make_storage(const GridOptions& options, size_t numbers);
+
+/// The masses summed over all other axes.
+Vector marginal(const Grid& grid, View masses, size_t axis);
+
+/// Whether the first frame is a point or another start with no density, whose picture no grid can get right.
+bool starts_singular(const DensityProblem& problem);
+
+}  // namespace sgdcast

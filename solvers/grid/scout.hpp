@@ -1,0 +1,30 @@
+#pragma once
+
+#include "grid/grid.hpp"
+
+// First guesses at bounds, from a few hundred crude sample paths with a fixed seed. The solvers then widen them.
+namespace sgdcast {
+
+using Box = std::vector<std::array<double, 2>>;
+
+/// Holds the paths from the start up to `end`.
+Box scout_paths(const DriftDiffusion& model, const DensityProblem& problem, double end);
+
+struct Attractors {
+  Box box;                ///< Holds every attractor found from starts at many scales, also behind high barriers.
+  double relaxation = 0;  ///< The slowest local rate of return at the median attractor; 0 if there is none.
+};
+
+Attractors scout_attractors(const DriftDiffusion& model, const DensityProblem& problem);
+
+/// The point of the target that is nearest the start, within the bounds if there are any. `box` gives the scale of
+/// each axis. Throws InputError if none is found, or if a point start lies in the target.
+Vector scout_target(const Condition& target, const DensityProblem& problem, const Box& box, const Box& bounds);
+
+/// Throws InputError unless the shapes fit, the start is inside the bounds and the grid fits in memory.
+void check_grid_problem(size_t dimension, const DensityProblem& problem, const GridOptions& options);
+
+/// A coarse grid over the box with the user's walls, or the user's own cells.
+Grid first_grid(const Box& box, const GridOptions& options);
+
+}  // namespace sgdcast

@@ -1,0 +1,217 @@
+#include "markov/chain_builder.hpp"
+
+namespace sgdcast {
+namespace {
+
+constexpr size_t largest_chain = 60'000'000;  // Entries: 720 MB.
+constexpr size_t largest_cloud = 300'000;
+
+// Sums weights by node, and remembers which nodes it has touched.
+class Accumulator {
+ public:
+  explicit Accumulator(size_t size) : sums_(size) {}
+
+  SGDCAST_INLINE void add(size_t node, double weight) {
+    if (sums_[node] == 0) touched_.push_back(static_cast<std::uint32_t>(node));
+    sums_[node] += weight;
+  }
+
+  template <class Visit>
+  void drain(Visit visit) {
+    std::ranges::sort(touched_);
+    for (const size_t node : touched_) {
+      if (sums_[node] != 0) visit(node, sums_[node]);
+      sums_[node] = 0;
+    }
+    touched_.clear();
+  }
+
+ private:
+  Vector sums_;
+  std::vector<std::uint32_t> touched_;
+};
+
+JumpChain without_dead_ends(JumpChain chain, const JumpChain& links) {
+  std::vector<char> reaches(chain.size());
+  for (bool grew = true, upward = true; grew; upward = !upward) {
+    grew = false;
+    for (size_t k = 0; k < chain.size(); ++k) {
+      const size_t i = upward ? k : chain.size() - 1 - k;
+      if (reaches[i] != 0) continue;
+      const auto first = links.targets.begin();
+      if (chain.arrive[i] > 0 || std::any_of(first + links.starts[i], first + links.starts[i + 1],
+                                             [&](size_t j) { return reaches[j] != 0; })) {
+        reaches[i] = 1;
+        grew = true;
+      }
+    }
+  }
+  if (std::ranges::count(reaches, 0) == 0) return chain;
+  JumpChain pruned;
+  for (size_t i = 0; i < chain.size(); ++i) {
+    for (size_t k = chain.starts[i]; reaches[i] != 0 && k < chain.starts[i + 1]; ++k)
+      pruned.add(chain.targets[k], chain.rates[k]);
+    pruned.finish_node(chain.arrive[i], reaches[i] != 0 ? chain.lost[i] : 1);
+  }
+  return pruned;
+}
+
+JumpAtoms atoms_for(const UpdateChain& chain, const Grid& grid) {
+  const double cells = grid.longest();
+  const double count =
+      grid.dimension() == 1 ? std::clamp(cells * cells / 4, 400.0, 4e5) : (grid.dimension() == 2 ? 14 : 30) * cells;
+  return chain.atoms(count, 2 * grid.longest());
+}
+
+}  // namespace
+
+ChainBuilder::ChainBuilder(const UpdateChain& chain, const Grid& grid, const Condition& target, Effort& effort)
+    : grid_(grid),
+      target_(target),
+      effort_(effort),
+      width_(grid.dimension() == 1 && !chain.is_discrete() && !target ? 6 : 4),
+      atoms_(atoms_for(chain, grid)) {
+  for (size_t axis = 0; axis < grid.dimension(); ++axis)
+    edges_[axis] = {grid.axes[axis].edge(0), grid.axes[axis].edge(1)};
+}
+
+bool ChainBuilder::confine(size_t axis, double& x) const {
+  const auto [low, high] = edges_[axis];
+  if (x >= low && x <= high) return true;
+  if (std::isnan(x))
+    throw InputError("model", "the update is not a number at some states; give grid.bounds within which it is defined");
+  const Wall wall = grid_.axes[axis].walls[x < low ? 0 : 1];
+  x = std::clamp(x, -1e300, 1e300);
+  x = std::clamp(
+      wall == Wall::periodic ? x - (high - low) * std::floor((x - low) / (high - low)) : 2 * (x < low ? low : high) - x,
+      low, high);
+  return wall != Wall::absorbing;
+}
+
+View ChainBuilder::land(View state, const Cloud* table, double rate) {
+  const View weights = table != nullptr ? table->weights : atoms_.weights;
+  const size_t count = weights.size();
+  effort_.spend(
+      count * ((table != nullptr ? 0 : atoms_.cost) + 40 * state.size() + 3 * std::pow(width_, state.size())) + 200);
+  landings_.resize(state.size() * count);
+  table != nullptr ? void(landings_ = table->points.values) : atoms_.fill(state, landings_);
+  for (size_t axis = 0; axis < state.size(); ++axis) {
+    for (size_t q = 0; q < count; ++q) landings_[axis * count + q] = state[axis] + rate * landings_[axis * count + q];
+    if (!grid_.axes[axis].is_periodic()) continue;
+    for (size_t q = 0; q < count; ++q) confine(axis, landings_[axis * count + q]);
+  }
+  inside_.assign(count, 0);
+  if (target_) target_(landings_, inside_);
+  return weights;
+}
+
+JumpChain ChainBuilder::build(double rate, bool prunes) {
+  const size_t d = grid_.dimension();
+  const size_t size = grid_.size();
+  const Vector points = grid_.points();
+  JumpChain chain;
+  JumpChain links;
+  Accumulator row(size);
+  Accumulator linked(prunes ? size : 0);
+  Vector state(d);
+  for (size_t node = 0; node < size; ++node) {
+    for (size_t axis = 0; axis < d; ++axis) state[axis] = points[axis * size + node];
+    const View weights = land(state, tables_.empty() ? nullptr : &tables_[node], rate);
+    double arrive = 0;
+    double lost = 0;
+    for (size_t q = 0; q < weights.size(); ++q) {
+      std::array<Stencil, max_grid_dimension> stencils;
+      bool stays = inside_[q] == 0;
+      for (size_t axis = 0; axis < d && stays; ++axis) {
+        double& x = landings_[axis * weights.size() + q];
+        stays = confine(axis, x);
+        stencils[axis] = stencil(grid_.axes[axis], grid_.axes[axis].position(x), width_, Edges::clamp);
+      }
+      if (!stays) {
+        (inside_[q] != 0 ? arrive : lost) += weights[q];
+        continue;
+      }
+      for_each_weight(grid_, stencils, weights[q], [&](size_t to, double share) { row.add(to, share); });
+      if (!prunes) continue;
+      for (size_t axis = 0; axis < d; ++axis) {  // The middle two nodes of a stencil are those of the linear one.
+        Stencil& s = stencils[axis];
+        s = {{s.nodes[s.count / 2 - 1], s.nodes[s.count / 2]}, {1, 1}, 2};
+      }
+      for_each_weight(grid_, stencils, 1, [&](size_t to, double share) { linked.add(to, share); });
+    }
+    row.drain([&](size_t to, double weight) {
+      if (to != node) chain.add(to, weight);
+    });
+    chain.finish_node(arrive, lost);
+    linked.drain([&](size_t to, double) { links.targets.push_back(static_cast<std::uint32_t>(to)); });
+    links.starts.push_back(links.targets.size());
+    if (chain.rates.size() > largest_chain) throw OutOfEffort();
+  }
+  return prunes ? without_dead_ends(std::move(chain), links) : chain;
+}
+
+void ChainBuilder::compress(double highest_rate) {
+  const size_t d = grid_.dimension();
+  const size_t count = atoms_.weights.size();
+  if (count <= 4 * std::pow(width_, d) || highest_rate == 0) return;
+  const Vector points = grid_.points();
+  std::vector<Cloud> tables(grid_.size());
+  Vector state(d);
+  size_t held = 0;
+  for (size_t node = 0; node < tables.size(); ++node) {
+    for (size_t axis = 0; axis < d; ++axis) state[axis] = points[axis * tables.size() + node];
+    effort_.spend(count * (atoms_.cost + 40 * d + 3 * std::pow(width_, d)));
+    Matrix directions(d, count);
+    atoms_.fill(state, directions.values);
+    if (!all_finite(directions.values)) return;
+    Grid lattice;
+    for (size_t axis = 0; axis < d; ++axis) {
+      const auto [low, high] = std::ranges::minmax(directions.row(axis));
+      const double step =
+          std::max(grid_.axes[axis].width(state[axis]) / highest_rate / 1.7, (high - low) / grid_.axes[axis].cells);
+      const size_t cells = ceil_size((high - low) / step) + width_ + 1;
+      lattice.axes.push_back({(low + high - cells * step) / 2, (low + high + cells * step) / 2, cells});
+    }
+    const Vector weights = deposit(lattice, {transpose(directions), atoms_.weights}, width_);
+    const Vector places = lattice.points();
+    Cloud& table = tables[node];
+    for (size_t k = 0; k < places.size(); ++k) {
+      if (std::abs(weights[k % weights.size()]) < 1e-15) continue;
+      table.points.values.push_back(places[k]);
+      if (k < weights.size()) table.weights.push_back(weights[k]);
+    }
+    scale(table.weights, 1 / sum(table.weights));
+    held += table.weights.size();
+    if (held > largest_chain / 4) throw OutOfEffort();
+  }
+  tables_ = std::move(tables);
+}
+
+bool ChainBuilder::can_advance(const Cloud& cloud) const {
+  return cloud.weights.size() == 1 ||
+         cloud.weights.size() * atoms_.weights.size() <= std::min(largest_cloud, 100 * grid_.size());
+}
+
+double ChainBuilder::advance(Cloud& cloud, double rate) {
+  const size_t d = grid_.dimension();
+  Cloud next{Matrix(0, d)};
+  double arrived = 0;
+  Vector point(d);
+  for (size_t k = 0; k < cloud.weights.size(); ++k) {
+    const View weights = land(cloud.points.row(k), nullptr, rate);
+    for (size_t q = 0; q < weights.size(); ++q) {
+      bool stays = inside_[q] == 0;
+      arrived += stays ? 0 : cloud.weights[k] * weights[q];
+      for (size_t axis = 0; axis < d && stays; ++axis)
+        stays = confine(axis, point[axis] = landings_[axis * weights.size() + q]);
+      if (!stays) continue;
+      append(next.points.values, point);
+      ++next.points.rows;
+      next.weights.push_back(cloud.weights[k] * weights[q]);
+    }
+  }
+  cloud = std::move(next);
+  return arrived;
+}
+
+}  // namespace sgdcast

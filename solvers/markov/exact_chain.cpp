@@ -1,0 +1,133 @@
+#include "markov/exact_chain.hpp"
+
+#include "grid/refine_density.hpp"
+#include "markov/chain_builder.hpp"
+#include "markov/passage.hpp"
+
+namespace sgdcast {
+namespace {
+
+// From a point, the first updates are taken exactly, as a cloud, for as long as it stays small.
+constexpr double longest_cloud_stage = 40;
+
+Cloud point_cloud(View point) {
+  Cloud cloud{Matrix(1, point.size()), {1}};
+  std::ranges::copy(point, cloud.points.values.begin());
+  return cloud;
+}
+
+// Builds the chain anew only when the rate has changed.
+class ChainOverTime {
+ public:
+  ChainOverTime(const UpdateChain& chain, ChainBuilder& builder) : chain_(chain), builder_(builder) {}
+
+  const JumpChain& at(double update) {
+    if (const double rate = chain_.rate(update); rate != rate_) jumps_ = builder_.build(rate_ = rate);
+    return jumps_;
+  }
+
+ private:
+  const UpdateChain& chain_;
+  ChainBuilder& builder_;
+  JumpChain jumps_;
+  double rate_ = -1;
+};
+
+void evolve(const UpdateChain& chain, const DensityProblem& problem, Frames& frames, Effort& effort) {
+  const Grid& grid = frames.grid();
+  const Condition no_target;
+  ChainBuilder builder(chain, grid, no_target, effort);
+  const double end = problem.times.back();
+  double time = 0;
+  const auto is_due = [&] { return frames.count() < problem.times.size() && problem.times[frames.count()] == time; };
+  Vector masses = gaussian_masses(grid, problem.start, problem.covariance, builder.width());
+  if (is_due()) frames.record(masses);
+  Cloud cloud = point_cloud(problem.start);
+  while (max_abs(problem.covariance) == 0 && time < std::min(end, longest_cloud_stage) && builder.can_advance(cloud)) {
+    builder.advance(cloud, chain.rate(++time));
+    masses = deposit(grid, cloud, builder.width());
+    if (is_due()) frames.record(masses);
+  }
+  if (!chain.has_constant_rate() && end - time > 2) {
+    double highest = 0;
+    for (int k = 0; k <= 1000; ++k)
+      highest = std::max(highest, chain.rate(time + 1 + std::floor((end - time - 1) * k / 1000)));
+    builder.compress(highest);
+  }
+  ChainOverTime chains(chain, builder);
+  Vector change(masses.size());
+  for (bool settled = false; time < end;) {
+    if (settled) {
+      time = problem.times[frames.count()];
+    } else {
+      const JumpChain& jumps = chains.at(++time);
+      effort.spend(jumps.cost());
+      jumps.forward(masses, change);
+      add_scaled(masses, 1, change);
+      if (std::fmod(time, 8) == 0) {
+        frames.watch(masses);
+        settled = chain.has_constant_rate() && sum_abs(change) < 1e-9 / (end - time) + 1e-15;
+      }
+    }
+    if (is_due()) frames.record(masses);
+  }
+}
+
+PassageLaw pass(const UpdateChain& chain, const DensityProblem& problem, const Condition& target, const Grid& grid,
+                double tolerance, Effort& effort) {
+  ChainBuilder builder(chain, grid, target, effort);
+  const bool from_point = max_abs(problem.covariance) == 0;
+  PassageTracker tracker(grid, problem.times, tolerance, true, 0, effort);
+  Cloud cloud = point_cloud(problem.start);
+  while (from_point && tracker.time() < longest_cloud_stage && builder.can_advance(cloud)) {
+    tracker.record_step(builder.advance(cloud, chain.rate(tracker.time() + 1)));
+  }
+  Vector masses = from_point ? deposit(grid, cloud, builder.width())
+                             : gaussian_masses(grid, problem.start, problem.covariance, builder.width());
+  if (chain.has_constant_rate()) return tracker.finish(builder.build(chain.rate(1), true), std::move(masses));
+
+  ChainOverTime chains(chain, builder);
+  const double last = 4 * problem.times.back() + 100;
+  while (tracker.time() < last && !tracker.has_drained(masses)) {
+    const double next = tracker.time() + 1;
+    const double rate = chain.rate(next);
+    const auto holds = [&](double factor) { return chain.rate(std::ceil(next * factor) + 1) == rate; };
+    if (next > problem.times.back() &&
+        std::ranges::all_of(std::array{1.0, 1.1, 1.5, 2.0, 3.7, 10.0, 1e3, 1e6}, holds)) {
+      return tracker.finish(builder.build(rate, true), std::move(masses));
+    }
+    tracker.step(chains.at(next), masses);
+  }
+  return tracker.close(masses);
+}
+
+}  // namespace
+
+Result solve_chain_density(const UpdateChain& chain, const DriftDiffusion& guide, const DensityProblem& problem,
+                           const GridOptions& options, bool knows_moments, const Observer& observer) {
+  check_grid_problem(chain.dimension(), problem, options);
+  const auto solve = [&](Frames& frames, double /*time_tolerance*/, Effort& effort) {
+    if (!problem.times.empty()) return evolve(chain, problem, frames, effort);
+    const Condition no_target;
+    const Grid& grid = frames.grid();
+    const JumpChain jumps = ChainBuilder(chain, grid, no_target, effort).build(chain.rate(1));
+    frames.record(stationary_masses(jumps, grid, gaussian_masses(grid, problem.start, problem.covariance, 2), effort));
+  };
+  const auto scout = [&] {
+    return problem.times.empty() ? scout_attractors(guide, problem).box
+                                 : scout_paths(guide, problem, problem.times.back());
+  };
+  return refine_density({"exact", {{solve, chain.is_discrete() ? 0 : 2.5}}, scout, knows_moments}, problem, options,
+                        observer);
+}
+
+Result solve_chain_passage(const UpdateChain& chain, const DriftDiffusion& guide, const DensityProblem& problem,
+                           const Condition& target, const GridOptions& options, const Observer& observer) {
+  check_grid_problem(chain.dimension(), problem, options);
+  const auto solve = [&](const Grid& grid, double tolerance, Effort& effort) {
+    return pass(chain, problem, target, grid, tolerance, effort);
+  };
+  return refine_passage({"exact", solve, 0, true}, guide, problem, target, options, observer);
+}
+
+}  // namespace sgdcast

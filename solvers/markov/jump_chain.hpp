@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "grid/effort.hpp"
+#include "grid/grid.hpp"
+
+namespace sgdcast {
+
+/// Jumps between the nodes of a grid: rates in continuous time, or the probabilities of one step. Staying put is
+/// implied, so that probability is conserved by construction. Interpolation weights may make entries negative.
+///
+/// Its generator is (A f)_i = sum_j rate_ij (f_j - f_i) - (arrive_i + lost_i) f_i. Masses follow the transpose.
+struct JumpChain {
+  std::vector<size_t> starts{0};  ///< Where each node's jumps begin.
+  std::vector<std::uint32_t> targets;
+  Vector rates;
+  Vector arrive;   ///< Into the passage's target.
+  Vector lost;     ///< Out of the problem.
+  Vector outflow;  ///< Everything that leaves a node.
+
+  size_t size() const { return outflow.size(); }
+  double cost() const { return 4.0 * rates.size() + 10.0 * size(); }
+
+  void add(size_t target, double rate) {
+    targets.push_back(static_cast<std::uint32_t>(target));
+    rates.push_back(rate);
+  }
+  /// Ends the jumps of the next node.
+  void finish_node(double arrive_rate = 0, double lost_rate = 0);
+
+  void backward(View f, Span out) const;      ///< A f
+  void forward(View masses, Span out) const;  ///< A' masses
+};
+
+/// Solves with (shift - A) or its transpose.
+///
+/// Where it is affordable this is banded elimination in the form of Grassmann, Taksar and Heyman: each pivot is a sum
+/// of what leaves its node, never a difference, so that a mean time of 1e22 keeps its digits. Otherwise it is GMRES
+/// on an incomplete factorisation, which throws SolverError if it cannot converge.
+class Resolvent {
+ public:
+  virtual ~Resolvent() = default;
+  virtual void backward(Span f) const = 0;
+  virtual void forward(Span masses) const = 0;
+  /// One cheap pass towards `forward`, as a preconditioner.
+  virtual void roughly_forward(Span masses) const { forward(masses); }
+  virtual bool is_direct() const { return true; }
+};
+
+/// The chain and the effort must outlive the result. `uses` is about how many solves will follow.
+std::unique_ptr<Resolvent> make_resolvent(const JumpChain& chain, const Grid& grid, double shift, Effort& effort,
+                                          double uses = 3);
+
+/// The masses, of total one, in which a chain with no exits settles from `start`.
+Vector stationary_masses(const JumpChain& chain, const Grid& grid, View start, Effort& effort);
+
+}  // namespace sgdcast

@@ -1,0 +1,214 @@
+#include "markov/passage.hpp"
+
+#include <map>
+
+#include "core/scalar_search.hpp"
+#include "markov/rational_step.hpp"
+
+namespace sgdcast {
+namespace {
+
+// A discrete chain that is still going after this many steps is slow, and is followed in continuous time.
+constexpr double longest_stepping = 20'000;
+
+}  // namespace
+
+// The backward equation's solutions for one chain.
+struct PassageTracker::Future {
+  const JumpChain& chain;
+  Vector hit;    ///< The probability of ever arriving, from each node.
+  Vector miss;   ///< One minus that, found without subtraction.
+  Vector delay;  ///< The mean of the time to arrive, counting runs that never do as zero.
+  double floor;  ///< The survival at infinite time.
+
+  Future(const JumpChain& jumps, const Grid& grid, View masses, double survival, Effort& effort)
+      : chain(jumps), hit(jumps.arrive), miss(jumps.lost) {
+    // With a shift, closed classes count as lost, and so does everything in a chain that has stopped moving.
+    const double fastest = max_abs(jumps.outflow);
+    const double shift = fastest < 1e-80 ? 1e-30 : 1e-250 * fastest;
+    const auto resolvent = make_resolvent(jumps, grid, shift, effort);
+    if (resolvent->is_direct()) {
+      for (double& rate : miss) rate += shift;
+    }
+    const bool loses = max_abs(miss) > 0;
+    if (loses) {
+      resolvent->backward(hit);
+      resolvent->backward(miss);
+    } else {
+      std::ranges::fill(hit, 1);
+    }
+    delay = hit;
+    resolvent->backward(delay);
+    const double lost_before = survival - sum(masses);
+    floor = std::clamp((lost_before > 1e-10 ? lost_before : 0) + dot(masses, miss), 0.0, 1.0);
+  }
+
+  Sample sample(double time, View masses) const { return {time, floor + dot(masses, hit), dot(masses, chain.arrive)}; }
+};
+
+PassageTracker::PassageTracker(const Grid& grid, View times, double tolerance, bool discrete, double arrived,
+                               Effort& effort)
+    : grid_(grid),
+      times_(times),
+      tolerance_(tolerance),
+      discrete_(discrete),
+      effort_(effort),
+      now_{0, 1 - arrived, discrete ? arrived : 0} {
+  reach(now_);
+}
+
+// Cubic Hermite interpolation of the survival, whose slope is minus the density.
+PassageTracker::Sample PassageTracker::between(const Sample& a, const Sample& b, double time) {
+  if (time >= b.time) return b;
+  const double h = b.time - a.time;
+  const double u = (time - a.time) / h;
+  const double drop = a.survival - b.survival;
+  const double mean_density = drop > 1e-11 ? drop / h : (a.density + b.density) / 2;  // A tiny drop is all rounding.
+  return {time, a.survival - drop * u * u * (3 - 2 * u) - h * u * (1 - u) * ((1 - u) * a.density - u * b.density),
+          6 * u * (1 - u) * mean_density + (1 - u) * (1 - 3 * u) * a.density + u * (3 * u - 2) * b.density};
+}
+
+void PassageTracker::reach(const Sample& next) {
+  while (law_.survival.size() < times_.size() && times_[law_.survival.size()] <= next.time) {
+    const Sample sample = between(now_, next, times_[law_.survival.size()]);
+    law_.survival.push_back(std::clamp(sample.survival, 0.0, 1.0));
+    law_.density.push_back(std::max(sample.density, 0.0));
+  }
+  const double h = next.time - now_.time;
+  for (size_t k = 0; k < quantile_levels.size(); ++k) {
+    const double level = 1 - quantile_levels[k];
+    if (law_.quantiles[k] < inf || next.survival > level + 1e-13) continue;
+    const bool inside = h > (discrete_ ? 1 : 0) && now_.survival > level && next.survival < level;
+    law_.quantiles[k] =
+        inside ? find_root([&](double t) { return between(now_, next, t).survival - level; }, now_.time, next.time, 40)
+               : next.time;
+    if (discrete_) law_.quantiles[k] = std::ceil(law_.quantiles[k]);
+  }
+  elapsed_ += discrete_ ? h * now_.survival
+                        : h * (now_.survival + next.survival) / 2 + h * h * (next.density - now_.density) / 12;
+  law_.peak = std::max(law_.peak, next.density);
+  now_ = next;
+}
+
+void PassageTracker::record_step(double arrived) { reach({now_.time + 1, now_.survival - arrived, arrived}); }
+
+void PassageTracker::step(const JumpChain& chain, Vector& masses) {
+  effort_.spend(chain.cost());
+  record_step(dot(masses, chain.arrive));
+  Vector change(masses.size());
+  chain.forward(masses, change);
+  add_scaled(masses, 1, change);
+}
+
+void PassageTracker::follow(const JumpChain& chain, Vector& masses, double until) {
+  march(Future(chain, grid_, masses, now_.survival, effort_), masses, until);
+}
+
+bool PassageTracker::wants_more(double floor) const {
+  if (law_.survival.size() < times_.size()) return true;
+  for (size_t k = 0; k < quantile_levels.size(); ++k) {
+    if (law_.quantiles[k] == inf && 1 - quantile_levels[k] > floor + 1e-9) return true;
+  }
+  return false;
+}
+
+// Once the hazard is the reciprocal of the mean time left, and has been so since half this time, one mode is left.
+bool PassageTracker::ends_exponentially(const Future& future, View masses) {
+  const double left = dot(masses, future.hit);
+  const double hazard = dot(masses, future.chain.arrive) / left;
+  const bool is_empty = std::abs(left) < 1e-14 * (1 - future.floor) || left == 0;
+  if (!is_empty) {
+    const bool matches = std::abs(hazard * dot(masses, future.delay) / left - 1) < tolerance_ / 20;
+    last_match_ = matches ? std::min(last_match_, now_.time) : inf;
+    if (!(now_.time > 1.5 * last_match_ + (discrete_ ? 5 : 0))) return false;
+  }
+  const double rate = is_empty ? inf : discrete_ ? -std::log1p(-std::min(hazard, 1.0)) : hazard;
+  while (law_.survival.size() < times_.size()) {
+    const double wait = times_[law_.survival.size()] - now_.time;
+    law_.survival.push_back(std::clamp(future.floor + left * std::exp(-rate * wait), 0.0, 1.0));
+    law_.density.push_back(
+        rate == inf ? 0 : std::max(0.0, hazard * left * std::exp(-rate * (discrete_ ? wait - 1 : wait))));
+  }
+  for (size_t k = 0; k < quantile_levels.size() && !is_empty; ++k) {
+    const double goal = 1 - quantile_levels[k] - future.floor;
+    if (law_.quantiles[k] < inf || goal <= 1e-9) continue;
+    const double time = now_.time + std::log(left / goal) / rate;
+    law_.quantiles[k] = discrete_ ? std::ceil(time) : time;
+  }
+  return true;
+}
+
+// Steps come in pairs. A pair stands if interpolation across it finds its midpoint, and the step doubles if one long
+// step agrees with the pair. Sizes are powers of two times the first, so factorisations are shared.
+void PassageTracker::march(const Future& future, Vector& masses, double until) {
+  std::map<double, std::unique_ptr<Resolvent>> factors;
+  const auto stepped = [&](Vector state, double h) {
+    std::erase_if(factors, [&](const auto& entry) { return entry.first < h / 2 || entry.first > 2 * h; });
+    auto& factor = factors[h];
+    if (!factor) factor = make_resolvent(future.chain, grid_, RationalStep::shift(h), effort_, 10);
+    RationalStep::take(*factor, h, state);
+    return state;
+  };
+  const double span = (until < inf ? until : now_.time + 1e300) - now_.time;
+  double h = discrete_
+                 ? now_.time / 64
+                 : std::min(std::max(8 / (max_abs(future.chain.outflow) + 1e-300), until < inf ? now_.time / 16 : 0),
+                            span / 2);
+  if (until < inf) h = span / std::exp2(std::ceil(std::log2(span / h)));
+  const double shortest = h / 64;
+  now_.density = future.sample(now_.time, masses).density;
+  for (double done = 0; done < span * (1 - 1e-12) && (until < inf || wants_more(future.floor));) {
+    Vector next = stepped(masses, h);
+    const Sample middle = future.sample(now_.time + h, next);
+    next = stepped(std::move(next), h);
+    const Sample end = future.sample(done + 2 * h >= span * (1 - 1e-12) ? until : now_.time + 2 * h, next);
+    if (!std::isfinite(end.survival)) throw SolverError("the survival overflowed on this grid; give more grid.cells");
+    const Sample guess = between(now_, end, middle.time);
+    const double peak = std::max({law_.peak, end.density, 0.01 * (1 - future.floor) / end.time});
+    const double gap = std::abs(guess.survival - middle.survival);
+    const double miss = std::max(gap, std::max(std::abs(guess.density - middle.density), gap / h) / peak / 4);
+    if (miss > tolerance_ && h > std::max(shortest, 1e-4 * now_.time)) {
+      h /= 2;
+      continue;
+    }
+    done += 2 * h;
+    const bool aligned =
+        until == inf || (std::fmod(std::round(done / h), 4) == 0 && done + 4 * h <= span * (1 + 1e-12));
+    const bool doubles =
+        aligned && miss < tolerance_ / 8 && done >= 4 * h && distance_l1(stepped(masses, 2 * h), next) < tolerance_ / 8;
+    reach(middle);
+    reach(end);
+    masses = std::move(next);
+    if (doubles) h *= 2;
+    if (until == inf && ends_exponentially(future, masses)) return;
+  }
+}
+
+PassageLaw PassageTracker::finish(const JumpChain& chain, Vector masses) {
+  const Future future(chain, grid_, masses, now_.survival, effort_);
+  law_.hit_probability =
+      future.floor < 0.5 ? 1 - future.floor : std::clamp(1 - now_.survival + dot(masses, future.hit), 0.0, 1.0);
+  law_.mean_time = future.floor > 1e-10 ? inf : or_inf(elapsed_ + dot(masses, future.delay));
+  for (const double last = now_.time + longest_stepping; discrete_ && now_.time < last;) {
+    if (!wants_more(future.floor) || (std::fmod(now_.time, 8) == 0 && ends_exponentially(future, masses))) return law_;
+    step(chain, masses);
+  }
+  if (!ends_exponentially(future, masses)) march(future, masses, inf);
+  return law_;
+}
+
+bool PassageTracker::has_drained(View masses) const {
+  return law_.survival.size() == times_.size() &&
+         sum_abs(masses) * std::max(1.0, now_.time / elapsed_) < tolerance_ / 50;
+}
+
+PassageLaw PassageTracker::close(View masses) {
+  law_.is_complete = has_drained(masses);
+  const double lost = now_.survival - sum(masses);
+  const bool all_arrive = law_.is_complete && lost < 1e-9;
+  law_.hit_probability = all_arrive ? 1 : std::clamp(1 - now_.survival, 0.0, 1.0);
+  law_.mean_time = all_arrive ? elapsed_ : inf;
+  return law_;
+}
+
+}  // namespace sgdcast

@@ -1,0 +1,221 @@
+#include <fmt/core.h>
+
+#include "grid/convergence.hpp"
+#include "grid/refine_density.hpp"
+#include "markov/passage.hpp"
+
+namespace sgdcast {
+namespace {
+
+struct Solved {
+  Grid grid;
+  PassageLaw law;
+  double error = inf;
+};
+
+double relative_change(double a, double b) {
+  return a == b ? 0 : std::min(or_inf(std::abs(a - b) / std::min(std::abs(a), std::abs(b))), 10.0);
+}
+
+double change(const PassageLaw& a, const PassageLaw& b, bool discrete) {
+  if (!a.sees_target || !b.sees_target) return inf;
+  double worst = std::max(relative_change(a.mean_time, b.mean_time), std::abs(a.hit_probability - b.hit_probability));
+  for (size_t j = 0; j < a.survival.size(); ++j) {
+    worst = std::max(worst, std::abs(a.survival[j] - b.survival[j]));
+    if (b.peak > 0) worst = std::max(worst, std::abs(a.density[j] - b.density[j]) / b.peak);
+  }
+  for (size_t k = 0; k < quantile_levels.size(); ++k) {  // Next to the hit probability a quantile is ill-conditioned.
+    const bool matters = quantile_levels[k] < std::min(a.hit_probability, b.hit_probability) - 0.05;
+    if (matters && (!discrete || std::abs(a.quantiles[k] - b.quantiles[k]) > 1))
+      worst = std::max(worst, relative_change(a.quantiles[k], b.quantiles[k]) / 3);
+  }
+  return worst;
+}
+
+// Fine between the start and the target, and stretched to hold the paths beyond them.
+Grid guessed_grid(const Box& paths, View start, View goal, const GridOptions& options) {
+  Grid grid = first_grid(paths, options);
+  double distance = 0;
+  for (size_t i = 0; i < start.size(); ++i) distance += square(goal[i] - start[i]);
+  for (size_t i = 0; i < start.size(); ++i) {
+    const double centre = (start[i] + goal[i]) / 2;
+    const double width = paths[i][1] - paths[i][0];
+    const double scale =
+        2 * std::max({std::abs(goal[i] - start[i]), std::min(width / 4, std::sqrt(distance)), 1e-3 * width});
+    const size_t cells = grid.axes[i].cells;
+    grid.axes[i] = Axis::stretched(std::min(paths[i][0], centre - 0.4 * scale),
+                                   std::max(paths[i][1], centre + 0.4 * scale), centre, scale);
+    grid.axes[i].cells = options.cells.empty()
+                             ? std::max(cells, ceil_size(cells / 3.0 * (grid.axes[i].high - grid.axes[i].low)))
+                             : cells;
+  }
+  return grid;
+}
+
+class Refiner {
+ public:
+  Refiner(const PassageScheme& scheme, const GridOptions& options, const Observer& observer)
+      : scheme_(scheme),
+        options_(options),
+        observer_(observer),
+        effort_(options.cells.empty() ? refining_effort : fixed_grid_effort, observer) {}
+
+  Solved run(const Grid& first) {
+    if (!options_.walls.empty()) return converge(first, options_.tolerance);
+    // The bounds are judged on a grid that is only roughly converged: its error cancels in the comparison.
+    Solved rough = converge(first, std::max(options_.tolerance, 0.05));
+    if (options_.bounds.empty()) {
+      settle_bounds(rough);
+    } else {
+      is_truncated_ = widening_matters(rough, rough.grid).value_or(false);
+    }
+    return converge(options_.cells.empty() ? rough.grid.refined(1 / refinement) : with_given_cells(rough.grid),
+                    options_.tolerance);
+  }
+
+  bool is_truncated() const { return is_truncated_; }
+
+ private:
+  Solved solve(const Grid& grid, Effort& effort) const {
+    if (grid.size() > max_grid_cells) throw OutOfEffort();
+    return {grid, scheme_.solve(grid, options_.tolerance, effort)};
+  }
+
+  Grid with_given_cells(Grid grid) const {
+    for (size_t i = 0; i < grid.dimension(); ++i) grid.axes[i].cells = options_.cells[i];
+    return grid;
+  }
+
+  Solved converge(const Grid& first, double tolerance) {
+    const bool fixed = !options_.cells.empty();
+    const int last = !fixed ? 100 : tolerance > options_.tolerance ? -2 : 0;
+    std::optional<Solved> best;
+    Vector changes;
+    double cost = 0;
+    for (int level = fixed ? -2 : 0, failures = 0; level <= last; ++level) {
+      const double before = effort_.spent();
+      try {
+        if (!fixed && best && cost * std::pow(refinement, first.dimension() + 1) > effort_.left()) break;
+        Solved solved = solve(first.refined(std::pow(refinement, level)), effort_);
+        if (best) changes.push_back(change(best->law, solved.law, scheme_.discrete));
+        solved.error = refinement_error(changes, scheme_.order) + options_.tolerance / 10;
+        best = std::move(solved);
+      } catch (const SolverError&) {
+        if (fixed ? level == last : best ? ++failures > 1 : ++failures > 3) {
+          if (best && !fixed) break;
+          throw;
+        }
+        continue;
+      }
+      cost = effort_.spent() - before;
+      const bool is_rough_enough =
+          tolerance > options_.tolerance && !changes.empty() && (changes.back() < tolerance || cost > 1e9);
+      if (!fixed && (best->error <= tolerance || is_rough_enough)) break;
+    }
+    return std::move(*best);
+  }
+
+  // Nothing if the wider problem cannot be solved, as when the model ends at the bounds.
+  std::optional<bool> widening_matters(const Solved& solved, Grid grid, Solved* wider = nullptr) {
+    for (Axis& axis : grid.axes) {
+      const double length = axis.scale > 0 ? (grid.dimension() == 1 ? 1.5 : 0.5)
+                                           : (axis.high - axis.low) / (grid.dimension() == 1 ? 2 : 4);
+      const size_t more = ceil_size(length / axis.step());
+      axis.extend(0, more);
+      axis.extend(1, more);
+    }
+    try {
+      Effort effort(refining_effort / 4, observer_);
+      Solved other = solve(grid, effort);
+      const bool matters =
+          change(solved.law, other.law, scheme_.discrete) > options_.tolerance / (wider != nullptr ? 2 : 1);
+      if (wider != nullptr) *wider = std::move(other);
+      return matters && solved.law.sees_target;
+    } catch (const InputError&) {
+      return false;
+    } catch (const SolverError&) {
+      return std::nullopt;
+    }
+  }
+
+  // If the mean time keeps growing with the bounds, paths wander off: the bounds then absorb them instead.
+  void settle_bounds(Solved& solved) {
+    is_truncated_ = true;
+    for (int round = 0, growths = 0; round < 14; ++round) {
+      Solved wider;
+      const std::optional<bool> matters = widening_matters(solved, solved.grid, &wider);
+      if (!matters || !*matters) {
+        is_truncated_ = !matters;
+        return;
+      }
+      growths = wider.law.mean_time > 1.4 * solved.law.mean_time ? growths + 1 : 0;
+      solved = std::move(wider);
+      if (growths != 3 || solved.grid.axes[0].walls[0] == Wall::absorbing) continue;
+      for (Axis& axis : solved.grid.axes) axis.walls = {Wall::absorbing, Wall::absorbing};
+      solved = solve(solved.grid, effort_);
+    }
+  }
+
+  const PassageScheme& scheme_;
+  const GridOptions& options_;
+  const Observer& observer_;
+  Effort effort_;
+  bool is_truncated_ = false;
+};
+
+}  // namespace
+
+Group passage_group(const PassageLaw& law, View times) {
+  Group group;
+  group.set_coordinate("t", "time", {times.begin(), times.end()});
+  group.set_coordinate("level", "probability of having arrived", {quantile_levels.begin(), quantile_levels.end()});
+  group.set({"survival", "probability of not having arrived", {"t"}, law.survival});
+  group.set({"passage_density", "density of the passage time", {"t"}, law.density});
+  group.set_scalar("mean_time", "mean passage time", law.mean_time);
+  group.set_scalar("hit_probability", "probability of ever arriving", law.hit_probability);
+  group.set({"quantile", "quantile of the passage time", {"level"}, {law.quantiles.begin(), law.quantiles.end()}});
+  return group;
+}
+
+Result refine_passage(const PassageScheme& scheme, const DriftDiffusion& model, const DensityProblem& problem,
+                      const Condition& target, const GridOptions& options, const Observer& observer) {
+  const FlushSubnormals flush;
+  if (problem.times.empty()) throw InputError("question.times", "a passage needs at least one output time");
+  const Box box = options.bounds.empty() ? scout_paths(model, problem, problem.times.back()) : options.bounds;
+  const Vector goal = scout_target(target, problem, box, options.bounds);
+  Refiner refiner(scheme, options, observer);
+  const Solved solved =
+      refiner.run(options.bounds.empty() ? guessed_grid(box, problem.start, goal, options) : first_grid(box, options));
+  if (!solved.law.sees_target)
+    throw InputError("question.target",
+                     "the target is smaller than the cells of the finest grid; widen it, or tighten grid.bounds");
+
+  const std::string& method = scheme.method;
+  Result result{{passage_group(solved.law, problem.times)}};
+  result.groups[0].name = method;
+  result.groups[0].set_scalar("error_estimate", "estimated error of the grid and the time steps", solved.error);
+  std::vector<Warning>& warnings = result.warnings;
+  if (solved.error > options.tolerance) warnings.push_back(under_resolved_warning(method, solved.error, options));
+  if (refiner.is_truncated()) {
+    warnings.push_back(
+        {"domain_too_small",
+         fmt::format(
+             "The bounds change the passage times of {}; set wider grid.bounds, or grid.walls if they are real.",
+             method)});
+  }
+  if (!solved.law.is_complete) {
+    warnings.push_back({"not_converged", fmt::format("Under this schedule some paths of {} had not arrived when it "
+                                                     "stopped, so hit_probability is a lower bound "
+                                                     "and mean_time is given as inf; rely on survival.",
+                                                     method)});
+  } else if (solved.law.hit_probability < 1e-100) {
+    warnings.push_back(
+        {"unreachable",
+         fmt::format(
+             "By {}, the target cannot be reached from the start; raise the rate or the noise, or move the target.",
+             method)});
+  }
+  return result;
+}
+
+}  // namespace sgdcast

@@ -1,0 +1,245 @@
+#include <numeric>
+
+#include "core/reduce.hpp"
+#include "linear/krylov.hpp"
+#include "markov/jump_chain.hpp"
+
+namespace sgdcast {
+namespace {
+
+constexpr double largest_band = 6e7;  // Numbers: 480 MB.
+
+// Numbers the nodes for a narrow band: the longest axis slowest, and folded in two if it is periodic.
+std::vector<size_t> band_order(const Grid& grid) {
+  std::vector<size_t> axes(grid.dimension());
+  std::iota(axes.begin(), axes.end(), 0);
+  const auto length = [&](size_t axis) { return grid.axes[axis].cells * (grid.axes[axis].is_periodic() ? 1 : 2); };
+  std::ranges::stable_sort(axes, std::greater(), length);
+  if (std::ranges::is_sorted(axes) && !grid.axes[0].is_periodic()) return {};
+  std::vector<size_t> places(grid.size());
+  for (size_t node = 0; node < places.size(); ++node) {
+    for (const size_t axis : axes) {
+      const size_t cells = grid.axes[axis].cells;
+      const size_t k = grid.index(node, axis);
+      const bool folds = axis == axes[0] && grid.axes[axis].is_periodic();
+      places[node] = places[node] * cells + (!folds ? k : 2 * k < cells ? 2 * k : 2 * (cells - k) - 1);
+    }
+  }
+  return places;
+}
+
+// Row i of the factors holds the columns first[i] to last[i], from offsets[i] on.
+struct Envelope {
+  std::vector<size_t> places;  ///< Of each node; empty for their own order.
+  std::vector<size_t> first, last, offsets{0};
+  double work = 0;
+
+  Envelope(const JumpChain& chain, const Grid& grid)
+      : places(band_order(grid)), first(chain.size()), last(chain.size()) {
+    for (size_t node = 0; node < chain.size(); ++node) {
+      const size_t i = place(node);
+      first[i] = last[i] = i;
+      for (size_t k = chain.starts[node]; k < chain.starts[node + 1]; ++k) {
+        first[i] = std::min(first[i], place(chain.targets[k]));
+        last[i] = std::max(last[i], place(chain.targets[k]));
+      }
+    }
+    offsets.reserve(chain.size() + 1);
+    for (size_t i = 0; i < chain.size(); ++i) {
+      if (i > 0) last[i] = std::max(last[i], last[i - 1]);
+      offsets.push_back(offsets[i] + last[i] - first[i] + 1);
+      work += (i - first[i] + 4.0) * (last[i] - i + 8.0);
+    }
+  }
+
+  size_t place(size_t node) const { return places.empty() ? node : places[node]; }
+};
+
+// The factors are held with the signs of rates: L has 1 and -l, and U has the pivot and -u. The diagonal holds 1/pivot.
+class Banded final : public Resolvent {
+ public:
+  Banded(const JumpChain& chain, Envelope envelope, double shift, Effort& effort)
+      : band_(std::move(envelope)), values_(band_.offsets.back()), effort_(effort) {
+    Vector leak(chain.size());
+    for (size_t node = 0; node < chain.size(); ++node) {
+      const size_t i = band_.place(node);
+      leak[i] = shift + chain.arrive[node] + chain.lost[node];
+      for (size_t k = chain.starts[node]; k < chain.starts[node + 1]; ++k)
+        values_[at(i, band_.place(chain.targets[k]))] += chain.rates[k];
+    }
+    constexpr size_t rows = 8;
+    for (size_t i = 0; i < chain.size(); i += rows) {
+      effort.spend(band_.work * rows / chain.size());
+      eliminate(i, std::min(i + rows, chain.size()), leak.data());
+    }
+  }
+
+  void backward(Span f) const override {
+    in_band_order(f, [&](double* x) { solve_backward(x); });
+  }
+  void forward(Span masses) const override {
+    in_band_order(masses, [&](double* x) { solve_forward(x); });
+  }
+
+ private:
+  size_t at(size_t i, size_t j) const { return band_.offsets[i] + j - band_.first[i]; }
+
+  // Several rows share each pivot row while it is in the cache.
+  SGDCAST_KERNEL void eliminate(size_t from, size_t to, double* leak) {
+    double* values = values_.data();
+    for (size_t j = *std::min_element(&band_.first[from], &band_.first[to - 1] + 1); j < to; ++j) {
+      const double* __restrict pivot_row = values + at(j, j) + 1;
+      const size_t length = band_.last[j] - j;
+      if (j >= from) values[at(j, j)] = 1 / (leak[j] + interleaved_sum(length, [=](size_t k) { return pivot_row[k]; }));
+      for (size_t i = std::max(from, j + 1); i < to; ++i) {
+        if (j < band_.first[i] || values[at(i, j)] == 0) continue;
+        const double factor = values[at(i, j)] *= values[at(j, j)];
+        double* __restrict row = values + at(i, j) + 1;
+        for (size_t k = 0; k < length; ++k) row[k] += factor * pivot_row[k];
+        leak[i] += factor * leak[j];
+      }
+    }
+  }
+
+  SGDCAST_KERNEL void solve_backward(double* x) const {
+    const size_t n = band_.first.size();
+    for (size_t i = 0; i < n; ++i)
+      x[i] += inline_dot(values_.data() + band_.offsets[i], x + band_.first[i], i - band_.first[i]);
+    for (size_t i = n; i-- > 0;) {
+      const double* row = values_.data() + at(i, i);
+      x[i] = (x[i] + inline_dot(row + 1, x + i + 1, band_.last[i] - i)) * row[0];
+    }
+  }
+
+  // Short rows run scalar: overlapping vector stores and loads would stall.
+  SGDCAST_INLINE static void push(double* __restrict x, const double* __restrict row, size_t length, double value) {
+    if (length > 8) {
+      for (size_t k = 0; k < length; ++k) x[k] += row[k] * value;
+      return;
+    }
+#pragma GCC unroll 8
+    for (size_t k = 0; k < 8; ++k) {
+      if (k >= length) break;
+      x[k] += row[k] * value;
+    }
+  }
+
+  SGDCAST_KERNEL void solve_forward(double* x) const {
+    const size_t n = band_.first.size();
+    for (size_t i = 0; i < n; ++i) {
+      const double* row = values_.data() + at(i, i);
+      push(x + i + 1, row + 1, band_.last[i] - i, x[i] *= row[0]);
+    }
+    for (size_t i = n; i-- > 0;) push(x + band_.first[i], values_.data() + band_.offsets[i], i - band_.first[i], x[i]);
+  }
+
+  template <class Solve>
+  void in_band_order(Span x, Solve solve) const {
+    effort_.spend(2.0 * values_.size() + 30.0 * x.size());
+    if (band_.places.empty()) return solve(x.data());
+    Vector ordered(x.size());
+    for (size_t node = 0; node < x.size(); ++node) ordered[band_.places[node]] = x[node];
+    solve(ordered.data());
+    for (size_t node = 0; node < x.size(); ++node) x[node] = ordered[band_.places[node]];
+  }
+
+  Envelope band_;
+  Vector values_;
+  Effort& effort_;
+};
+
+// The preconditioner is symmetric Gauss-Seidel with the pivots of an incomplete factorisation, so it needs no copy of
+// the chain.
+class Iterative final : public Resolvent {
+ public:
+  Iterative(const JumpChain& chain, double shift, Effort& effort)
+      : chain_(chain), shift_(shift), effort_(effort), pivots_(chain.outflow) {
+    for (double& pivot : pivots_) pivot += shift;
+    if (chain.rates.size() > 30 * chain.size()) return;
+    for (size_t i = 0; i < chain.size(); ++i) {
+      const double floor = 0.05 * pivots_[i];
+      for_each_jump(i, true, [&](size_t j, double down) {
+        for_each_jump(j, false, [&](size_t back, double up) { pivots_[i] -= back == i ? down * up / pivots_[j] : 0; });
+      });
+      pivots_[i] = std::max(pivots_[i], floor);
+    }
+  }
+
+  bool is_direct() const override { return false; }
+  void backward(Span f) const override { solve(f, &JumpChain::backward, &Iterative::roughly_backward); }
+  void forward(Span masses) const override { solve(masses, &JumpChain::forward, &Iterative::roughly_forward); }
+
+  void roughly_forward(Span x) const override {
+    effort_.spend(2 * chain_.cost());
+    for (size_t i = 0; i < x.size(); ++i) {
+      const double value = x[i] / pivots_[i];
+      for_each_jump(i, false, [&](size_t j, double rate) { x[j] += rate * value; });
+    }
+    for (size_t i = x.size(); i-- > 0;) {
+      const double value = x[i] /= pivots_[i];
+      for_each_jump(i, true, [&](size_t j, double rate) { x[j] += rate * value; });
+    }
+  }
+
+ private:
+  template <class Visit>
+  void for_each_jump(size_t i, bool downward, Visit visit) const {
+    for (size_t k = chain_.starts[i]; k < chain_.starts[i + 1]; ++k) {
+      if ((chain_.targets[k] < i) == downward) visit(chain_.targets[k], chain_.rates[k]);
+    }
+  }
+
+  void roughly_backward(Span x) const {
+    effort_.spend(2 * chain_.cost());
+    for (size_t i = 0; i < x.size(); ++i) {
+      double total = x[i];
+      for_each_jump(i, true, [&](size_t j, double rate) { total += rate * x[j]; });
+      x[i] = total / pivots_[i];
+    }
+    for (size_t i = x.size(); i-- > 0;) {
+      double total = 0;
+      for_each_jump(i, false, [&](size_t j, double rate) { total += rate * x[j]; });
+      x[i] += total / pivots_[i];
+    }
+  }
+
+  void solve(Span x, void (JumpChain::*generator)(View, Span) const,
+             void (Iterative::*precondition)(Span) const) const {
+    const size_t restart = std::clamp<size_t>(60'000'000 / x.size(), 20, 120);
+    Vector work(x.size());
+    size_t products = 0;
+    const LinearMap system = [&](View in, Span out) {
+      effort_.spend(chain_.cost() + 3.0 * (++products % restart) * x.size());
+      std::ranges::copy(in, work.begin());
+      (this->*precondition)(work);
+      (chain_.*generator)(work, out);
+      for (size_t i = 0; i < out.size(); ++i) out[i] = shift_ * work[i] - out[i];
+    };
+    const double size = max_abs(x);
+    if (size == 0) return;
+    scale(x, 1 / size);
+    Vector solution(x.size());
+    if (!solve_gmres(system, x, solution, 1e-9, 2000, restart)) throw OutOfEffort();
+    (this->*precondition)(solution);
+    for (size_t i = 0; i < x.size(); ++i) x[i] = size * solution[i];
+  }
+
+  const JumpChain& chain_;
+  double shift_;
+  Effort& effort_;
+  Vector pivots_;
+};
+
+}  // namespace
+
+std::unique_ptr<Resolvent> make_resolvent(const JumpChain& chain, const Grid& grid, double shift, Effort& effort,
+                                          double uses) {
+  Envelope envelope(chain, grid);
+  const double direct = envelope.work + 2 * uses * envelope.offsets.back();
+  const double iterative = 100 * uses * (3 * chain.cost() + 150.0 * chain.size());
+  if (envelope.offsets.back() <= largest_band && direct < std::max(iterative, 5e8))
+    return std::make_unique<Banded>(chain, std::move(envelope), shift, effort);
+  return std::make_unique<Iterative>(chain, shift, effort);
+}
+
+}  // namespace sgdcast
