@@ -20,6 +20,7 @@ std::string centre_and_spread(const Group& group) {
   const size_t size = group.at("component").size();
   const Variable& means = group.at("mean");
   const Variable& covariances = group.at("covariance");
+  if (size > 6) return "the mean and covariance are stored in the result";
   const Vector mean = means.read(means.size() - size, size);
   const Vector covariance = covariances.read(covariances.size() - size * size, size * size);
   std::vector<std::string> centre;
@@ -54,11 +55,17 @@ std::string stability_answer(const Result& /*result*/, const Group& best) {
   if (best.find("max_rate") == nullptr)
     return fmt::format("The largest eigenvalue is about {} ({}).", shown(best, "largest_eigenvalue"), best.name);
   std::string text = fmt::format("Constant rates below {} are stable ({}).", shown(best, "max_rate"), best.name);
+  if (best.find("limit") != nullptr && best.find("critical_rate") != nullptr && last(best, "critical_rate").value > 0) {
+    text += fmt::format("\nUnder annealing the error falls as 1/t only for rates above {}, and is least at {}.",
+                        shown(best, "critical_rate"), shown(best, "optimal_rate"));
+  } else if (best.find("excess_loss") != nullptr && last(best, "excess_loss").value < inf) {
+    text += fmt::format("\nAt this problem's rate the excess loss settles at {}.", shown(best, "excess_loss"));
+  }
   if (const Variable* rows = best.find("limiting_row")) {
     std::vector<std::string> lines;
     for (const double line : rows->values) lines.push_back(format_number(line));
-    text += fmt::format("\nLines {} of the data limit it most; without them it would be {}.", listed(lines, " and "),
-                        shown(best, "max_rate_without"));
+    text += fmt::format("\nLines {} of the data limit the rate most; without them it would be {}.",
+                        listed(lines, " and "), shown(best, "max_rate_without"));
   }
   return text;
 }

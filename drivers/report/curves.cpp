@@ -1,5 +1,3 @@
-#include <fmt/core.h>
-
 #include "report/figures.hpp"
 
 namespace sgdcast::report {
@@ -11,7 +9,7 @@ Names variables_over_time(const Result& result) {
     for (const Variable& variable : group.variables) {
       const bool drawn_elsewhere = variable.name == "density" || variable.name.ends_with("_stderr") ||
                                    (variable.name == "learning_rate" && group.find("objective") != nullptr);
-      if (drawn_elsewhere) std::erase(names, variable.name);
+
       if (!drawn_elsewhere && !variable.is_coordinate() && !has(names, variable.name)) names.push_back(variable.name);
     }
   }
@@ -38,17 +36,20 @@ void add_survival_tail(Figures& figures, LinePlot plot) {
   figures.push_back(draw(plot));
 }
 
-void add_switch_times(Figures& figures, const Result& result) {
-  for (const Group* group : holders(result, "switch_time")) {
-    const Variable& times = group->at("switch_time");
-    Series series{.x = times.read(0, times.size())};
-    std::erase_if(series.x, [](double time) { return !std::isfinite(time); });
-    std::ranges::sort(series.x);
-    for (size_t k = 1; k <= series.x.size(); ++k) series.y.push_back(1.0 * k / times.size());
-    figures.push_back(draw(LinePlot{"When annealing began",
-                                    {axis_label(*group, group->find("t") != nullptr ? "t" : "switch_time")},
-                                    {"fraction of runs that have switched", false, {0, 1}},
-                                    {series}}));
+// The distribution of a number that each simulated run has.
+void add_distribution(Figures& figures, const Result& result, const std::string& name, const std::string& title) {
+  for (const Group* group : holders(result, name)) {
+    const Variable& variable = group->at(name);
+    Vector values = variable.read(0, variable.size());
+    std::erase_if(values, [](double value) { return !std::isfinite(value); });
+    std::ranges::sort(values);
+    Series steps;
+    for (size_t k = 0; k < 2 * values.size(); ++k) {
+      steps.x.push_back(values[k / 2]);
+      steps.y.push_back(std::ceil(k / 2.0) / variable.size());
+    }
+    figures.push_back(draw(LinePlot{
+        title, {variable.long_name, spans_decades(values)}, {"fraction of runs at or below", false, {0, 1}}, {steps}}));
   }
 }
 
@@ -65,7 +66,8 @@ void add_curves(Figures& figures, const Result& result) {
     figures.push_back(draw(plot));
     if (name == "survival") add_survival_tail(figures, plot);
   }
-  add_switch_times(figures, result);
+  add_distribution(figures, result, "switch_time", "When annealing began");
+  add_distribution(figures, result, "final_loss", "Where the runs ended");
 }
 
 }  // namespace sgdcast::report

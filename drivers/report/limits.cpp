@@ -18,7 +18,7 @@ void add_rates(Figures& figures, const Result& result) {
                                                                {"eigenvalue_rule", "2 / largest eigenvalue"},
                                                                {"trace_rule", "2 / trace"},
                                                                {"gaussian_rule", "rule for Gaussian inputs"},
-                                                               {"safe_rate", "spikes rare at"},
+                                                               {"safe_rate", "safe"},
                                                                {"optimal_rate", "optimal"},
                                                                {"critical_rate", "slower than 1/t below"},
                                                                {"plateau_rate", "plateau"},
