@@ -10,7 +10,7 @@ dependencies:
   - sundials >=7
   - hdf5 * nompi*
   - eigen
-  - libboost-headers
+  - libboost-devel
   - nlopt
   - fmt
   - tomlplusplus
