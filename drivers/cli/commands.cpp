@@ -78,6 +78,14 @@ int show_command(const Arguments& arguments) {
   return done;  // Also for a result whose run was interrupted.
 }
 
+int advise_command(const Arguments& arguments) {
+  AdviceRequest request = arguments.advice;
+  request.data = arguments.input;
+  check_outputs({arguments.output, arguments.report}, {request.data});
+  const Result result = advise(request, Progress(arguments.quiet).options(arguments.threads));
+  return deliver(result, arguments, arguments.output);
+}
+
 int check_command(const Arguments& arguments) {
   const Setup setup = read_setup(read_problem(arguments).source());
   print_warnings(setup.warnings);

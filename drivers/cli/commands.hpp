@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "sgdcast/advice.hpp"
 #include "sgdcast/sgdcast.hpp"
 
 namespace sgdcast::cli {
@@ -21,6 +22,8 @@ struct Arguments {
   bool quiet = false;
   int threads = 0;
 
+  AdviceRequest advice;  ///< Its data file is `input`.
+
   std::vector<std::string> varied;
   std::string shard;
   bool restart = false;
@@ -33,6 +36,7 @@ int run_command(const Arguments& arguments);
 int check_command(const Arguments& arguments);
 int examples_command(const Arguments& arguments);
 int show_command(const Arguments& arguments);
+int advise_command(const Arguments& arguments);
 int sweep_command(const Arguments& arguments);
 int merge_command(const Arguments& arguments);
 

@@ -1,6 +1,7 @@
 #include <CLI/CLI.hpp>
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 
 #include "cli/commands.hpp"
 
@@ -33,6 +34,7 @@ class CommandLine {
         ->type_name("METHOD")
         ->excludes("--json");
 
+    add_advise();
     add_sweep();
   }
 
@@ -52,6 +54,23 @@ class CommandLine {
   CLI::App& add(const std::string& name, const std::string& description, Command command) {
     app_.require_subcommand(0, 1);
     return *app_.add_subcommand(name, description)->footer("")->callback([this, command] { command_ = command; });
+  }
+
+  void add_advise() {
+    CLI::App& advise =
+        add("advise", "Find a safe rate, the best schedule and the loss to expect for a data file", advise_command);
+    AdviceRequest& request = arguments_.advice;
+    advise.add_option("DATA", arguments_.input, "Data file (CSV)")->required();
+    advise.add_option("--target", request.target, "The column to predict (default: the last)")->type_name("NAME");
+    // To the library, zero steps mean the default.
+    advise.add_option("--steps", request.steps, "Updates to plan for (default: 10000)")
+        ->type_name("N")
+        ->check([](const std::string& text) {
+          return std::strtod(text.c_str(), nullptr) >= 1 ? "" : "it must be a number, at least 1";
+        });
+    advise.add_option("--batch-size", request.batch_size, "Rows in each update (default: 1)")->type_name("B");
+    advise.add_flag("--raw", request.raw, "Leave the features unscaled");
+    computes(advise, "Result file (default: none)");
   }
 
   void add_sweep() {

@@ -8,6 +8,7 @@
 
 #include "output/atomic_file.hpp"
 #include "output/summary.hpp"
+#include "sgdcast/advice.hpp"
 #include "sgdcast/report.hpp"
 #include "sgdcast/sgdcast.hpp"
 #include "sgdcast/sweep.hpp"
@@ -159,6 +160,11 @@ void bind_result(py::module_& module) {
 void bind_computations(py::module_& module) {
   module.def("run", [](const Problem& problem, int threads, const py::object& progress) {
     return compute(threads, progress, [&](const RunOptions& options) { return run(problem, options); });
+  });
+  module.def("advise", [](const std::string& data, const std::string& target, double steps, double batch_size, bool raw,
+                          int threads, const py::object& progress) {
+    return compute(threads, progress,
+                   [&](const RunOptions& options) { return advise({data, target, steps, batch_size, raw}, options); });
   });
   module.def("sweep",
              [](const Problem& problem, const std::vector<std::pair<std::string, std::vector<std::string>>>& varied,

@@ -5,10 +5,10 @@ result["exact"].excess_loss.plot()
 """
 
 from . import _core
-from ._api import merge, open, run, sweep
+from ._api import advise, merge, open, run, sweep
 from ._errors import InputError, ResultWarning, SolverError
 from ._result import Result
 
 __version__: str = _core.version
 
-__all__ = ["InputError", "Result", "ResultWarning", "SolverError", "merge", "open", "run", "sweep"]
+__all__ = ["InputError", "Result", "ResultWarning", "SolverError", "advise", "merge", "open", "run", "sweep"]

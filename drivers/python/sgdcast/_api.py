@@ -62,6 +62,32 @@ def open(path: Path) -> Result:
     return Result(_core.load(encoded_path(path)))
 
 
+def advise(
+    data: Path,
+    target: str | None = None,
+    *,
+    steps: float | None = None,
+    batch_size: int = 1,
+    raw: bool = False,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Result:
+    """Finds the safe rate, the best schedule and the expected loss of least-squares SGD on a CSV file.
+
+    Args:
+        data: The path of the file.
+        target: The column to predict; the last by default.
+        steps: The number of updates to plan for.
+        batch_size: Rows in each update.
+        raw: Leaves the features as they are, instead of standardising them.
+        threads, progress: As for `run`.
+    """
+    if steps is not None and not steps >= 1:
+        raise InputError(f"steps must be at least 1, not {steps}")
+    request = (encoded_path(data), encoded(target or ""), float(steps or 0), float(batch_size), raw)
+    return _announced(_core.advise(*request, _thread_count(threads), progress))
+
+
 def sweep(
     problem: Problem,
     vary: Mapping[str, Iterable[Any] | str],

@@ -30,6 +30,16 @@ def parse_axis(axis: bytes, /) -> list[str]: ...
 def load(path: bytes, /) -> Result: ...
 def write_text(path: bytes, text: str, /) -> None: ...
 def run(problem: Problem, threads: int, progress: Callable[[str, float], object] | None, /) -> Result: ...
+def advise(
+    data: bytes,
+    target: bytes,
+    steps: float,
+    batch_size: float,
+    raw: bool,
+    threads: int,
+    progress: Callable[[str, float], object] | None,
+    /,
+) -> Result: ...
 def sweep(
     problem: Problem,
     varied: list[tuple[bytes, list[bytes]]],
