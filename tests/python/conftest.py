@@ -1,12 +1,22 @@
 """scripts/test-python runs these, with the package on PYTHONPATH and the build folder in SGDCAST_BUILD."""
 
 import os
+import re
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("SGDCAST_BUILD", ROOT / "build")).resolve()
+
+needs_mpi = pytest.mark.skipif(
+    not (BUILD / "bin/sgdcast-mpi").exists() and "CI" not in os.environ, reason="built without MPI"
+)
+
+
+def code_blocks(page):
+    """(language, code) for each block of a page of the manual."""
+    return re.findall(r"^```(\w+)\n(.*?)^```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.M | re.S)
 
 
 @pytest.fixture(autouse=True)

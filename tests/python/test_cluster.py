@@ -11,7 +11,7 @@ import pytest
 import xarray as xr
 
 import sgdcast
-from conftest import BUILD
+from conftest import BUILD, needs_mpi
 
 PROBLEM = """
 model = { kind = "lms", eigenvalues = [0.5, 2.0], noise_variance = 1.0 }
@@ -21,10 +21,6 @@ question = { kind = "curve", until = 2000, methods = ["exact", "simulation"] }
 """
 SWEEP = "sgdcast sweep lms.toml --vary rule.learning_rate=log:0.01:0.1:30 --vary rule.momentum=0,0.5,7".split()
 TWO_RANKS = ["mpirun", "-n", "2"]
-
-needs_mpi = pytest.mark.skipif(
-    not (BUILD / "bin/sgdcast-mpi").exists() and "CI" not in os.environ, reason="built without MPI"
-)
 
 
 @pytest.fixture(autouse=True)
