@@ -41,6 +41,21 @@ Vector read_times(const Section& question, const Setup& setup) {
   return times;
 }
 
+void read_controls(const Section& question, Setup& setup) {
+  if (setup.question.end() == 0) question.fail("times", "the window is empty; the last time must be above zero");
+  if (question.has("max_rate")) setup.question.max_rate = question.number("max_rate", {1e-100, 1e100});
+  if (setup.model_kind == "least_squares") {
+    setup.settings.fidelity = static_cast<Fidelity>(question.choice("fidelity", {"exact", "diagonal", "gaussian"}, 0));
+  }
+  Names& controls = setup.question.controls = question.has("controls") ? question.texts("controls") : Names{"learning_rate"};
+  question.record("controls", Node::list(controls));
+  const Names allowed = setup.counts_updates ? Names{"learning_rate", "momentum"} : Names{"learning_rate", "unit_rates", "weight_decay"};
+  for (const std::string& name : controls) {
+    if (std::ranges::count(allowed, name) == 1 && std::ranges::count(controls, name) == 1) continue;
+    question.fail("controls", fmt::format("for this model it may hold {}, each once.{}", listed(allowed, " and "), suggestion(name, allowed)));
+  }
+}
+
 Names names_of(const std::vector<const Method*>& methods) {
   Names names;
   for (const Method* method : methods) names.emplace_back(method->name);
@@ -69,7 +84,8 @@ void read_question(const Section& question, Setup& setup) {
                                       setup.model_kind, listed(asked)));
   }
   if (kind != "stability" && kind != "equilibrium") setup.question.times = read_times(question, setup);
-  if (kind == "curve" || kind == "stability" || kind == "schedule" || setup.model->dimension() > max_listed_state)
+  if (kind == "schedule") return read_controls(question, setup);
+ if (kind == "curve" || kind == "stability" || setup.model->dimension() > max_listed_state)
     return;
   const Scope state = scope_of(setup.model->state_names());
   if (kind == "passage") setup.question.target = question.formula("target", state);

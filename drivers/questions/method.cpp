@@ -31,7 +31,7 @@ const std::vector<Method>& method_table() {
   static const std::vector<Method> table = [] {
     std::vector<Method> rows;
     for (const auto part : {linear_curve_methods, linear_stability_methods, network_methods, grid_methods,
-                            expansion_methods, state_simulation_methods}) {
+                            expansion_methods, state_simulation_methods, committee_methods, schedule_methods}) {
       std::ranges::copy(part(), std::back_inserter(rows));
     }
     return rows;

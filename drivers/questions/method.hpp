@@ -61,5 +61,7 @@ std::vector<Method> grid_methods();
 std::vector<Method> expansion_methods();
 std::vector<Method> state_simulation_methods();
 std::vector<Method> network_methods();
+std::vector<Method> committee_methods();
+std::vector<Method> schedule_methods();
 
 }  // namespace sgdcast

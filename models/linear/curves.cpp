@@ -5,14 +5,6 @@
 namespace sgdcast {
 namespace {
 
-LinearMeasures finished(LinearMeasures measures, const ModeStart& start) {
-  const auto settled = [](double value) { return std::isfinite(value) ? std::max(value, 0.0) : inf; };
-  measures.mean_square = settled(measures.mean_square) + start.idle_variance;
-  measures.excess_loss = settled(measures.excess_loss);
-  if (measures.mean.size() > max_stored_components) measures.mean = Vector();
-  return measures;
-}
-
 double iterates_at(const Rule& rule, double time) {
   return rule.average_after && time > *rule.average_after ? time - *rule.average_after + 1 : 0;
 }
@@ -110,6 +102,14 @@ class Stepper {
 };
 
 }  // namespace
+
+LinearMeasures finished(LinearMeasures measures, const ModeStart& start) {
+  const auto settled = [](double value) { return std::isfinite(value) ? std::max(value, 0.0) : inf; };
+  measures.mean_square = settled(measures.mean_square) + start.idle_variance;
+  measures.excess_loss = settled(measures.excess_loss);
+  if (measures.mean.size() > max_stored_components) measures.mean = Vector();
+  return measures;
+}
 
 bool can_leap(const Rule& rule) { return rule.is_constant() && !rule.has_momentum() && !rule.average_after; }
 

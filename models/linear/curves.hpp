@@ -15,6 +15,9 @@ struct LinearProblem {
 /// Means are kept only up to `max_stored_components` modes.
 using LinearCurve = std::vector<LinearMeasures>;
 
+/// Measures as a curve holds them.
+LinearMeasures finished(LinearMeasures measures, const ModeStart& start);
+
 /// Whether `exact_curve` can reach far times in about 10 sqrt(t) products, for a stable rate.
 bool can_leap(const Rule& rule);
 

@@ -23,10 +23,13 @@ class SampledChain final : public UpdateChain {
 
   JumpAtoms atoms(double count, size_t longest) const override {
     const double open = std::ranges::count(update_.laws, false, &Law::is_discrete);
-    const size_t each = 2 * ceil_size(std::min<double>(longest, std::pow(count, 1 / std::max(open, 1.0))) / 2);
-    std::vector<Quadrature> rules;
-    rules.reserve(update_.laws.size());
-    for (const Law& law : update_.laws) rules.push_back(law.even_rule(each));
+    // Landing points must lie closer than the cells along one variable at least, or a contracting map leaves ripples.
+    // Additive noise serves best, and then the other variables see a smooth integrand and need few nodes.
+    const size_t fine = dimension() == 1 && open > 1 ? additive_law() : update_.laws.size();
+    const bool has_fine = fine < update_.laws.size();
+    const double share = has_fine ? std::max(std::pow(count / longest, 1 / (open - 1)), open == 2 ? 20.0 : 6.0) : std::pow(count, 1 / std::max(open, 1.0));
+    std::vector<Quadrature> rules(update_.laws.size());
+    for (size_t j = 0; j < rules.size(); ++j) rules[j] = update_.laws[j].even_rule(2 * ceil_size(std::min<double>(longest, j == fine ? inf : share) / 2));
     SampleRule rule = product_rule(update_.rows, rules);
     auto fill = [samples = std::move(rule.samples), evaluator = Evaluator(program_), inputs = std::vector<View>()](
                     View state, Span directions) mutable {
@@ -39,6 +42,14 @@ class SampledChain final : public UpdateChain {
   }
 
  private:
+  // The last continuous law in which the direction is linear; past the end if there is none.
+  size_t additive_law() const {
+    for (size_t j = update_.laws.size(); j-- > 0;) {
+      if (!update_.laws[j].is_discrete() && update_.direction[0].degree(1 + update_.rows.columns + j) == 1) return j;
+    }
+    return update_.laws.size();
+  }
+
   SampledUpdate update_;
   Rule rule_;
   Program program_;

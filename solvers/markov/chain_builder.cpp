@@ -59,7 +59,7 @@ JumpChain without_dead_ends(JumpChain chain, const JumpChain& links) {
 JumpAtoms atoms_for(const UpdateChain& chain, const Grid& grid) {
   const double cells = grid.longest();
   const double count =
-      grid.dimension() == 1 ? std::clamp(cells * cells / 4, 400.0, 4e5) : (grid.dimension() == 2 ? 14 : 30) * cells;
+      grid.dimension() == 1 ? std::clamp(cells * cells / 3, 400.0, 4e5) : (grid.dimension() == 2 ? 14 : 30) * cells;
   return chain.atoms(count, 2 * grid.longest());
 }
 

@@ -84,7 +84,8 @@ class Bdf final : public OdeBackend {
     const Span w = values(weights);
     const double relative = std::max(self.options_.relative, 1e-14);
     const double floor = self.options_.absolute + (self.system_.magnitude ? relative * self.system_.magnitude(x) : 0);
-    for (size_t i = 0; i < x.size(); ++i) w[i] = 1 / (floor + relative * std::abs(x[i]));
+    const double cap = self.system_.largest_error ? std::max(self.system_.largest_error(x), 4e-15 * max_abs(x)) : inf;
+    for (size_t i = 0; i < x.size(); ++i) w[i] = 1 / std::min(floor + relative * std::abs(x[i]), cap);
     return 0;
   }
 

@@ -13,6 +13,8 @@ struct OdeSystem {
   Vector breakpoints;
   /// The size below which a component's relative error no longer matters. Optional.
   std::function<double(View x)> magnitude;
+  /// A cap on the error allowed in any component. Optional.
+  std::function<double(View x)> largest_error;
   /// For CVODES: the Jacobian's half bandwidth if it is banded, else 0.
   size_t bandwidth = 0;
   /// For CVODES on large systems, which are solved by GMRES: the Jacobian's diagonal, as the preconditioner. Optional.

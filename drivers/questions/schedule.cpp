@@ -1,0 +1,206 @@
+#include "questions/schedule.hpp"
+
+#include "committee/committee.hpp"
+#include "control/minimise.hpp"
+#include "formula/breakpoints.hpp"
+#include "least_squares/least_squares.hpp"
+#include "questions/linear.hpp"
+#include "questions/simulation.hpp"
+#include "rule/shapes.hpp"
+
+namespace sgdcast {
+namespace {
+
+using Names = std::vector<std::string>;
+
+bool is_committee(const Setup& setup) { return model_is<Committee>(setup); }
+std::unique_ptr<Schedulable> family_of(const Setup& setup) { return is_committee(setup) ? committee_schedulable(setup) : linear_schedulable(setup); }
+double window_work(const Setup& setup) { return is_committee(setup) ? committee_window_work(setup) : linear_window_work(setup); }
+
+void set_objective(const Task& task, double value) { task.group.set_scalar("objective", "objective at the last time", value); }
+
+std::vector<Control> controls_for(const Setup& setup, const Names& names, const Control& rate) {
+  std::vector<Control> controls(is_control(names, "unit_rates") ? setup.model_as<Committee>()->students : is_control(names, "learning_rate") ? 1 : 0, rate);
+  if (is_control(names, "weight_decay")) controls.push_back({"weight_decay", rate.typical / 10});
+  if (is_control(names, "momentum")) controls.push_back({"momentum", 0.5, 0.999, true});
+  return controls;
+}
+
+// The rule with the group's knot_ variables in place of its own schedules.
+Rule optimal_rule(const Setup& setup, const Group& group) {
+  Rule rule = setup.rule;
+  const auto schedule = [&](const Variable& variable, size_t column) {
+    const Vector& times = group.at("knot").values;
+    Vector values;
+    for (size_t k = column; k < variable.size(); k += variable.size() / times.size()) values.push_back(variable.values[k]);
+    return piecewise_linear(times, values);
+  };
+  if (const Variable* rates = group.find("knot_rate")) {
+    rule.rate = schedule(*rates, 0);
+    rule.unit_rates.clear();
+  }
+  if (const Variable* rates = group.find("knot_unit_rate")) {
+    for (size_t i = 0; i < setup.model_as<Committee>()->students; ++i) rule.unit_rates.push_back(schedule(*rates, i));
+  }
+  if (const Variable* decay = group.find("knot_weight_decay")) rule.weight_decay = schedule(*decay, 0);
+  if (const Variable* momentum = group.find("knot_momentum")) rule.momentum = schedule(*momentum, 0);
+  return rule;
+}
+
+void store_knots(const Task& task, const Knots& knots, const std::vector<Control>& controls) {
+  task.group.set_coordinate("knot", "time of the knot", knots.times);
+  const size_t rates = std::ranges::count(controls, "rate", &Control::name);
+  const bool by_unit = is_control(task.setup.question.controls, "unit_rates");
+  Variable mean{"knot_rate", by_unit ? "mean learning rate at the knot" : "learning rate at the knot", {"knot"}};
+  Variable each{"knot_unit_rate", "learning rate of the student at the knot", {"knot", "student"}};
+  Variable other{"knot_" + controls.back().name, controls.back().name + " at the knot", {"knot"}};
+  for (size_t first = 0; first < knots.values.size(); first += controls.size()) {
+    const View row = View(knots.values).subspan(first, controls.size());
+    mean.values.push_back(sum(row.first(rates)) / std::max<size_t>(rates, 1));
+    append(each.values, row.first(rates));
+    other.values.push_back(row.back());
+  }
+  if (rates > 0) task.group.set(mean);
+  if (by_unit) task.group.set(each);
+  if (rates < controls.size()) task.group.set(other);
+}
+
+Knots sampled(const Schedule& schedule, double end) {
+  Knots knots;
+  for (int k = 0; k <= 16; ++k) {
+    knots.times.push_back(end * k / 16);
+    knots.values.push_back(schedule.at(std::max(knots.times.back(), std::min(end, 1.0))));
+  }
+  return knots;
+}
+
+// The shared rate is optimised alone first. Further controls start from that, so they can only do better.
+void solve_optimal(const Task& task) {
+  const Setup& setup = task.setup;
+  const Names& names = setup.question.controls;
+  const auto family = family_of(setup);
+  ScheduleOptions options{.controls = {family->rate()}, .floor = family->floor()};
+  const bool opens_rate = is_control(names, "learning_rate") || is_control(names, "unit_rates");
+  if (setup.has_rate) options.guesses = {sampled(setup.rule.unit_rates.empty() ? *setup.rule.rate : *setup.rule.unit_rates[0], setup.question.end())};
+  OptimalSchedule found;
+  if (opens_rate) found = find_schedule(*family->system({"learning_rate"}), setup.question.times, options, task.observer);
+  if (names != Names{"learning_rate"}) {
+    options.controls = controls_for(setup, names, family->rate());
+    options.uses_typical_starts = !opens_rate;
+    options.guesses.clear();
+    for (const double share : {0.0, 1.0}) {  // With the added control off, and on.
+      Knots& guess = options.guesses.emplace_back(Knots{opens_rate ? found.knots.times : Vector{0}});
+      const double added = share * (options.controls.back().approaches_one ? 0.6 : 0.02 * options.controls.back().typical);
+      for (size_t k = 0; k < guess.times.size(); ++k) {
+        for (size_t c = 0; c < options.controls.size(); ++c) {
+          const double tilt = options.controls.back().approaches_one ? 1 - added : 1 + 0.1 * share * std::cos(2.4 * c);
+          guess.values.push_back(options.controls[c].name == "rate" ? found.knots.values[k] * tilt : added);
+        }
+      }
+    }
+    found = find_schedule(*family->system(names), setup.question.times, options, task.observer);
+  }
+  store_knots(task, found.knots, options.controls);
+  const double replayed = family->store(task, optimal_rule(setup, task.group));
+  set_objective(task, replayed);
+  if (const auto warning = store_search(task.group, found, options, replayed)) task.warn(warning->code, warning->text);
+}
+
+// A family of schedules with a peak rate and at most one more parameter, which is searched on the unit interval.
+struct Baseline {
+  const char* parameter;
+  const char* long_name;
+  double (*value)(double share, double end);
+  void (*shape)(Rule& rule, double peak, double parameter, const Setup& setup);
+};
+
+constexpr Baseline constant_baseline{.shape = [](Rule& rule, double peak, double, const Setup&) { rule.rate = constant_schedule(peak); }};
+
+template <Shape Form>
+constexpr Baseline falling_baseline{
+    Form == Shape::wsd ? "decay_fraction" : nullptr, "share of the window over which the rate falls", [](double share, double) { return std::pow(0.01, 1 - share); },
+    [](Rule& rule, double peak, double fraction, const Setup& setup) { rule.rate = shaped_schedule(Form, peak, setup.question.end(), fraction); }};
+
+constexpr Baseline inverse_time_baseline{
+    "tau", "time over which the rate halves", [](double share, double end) { return 100 * end * std::pow(std::min(1e-4, 0.005 / end), 1 - share); },
+    [](Rule& rule, double peak, double tau, const Setup& setup) { rule.rate = formula_schedule(peak / (1 + (Formula::variable(0) - (setup.counts_updates ? 1 : 0)) / tau)); }};
+
+constexpr Baseline averaged_baseline{"average_after", "update from which the weights are averaged", [](double share, double end) { return std::round(end * share * share); },
+                                     [](Rule& rule, double peak, double after, const Setup&) {
+                                       rule.rate = constant_schedule(peak);
+                                       rule.average_after = after;
+                                     }};
+
+template <const Baseline& Form>
+void solve_baseline(const Task& task) {
+  const Setup& setup = task.setup;
+  const auto family = family_of(setup);
+  const double end = setup.question.end();
+  const auto parameter = [&](View x) { return Form.parameter != nullptr ? Form.value(x[1], end) : 1; };
+  const auto rule_at = [&](View x) {
+    Rule rule = setup.rule;
+    rule.unit_rates.clear();
+    Form.shape(rule, std::exp(x[0]), parameter(x), setup);
+    return rule;
+  };
+  const Control rate = family->rate();
+  const double highest = setup.counts_updates ? rate.highest : std::min(rate.highest, 4 * rate.typical);
+  const double lowest = rate.typical * (setup.counts_updates ? 0.05 / end : std::min(0.01, 5 / end));
+  const size_t size = Form.parameter != nullptr ? 2 : 1;
+  const size_t peaks = setup.counts_updates ? 10 : size == 1 ? 40 : 22;  // A committee's plateau makes the objective multimodal.
+  const Observer silent = [&](double) { return goes_on(task.observer, 0); };
+  const Minimum best = minimise_few([&](View x) { return std::log(family->objective(rule_at(x), silent) + family->floor() + 1e-300); },
+                                    View(Vector{std::log(lowest), 0}).first(size), View(Vector{std::log(highest), 1}).first(size), std::array<size_t, 2>{peaks, 6});
+  set_objective(task, family->store(task, rule_at(best.at)));
+  task.group.set_scalar("peak", "tuned peak rate", std::exp(best.at[0]));
+  if (Form.parameter != nullptr) task.group.set_scalar(Form.parameter, Form.long_name, parameter(best.at));
+}
+
+void solve_greedy(const Task& task) { set_objective(task, family_of(task.setup)->store_greedy(task)); }
+
+void replay_optimum(const Task& task) {
+  Group own{"optimal"};
+  const Group* optimal = task.result.find("optimal");
+  if (optimal == nullptr) solve_optimal({task.setup, own, task.result, task.observer, task.threads});
+  const std::string series = family_of(task.setup)->simulate(task, optimal_rule(task.setup, optimal != nullptr ? *optimal : own));
+  set_estimate(task.group, {"objective", "objective at the last time", {}, {task.group.at(series).values.back()}}, {task.group.at(series + "_stderr").values.back()});
+}
+
+std::string obstacle(const Setup& setup) {
+  const Rule& rule = setup.rule;
+  const Names& controls = setup.question.controls;
+  if (std::string reason = recursion_obstacle(setup); !reason.empty()) return reason;
+  if (rule.anneal || rule.average_after || rule.momentum_kind != Momentum::scalar || rule.ramp) {
+    return "it finds the schedule itself, so remove anneal, average_after, momentum_ramp and any matrix momentum from [rule]";
+  }
+  if (is_control(controls, "momentum") && rule.has_momentum()) return "momentum is a control here, so remove rule.momentum";
+  if (is_control(controls, "weight_decay") && (!rule.weight_decay->is_constant() || rule.weight_decay->at(0) != 0)) return "the weight decay is a control here, so remove rule.weight_decay";
+  if (!is_control(controls, "learning_rate") && !is_control(controls, "unit_rates") && !setup.has_rate) return "the rate is no control here, so give rule.learning_rate";
+  return work_obstacle(300 * window_work(setup), model_is<LeastSquares>(setup) ? "shorten the window, or set question.fidelity = \"diagonal\"" : "shorten the window, or make the model smaller");
+}
+
+std::string replay_obstacle(const Setup& setup) {
+  if (std::string reason = obstacle(setup); !reason.empty()) return reason;
+  return is_committee(setup) ? committee_simulation_obstacle(setup) : descent_obstacle(setup);
+}
+
+}  // namespace
+
+std::vector<Method> schedule_methods() {
+  const auto suits = [](const Setup& setup) { return is_committee(setup) || model_is<LinearModel>(setup); };
+  const auto cheap = [](const Setup& setup) { return 300 * window_work(setup) < cheap_work; };
+  const auto cheap_replay = [](const Setup& setup) { return is_committee(setup) ? committee_simulation_is_cheap(setup) : descent_is_cheap(setup); };
+  return {
+      {"schedule", "optimal", suits, obstacle, solve_optimal},
+      {"schedule", "constant", suits, obstacle, solve_baseline<constant_baseline>, always},
+      {"schedule", "greedy", suits, obstacle, solve_greedy, always},
+      {"schedule", "inverse_time", suits, obstacle, solve_baseline<inverse_time_baseline>, cheap},
+      {"schedule", "linear", suits, obstacle, solve_baseline<falling_baseline<Shape::linear>>, always},
+      {"schedule", "cosine", suits, obstacle, solve_baseline<falling_baseline<Shape::cosine>>, always},
+      {"schedule", "wsd", suits, obstacle, solve_baseline<falling_baseline<Shape::wsd>>, cheap},
+      {"schedule", "averaged", model_is<LinearModel>, obstacle, solve_baseline<averaged_baseline>, cheap},
+      {"schedule", "simulation", suits, replay_obstacle, replay_optimum, cheap_replay},
+  };
+}
+
+}  // namespace sgdcast

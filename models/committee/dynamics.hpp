@@ -1,0 +1,67 @@
+#pragma once
+
+#include "committee/averages.hpp"
+#include "ode/integrator.hpp"
+#include "sgdcast/control.hpp"
+
+namespace sgdcast {
+
+/// Which parts of the rule are controls, in this order. The rest follows the rule.
+struct CommitteeControls {
+  enum class Rates { none, shared, each } rates = Rates::none;
+  bool weight_decay = false;
+};
+
+/// The order-parameter equations for infinite input dimension. With gain_i = rate_i w_i:
+///
+///     R_in' = gain_i pull(i, n) - decay R_in
+///     Q_ik' = gain_i pull(i, k) + gain_k pull(k, i) + gain_i gain_k scatter(i, k) - 2 decay Q_ik
+///     w_i'  = output_rate <g(z_i) e>
+///
+/// The objective is the generalization error.
+class CommitteeDynamics final : public ControlledSystem {
+ public:
+  /// The model must outlive it.
+  CommitteeDynamics(const Committee& model, Rule rule, Vector start, CommitteeControls controls = {});
+
+  Vector initial_state() override { return start_; }
+  void rhs(double time, View state, View controls, Span rate) override;
+  void pull_back(double time, View state, View controls, View costate, Span by_state, Span by_controls) override;
+  double objective(View state, Span gradient) override { return model_.generalization_error(state, gradient); }
+  double cost() const override { return evaluation_cost(model_); }
+
+  static double evaluation_cost(const Committee& model);
+
+  /// The breakpoints up to `end`, and an error control that follows the generalization error down, since that is a
+  /// small difference of the overlaps.
+  OdeSystem shape(double end, double tolerance) const;
+
+ private:
+  void prepare(double time, View state, View controls);
+
+  const Committee& model_;
+  Rule rule_;
+  Vector start_;
+  CommitteeControls controls_;
+  bool has_constant_decay_;
+  std::unique_ptr<Averaging> averaging_;
+  Fields at_, back_;
+  Averages values_, weights_;
+  Vector rates_, gains_, on_gains_;
+  double decay_;
+};
+
+struct CommitteeRates {
+  double max_rate = 0;      ///< Above it the perfect student is unstable.
+  double optimal_rate = 0;  ///< For the fastest final decay of the error.
+  double decay_rate = 0;    ///< Of the error, at that rate.
+  std::optional<double> plateau_rate;  ///< For the fastest escape, if the teachers are alike and there are several.
+};
+
+/// From the Jacobians at the fixed points, for as many students as teachers. Output noise enters the plateau only.
+CommitteeRates committee_rates(const Committee& model, const Observer& observer);
+
+/// The growth rate of the generalization error near the perfect student, without noise.
+double final_growth_rate(const Committee& model, double rate);
+
+}  // namespace sgdcast

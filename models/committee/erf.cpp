@@ -1,0 +1,220 @@
+// With J(i, a) = (2/pi) / sqrt((1 + C_ii)(1 + C_aa) - C_ia^2), and C' the covariance tilted by g'(z_i) g'(z_k):
+//
+//     pull(i, b) = sum_a s_a J(i, a) (C_ba - C_ib C_ia / (1 + C_ii))
+//     scatter(i, k) = J(i, k) (noise + (2/pi) sum_ab s_a s_b asin(C'_ab / sqrt((1 + C'_aa)(1 + C'_bb))))
+//     C' = C - A (C_i, C_k)',   A = (C_i, C_k) W,   W = (1 + the covariance of z_i and z_k)^-1
+//
+// Four pairs (i, k) share each vector instruction. Small networks get loops of fixed length.
+#include "committee/averages.hpp"
+
+namespace sgdcast {
+namespace {
+
+using Quad = double __attribute__((vector_size(32), aligned(8)));
+
+SGDCAST_INLINE Quad root(Quad x) { return Quad{std::sqrt(x[0]), std::sqrt(x[1]), std::sqrt(x[2]), std::sqrt(x[3])}; }
+SGDCAST_INLINE double total(Quad x) { return (x[0] + x[1]) + (x[2] + x[3]); }
+
+// The Taylor series of (asin(x) - x) / x^3 in z = x^2, economised on [0, 1/4]. Larger x use the half angle.
+SGDCAST_INLINE Quad arcsine(Quad x) {
+  constexpr std::array<double, 12> c{0.16666666666666646, 0.07500000000021978, 0.04464285710146497, 0.030381947490254527, 0.022372043664706378, 0.017355334434132383, 0.013928781847841392, 0.011882032645784928, 0.0077714397645414456, 0.016129764409156828, -0.010908304349000406, 0.028285381520428275};
+  const Quad size = x < 0 ? -x : x;
+  const Quad z = size > 0.5 ? 0.5 - 0.5 * size : x * x;
+  const Quad y = size > 0.5 ? root(z) : size;
+  const Quad z2 = z * z;
+  const Quad z4 = z2 * z2;
+  const Quad series = ((c[0] + c[1] * z) + z2 * (c[2] + c[3] * z)) + z4 * (((c[4] + c[5] * z) + z2 * (c[6] + c[7] * z)) + z4 * ((c[8] + c[9] * z) + z2 * (c[10] + c[11] * z)));
+  const Quad small = y + y * z * series;
+  const Quad angle = size > 0.5 ? pi / 2 - 2 * small : small;
+  return x < 0 ? -angle : angle;
+}
+
+struct Workspace {
+  size_t students;
+  size_t fields;
+  double noise_variance;
+  std::vector<std::array<size_t, 2>> pairs;  ///< Padded to whole quads with copies of the last.
+  size_t pair_count = 0;
+  Vector rows;   ///< Three of length `fields`.
+  Vector quads;  ///< Nine rows and one square.
+};
+
+template <size_t Fixed, bool Backward>
+SGDCAST_INLINE void pulls(Workspace& work, const Fields& at, Averages& values, const Averages* weights, Fields* gradient) {
+  const size_t n = Fixed > 0 ? Fixed : work.fields;
+  const double* __restrict c = at.covariance.values.data();
+  const double* __restrict s = at.signs.data();
+  double* __restrict diagonal = work.rows.data();
+  double* __restrict slope = diagonal + n;
+  double* __restrict on_sum = slope + n;
+  for (size_t a = 0; a < n; ++a) diagonal[a] = 1 + c[a * (n + 1)];
+  for (size_t i = 0; i < work.students; ++i) {
+    const double* __restrict own = c + i * n;
+    double* __restrict pull = values.pull.row(i).data();
+    for (size_t a = 0; a < n; ++a) slope[a] = 2 / pi / std::sqrt(diagonal[i] * diagonal[a] - own[a] * own[a]);
+    for (size_t b = 0; b < n; ++b) pull[b] = 0;
+    for (size_t a = 0; a < n; ++a) {
+      for (size_t b = 0; b < n; ++b) pull[b] += s[a] * slope[a] * c[a * n + b];
+    }
+    const double inverse = 1 / diagonal[i];
+    const double along = pull[i] * inverse;
+    for (size_t b = 0; b < n; ++b) pull[b] -= along * own[b];
+    if constexpr (Backward) {
+      const double* __restrict weight = weights->pull.row(i).data();
+      double* __restrict back = gradient->covariance.values.data();
+      double on_along = 0;
+      for (size_t b = 0; b < n; ++b) on_along -= weight[b] * own[b];
+      for (size_t b = 0; b < n; ++b) {
+        on_sum[b] = weight[b] + (b == i ? on_along * inverse : 0);
+        back[i * n + b] -= weight[b] * along;
+      }
+      double on_own_length = -on_along * along * inverse;
+      for (size_t a = 0; a < n; ++a) {
+        double on_term = 0;
+        for (size_t b = 0; b < n; ++b) on_term += on_sum[b] * c[a * n + b];
+        for (size_t b = 0; b < n; ++b) back[a * n + b] += s[a] * slope[a] * on_sum[b];
+        gradient->signs[a] += on_term * slope[a];
+        const double on_determinant = -pi * pi / 8 * on_term * s[a] * slope[a] * slope[a] * slope[a];
+        on_own_length += on_determinant * diagonal[a];
+        back[a * (n + 1)] += on_determinant * diagonal[i];
+        back[i * n + a] -= 2 * on_determinant * own[a];
+      }
+      back[i * (n + 1)] += on_own_length;
+    }
+  }
+}
+
+// Backward, with G the derivative by C':  dC' = P dC P' for P = 1 - A (e_i, e_k)', so the derivative by C is P' G P.
+template <size_t Fixed, bool Backward>
+SGDCAST_INLINE void scatters(Workspace& work, const Fields& at, Averages& values, const Averages* weights, Fields* gradient) {
+  const size_t n = Fixed > 0 ? Fixed : work.fields;
+  const double* __restrict c = at.covariance.values.data();
+  const double* __restrict s = at.signs.data();
+  auto* __restrict ci = reinterpret_cast<Quad*>(work.quads.data());
+  Quad* ck = ci + n;
+  Quad* ai = ck + n;
+  Quad* ak = ai + n;
+  Quad* scales = ak + n;
+  Quad* yi = scales + n;
+  Quad* yk = yi + n;
+  Quad* on_length = yk + n;
+  Quad* on_sign = on_length + n;
+  Quad* on_entry = on_sign + n;
+  if constexpr (Backward) std::fill_n(&work.quads[32 * n], 4 * n * (n + 1), 0);
+  for (size_t first = 0; first < work.pair_count; first += 4) {
+    const std::array<size_t, 2>* pair = &work.pairs[first];
+    const auto gather = [&](auto entry) __attribute__((always_inline)) { return Quad{entry(pair[0]), entry(pair[1]), entry(pair[2]), entry(pair[3])}; };
+    const Quad ii = 1 + gather([&](const auto& p) { return c[p[0] * (n + 1)]; });
+    const Quad kk = 1 + gather([&](const auto& p) { return c[p[1] * (n + 1)]; });
+    const Quad ik = gather([&](const auto& p) { return c[p[0] * n + p[1]]; });
+    const Quad inverse = 1 / (ii * kk - ik * ik);
+    const Quad both_slopes = 2 / pi * root(inverse);
+    const size_t used = std::min<size_t>(4, work.pair_count - first);
+    Quad weight{};
+    for (size_t lane = 0; Backward && lane < used; ++lane) weight[lane] = weights->scatter(pair[lane][0], pair[lane][1]);
+    const Quad on_angles = 2 / pi * weight * both_slopes;
+    for (size_t a = 0; a < n; ++a) {
+      ci[a] = gather([&](const auto& p) { return c[p[0] * n + a]; });
+      ck[a] = gather([&](const auto& p) { return c[p[1] * n + a]; });
+      ai[a] = (kk * ci[a] - ik * ck[a]) * inverse;
+      ak[a] = (ii * ck[a] - ik * ci[a]) * inverse;
+      scales[a] = 1 / root(1 + c[a * (n + 1)] - (ai[a] * ci[a] + ak[a] * ck[a]));
+      if constexpr (Backward) yi[a] = yk[a] = on_length[a] = Quad{};
+    }
+    Quad angles{};
+#pragma GCC unroll 4
+    for (size_t a = 0; a < n; ++a) {
+#pragma GCC unroll 4
+      for (size_t b = 0; b <= a; ++b) {
+        const double copies = a == b ? 1 : 2;
+        const Quad both_scales = scales[a] * scales[b];
+        const Quad correlation = (c[a * n + b] - (ai[a] * ci[b] + ak[a] * ck[b])) * both_scales;
+        const Quad angle = arcsine(correlation);
+        angles += copies * s[a] * s[b] * angle;
+        if constexpr (Backward) {
+          on_sign[a] += copies * s[b] * (on_angles * angle);
+          on_sign[b] += copies * s[a] * (on_angles * angle);
+          const Quad half = copies / 2 * s[a] * s[b] * on_angles / root(1 - correlation * correlation);
+          const Quad g = half * both_scales;
+          on_entry[a * n + b] += g + g;
+          on_length[a] -= half * correlation;
+          on_length[b] -= half * correlation;
+          yi[a] += g * ai[b];
+          yi[b] += g * ai[a];
+          yk[a] += g * ak[b];
+          yk[b] += g * ak[a];
+        }
+      }
+    }
+    const Quad scatter = both_slopes * (work.noise_variance + 2 / pi * angles);
+    for (size_t lane = 0; lane < used; ++lane) values.scatter(pair[lane][0], pair[lane][1]) = scatter[lane];
+    if constexpr (Backward) {
+      double* __restrict back = gradient->covariance.values.data();
+      const Quad on_determinant = -0.5 * weight * scatter * inverse;
+      Quad on_ii = on_determinant * kk;
+      Quad on_kk = on_determinant * ii;
+      Quad on_ik = -2 * on_determinant * ik;
+      for (size_t a = 0; a < n; ++a) {
+        const Quad g = on_length[a] * scales[a] * scales[a];
+        on_entry[a * (n + 1)] += g;
+        yi[a] += g * ai[a];
+        yk[a] += g * ak[a];
+        on_ii += ai[a] * yi[a];
+        on_kk += ak[a] * yk[a];
+        on_ik += 2 * ai[a] * yk[a];
+      }
+      for (size_t lane = 0; lane < used; ++lane) {
+        const auto [i, k] = pair[lane];
+        for (size_t a = 0; a < n; ++a) back[i * n + a] -= 2 * yi[a][lane];
+        for (size_t a = 0; a < n; ++a) back[k * n + a] -= 2 * yk[a][lane];
+        back[i * (n + 1)] += on_ii[lane];
+        back[k * (n + 1)] += on_kk[lane];
+        back[i * n + k] += on_ik[lane];
+      }
+    }
+  }
+  for (size_t a = 0; Backward && a < n; ++a) {
+    gradient->signs[a] += total(on_sign[a]);
+    for (size_t b = 0; b <= a; ++b) gradient->covariance(a, b) += total(on_entry[a * n + b]);
+  }
+}
+
+template <size_t Fixed>
+SGDCAST_INLINE void both(Workspace& work, const Fields& at, Averages& values, const Averages* weights, Fields* gradient) {
+  if (weights == nullptr) {
+    pulls<Fixed, false>(work, at, values, weights, gradient);
+    scatters<Fixed, false>(work, at, values, weights, gradient);
+  } else {
+    pulls<Fixed, true>(work, at, values, weights, gradient);
+    scatters<Fixed, true>(work, at, values, weights, gradient);
+  }
+}
+
+SGDCAST_KERNEL void average(Workspace& work, const Fields& at, Averages& values, const Averages* weights, Fields* gradient) {
+  work.fields == 4 ? both<4>(work, at, values, weights, gradient) : both<0>(work, at, values, weights, gradient);
+}
+
+class ErfAveraging final : public Averaging {
+ public:
+  ErfAveraging(size_t students, size_t fields, double noise_variance)
+      : work_{.students = students, .fields = fields, .noise_variance = noise_variance, .rows = Vector(3 * fields), .quads = Vector(4 * fields * (9 + fields))} {
+    for (size_t i = 0; i < students; ++i) {
+      for (size_t k = i; k < students; ++k) work_.pairs.push_back({i, k});
+    }
+    work_.pair_count = work_.pairs.size();
+    work_.pairs.resize(work_.pair_count + 3, {students - 1, students - 1});
+  }
+
+  void evaluate(const Fields& at, Averages& values, const Averages* weights, Fields* gradient) override { average(work_, at, values, weights, gradient); }
+
+ private:
+  Workspace work_;
+};
+
+}  // namespace
+
+std::unique_ptr<Averaging> erf_averaging(size_t students, size_t fields, double noise_variance) {
+  return std::make_unique<ErfAveraging>(students, fields, noise_variance);
+}
+
+}  // namespace sgdcast

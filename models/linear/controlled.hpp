@@ -1,0 +1,34 @@
+#pragma once
+
+#include "linear/curves.hpp"
+#include "sgdcast/control.hpp"
+
+namespace sgdcast {
+
+/// The exact moment recursion with its rate, its scalar momentum, or both in that order as the controls. What is not
+/// controlled follows the rule. The objective is the excess loss.
+class ControlledRecursion final : public ControlledSystem {
+ public:
+  ControlledRecursion(LinearProblem problem, bool controls_rate, bool controls_momentum);
+
+  const MomentRecursion& recursion() const { return recursion_; }
+
+  Vector initial_state() override { return recursion_.initial(problem_.start); }
+  void rhs(double time, View state, View controls, Span rate) override { recursion_.change(update(time, controls), state, rate); }
+  void pull_back(double time, View state, View controls, View costate, Span by_state, Span by_controls) override;
+  double objective(View state, Span gradient) override;
+  bool is_discrete() const override { return true; }
+  double cost() const override { return recursion_.cost(); }
+
+ private:
+  Update update(double time, View controls) const;
+
+  LinearProblem problem_;
+  bool controls_rate_;
+  bool controls_momentum_;
+  std::optional<Update> constant_;
+  MomentRecursion recursion_;
+  Vector weights_;
+};
+
+}  // namespace sgdcast

@@ -1,0 +1,124 @@
+#include "control/minimise.hpp"
+
+#include <nlopt.h>
+
+#include <exception>
+#include <memory>
+
+#include "core/scalar_search.hpp"
+
+namespace sgdcast {
+namespace {
+
+class Optimiser {
+ public:
+  using Function = std::function<double(View x, Span gradient)>;
+
+  Optimiser(nlopt_algorithm algorithm, View low, View high, Function f)
+      : handle_(nlopt_create(algorithm, static_cast<unsigned>(low.size())), nlopt_destroy), f_(std::move(f)) {
+    if (!handle_) throw std::bad_alloc();
+    check(nlopt_set_lower_bounds(get(), low.data()));
+    check(nlopt_set_upper_bounds(get(), high.data()));
+    check(nlopt_set_min_objective(get(), call, this));
+  }
+
+  static void check(nlopt_result result) {
+    if (result < 0) throw SolverError("NLopt refused its settings");
+  }
+
+  nlopt_opt get() const { return handle_.get(); }
+
+  // Its verdict is not used: on a noisy objective it reports failure at the optimum.
+  void run(Vector x) {
+    double value = 0;
+    nlopt_optimize(get(), x.data(), &value);
+    if (error_) std::rethrow_exception(error_);
+  }
+
+ private:
+  static double call(unsigned size, const double* x, double* gradient, void* data) {
+    auto& self = *static_cast<Optimiser*>(data);
+    try {
+      if (!self.error_) return self.f_({x, size}, {gradient, gradient == nullptr ? 0 : size});
+    } catch (...) {
+      self.error_ = std::current_exception();
+      nlopt_force_stop(self.get());
+    }
+    return 0;
+  }
+
+  std::unique_ptr<nlopt_opt_s, void (*)(nlopt_opt)> handle_;
+  Function f_;
+  std::exception_ptr error_;
+};
+
+}  // namespace
+
+Vector projected_gradient(const Minimum& minimum, View low, View high) {
+  Vector step(minimum.at.size());
+  for (size_t i = 0; i < step.size(); ++i) step[i] = minimum.at[i] - std::clamp(minimum.at[i] - minimum.gradient[i], low[i], high[i]);
+  return step;
+}
+
+Minimum minimise_smooth(const std::function<double(View x, Span gradient)>& f, Vector start, View low, View high, double tolerance, size_t max_evaluations) {
+  constexpr size_t window = 8;
+  Minimum best{std::move(start)};
+  Vector history;
+  bool done = false;
+  Optimiser* running = nullptr;
+  Optimiser optimiser(NLOPT_LD_LBFGS, low, high, [&](View x, Span gradient) {
+    const bool is_known = best.value < inf && (done || std::ranges::equal(x, best.at));
+    double value = is_known ? best.value : f(x, gradient);
+    if (is_known) std::ranges::copy(best.gradient, gradient.begin());
+    if (is_known && !done) return value;
+    if (value < best.value) best = {{x.begin(), x.end()}, value, {gradient.begin(), gradient.end()}, best.evaluations};
+    history.push_back(best.value);
+    const bool stalls = history.size() > window && history[history.size() - 1 - window] - best.value < tolerance;
+    best.evaluations += done ? 0 : 1;
+    done = best.value == inf || stalls || best.evaluations >= max_evaluations || square(norm(projected_gradient(best, low, high))) < tolerance / 5;
+    if (done) nlopt_force_stop(running->get());
+    if (!(value < best.value + 20) && best.value < inf) {  // A wall that a line search can interpolate back from.
+      value = best.value + 20;
+      for (size_t i = 0; i < x.size(); ++i) gradient[i] = x[i] - best.at[i];
+      scale(gradient, 40 / dot(gradient, gradient));
+    }
+    return value;
+  });
+  running = &optimiser;
+  Optimiser::check(nlopt_set_vector_storage(optimiser.get(), 40));
+  for (double before = inf; !done; before = best.value) {
+    optimiser.run(best.at);
+    done = done || !(before - best.value > tolerance);
+  }
+  return best;
+}
+
+Minimum minimise_few(const std::function<double(View x)>& f, View low, View high, std::span<const size_t> counts) {
+  Minimum best{{low.begin(), low.end()}};
+  const auto tracked = [&](View x) {
+    const double value = or_inf(f(x));
+    if (value < best.value) best = {{x.begin(), x.end()}, value};
+    return std::min(value, 1e4);
+  };
+  if (low.size() == 1) {
+    scan_minimum([&](double x) { return tracked({&x, 1}); }, low[0], high[0], static_cast<int>(counts[0]), 16);
+    return best;
+  }
+  Vector step(2);
+  for (size_t i = 0; i < 2; ++i) step[i] = (high[i] - low[i]) / (counts[i] - 1);
+  for (size_t k = 0; k < counts[0] * counts[1]; ++k) {
+    const size_t row = k / counts[1];
+    tracked(Vector{std::min(high[0], low[0] + step[0] * row), std::min(high[1], low[1] + step[1] * (k % counts[1]))});
+  }
+  Optimiser optimiser(NLOPT_LN_NELDERMEAD, low, high, [&](View x, Span /*gradient*/) { return tracked(x); });
+  Optimiser::check(nlopt_set_ftol_abs(optimiser.get(), 2e-5));
+  Optimiser::check(nlopt_set_maxeval(optimiser.get(), 100));
+  for (const double shrink : {0.5, 0.3}) {  // A simplex that has collapsed against a bound gets a second start.
+    scale(step, shrink);
+    Optimiser::check(nlopt_set_initial_step(optimiser.get(), step.data()));
+    optimiser.run(best.at);
+  }
+  return best;
+}
+
+}  // namespace sgdcast

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "linear/matrix.hpp"
+#include "sgdcast/control.hpp"
+
+namespace sgdcast {
+
+/// The controls at a time; constant outside the knots.
+void controls_at(const Knots& knots, double time, Span controls);
+
+/// The logarithm of the objective under a fixed discretisation, and its exact gradient by the knots' values.
+///
+/// A continuous system takes classical Runge-Kutta steps, and the adjoint is that of those steps. A discrete system
+/// takes its own. If the states do not fit in 160 MB, they are recomputed from checkpoints.
+class Sweep {
+ public:
+  /// Steps end at every knot and every one of `stops`, and are at most `fineness` over the system's fastest rate along
+  /// the path that these knots give. The system must outlive the sweep.
+  Sweep(ControlledSystem& system, const Knots& knots, double end, View stops, double fineness, double floor, const Observer& observer);
+
+  size_t steps() const { return steps_; }
+  /// Rough count of arithmetic for one gradient.
+  double cost() const { return 3.5 * steps_ * stages_ * system_.cost(); }
+  /// Where the steps end; empty for a discrete system.
+  const Vector& mesh() const { return mesh_; }
+
+  /// inf if the state leaves every bound. `gradient` may be empty.
+  double evaluate(View values, Span gradient);
+
+  /// After a gradient: the mean of |costate . rhs| over time, and the costates at the stops.
+  double hamiltonian() const { return hamiltonian_; }
+  const Matrix& costates() const { return costates_; }
+  static constexpr size_t widest_record = 10'000;  ///< Components of a costate that are kept.
+
+ private:
+  struct Place {
+    size_t knot;
+    double share;  ///< Of the next knot.
+  };
+
+  void choose_mesh(const Knots& knots, double end, double fineness);
+  double time(size_t step) const { return mesh_.empty() ? step : mesh_[step]; }
+  Place place(double time);
+  void set_controls(View values, Place place);
+  void step_forward(size_t step, View values, Span x, double* record);
+  void step_backward(size_t step, View values, const double* record, Span gradient);
+
+  ControlledSystem& system_;
+  const Observer& observer_;
+  Vector times_, stops_, mesh_;
+  size_t width_, steps_ = 0, stages_;
+  double floor_;
+  size_t cursor_ = 0;
+  double hamiltonian_ = 0;
+  double work_ = 0;
+  Matrix costates_;
+  Vector start_, controls_, by_controls_, rate_, sum_, costate_, seed_, records_;
+};
+
+}  // namespace sgdcast
