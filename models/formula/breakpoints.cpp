@@ -25,8 +25,16 @@ Range sine_range(double low, double high) {
   return {reaches(-pi / 2) ? -1 : ends.low, reaches(pi / 2) ? 1 : ends.high};
 }
 
+// Intervals alone would never settle t < t, however short they became.
+bool compares_with_itself(const Program::Instruction& instruction) {
+  const Op op = instruction.op;
+  return (op == Op::less || op == Op::less_equal || op == Op::equal || op == Op::subtract) &&
+         instruction.arguments[0] == instruction.arguments[1];
+}
+
 Range range_of(const Program::Instruction& instruction, Range a, Range b, Range c) {
   const Op op = instruction.op;
+  if (compares_with_itself(instruction)) return hull({operate(op, 0, 0)});
   const auto corners = [&] {
     return hull({operate(op, a.low, b.low), operate(op, a.low, b.high), operate(op, a.high, b.low),
                  operate(op, a.high, b.high)});
@@ -84,7 +92,7 @@ bool may_switch(const Program::Instruction& instruction, Range value, Range a, R
       return a.low < 0 && a.high >= 0;
     case Op::min:
     case Op::max:
-      return a.low < b.high && b.low <= a.high;
+      return instruction.arguments[0] != instruction.arguments[1] && a.low < b.high && b.low <= a.high;
     case Op::exp:
       return (a.low < -16 && a.high >= -16) || (a.low < -1 && a.high >= -1);
     default:

@@ -146,6 +146,7 @@ TEST_CASE("every jump and corner is found, however short the pulse") {
                                                           {"(x - 4)^40 < 1", {3, 5}},
                                                           {"(x - 4)^41 < -1", {3}},
                                                           {"max(1/x, 0.25)", {4}},
+                                                          {"(1 < x < x) + min(x, x) + sign(x - x)", {1}},
                                                           {"if(x - 2, 1, 1 + x)", {}},
                                                           {"sin(x) / (1 + x)", {}}};
   for (const auto& [text, expected] : cases) {

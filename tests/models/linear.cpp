@@ -192,6 +192,43 @@ TEST_CASE("under every rule, exact and simulation follow the literal update") {
   }
 }
 
+// The weight after `rows` of x = (1, 2, 3), y = (1, 0, 2), from zero, under capped adaptive momentum.
+double capped_weight(const std::vector<int>& rows) {
+  const double rate = 0.2;
+  double weight = 0;
+  double step = 0;
+  for (const int row : rows) {
+    const double x = row + 1;
+    const double y = Vector{1, 0, 2}[row];
+    step = step * (1 - std::min(1.0, rate * x * x)) + rate * (y - weight * x) * x;
+    weight += step;
+  }
+  return weight;
+}
+
+TEST_CASE("the rules without a recursion are simulated as they are defined") {
+  const auto simulated = [](std::string_view order, int until) {
+    return answer(fmt::format(R"(
+      model = {{ kind = "least_squares", data = [[1, 1], [2, 0], [3, 2]], intercept = false }}
+      rule = {{ learning_rate = 0.2, momentum = "adaptive", momentum_cap = true, order = "{}" }}
+      question = {{ kind = "curve", times = [{}] }}
+      simulation.runs = 40000)",
+                              order, until));
+  };
+  CHECK(values(simulated("sequential", 5), "simulation", "mean")[0] == near(capped_weight({0, 1, 2, 0, 1}), 1e-14));
+
+  std::vector<int> rows{0, 1, 2, 0, 1, 2};
+  double mean = 0;
+  do {
+    do {
+      mean += capped_weight(rows) / 36;
+    } while (std::next_permutation(rows.begin() + 3, rows.end()));
+  } while (std::next_permutation(rows.begin(), rows.begin() + 3));
+  const Result shuffled = simulated("shuffled", 6);
+  CHECK(std::abs(values(shuffled, "simulation", "mean")[0] - mean) <
+        4 * values(shuffled, "simulation", "mean_stderr")[0]);
+}
+
 // The spectral radius of the update of the second moments of (weights, last step).
 double growth(const Finite& model, const Step& step) {
   Matrix map(16, 16);
