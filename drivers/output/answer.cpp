@@ -35,9 +35,22 @@ std::string centre_and_spread(const Group& group) {
   return fmt::format("the mean is {} and the standard deviation {}", tuple(centre), tuple(spread));
 }
 
+std::string region_masses(const Group& group) {
+  constexpr size_t most = 9;
+  const Variable* masses = group.find("region_mass");
+  if (masses == nullptr || group.at("region").size() > most) return "";
+  std::vector<std::string> shares;
+  for (size_t k = masses->size() - group.at("region").size(); k < masses->size(); ++k)
+    shares.push_back(format_fact(fact_at(group, "region_mass", k)));
+  return fmt::format("\nThe {} probability {}.", shares.size() == 1 ? "region has" : "regions have",
+                     listed(shares, " and "));
+}
+
 std::string curve_answer(const Result& result, const Group& best) {
   const std::string series = headline_series(best);
-  if (series.empty()) return fmt::format("At t = {} {} ({}).", shown(best, "t"), centre_and_spread(best), best.name);
+  if (series.empty())
+    return fmt::format("At t = {} {} ({}).{}", shown(best, "t"), centre_and_spread(best), best.name,
+                       region_masses(best));
   std::string text = fmt::format("At t = {} the {} is {} ({})", shown(best, "t"), best.at(series).long_name,
                                  shown(best, series), best.name);
   const Group* simulation = result.find("simulation");
@@ -71,7 +84,7 @@ std::string stability_answer(const Result& /*result*/, const Group& best) {
 }
 
 std::string equilibrium_answer(const Result& /*result*/, const Group& best) {
-  return fmt::format("At equilibrium {} ({}).", centre_and_spread(best), best.name);
+  return fmt::format("At equilibrium {} ({}).{}", centre_and_spread(best), best.name, region_masses(best));
 }
 
 std::string passage_answer(const Result& /*result*/, const Group& best) {
@@ -87,7 +100,8 @@ std::string schedule_answer(const Result& result, const Group& /*best*/) {
   const Group* optimal = result.find("optimal");
   const Group* simple = nullptr;
   for (const Group& group : result.groups) {
-    if (&group == optimal || group.name == "simulation") continue;
+    // Greedy follows the state, so it is no simple schedule that one could write down.
+    if (&group == optimal || group.name == "simulation" || (group.name == "greedy" && optimal != nullptr)) continue;
     if (simple == nullptr || last(group, "objective").value < last(*simple, "objective").value) simple = &group;
   }
   if (optimal == nullptr) {
@@ -97,12 +111,14 @@ std::string schedule_answer(const Result& result, const Group& /*best*/) {
   std::string text = fmt::format("The best schedule found ends with {} {}.",
                                  optimal->at(headline_series(*optimal)).long_name, shown(*optimal, "objective"));
   if (simple == nullptr) return text;
-  const double ratio = last(*simple, "objective").value / last(*optimal, "objective").value;
-  if (ratio < 1)
+  const double theirs = last(*simple, "objective").value;
+  const double ours = last(*optimal, "objective").value;
+  const double ratio = theirs == ours ? 1 : theirs / ours;
+  if (ratio < 0.995)
     return text + fmt::format("\nTuned {} does better, at {:.3g} times that: use it.", simple->name, ratio);
   if (ratio < 1.1)
-    return text + fmt::format("\nTuned {} is nearly as good, within {:.2g}%: the simple schedule will do.",
-                              simple->name, 100 * (ratio - 1));
+    return text + fmt::format("\nTuned {} is nearly as good, within {:.1f}%: the simple schedule will do.",
+                              simple->name, std::max(0.1, 100 * (ratio - 1)));
   return text + fmt::format("\nThe best simple schedule, {}, ends {:.3g} times higher.", simple->name, ratio);
 }
 

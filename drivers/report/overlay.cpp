@@ -78,7 +78,9 @@ std::vector<const Group*> holders(const Result& result, std::string_view variabl
 
 std::string axis_label(const Group& group, const std::string& dimension) {
   const std::string& meaning = group.at(dimension).long_name;
-  return meaning.empty() || meaning == dimension ? dimension : fmt::format("{} ({})", dimension, meaning);
+  if (meaning.empty()) return dimension;
+  return meaning == dimension || meaning.starts_with(dimension + " ") ? meaning
+                                                                      : fmt::format("{} ({})", dimension, meaning);
 }
 
 std::string capitalised(std::string text) {
@@ -115,6 +117,7 @@ LinePlot overlay(const Result& result, const std::string& variable, const std::s
     add_entries(plot, result, groups, variable, dimension, others);
     return plot;
   }
+  if (has(others, "region")) plot.title += " " + entry_names(result, *groups[0], "region")[0];
   for (const Group* group : groups) {
     Series& series = plot.series.emplace_back(series_along(*group, group->at(variable), dimension, {}));
     series.label = group->name;

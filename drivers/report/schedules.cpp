@@ -25,7 +25,7 @@ LinePlot rates(const Result& result, const std::vector<const Group*>& groups) {
   LinePlot plot{"Learning rate schedules", {}, {"learning rate"}};
   for (const Group* group : groups) {
     const Variable* knots = filled(*group, "knot_rate");
-    const bool by_knots = knots != nullptr && knots->dimensions == Names{"knot"};
+    const bool by_knots = knots != nullptr;
     const Variable* rate = by_knots ? knots : filled(*group, "learning_rate");
     if (group->name == "simulation" || rate == nullptr || group->find("t") == nullptr) continue;
     Series& series = plot.series.emplace_back(series_along(*group, *rate, by_knots ? "knot" : "t", {}));
@@ -44,9 +44,9 @@ void add_schedules(Figures& figures, const Result& result) {
   figures.push_back(ranking(result, groups));
   const LinePlot all = rates(result, groups);
   if (!all.series.empty()) figures.push_back(draw(all));
-  for (const std::string name : {"knot_rate", "knot_momentum", "knot_weight_decay"}) {
+  for (const char* name : {"knot_unit_rate", "knot_momentum", "knot_weight_decay"}) {
     LinePlot plot = overlay(result, name, "knot");
-    if (plot.series.empty() || (name == "knot_rate" && plot.series.size() == 1)) continue;
+    if (plot.series.empty()) continue;
     if (!all.series.empty()) plot.x = all.x;
     figures.push_back(draw(plot));
   }
