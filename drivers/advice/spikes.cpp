@@ -82,16 +82,12 @@ double spike_chance(const Study& study, const Rule& rule) {
 }
 
 Group spikes(const Study& study, double max_rate) {
-  // An approximate model underrates the noise most near the limit, so tuning on it must stay further away.
-  double share = study.effort.tuning == Fidelity::exact ? 0.9 : 0.5;
   Vector rates;
   Vector chances;
   Vector errors;
-  // This ends: below 1/|x|^2 for the longest row, no update overshoots.
-  for (; chances.empty() || chances.front() > acceptable_spikes; share = share > 0.8   ? 0.7
-                                                                         : share > 0.6 ? 0.5
-                                                                                       : share / 2) {
-    const double rate = rounded(share * max_rate);
+  // This ends, since a small enough rate leaves the weights where they start.
+  for (size_t k = 0; k == 0 || chances.front() > acceptable_spikes; ++k) {
+    const double rate = rounded(max_rate * (k == 0 ? 0.9 : k == 1 ? 0.7 : std::pow(0.5, k - 1)));
     const double chance =
         spike_chance(study, {.rate = constant_schedule(rate), .batch = constant_schedule(study.request.batch_size)});
     rates.insert(rates.begin(), rate);

@@ -13,7 +13,7 @@ namespace {
 
 constexpr double limit_products = 30;
 constexpr double curves_in_comparisons = 100;
-constexpr double curves_in_tuning = 2000;
+constexpr double curves_in_tuning = 1000;
 constexpr size_t fewest_runs = 128;
 
 double curve_work(const LeastSquares& model, Fidelity fidelity, double updates) {

@@ -113,18 +113,19 @@ std::string stability(const Result& result) {
     chances.push_back(
         fmt::format("{:.3g}% at {}", 100 * spikes.at("spike_chance").values[k], number(spikes.at("rate").values[k])));
   }
-  return text + paragraph(fmt::format(
-                    "The limit is a ceiling, not advice. Runs that spike: {}. The schedules below stay within {}.",
-                    listed(chances, ", "), number(last(spikes, "safe_rate"))));
+  return text + paragraph(fmt::format("The limit is a ceiling, not advice. At a constant rate, the share of runs that "
+                                      "spike is {}. The schedules below stay within {}.",
+                                      listed(chances, ", "), number(last(spikes, "safe_rate"))));
 }
 
 std::string limiting_rows(const Study& study, const Group& limits) {
   if (limits.find("limiting_row") == nullptr) return "";
   const double without = last(limits, study.effort.ranks_rows ? "max_rate_without" : "max_rate_without_all");
+  const double gain = without / last(limits, "max_rate");
   std::string text = paragraph(fmt::format(
-      "{} Without them the limit would be {}, {} times as high.",
+      "{} Without them the limit would be {}, {}.",
       study.effort.ranks_rows ? "These rows limit it most." : "These rows have the longest feature vectors.",
-      number(without), number(without / last(limits, "max_rate"))));
+      number(without), std::abs(gain - 1) < 0.03 ? "about the same" : number(gain) + " times as high"));
   const Dataset& data = study.standardized->data();
   const Dataset& used = study.model()->data();
   for (const double line : limits.at("limiting_row").values) {
@@ -151,28 +152,36 @@ std::string scales(const Study& study, const Group& limits) {
                   order.size() == 1 ? "are " + named(0) + " and the intercept (1)"
                                     : "run from " + named(order.back()) + " to " + named(order[0]),
                   share,
-                  share < 50          ? ""
+                  share < 70          ? ""
                   : study.request.raw ? ", and so sets the limit"
                                       : ", and would set the limit"));
 }
 
+std::string scaling_verdict(const Study& study, const Result& result) {
+  const double raw = last(result.at("alternatives"), "raw_excess_loss");
+  const double standardized = last(result.at("alternatives"), "standardized_excess_loss");
+  if (raw > 1.1 * standardized + noise_floor(result)) {
+    return fmt::format("Standardising {} the excess loss by {}.", study.request.raw ? "would divide" : "divides",
+                       ratio(result, raw, standardized));
+  }
+  if (standardized <= 1.1 * raw + noise_floor(result)) return "Standardising makes little difference here.";
+  return fmt::format("Standardising does harm here: it multiplies the excess loss by {}{}.",
+                     ratio(result, standardized, raw), study.request.raw ? "" : ", so try --raw");
+}
+
 std::string gains(const Study& study, const Result& result) {
   const Group& group = result.at("alternatives");
-  std::string text = fmt::format("\nStandardising and larger batches (excess loss of a tuned linear decay, {})\n",
-                                 approximation(group));
+  std::string text = fmt::format("\nStandardising and larger batches ({})\n", approximation(group)) +
+                     paragraph("Each is judged by a linear decay whose peak is tuned within half its limit.");
   text += fmt::format("    {:<16}{:<14}{}\n", "", "stable below", "excess loss");
   for (const auto& [name, label] :
        {std::pair<std::string, std::string>{"raw", "raw"}, {"standardized", "standardised"}}) {
     text += fmt::format("    {:<16}{:<14}{}\n", label, number(last(group, name + "_max_rate")),
                         number(last(group, name + "_excess_loss")));
   }
-  const double raw = last(group, "raw_excess_loss");
-  const double standardized = last(group, "standardized_excess_loss");
-  text += paragraph(raw > 1.1 * standardized + noise_floor(result)
-                        ? fmt::format("Standardising {} the excess loss by {}.",
-                                      study.request.raw ? "would divide" : "divides", ratio(result, raw, standardized))
-                        : "Standardising buys little or nothing here.");
-  text += fmt::format("    {:<16}{:<14}{:<18}{}\n", "", "stable below", "as many updates", "as many rows drawn");
+  text += paragraph(scaling_verdict(study, result));
+  text += paragraph("A larger batch, given the same number of updates or of rows drawn, ends at this excess loss:");
+  text += fmt::format("    {:<16}{:<14}{:<18}{}\n", "", "stable below", "same updates", "same rows");
   for (size_t k = 0; k < group.at("batch").size(); ++k) {
     const auto at = [&](const char* name) { return number(group.at(name).values[k]); };
     text += fmt::format("    batch {:<10}{:<14}{:<18}{}\n", at("batch"), at("batch_max_rate"),
@@ -202,13 +211,13 @@ std::string schedules(const Study& study, const Result& result) {
   }
   const std::string& name = result.at("recommended").attributes.at("schedule");
   const double simple = last(result.at(name), "objective");
-  return text + paragraph(simple < 0.99 * optimal - noise_floor(result)
-                              ? fmt::format("Tuned {} beats the optimal schedule.", name)
-                          : simple <= 1.1 * optimal + noise_floor(result)
-                              ? fmt::format("Tuned {} is within 10% of the optimal schedule, so it will do.", name)
-                              : fmt::format("The optimal schedule would divide the excess loss of {} by {}. To see it, "
-                                            "add -o OUT.h5 and run sgdcast show OUT.h5 --csv optimal.",
-                                            name, ratio(result, simple, optimal)));
+  const std::string subject = name == "averaged" ? "Averaging" : "Tuned " + name;
+  if (simple < 0.99 * optimal - noise_floor(result)) return text + paragraph(subject + " beats the optimal schedule.");
+  if (simple <= 1.1 * optimal + noise_floor(result))
+    return text + paragraph(subject + " is within 10% of the optimal schedule, so it will do.");
+  return text + paragraph(fmt::format("{} ends {} times as high as the optimal schedule. To get that one, add -o "
+                                      "OUT.h5 and run sgdcast show OUT.h5 --csv optimal.",
+                                      subject, ratio(result, simple, optimal)));
 }
 
 std::string assumptions(const Study& study) {

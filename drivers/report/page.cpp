@@ -114,12 +114,17 @@ std::string tables_html(const Result& result) {
   return parts.empty() ? "" : "<h2>Numbers</h2>\n" + within(table_bytes, parts, "tables");
 }
 
-// Advice holds aligned tables, and ends with its problem, which has a section of its own here.
-std::string answer_html(const Result& result) {
-  const std::string text = answer(result);
+// What stands before the figures and after them. Advice is sections of aligned text, of which the first two sum it up.
+// Its last is the problem, which has a place of its own here.
+std::pair<std::string, std::string> answer_html(const Result& result) {
+  std::string text = answer(result);
   if (!result.attributes.contains("advice"))
-    return fmt::format("<p class=\"answer\">{}</p>\n", escaped(text, longest_text));
-  return fmt::format("<pre>{}</pre>\n", escaped(text.substr(0, text.find("\n\n#")), longest_text));
+    return {fmt::format("<p class=\"answer\">{}</p>\n", escaped(text, longest_text)), tables_html(result)};
+  text = text.substr(0, text.find("\n\n#"));
+  const size_t cut = std::min(text.find("\n\n", text.find("\n\n") + 1), text.size());
+  return {fmt::format("<pre>{}</pre>\n", escaped(text.substr(0, cut), longest_text)),
+          fmt::format("<h2>Details</h2>\n<pre>{}</pre>\n",
+                      escaped(text.substr(std::min(cut + 2, text.size())), longest_text))};
 }
 
 std::string title_of(const Result& result) {
@@ -138,8 +143,9 @@ std::string footer_html(const Result& result) {
 
 std::string report_html(const Result& result) {
   const std::string title = escaped("sgdcast: " + title_of(result), 200);
-  return fmt::format("{0}<title>{1}</title>\n</head>\n<body>\n<h1>{1}</h1>\n", head, title) + answer_html(result) +
-         warnings_html(result) + figures_html(result) + tables_html(result) +
+  const auto [summary, details] = answer_html(result);
+  return fmt::format("{0}<title>{1}</title>\n</head>\n<body>\n<h1>{1}</h1>\n", head, title) + summary +
+         warnings_html(result) + figures_html(result) + details +
          fmt::format("<h2>Problem</h2>\n<pre>{}</pre>\n", escaped(attribute(result, "problem"), longest_text)) +
          footer_html(result) + fmt::format("{}</body>\n</html>\n", script);
 }
