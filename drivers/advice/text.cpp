@@ -70,7 +70,13 @@ std::string recommendation(const Result& result) {
   const double excess = last(predicted, "excess_loss");
   const double found = last(simulated, "excess_loss");
   const double error = last(simulated, "excess_loss_stderr");
-  const bool agrees = found < inf && std::abs(found - excess) <= 3 * error + 0.02 * excess + noise_floor(result);
+  std::string verdict = "which confirms this.";
+  if (found == inf || std::abs(found - excess) > 3 * error + 0.02 * excess + noise_floor(result)) {
+    verdict = fmt::format("which is {} times the prediction: {}.", ratio(result, found, excess),
+                          predicted.attributes.at("fidelity") == "exact"
+                              ? "rare runs carry the mean, and so few may miss or overweigh them"
+                              : "trust the simulation");
+  }
   std::string text = "\nRecommendation\n";
   text += paragraph(
       fmt::format("Recommended constant rate: {}. The chance that the loss spikes above {} times its start is {}.",
@@ -82,15 +88,12 @@ std::string recommendation(const Result& result) {
                         : fmt::format("Best simple schedule: {}.", name));
   std::istringstream rule(predicted.attributes.at("rule"));
   for (std::string line; std::getline(rule, line);) text += "    " + line + "\n";
-  return text +
-         paragraph(fmt::format(
-             "Expected loss with it: {:.6g}, from {:.6g} at the start. That is {} above the least possible, "
-             "{:.6g} ({}). {} runs of real SGD end {} +- {:.2g} above it, {}",
-             last(predicted, "expected_loss"), last(predicted, "starting_loss"), number(excess),
-             last(predicted, "least_loss"), approximation(predicted), last(simulated, "runs"), number(found), error,
-             agrees                                           ? "which confirms this."
-             : predicted.attributes.at("fidelity") == "exact" ? "which does not confirm it: rare runs carry the mean."
-                                                              : "which does not confirm it: trust the simulation."));
+  return text + paragraph(fmt::format(
+                    "Expected loss with it: {:.6g}, from {:.6g} at the start. That is {} above the least possible, "
+                    "{:.6g} ({}). {} runs of real SGD end {} +- {:.2g} above it, {}",
+                    last(predicted, "expected_loss"), last(predicted, "starting_loss"), number(excess),
+                    last(predicted, "least_loss"), approximation(predicted), last(simulated, "runs"), number(found),
+                    error, verdict));
 }
 
 std::string stability(const Result& result) {

@@ -60,7 +60,7 @@ void add_curves(Figures& figures, const Result& result) {
                      "test_accuracy", "mass"};
   for (const std::string& name : variables_over_time(result)) {
     LinePlot plot = overlay(result, name, "t");
-    if (plot.series.empty() || ((name == "learning_rate" || name == "mass") && is_flat(plot))) continue;
+    if (plot.series.empty() || (has({"learning_rate", "mass", "student_weights"}, name) && is_flat(plot))) continue;
     plot.y.log = !has(linear, name) && spans_decades(plot.series) &&
                  (plot.x.log || (name != "learning_rate" && name != "covariance"));
     figures.push_back(draw(plot));

@@ -63,7 +63,9 @@ class Densities {
     Extent colours{0, 0};
     for (const Group* group : reaching(time)) {
       maps.push_back(
-          {fmt::format("{}{}: {}", axes_.size() == 2 ? "Density" : "Marginal density", when(time), group->name),
+          {fmt::format("{}{}: {}",
+                       axes_.size() == 2 ? "Density" : fmt::format("Density of {} and {}", plane[0], plane[1]),
+                       when(time), group->name),
            x,
            y,
            {},

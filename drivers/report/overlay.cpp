@@ -49,6 +49,8 @@ void add_entries(LinePlot& plot, const Result& result, const std::vector<const G
   for (const Group* group : groups) {
     if (!std::ranges::all_of(others, [&](const auto& d) { return group->at(d).values == groups[0]->at(d).values; }))
       continue;
+    // Other schedules differ on purpose, and would bury the first.
+    if (group != groups[0] && group->name != "simulation" && group->find("objective") != nullptr) continue;
     Style style = method_style(result, *group);
     style.dash = dash++;
     for (size_t k = 0; k < entries.size(); ++k) {

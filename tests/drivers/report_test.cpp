@@ -95,6 +95,25 @@ Result with_markup_in_its_names() {
   return result;
 }
 
+// One small problem for each question that draws figures of its own, and the titles to expect.
+const std::vector<std::pair<std::string, Names>> questions{
+    {R"(model = { kind = "diffusion", state = ["x"], drift = ["-x"], diffusion = [["1"]] }
+        start = { at = 2, std = 0.5 }
+        question = { kind = "density", until = 2, regions = ["x < 0"], methods = ["fokker_planck", "simulation"] })",
+     {"Density at t = 2", "Density at t = 2, log scale", "Density of x over time: simulation", "region x &lt; 0"}},
+    {R"(model = { kind = "diffusion", state = ["x", "y"], drift = ["-x", "x - y"], diffusion = [["1", "0"], ["0", "1"]] }
+        question = { kind = "equilibrium", methods = ["fokker_planck"] }
+        grid.tolerance = 0.05)",
+     {"Density at equilibrium: fokker_planck", "Marginal density of y at equilibrium"}},
+    {R"(model = { kind = "diffusion", state = ["x"], drift = ["-x"], diffusion = [["1"]] }
+        start.at = 0
+        question = { kind = "passage", until = 20, target = "x > 1", methods = ["fokker_planck"] })",
+     {"Survival, log scale", "Density of the passage time"}},
+    {R"(model = { kind = "lms", eigenvalues = [0.4, 4.0], noise_variance = 1 }
+        start.at = 1
+        question = { kind = "schedule", until = 50, controls = ["learning_rate", "momentum"] })",
+     {"Schedules, best first", "Learning rate schedules", "Momentum at the knot"}}};
+
 Result swept(const Scratch& scratch, const std::vector<SweepAxis>& axes) {
   Problem problem = Problem::from_text(filter);
   problem.set("question.methods", R"(["exact"])");
@@ -136,6 +155,13 @@ TEST_CASE("a curve's page holds the answer, each method with the simulation's ba
     CHECK_MENTIONS(page, part);
   CHECK(occurrences(page, "<figure>") == 3);
   CHECK(occurrences(page, "http") == occurrences(page, "http://www.w3.org/2000/svg") + occurrences(page, "http-equiv"));
+}
+
+TEST_CASE("each question gets its own figures") {
+  for (const auto& [problem, titles] : questions) {
+    const std::string page = report_html(testing::answer(problem));
+    for (const std::string& title : titles) CHECK_MESSAGE(occurrences(page, title + "</title>") == 1, title);
+  }
 }
 
 TEST_CASE("a diverging result is marked as infinite, with its warning") {
@@ -292,7 +318,8 @@ TEST_CASE("in a browser every figure is drawn, fits its frame and can be saved" 
   const Scratch scratch;
   check_in_browser(with_markup_in_its_names());
   check_in_browser(run(Problem::from_file(source_folder() / "examples/diabetes_stability.toml")));
-  check_in_browser(bells(10, 2, 101));
+  check_in_browser(bells(1, 3, 41));
+  for (const auto& question : questions) check_in_browser(testing::answer(question.first));
   check_in_browser(
       swept(scratch, {{"rule.learning_rate", {"0.01", "0.1", "1", "30"}}, {"rule.momentum", {"0", "0.5", "0.9"}}}));
 }
