@@ -26,7 +26,7 @@ def backward_sign(f: Figure) -> None:
 
 @figure("Erratum diffusion")
 def diffusion(f: Figure) -> None:
-    """The second moment overstates the spread after a fixed number of updates."""
+    """The second moment as the diffusion coefficient."""
     settings = {
         "model.noise_variance": 0,
         "rule.learning_rate": 0.001,
@@ -53,7 +53,7 @@ def diffusion(f: Figure) -> None:
 
 @figure("Erratum tails")
 def tails(f: Figure) -> None:
-    """The Fokker-Planck equilibrium has the wrong constant and the wrong tail."""
+    """The constant, the tail and the moments of the equilibrium."""
     result = f.run("lms_equilibrium")
     peak = np.interp(0, result["fokker_planck/w1"], result["fokker_planck/density"])
     printed = math.gamma(1 + 1 / 0.6) / (math.gamma(0.5) * math.gamma(0.5 + 1 / 0.6))
@@ -114,7 +114,7 @@ def best_rate(f: Figure) -> None:
 
 @figure("Erratum safe-rate")
 def safe_rate(f: Figure) -> None:
-    """The rates that the thesis recommends diverge."""
+    """The rates that the thesis recommends."""
     limit = f.run("errata_limits")["exact/max_rate"]
     f.near(
         "largest stable rate for ten eigenvalues of 1",
@@ -156,7 +156,7 @@ def adaptive(f: Figure) -> None:
 
 @figure("Erratum drift", quick=False)
 def drift(f: Figure) -> None:
-    """The drift threshold of 2 fires on noise alone."""
+    """The drift threshold of 2."""
     anneal = {"after": "drift", "switch_back": True}
     settings = {
         "model.eigenvalues": "1",
@@ -179,7 +179,7 @@ def drift(f: Figure) -> None:
 
 @figure("Erratum plateau")
 def plateau(f: Figure) -> None:
-    """Rates above 1.66 do not make the students grow without bound."""
+    """1.66 as the largest bounded rate."""
     question = {"kind": "curve", "methods": ["order_parameters"], "until": 1500}
     result = f.run("committee_schedule", {"rule.learning_rate": 2.2, "question": question})
     f.below(
