@@ -1,6 +1,7 @@
 #include "fokker_planck/coefficients.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace sgdcast {
 
