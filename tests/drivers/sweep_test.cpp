@@ -156,6 +156,27 @@ TEST_CASE("the stability region is mapped, and one name may have two shapes") {
   CHECK(mixed.at("exact").at("excess_loss_over_t").size() == 8);
 }
 
+TEST_CASE("densities keep their own grids") {
+  const Scratch scratch;
+  Problem problem = Problem::from_text(R"(
+    model = { kind = "diffusion", state = ["x"], drift = ["-x"], diffusion = [["d"]], constants = { d = 1 } }
+    start = { at = 1.0, std = 0.5 }
+    question = { kind = "density", times = [0.5, 1], methods = ["fokker_planck"] }
+  )");
+  const Result result = sweep(problem, axes_of({"model.constants.d=0.1,3"}), scratch.path() / "out.h5");
+  const Group& all = result.at("fokker_planck");
+  CHECK(all.at("density").dimensions == Texts{"model.constants.d", "t", "x_index"});
+  const size_t longest = all.at("x_index").size();
+  for (const size_t point : {0, 1}) {
+    problem.set("model.constants.d", point == 0 ? "0.1" : "3");
+    const Group single = run(problem).at("fokker_planck");
+    const size_t cells = single.at("x").size();
+    CHECK(all.at("x").read(point * longest, cells) == single.at("x").values);
+    CHECK(all.at("density").read((2 * point + 1) * longest, cells) == single.at("density").read(cells, cells));
+  }
+  CHECK_MENTIONS(result.attributes.at("answer"), "at model.constants.d = 3");
+}
+
 TEST_CASE("threads and shards give the same bits") {
   const Scratch scratch;
   const Texts varied{"model.noise_variance=1,-1,2,3", "question.times=[1,2],[3,4,5]"};

@@ -203,6 +203,20 @@ def test_shards_merge_into_a_file_that_xarray_opens(lms):
         assert dataset.excess_loss.dims == ("question.times", "start.at", "t_index")
 
 
+def test_advice_is_the_same_here_and_from_the_command():
+    result = sgdcast.advise(DIABETES, "bmi", steps=200, batch_size=4)
+    command = ["sgdcast", "advise", DIABETES, "--target", "bmi", "--steps", "2e2", "--batch-size", "4"]
+    assert result.answer.strip() in subprocess.check_output(command, text=True)
+    assert os.listdir() == []
+    subprocess.run([*command, "--raw", "-o", "raw.h5", "--report", "raw.html", "--quiet"], check=True)
+    assert_same(sgdcast.open("raw.h5"), sgdcast.advise(DIABETES, "bmi", steps=200, batch_size=4, raw=True))
+    assert sgdcast.open("raw.h5").answer != result.answer
+    assert "<svg" in Path("raw.html").read_text(encoding="utf-8")
+    assert subprocess.run(["sgdcast", "advise", DIABETES, "--steps", "0"]).returncode == 2
+    with pytest.raises(sgdcast.InputError, match="bmi"):
+        sgdcast.advise(DIABETES, "bmj")
+
+
 def test_the_package_includes_the_command():
     command = [sys.executable, "-m", "sgdcast"]
     example = subprocess.check_output([*command, "examples", "diabetes_stability"], text=True)
