@@ -26,7 +26,7 @@ double curve_work(const LeastSquares& model, Fidelity fidelity, double updates) 
 // The Gaussian model can be far off on real data, so the diagonal one is worth a longer wait.
 Fidelity affordable(const LeastSquares& model, double updates, double work) {
   if (curve_work(model, Fidelity::exact, updates) <= work) return Fidelity::exact;
-  const bool cheap_enough = curve_work(model, Fidelity::diagonal, updates) <= 30 * work || model.dimension() <= 60;
+  const bool cheap_enough = curve_work(model, Fidelity::diagonal, updates) <= 10 * work || model.dimension() <= 60;
   return cheap_enough ? Fidelity::diagonal : Fidelity::gaussian;
 }
 
@@ -37,7 +37,7 @@ Effort choose_effort(const LeastSquares& model, double steps, double batch) {
   const double run_work = descent_cost(model, {.batch = constant_schedule(batch)}, steps);
   const Effort effort{.limits = limit_work <= 2 * cheap_work ? Fidelity::exact : Fidelity::diagonal,
                       .ranks_rows = limit_work <= cheap_work / 10,
-                      .comparisons = affordable(model, curves_in_comparisons * steps, cheap_work),
+                      .comparisons = affordable(model, curves_in_comparisons * steps, cheap_work / 3),
                       .tuning = affordable(model, curves_in_tuning * steps, cheap_work),
                       .prediction = affordable(model, steps, 2 * cheap_work),
                       .runs = static_cast<size_t>(std::clamp<double>(cheap_work / 5 / run_work, fewest_runs, 1000))};
