@@ -83,5 +83,28 @@ TEST_CASE("truncated and foreign files are refused") {
   CHECK_MENTIONS(reading(contents(folder.path() / "r.h5")), "not a result of sgdcast");
 }
 
+TEST_CASE("files of format 1 are still read, and their problems still give their answers") {
+  const std::vector<std::pair<std::string, std::string>> headlines{
+      {"curve", "excess_loss"},      {"stability", "max_rate"}, {"density", "region_mass"},
+      {"equilibrium", "covariance"}, {"passage", "mean_time"},  {"schedule", "objective"}};
+  for (const auto& [question, headline] : headlines) {
+    INFO(question);
+    const std::filesystem::path stem = source_folder() / "tests/fixtures/format1" / question;
+    const Result stored = load(stem.string() + ".h5");
+    CHECK(stored.attributes.at("question") == question);
+    CHECK_MENTIONS(summary_text(stored), stored.groups.at(0).name);
+    for (const Problem& problem :
+         {Problem::from_file(stem.string() + ".toml"), Problem::from_text(stored.attributes.at("problem"))}) {
+      const Result fresh = run(problem);
+      // Grids may be chosen differently, within the problems' tolerance.
+      CHECK(relative_error(fresh.groups.at(0).at(headline).values, stored.groups[0].at(headline).values) < 0.01);
+      for (const Group& group : stored.groups) {
+        for (const Variable& variable : group.variables)
+          CHECK(fresh.at(group.name).at(variable.name).dimensions == variable.dimensions);
+      }
+    }
+  }
+}
+
 }  // namespace
 }  // namespace sgdcast::testing
