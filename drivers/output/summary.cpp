@@ -93,7 +93,7 @@ std::string aligned(const TextTable& table) {
 }  // namespace
 
 std::vector<TextTable> summary_tables(const Result& result) {
-  if (result.groups.empty() || result.attributes.contains("shard")) return {};
+  if (result.groups.empty() || result.attributes.contains("shard") || result.attributes.contains("advice")) return {};
   if (result.attributes.contains("sweep_keys")) return sweep_tables(result);
   if (attribute(result, "question") == "schedule") return {ranking(result)};
   const std::string series = headline_series(result.groups[0]);

@@ -47,12 +47,15 @@ void read_controls(const Section& question, Setup& setup) {
   if (setup.model_kind == "least_squares") {
     setup.settings.fidelity = static_cast<Fidelity>(question.choice("fidelity", {"exact", "diagonal", "gaussian"}, 0));
   }
-  Names& controls = setup.question.controls = question.has("controls") ? question.texts("controls") : Names{"learning_rate"};
+  Names& controls = setup.question.controls =
+      question.has("controls") ? question.texts("controls") : Names{"learning_rate"};
   question.record("controls", Node::list(controls));
-  const Names allowed = setup.counts_updates ? Names{"learning_rate", "momentum"} : Names{"learning_rate", "unit_rates", "weight_decay"};
+  const Names allowed =
+      setup.counts_updates ? Names{"learning_rate", "momentum"} : Names{"learning_rate", "unit_rates", "weight_decay"};
   for (const std::string& name : controls) {
     if (std::ranges::count(allowed, name) == 1 && std::ranges::count(controls, name) == 1) continue;
-    question.fail("controls", fmt::format("for this model it may hold {}, each once.{}", listed(allowed, " and "), suggestion(name, allowed)));
+    question.fail("controls", fmt::format("for this model it may hold {}, each once.{}", listed(allowed, " and "),
+                                          suggestion(name, allowed)));
   }
 }
 
@@ -85,8 +88,7 @@ void read_question(const Section& question, Setup& setup) {
   }
   if (kind != "stability" && kind != "equilibrium") setup.question.times = read_times(question, setup);
   if (kind == "schedule") return read_controls(question, setup);
- if (kind == "curve" || kind == "stability" || setup.model->dimension() > max_listed_state)
-    return;
+  if (kind == "curve" || kind == "stability" || setup.model->dimension() > max_listed_state) return;
   const Scope state = scope_of(setup.model->state_names());
   if (kind == "passage") setup.question.target = question.formula("target", state);
   if (kind != "passage" && question.has("regions")) setup.question.regions = question.formulas("regions", state);

@@ -9,8 +9,8 @@ namespace sgdcast {
 namespace {
 
 std::vector<ModelReader> model_readers() {
-  return {lms_reader(),         least_squares_reader(), network_reader(),
-          competitive_reader(), custom_reader(),        diffusion_reader(), committee_reader()};
+  return {lms_reader(),    least_squares_reader(), network_reader(),  competitive_reader(),
+          custom_reader(), diffusion_reader(),     committee_reader()};
 }
 
 // Names are checked before values, so that a misspelt key is not reported as a missing one.

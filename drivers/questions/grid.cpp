@@ -40,7 +40,7 @@ void store_closed_moments(const Task& task, Vector moments, double tail_exponent
 // A quadrature that is not exact adds to the grid's error. It is probed about the last mean, or about the start.
 void add_quadrature_error(const Task& task, const DriftDiffusion& view) {
   const auto* update = dynamic_cast<const UpdateDiffusion*>(&view);
-  if (update == nullptr) return;
+  if (update == nullptr || task.group.find("error_estimate") == nullptr) return;
   const size_t d = view.dimension();
   const Variable* means = task.group.find("mean");
   Vector points;
@@ -106,6 +106,7 @@ void solve_kramers_moyal(const Task& task) {
   adopt(task, solve_expansion("kramers_moyal", *view, higher_terms(update, setup.rule, order), density_problem(setup),
                               setup.settings.grid, has_closed_moments(setup), task.observer));
   add_quadrature_error(task, *view);
+  if (task.group.find("density") == nullptr) return;
   const std::string axis = setup.model->state_names()[0];
   task.group.set_index("order", "order", order);
   task.group.set({"jump_moment",
@@ -176,7 +177,7 @@ std::string state_obstacle(const Setup& setup) {
   }
   if (typed == nullptr && setup.rule.at(1).rate == 0) return "at a learning_rate of zero nothing moves";
   const auto* linear = setup.model_as<LinearModel>();
-  if (linear != nullptr && (linear->least_loss() == 0 || setup.rule.whole_batch))
+  if (setup.rule.whole_batch || (linear != nullptr && linear->least_loss() == 0))
     return "without noise the equilibrium is a point, which has no density";
   return "";
 }

@@ -8,7 +8,8 @@ namespace {
 
 class LinearSchedulable final : public Schedulable {
  public:
-  explicit LinearSchedulable(const Setup& setup) : setup_(setup), problem_(linear_problem(setup, setup.settings.fidelity, 300 * setup.question.end())) {
+  explicit LinearSchedulable(const Setup& setup)
+      : setup_(setup), problem_(linear_problem(setup, setup.settings.fidelity, 300 * setup.question.end())) {
     const double limit = LinearStability(*problem_.noise, SteadyRule::of(setup.rule)).max_rate();
     rate_.highest = setup.question.max_rate.value_or(limit);
     rate_.typical = std::min(limit / 2, rate_.highest);
@@ -18,11 +19,14 @@ class LinearSchedulable final : public Schedulable {
   double floor() const override { return 0; }
 
   std::unique_ptr<ControlledSystem> system(const std::vector<std::string>& controls) const override {
-    return std::make_unique<ControlledRecursion>(problem_, is_control(controls, "learning_rate"), is_control(controls, "momentum"));
+    return std::make_unique<ControlledRecursion>(problem_, is_control(controls, "learning_rate"),
+                                                 is_control(controls, "momentum"));
   }
 
   double objective(const Rule& rule, const Observer& observer) const override {
-    return exact_curve({problem_.noise, rule, problem_.start}, Vector{setup_.question.end()}, observer).back().excess_loss;
+    return exact_curve({problem_.noise, rule, problem_.start}, Vector{setup_.question.end()}, observer)
+        .back()
+        .excess_loss;
   }
 
   double store(const Task& task, const Rule& rule) const override {
@@ -40,7 +44,8 @@ class LinearSchedulable final : public Schedulable {
       curve.push_back(finished(system.recursion().measure(state), problem_.start));
       return Vector();
     };
-    const ControlledPath path = follow_policy(system, greedy_policy(system, rate_), 1, setup_.question.times, {}, {}, observe, task.observer);
+    const ControlledPath path =
+        follow_policy(system, greedy_policy(system, rate_), 1, setup_.question.times, {}, {}, observe, task.observer);
     store_linear_curve(task, curve);
     task.group.set({"learning_rate", "learning rate", {"t"}, path.controls.values});
     return curve.back().excess_loss;
@@ -59,8 +64,12 @@ class LinearSchedulable final : public Schedulable {
 
 }  // namespace
 
-std::unique_ptr<Schedulable> linear_schedulable(const Setup& setup) { return std::make_unique<LinearSchedulable>(setup); }
+std::unique_ptr<Schedulable> linear_schedulable(const Setup& setup) {
+  return std::make_unique<LinearSchedulable>(setup);
+}
 
-double linear_window_work(const Setup& setup) { return recursion_work(setup, setup.settings.fidelity, 300 * setup.question.end()) / 300; }
+double linear_window_work(const Setup& setup) {
+  return recursion_work(setup, setup.settings.fidelity, 300 * setup.question.end()) / 300;
+}
 
 }  // namespace sgdcast

@@ -143,9 +143,12 @@ void iterate_powers(const Task& task) {
 
 std::string iteration_obstacle(const Setup& setup) {
   const Rule& rule = setup.rule;
-  return rule.conjugate_gradient || rule.precondition || rule.average_after
-             ? "it describes steps along the gradient, with or without momentum"
-             : "";
+  const bool is_plain = rule.is_constant() && rule.momentum_kind == Momentum::scalar &&
+                        rule.order == RowOrder::random && !rule.conjugate_gradient && !rule.precondition &&
+                        !rule.average_after;
+  return is_plain ? ""
+                  : "it describes a constant rate, scalar momentum and batch size on independent draws; for other "
+                    "rules, ask for the curve";
 }
 
 }  // namespace

@@ -14,13 +14,22 @@ namespace {
 using Names = std::vector<std::string>;
 
 bool is_committee(const Setup& setup) { return model_is<Committee>(setup); }
-std::unique_ptr<Schedulable> family_of(const Setup& setup) { return is_committee(setup) ? committee_schedulable(setup) : linear_schedulable(setup); }
-double window_work(const Setup& setup) { return is_committee(setup) ? committee_window_work(setup) : linear_window_work(setup); }
+std::unique_ptr<Schedulable> family_of(const Setup& setup) {
+  return is_committee(setup) ? committee_schedulable(setup) : linear_schedulable(setup);
+}
+double window_work(const Setup& setup) {
+  return is_committee(setup) ? committee_window_work(setup) : linear_window_work(setup);
+}
 
-void set_objective(const Task& task, double value) { task.group.set_scalar("objective", "objective at the last time", value); }
+void set_objective(const Task& task, double value) {
+  task.group.set_scalar("objective", "objective at the last time", value);
+}
 
 std::vector<Control> controls_for(const Setup& setup, const Names& names, const Control& rate) {
-  std::vector<Control> controls(is_control(names, "unit_rates") ? setup.model_as<Committee>()->students : is_control(names, "learning_rate") ? 1 : 0, rate);
+  std::vector<Control> controls(is_control(names, "unit_rates")      ? setup.model_as<Committee>()->students
+                                : is_control(names, "learning_rate") ? 1
+                                                                     : 0,
+                                rate);
   if (is_control(names, "weight_decay")) controls.push_back({"weight_decay", rate.typical / 10});
   if (is_control(names, "momentum")) controls.push_back({"momentum", 0.5, 0.999, true});
   return controls;
@@ -32,7 +41,8 @@ Rule optimal_rule(const Setup& setup, const Group& group) {
   const auto schedule = [&](const Variable& variable, size_t column) {
     const Vector& times = group.at("knot").values;
     Vector values;
-    for (size_t k = column; k < variable.size(); k += variable.size() / times.size()) values.push_back(variable.values[k]);
+    for (size_t k = column; k < variable.size(); k += variable.size() / times.size())
+      values.push_back(variable.values[k]);
     return piecewise_linear(times, values);
   };
   if (const Variable* rates = group.find("knot_rate")) {
@@ -81,16 +91,20 @@ void solve_optimal(const Task& task) {
   const auto family = family_of(setup);
   ScheduleOptions options{.controls = {family->rate()}, .floor = family->floor()};
   const bool opens_rate = is_control(names, "learning_rate") || is_control(names, "unit_rates");
-  if (setup.has_rate) options.guesses = {sampled(setup.rule.unit_rates.empty() ? *setup.rule.rate : *setup.rule.unit_rates[0], setup.question.end())};
+  if (setup.has_rate)
+    options.guesses = {
+        sampled(setup.rule.unit_rates.empty() ? *setup.rule.rate : *setup.rule.unit_rates[0], setup.question.end())};
   OptimalSchedule found;
-  if (opens_rate) found = find_schedule(*family->system({"learning_rate"}), setup.question.times, options, task.observer);
+  if (opens_rate)
+    found = find_schedule(*family->system({"learning_rate"}), setup.question.times, options, task.observer);
   if (names != Names{"learning_rate"}) {
     options.controls = controls_for(setup, names, family->rate());
     options.uses_typical_starts = !opens_rate;
     options.guesses.clear();
     for (const double share : {0.0, 1.0}) {  // With the added control off, and on.
       Knots& guess = options.guesses.emplace_back(Knots{opens_rate ? found.knots.times : Vector{0}});
-      const double added = share * (options.controls.back().approaches_one ? 0.6 : 0.02 * options.controls.back().typical);
+      const double added =
+          share * (options.controls.back().approaches_one ? 0.6 : 0.02 * options.controls.back().typical);
       for (size_t k = 0; k < guess.times.size(); ++k) {
         for (size_t c = 0; c < options.controls.size(); ++c) {
           const double tilt = options.controls.back().approaches_one ? 1 - added : 1 + 0.1 * share * std::cos(2.4 * c);
@@ -114,18 +128,26 @@ struct Baseline {
   void (*shape)(Rule& rule, double peak, double parameter, const Setup& setup);
 };
 
-constexpr Baseline constant_baseline{.shape = [](Rule& rule, double peak, double, const Setup&) { rule.rate = constant_schedule(peak); }};
+constexpr Baseline constant_baseline{
+    .shape = [](Rule& rule, double peak, double, const Setup&) { rule.rate = constant_schedule(peak); }};
 
 template <Shape Form>
-constexpr Baseline falling_baseline{
-    Form == Shape::wsd ? "decay_fraction" : nullptr, "share of the window over which the rate falls", [](double share, double) { return std::pow(0.01, 1 - share); },
-    [](Rule& rule, double peak, double fraction, const Setup& setup) { rule.rate = shaped_schedule(Form, peak, setup.question.end(), fraction); }};
+constexpr Baseline falling_baseline{Form == Shape::wsd ? "decay_fraction" : nullptr,
+                                    "share of the window over which the rate falls",
+                                    [](double share, double) { return std::pow(0.01, 1 - share); },
+                                    [](Rule& rule, double peak, double fraction, const Setup& setup) {
+                                      rule.rate = shaped_schedule(Form, peak, setup.question.end(), fraction);
+                                    }};
 
 constexpr Baseline inverse_time_baseline{
-    "tau", "time over which the rate halves", [](double share, double end) { return 100 * end * std::pow(std::min(1e-4, 0.005 / end), 1 - share); },
-    [](Rule& rule, double peak, double tau, const Setup& setup) { rule.rate = formula_schedule(peak / (1 + (Formula::variable(0) - (setup.counts_updates ? 1 : 0)) / tau)); }};
+    "tau", "time over which the rate halves",
+    [](double share, double end) { return 100 * end * std::pow(std::min(1e-4, 0.005 / end), 1 - share); },
+    [](Rule& rule, double peak, double tau, const Setup& setup) {
+      rule.rate = formula_schedule(peak / (1 + (Formula::variable(0) - (setup.counts_updates ? 1 : 0)) / tau));
+    }};
 
-constexpr Baseline averaged_baseline{"average_after", "update from which the weights are averaged", [](double share, double end) { return std::round(end * share * share); },
+constexpr Baseline averaged_baseline{"average_after", "update from which the weights are averaged",
+                                     [](double share, double end) { return std::round(end * share * share); },
                                      [](Rule& rule, double peak, double after, const Setup&) {
                                        rule.rate = constant_schedule(peak);
                                        rule.average_after = after;
@@ -147,10 +169,14 @@ void solve_baseline(const Task& task) {
   const double highest = setup.counts_updates ? rate.highest : std::min(rate.highest, 4 * rate.typical);
   const double lowest = rate.typical * (setup.counts_updates ? 0.05 / end : std::min(0.01, 5 / end));
   const size_t size = Form.parameter != nullptr ? 2 : 1;
-  const size_t peaks = setup.counts_updates ? 10 : size == 1 ? 40 : 22;  // A committee's plateau makes the objective multimodal.
+  const size_t peaks = setup.counts_updates ? 10
+                       : size == 1          ? 40
+                                            : 22;  // A committee's plateau makes the objective multimodal.
   const Observer silent = [&](double) { return goes_on(task.observer, 0); };
-  const Minimum best = minimise_few([&](View x) { return std::log(family->objective(rule_at(x), silent) + family->floor() + 1e-300); },
-                                    View(Vector{std::log(lowest), 0}).first(size), View(Vector{std::log(highest), 1}).first(size), std::array<size_t, 2>{peaks, 6});
+  const Minimum best =
+      minimise_few([&](View x) { return std::log(family->objective(rule_at(x), silent) + family->floor() + 1e-300); },
+                   View(Vector{std::log(lowest), 0}).first(size), View(Vector{std::log(highest), 1}).first(size),
+                   std::array<size_t, 2>{peaks, 6});
   set_objective(task, family->store(task, rule_at(best.at)));
   task.group.set_scalar("peak", "tuned peak rate", std::exp(best.at[0]));
   if (Form.parameter != nullptr) task.group.set_scalar(Form.parameter, Form.long_name, parameter(best.at));
@@ -162,8 +188,10 @@ void replay_optimum(const Task& task) {
   Group own{"optimal"};
   const Group* optimal = task.result.find("optimal");
   if (optimal == nullptr) solve_optimal({task.setup, own, task.result, task.observer, task.threads});
-  const std::string series = family_of(task.setup)->simulate(task, optimal_rule(task.setup, optimal != nullptr ? *optimal : own));
-  set_estimate(task.group, {"objective", "objective at the last time", {}, {task.group.at(series).values.back()}}, {task.group.at(series + "_stderr").values.back()});
+  const std::string series =
+      family_of(task.setup)->simulate(task, optimal_rule(task.setup, optimal != nullptr ? *optimal : own));
+  set_estimate(task.group, {"objective", "objective at the last time", {}, {task.group.at(series).values.back()}},
+               {task.group.at(series + "_stderr").values.back()});
 }
 
 std::string obstacle(const Setup& setup) {
@@ -171,12 +199,18 @@ std::string obstacle(const Setup& setup) {
   const Names& controls = setup.question.controls;
   if (std::string reason = recursion_obstacle(setup); !reason.empty()) return reason;
   if (rule.anneal || rule.average_after || rule.momentum_kind != Momentum::scalar || rule.ramp) {
-    return "it finds the schedule itself, so remove anneal, average_after, momentum_ramp and any matrix momentum from [rule]";
+    return "it finds the schedule itself, so remove anneal, average_after, momentum_ramp and any matrix momentum from "
+           "[rule]";
   }
-  if (is_control(controls, "momentum") && rule.has_momentum()) return "momentum is a control here, so remove rule.momentum";
-  if (is_control(controls, "weight_decay") && (!rule.weight_decay->is_constant() || rule.weight_decay->at(0) != 0)) return "the weight decay is a control here, so remove rule.weight_decay";
-  if (!is_control(controls, "learning_rate") && !is_control(controls, "unit_rates") && !setup.has_rate) return "the rate is no control here, so give rule.learning_rate";
-  return work_obstacle(300 * window_work(setup), model_is<LeastSquares>(setup) ? "shorten the window, or set question.fidelity = \"diagonal\"" : "shorten the window, or make the model smaller");
+  if (is_control(controls, "momentum") && rule.has_momentum())
+    return "momentum is a control here, so remove rule.momentum";
+  if (is_control(controls, "weight_decay") && (!rule.weight_decay->is_constant() || rule.weight_decay->at(0) != 0))
+    return "the weight decay is a control here, so remove rule.weight_decay";
+  if (!is_control(controls, "learning_rate") && !is_control(controls, "unit_rates") && !setup.has_rate)
+    return "the rate is no control here, so give rule.learning_rate";
+  return work_obstacle(300 * window_work(setup), model_is<LeastSquares>(setup)
+                                                     ? "shorten the window, or set question.fidelity = \"diagonal\""
+                                                     : "shorten the window, or make the model smaller");
 }
 
 std::string replay_obstacle(const Setup& setup) {
@@ -189,7 +223,9 @@ std::string replay_obstacle(const Setup& setup) {
 std::vector<Method> schedule_methods() {
   const auto suits = [](const Setup& setup) { return is_committee(setup) || model_is<LinearModel>(setup); };
   const auto cheap = [](const Setup& setup) { return 300 * window_work(setup) < cheap_work; };
-  const auto cheap_replay = [](const Setup& setup) { return is_committee(setup) ? committee_simulation_is_cheap(setup) : descent_is_cheap(setup); };
+  const auto cheap_replay = [](const Setup& setup) {
+    return is_committee(setup) ? committee_simulation_is_cheap(setup) : descent_is_cheap(setup);
+  };
   return {
       {"schedule", "optimal", suits, obstacle, solve_optimal},
       {"schedule", "constant", suits, obstacle, solve_baseline<constant_baseline>, always},

@@ -36,6 +36,8 @@ double committee_window_work(const Setup& setup);
 std::string committee_simulation_obstacle(const Setup& setup);
 bool committee_simulation_is_cheap(const Setup& setup);
 
-inline bool is_control(const std::vector<std::string>& controls, std::string_view name) { return std::ranges::count(controls, name) > 0; }
+inline bool is_control(const std::vector<std::string>& controls, std::string_view name) {
+  return std::ranges::count(controls, name) > 0;
+}
 
 }  // namespace sgdcast

@@ -80,6 +80,11 @@ void simulate_descent(const Task& task, const Rule& rule, const Measurement& mea
               quantities);
   if (!rule.conjugate_gradient) task.set_rates(rule);
   if (switches.empty()) return;
+  if (const size_t searching = std::ranges::count(first_switch, inf); searching > 0) {
+    task.warn("not_converged", fmt::format("{} of {} runs were still drifting at the last time, and never began to "
+                                           "anneal; train for longer, or give rule.anneal.after a number.",
+                                           searching, switches.size()));
+  }
   task.group.set_index("run", "run", switches.size());
   task.group.set({"switch_time", "update at which annealing began", {"run"}, first_switch});
   task.group.set({"switch_count", "switches between searching and annealing", {"run"}, switches});

@@ -61,7 +61,8 @@ void pack_gradient(const Committee& model, const Fields& gradient, Span by_state
   const Matrix& c = gradient.covariance;
   const size_t students = model.students;
   for (size_t i = 0, at = model.q_index(0, 0); i < students; ++i) {
-    for (size_t n = 0; n < model.teachers(); ++n) by_state[model.r_index(i, n)] = c(i, students + n) + c(students + n, i);
+    for (size_t n = 0; n < model.teachers(); ++n)
+      by_state[model.r_index(i, n)] = c(i, students + n) + c(students + n, i);
     for (size_t k = i; k < students; ++k) by_state[at++] = i == k ? c(i, i) : c(i, k) + c(k, i);
     by_state[model.weight_index(i)] = -gradient.signs[i];
   }

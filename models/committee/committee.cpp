@@ -32,7 +32,8 @@ double Committee::generalization_error(View state, Span gradient) const {
   for (size_t a = 0; a < fields(); ++a) {
     for (size_t b = 0; b <= a; ++b) {
       const double share = a == b ? 0.5 : 1;
-      const double product = output_product(activation, at, a, b, gradient.empty() ? nullptr : &back, share * at.signs[a] * at.signs[b]);
+      const double product =
+          output_product(activation, at, a, b, gradient.empty() ? nullptr : &back, share * at.signs[a] * at.signs[b]);
       error += share * at.signs[a] * at.signs[b] * product;
       if (gradient.empty()) continue;
       back.signs[a] += share * at.signs[b] * product;
@@ -44,14 +45,17 @@ double Committee::generalization_error(View state, Span gradient) const {
 }
 
 double Committee::precision_floor() const {
-  const double size = square(sum_abs(teacher_weights)) * (activation == Activation::erf ? 1 : max_abs(teacher_overlaps.values));
+  const double size =
+      square(sum_abs(teacher_weights)) * (activation == Activation::erf ? 1 : max_abs(teacher_overlaps.values));
   return std::max(size, 4.0) * (activation == Activation::relu ? 2.5e-11 : 2.5e-14);
 }
 
 double Committee::typical_rate(View state) const {
   double length = 0;
   for (size_t n = 0; n < teachers(); ++n) length += teacher_overlaps(n, n) / teachers();
-  const double slope_square = activation == Activation::erf ? 2 / pi / std::sqrt(1 + 2 * length) : activation == Activation::relu ? 0.5 : 1;
+  const double slope_square = activation == Activation::erf    ? 2 / pi / std::sqrt(1 + 2 * length)
+                              : activation == Activation::relu ? 0.5
+                                                               : 1;
   const View weights = state.last(students);
   return 1.22 / (slope_square * std::max(dot(weights, weights), 1e-2));
 }
@@ -63,7 +67,8 @@ bool Committee::is_symmetric_start(View state, bool shared_rate) const {
   for (size_t a = shared_rate ? 0 : students; a < fields() && students > 1 && activation != Activation::linear; ++a) {
     for (size_t b = a + 1; b < (a < students ? students : fields()); ++b) {
       bool same = at.signs[a] == at.signs[b] && c(a, a) == c(b, b);
-      for (size_t other = 0; other < fields(); ++other) same = same && (other == a || other == b || c(a, other) == c(b, other));
+      for (size_t other = 0; other < fields(); ++other)
+        same = same && (other == a || other == b || c(a, other) == c(b, other));
       if (same) return true;
     }
   }

@@ -48,6 +48,7 @@ struct Committee final : Model {
 /// Real on-line SGD at a finite input dimension, from vectors with exactly the given overlaps. With Gaussian inputs an
 /// update changes the overlaps only through the fields and the input's squared length, so the vectors themselves are
 /// not needed, and a step costs the same in any dimension. Time is examples per input dimension.
-std::unique_ptr<StochasticProcess> committee_process(const Committee& model, const Rule& rule, const Vector& start, double input_dimension);
+std::unique_ptr<StochasticProcess> committee_process(const Committee& model, const Rule& rule, const Vector& start,
+                                                     double input_dimension);
 
 }  // namespace sgdcast

@@ -13,20 +13,38 @@ double checked(double value, const char* key) {
 }  // namespace
 
 CommitteeDynamics::CommitteeDynamics(const Committee& model, Rule rule, Vector start, CommitteeControls controls)
-    : model_(model), rule_(std::move(rule)), start_(std::move(start)), controls_(controls), has_constant_decay_(rule_.weight_decay->is_constant()),
-      averaging_(make_averaging(model)), at_(model.fields()), back_(model.fields()), values_(model.students, model.fields()), weights_(values_),
-      rates_(model.students), gains_(rates_), on_gains_(rates_), decay_(rule_.weight_decay->at(0)) {}
+    : model_(model),
+      rule_(std::move(rule)),
+      start_(std::move(start)),
+      controls_(controls),
+      has_constant_decay_(rule_.weight_decay->is_constant()),
+      averaging_(make_averaging(model)),
+      at_(model.fields()),
+      back_(model.fields()),
+      values_(model.students, model.fields()),
+      weights_(values_),
+      rates_(model.students),
+      gains_(rates_),
+      on_gains_(rates_),
+      decay_(rule_.weight_decay->at(0)) {}
 
 double CommitteeDynamics::evaluation_cost(const Committee& model) {
   const double terms = model.students * (model.students + 1.0) * square(model.fields() + 1.0) / 4;
-  return 300 + terms * (model.activation == Activation::relu ? (model.fields() > 4 ? 15000 : 2000) : model.activation == Activation::erf ? 15 : 0.1);
+  return 300 + terms * (model.activation == Activation::relu  ? (model.fields() > 4 ? 15000 : 2000)
+                        : model.activation == Activation::erf ? 15
+                                                              : 0.1);
 }
 
 OdeSystem CommitteeDynamics::shape(double end, double tolerance) const {
   OdeSystem system{.breakpoints = merge_times(rule_.rate->breakpoints(0, end), rule_.weight_decay->breakpoints(0, end)),
                    .magnitude = [](View x) { return 1e-6 * max_abs(x); },
-                   .largest_error = [this, tolerance](View x) { return std::max(1e3 * tolerance * model_.generalization_error(x), model_.precision_floor() / 250); }};
-  for (const SchedulePtr& rate : rule_.unit_rates) system.breakpoints = merge_times(system.breakpoints, rate->breakpoints(0, end));
+                   .largest_error =
+                       [this, tolerance](View x) {
+                         return std::max(1e3 * tolerance * model_.generalization_error(x),
+                                         model_.precision_floor() / 250);
+                       }};
+  for (const SchedulePtr& rate : rule_.unit_rates)
+    system.breakpoints = merge_times(system.breakpoints, rate->breakpoints(0, end));
   return system;
 }
 
@@ -54,16 +72,20 @@ void CommitteeDynamics::rhs(double time, View state, View controls, Span rate) {
   averaging_->evaluate(at_, values_, nullptr, nullptr);
   const size_t students = model_.students;
   for (size_t i = 0, r = 0, q = model_.q_index(0, 0), w = model_.weight_index(0); i < students; ++i, ++w) {
-    for (size_t b = students; b < at_.signs.size(); ++b, ++r) rate[r] = gains_[i] * values_.pull(i, b) - decay_ * state[r];
+    for (size_t b = students; b < at_.signs.size(); ++b, ++r)
+      rate[r] = gains_[i] * values_.pull(i, b) - decay_ * state[r];
     for (size_t k = i; k < students; ++k, ++q) {
-      rate[q] = (gains_[i] * values_.pull(i, k) + gains_[k] * values_.pull(k, i)) + gains_[i] * gains_[k] * values_.scatter(i, k) - 2 * decay_ * state[q];
+      rate[q] = (gains_[i] * values_.pull(i, k) + gains_[k] * values_.pull(k, i)) +
+                gains_[i] * gains_[k] * values_.scatter(i, k) - 2 * decay_ * state[q];
     }
     rate[w] = 0;
-    for (size_t a = 0; rule_.output_rate != 0 && a < at_.signs.size(); ++a) rate[w] += rule_.output_rate * at_.signs[a] * output_product(model_.activation, at_, i, a, nullptr, 0);
+    for (size_t a = 0; rule_.output_rate != 0 && a < at_.signs.size(); ++a)
+      rate[w] += rule_.output_rate * at_.signs[a] * output_product(model_.activation, at_, i, a, nullptr, 0);
   }
 }
 
-void CommitteeDynamics::pull_back(double time, View state, View controls, View costate, Span by_state, Span by_controls) {
+void CommitteeDynamics::pull_back(double time, View state, View controls, View costate, Span by_state,
+                                  Span by_controls) {
   prepare(time, state, controls);
   const size_t students = model_.students;
   const size_t fields = at_.signs.size();
@@ -89,12 +111,14 @@ void CommitteeDynamics::pull_back(double time, View state, View controls, View c
       on_gains_[k] += costate[q] * (values_.pull(k, i) + gains_[i] * values_.scatter(i, k));
     }
     const double on_output = rule_.output_rate * costate[first_weight + i];
-    for (size_t a = 0; rule_.output_rate != 0 && a < fields; ++a) back_.signs[a] += on_output * output_product(model_.activation, at_, i, a, &back_, on_output * at_.signs[a]);
+    for (size_t a = 0; rule_.output_rate != 0 && a < fields; ++a)
+      back_.signs[a] += on_output * output_product(model_.activation, at_, i, a, &back_, on_output * at_.signs[a]);
   }
   for (double& each : by_controls) each = 0;
   for (size_t i = 0; i < students; ++i) {
     back_.signs[i] -= on_gains_[i] * rates_[i];
-    if (controls_.rates != Rates::none) by_controls[controls_.rates == Rates::each ? i : 0] -= on_gains_[i] * at_.signs[i];
+    if (controls_.rates != Rates::none)
+      by_controls[controls_.rates == Rates::each ? i : 0] -= on_gains_[i] * at_.signs[i];
   }
   pack_gradient(model_, back_, by_state);
   for (size_t k = 0; k < first_weight && (decay_ != 0 || controls_.weight_decay); ++k) {

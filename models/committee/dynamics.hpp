@@ -52,9 +52,9 @@ class CommitteeDynamics final : public ControlledSystem {
 };
 
 struct CommitteeRates {
-  double max_rate = 0;      ///< Above it the perfect student is unstable.
-  double optimal_rate = 0;  ///< For the fastest final decay of the error.
-  double decay_rate = 0;    ///< Of the error, at that rate.
+  double max_rate = 0;                 ///< Above it the perfect student is unstable.
+  double optimal_rate = 0;             ///< For the fastest final decay of the error.
+  double decay_rate = 0;               ///< Of the error, at that rate.
   std::optional<double> plateau_rate;  ///< For the fastest escape, if the teachers are alike and there are several.
 };
 

@@ -17,13 +17,18 @@ SGDCAST_INLINE double total(Quad x) { return (x[0] + x[1]) + (x[2] + x[3]); }
 
 // The Taylor series of (asin(x) - x) / x^3 in z = x^2, economised on [0, 1/4]. Larger x use the half angle.
 SGDCAST_INLINE Quad arcsine(Quad x) {
-  constexpr std::array<double, 12> c{0.16666666666666646, 0.07500000000021978, 0.04464285710146497, 0.030381947490254527, 0.022372043664706378, 0.017355334434132383, 0.013928781847841392, 0.011882032645784928, 0.0077714397645414456, 0.016129764409156828, -0.010908304349000406, 0.028285381520428275};
+  constexpr std::array<double, 12> c{0.16666666666666646,  0.07500000000021978,   0.04464285710146497,
+                                     0.030381947490254527, 0.022372043664706378,  0.017355334434132383,
+                                     0.013928781847841392, 0.011882032645784928,  0.0077714397645414456,
+                                     0.016129764409156828, -0.010908304349000406, 0.028285381520428275};
   const Quad size = x < 0 ? -x : x;
   const Quad z = size > 0.5 ? 0.5 - 0.5 * size : x * x;
   const Quad y = size > 0.5 ? root(z) : size;
   const Quad z2 = z * z;
   const Quad z4 = z2 * z2;
-  const Quad series = ((c[0] + c[1] * z) + z2 * (c[2] + c[3] * z)) + z4 * (((c[4] + c[5] * z) + z2 * (c[6] + c[7] * z)) + z4 * ((c[8] + c[9] * z) + z2 * (c[10] + c[11] * z)));
+  const Quad series =
+      ((c[0] + c[1] * z) + z2 * (c[2] + c[3] * z)) +
+      z4 * (((c[4] + c[5] * z) + z2 * (c[6] + c[7] * z)) + z4 * ((c[8] + c[9] * z) + z2 * (c[10] + c[11] * z)));
   const Quad small = y + y * z * series;
   const Quad angle = size > 0.5 ? pi / 2 - 2 * small : small;
   return x < 0 ? -angle : angle;
@@ -40,7 +45,8 @@ struct Workspace {
 };
 
 template <size_t Fixed, bool Backward>
-SGDCAST_INLINE void pulls(Workspace& work, const Fields& at, Averages& values, const Averages* weights, Fields* gradient) {
+SGDCAST_INLINE void pulls(Workspace& work, const Fields& at, Averages& values, const Averages* weights,
+                          Fields* gradient) {
   const size_t n = Fixed > 0 ? Fixed : work.fields;
   const double* __restrict c = at.covariance.values.data();
   const double* __restrict s = at.signs.data();
@@ -86,7 +92,8 @@ SGDCAST_INLINE void pulls(Workspace& work, const Fields& at, Averages& values, c
 
 // Backward, with G the derivative by C':  dC' = P dC P' for P = 1 - A (e_i, e_k)', so the derivative by C is P' G P.
 template <size_t Fixed, bool Backward>
-SGDCAST_INLINE void scatters(Workspace& work, const Fields& at, Averages& values, const Averages* weights, Fields* gradient) {
+SGDCAST_INLINE void scatters(Workspace& work, const Fields& at, Averages& values, const Averages* weights,
+                             Fields* gradient) {
   const size_t n = Fixed > 0 ? Fixed : work.fields;
   const double* __restrict c = at.covariance.values.data();
   const double* __restrict s = at.signs.data();
@@ -103,7 +110,9 @@ SGDCAST_INLINE void scatters(Workspace& work, const Fields& at, Averages& values
   if constexpr (Backward) std::fill_n(&work.quads[32 * n], 4 * n * (n + 1), 0);
   for (size_t first = 0; first < work.pair_count; first += 4) {
     const std::array<size_t, 2>* pair = &work.pairs[first];
-    const auto gather = [&](auto entry) __attribute__((always_inline)) { return Quad{entry(pair[0]), entry(pair[1]), entry(pair[2]), entry(pair[3])}; };
+    const auto gather = [&](auto entry) __attribute__((always_inline)) {
+      return Quad{entry(pair[0]), entry(pair[1]), entry(pair[2]), entry(pair[3])};
+    };
     const Quad ii = 1 + gather([&](const auto& p) { return c[p[0] * (n + 1)]; });
     const Quad kk = 1 + gather([&](const auto& p) { return c[p[1] * (n + 1)]; });
     const Quad ik = gather([&](const auto& p) { return c[p[0] * n + p[1]]; });
@@ -111,7 +120,8 @@ SGDCAST_INLINE void scatters(Workspace& work, const Fields& at, Averages& values
     const Quad both_slopes = 2 / pi * root(inverse);
     const size_t used = std::min<size_t>(4, work.pair_count - first);
     Quad weight{};
-    for (size_t lane = 0; Backward && lane < used; ++lane) weight[lane] = weights->scatter(pair[lane][0], pair[lane][1]);
+    for (size_t lane = 0; Backward && lane < used; ++lane)
+      weight[lane] = weights->scatter(pair[lane][0], pair[lane][1]);
     const Quad on_angles = 2 / pi * weight * both_slopes;
     for (size_t a = 0; a < n; ++a) {
       ci[a] = gather([&](const auto& p) { return c[p[0] * n + a]; });
@@ -180,7 +190,8 @@ SGDCAST_INLINE void scatters(Workspace& work, const Fields& at, Averages& values
 }
 
 template <size_t Fixed>
-SGDCAST_INLINE void both(Workspace& work, const Fields& at, Averages& values, const Averages* weights, Fields* gradient) {
+SGDCAST_INLINE void both(Workspace& work, const Fields& at, Averages& values, const Averages* weights,
+                         Fields* gradient) {
   if (weights == nullptr) {
     pulls<Fixed, false>(work, at, values, weights, gradient);
     scatters<Fixed, false>(work, at, values, weights, gradient);
@@ -190,14 +201,19 @@ SGDCAST_INLINE void both(Workspace& work, const Fields& at, Averages& values, co
   }
 }
 
-SGDCAST_KERNEL void average(Workspace& work, const Fields& at, Averages& values, const Averages* weights, Fields* gradient) {
+SGDCAST_KERNEL void average(Workspace& work, const Fields& at, Averages& values, const Averages* weights,
+                            Fields* gradient) {
   work.fields == 4 ? both<4>(work, at, values, weights, gradient) : both<0>(work, at, values, weights, gradient);
 }
 
 class ErfAveraging final : public Averaging {
  public:
   ErfAveraging(size_t students, size_t fields, double noise_variance)
-      : work_{.students = students, .fields = fields, .noise_variance = noise_variance, .rows = Vector(3 * fields), .quads = Vector(4 * fields * (9 + fields))} {
+      : work_{.students = students,
+              .fields = fields,
+              .noise_variance = noise_variance,
+              .rows = Vector(3 * fields),
+              .quads = Vector(4 * fields * (9 + fields))} {
     for (size_t i = 0; i < students; ++i) {
       for (size_t k = i; k < students; ++k) work_.pairs.push_back({i, k});
     }
@@ -205,7 +221,9 @@ class ErfAveraging final : public Averaging {
     work_.pairs.resize(work_.pair_count + 3, {students - 1, students - 1});
   }
 
-  void evaluate(const Fields& at, Averages& values, const Averages* weights, Fields* gradient) override { average(work_, at, values, weights, gradient); }
+  void evaluate(const Fields& at, Averages& values, const Averages* weights, Fields* gradient) override {
+    average(work_, at, values, weights, gradient);
+  }
 
  private:
   Workspace work_;

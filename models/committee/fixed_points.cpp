@@ -23,7 +23,8 @@ Matrix jacobian(const Committee& model, const Vector& state, double rate) {
 // Directions in which nothing moves, as among linear units, say nothing of stability.
 double growth(const Matrix& a) {
   double highest = -inf;
-  for (const std::complex<double> value : eigenvalues(a)) highest = std::abs(value) > 1e-7 * max_abs(a.values) ? std::max(highest, value.real()) : highest;
+  for (const std::complex<double> value : eigenvalues(a))
+    highest = std::abs(value) > 1e-7 * max_abs(a.values) ? std::max(highest, value.real()) : highest;
   return highest;
 }
 
@@ -34,7 +35,8 @@ class PerfectStudent {
     model_.noise_variance = 0;
     Vector state = model_.pack(model_.teacher_overlaps, model_.teacher_overlaps, model_.teacher_weights);
     // Rectified units have unbounded second derivatives at the point itself.
-    for (size_t i = 0; model_.activation == Activation::relu && i < model_.students; ++i) state[model_.q_index(i, i)] *= 1 + 1e-8;
+    for (size_t i = 0; model_.activation == Activation::relu && i < model_.students; ++i)
+      state[model_.q_index(i, i)] *= 1 + 1e-8;
     const Matrix forward = jacobian(model_, state, 1);
     const Matrix backward = jacobian(model_, state, -1);
     Matrix linear = forward;
@@ -48,7 +50,8 @@ class PerfectStudent {
     const size_t k = model_.students;
     Matrix drift(k * k, k * k);
     for (size_t row = 0; row < k * k; ++row) {
-      for (size_t d = 0; d < k * k; ++d) drift(row, d) = linear(row, d) + (d / k == d % k ? 2 : 1) * linear(row, model_.q_index(d / k, d % k));
+      for (size_t d = 0; d < k * k; ++d)
+        drift(row, d) = linear(row, d) + (d / k == d % k ? 2 : 1) * linear(row, model_.q_index(d / k, d % k));
     }
     drift_growth_ = growth(drift);
   }
@@ -84,7 +87,9 @@ class PerfectStudent {
 bool has_equal_teachers(const Committee& model) {
   const Matrix& t = model.teacher_overlaps;
   for (size_t k = 0; k < t.values.size(); ++k) {
-    if (t.values[k] != t(0, k % (t.rows + 1) == 0 ? 0 : 1) || model.teacher_weights[k % t.rows] != model.teacher_weights[0]) return false;
+    if (t.values[k] != t(0, k % (t.rows + 1) == 0 ? 0 : 1) ||
+        model.teacher_weights[k % t.rows] != model.teacher_weights[0])
+      return false;
   }
   return true;
 }
@@ -111,7 +116,8 @@ double escape_rate(const Committee& model, double rate, const Observer& observer
       dynamics.pull_back(0, state, {&rate, 1}, unit, change, {&by_rate, 1});
       local.jacobian(row, 0) = sum(View(change).first(k * k));
       for (size_t pair = 0; pair < k * k; ++pair) {
-        if (pair / k <= pair % k) local.jacobian(row, pair / k == pair % k ? 1 : 2) += change[model.q_index(pair / k, pair % k)];
+        if (pair / k <= pair % k)
+          local.jacobian(row, pair / k == pair % k ? 1 : 2) += change[model.q_index(pair / k, pair % k)];
       }
     }
     return local;
@@ -133,11 +139,13 @@ CommitteeRates committee_rates(const Committee& model, const Observer& observer)
   for (int k = 0; k < 60 && perfect.distance_growth(high) < 0; ++k) high *= 1.37;
   for (int k = 0; k < 60 && perfect.distance_growth(low) >= 0; ++k) low /= 1.37;
   CommitteeRates rates{find_root([&](double rate) { return perfect.distance_growth(rate); }, low, high)};
-  const ScalarMinimum best = find_minimum([&](double rate) { return perfect.error_growth(rate); }, 1e-3 * rates.max_rate, 0.9999 * rates.max_rate);
+  const ScalarMinimum best = find_minimum([&](double rate) { return perfect.error_growth(rate); },
+                                          1e-3 * rates.max_rate, 0.9999 * rates.max_rate);
   rates.optimal_rate = best.at;
   rates.decay_rate = -best.value;
   if (model.students == 1 || model.activation == Activation::linear || !has_equal_teachers(model)) return rates;
-  const ScalarMinimum fastest = scan_minimum([&](double rate) { return -escape_rate(model, rate, observer); }, 0.1 * rates.max_rate, rates.max_rate, 13, 22);
+  const ScalarMinimum fastest = scan_minimum([&](double rate) { return -escape_rate(model, rate, observer); },
+                                             0.1 * rates.max_rate, rates.max_rate, 13, 22);
   if (fastest.value < 0) rates.plateau_rate = fastest.at;
   return rates;
 }

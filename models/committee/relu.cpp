@@ -20,7 +20,9 @@ Dual chain(double value, double p, const Dual& a, double q = 0, const Dual& b = 
 Dual operator+(const Dual& a, const Dual& b) { return chain(a.value + b.value, 1, a, 1, b); }
 Dual operator-(const Dual& a, const Dual& b) { return chain(a.value - b.value, 1, a, -1, b); }
 Dual operator*(const Dual& a, const Dual& b) { return chain(a.value * b.value, b.value, a, a.value, b); }
-Dual operator/(const Dual& a, const Dual& b) { return chain(a.value / b.value, 1 / b.value, a, -a.value / square(b.value), b); }
+Dual operator/(const Dual& a, const Dual& b) {
+  return chain(a.value / b.value, 1 / b.value, a, -a.value / square(b.value), b);
+}
 Dual operator*(double p, const Dual& a) { return chain(p * a.value, p, a); }
 
 double plain(double x) { return x; }
@@ -28,7 +30,9 @@ double plain(const Dual& x) { return x.value; }
 double root(double x) { return std::sqrt(std::max(x, 1e-60)); }
 Dual root(const Dual& x) { return chain(root(x.value), x.value > 1e-60 ? 0.5 / root(x.value) : 0, x); }
 double arcsine(double x) { return std::asin(std::clamp(x, -1.0, 1.0)); }
-Dual arcsine(const Dual& x) { return chain(arcsine(x.value), std::abs(x.value) < 1 ? 1 / std::sqrt(1 - square(x.value)) : 0, x); }
+Dual arcsine(const Dual& x) {
+  return chain(arcsine(x.value), std::abs(x.value) < 1 ? 1 / std::sqrt(1 - square(x.value)) : 0, x);
+}
 
 template <class Number>
 using Local = std::array<std::array<Number, 4>, 4>;
@@ -55,7 +59,8 @@ Number face(const Local<Number>& c, size_t n, size_t p, size_t q) {
     const size_t r = p != 0 && q != 0 ? 0 : p != 1 && q != 1 ? 1 : 2;
     const size_t s = 6 - p - q - r;
     const auto given = [&](size_t a, size_t b) {
-      return determinant * c[a][b] - (c[a][p] * (c[q][q] * c[b][p] - c[p][q] * c[b][q]) + c[a][q] * (c[p][p] * c[b][q] - c[p][q] * c[b][p]));
+      return determinant * c[a][b] -
+             (c[a][p] * (c[q][q] * c[b][p] - c[p][q] * c[b][q]) + c[a][q] * (c[p][p] * c[b][q] - c[p][q] * c[b][p]));
     };
     rest = quadrant(given(r, s), given(r, r), given(s, s));
   }
@@ -76,7 +81,8 @@ class ReluAveraging final : public Averaging {
   }
 
   void evaluate(const Fields& at, Averages& values, const Averages* weights, Fields* gradient) override {
-    weights == nullptr ? sum_terms<double>(at, values, weights, gradient) : sum_terms<Dual>(at, values, weights, gradient);
+    weights == nullptr ? sum_terms<double>(at, values, weights, gradient)
+                       : sum_terms<Dual>(at, values, weights, gradient);
   }
 
  private:
@@ -112,7 +118,8 @@ class ReluAveraging final : public Averaging {
       const Number value = formula(c, t);
       if constexpr (std::is_same_v<Number, Dual>) {
         for (size_t p = 0; p < t.count; ++p) {
-          for (size_t q = 0; q <= p; ++q) gradient->covariance(t.fields[p], t.fields[q]) += weight * value.slopes[pair_index(p, q)];
+          for (size_t q = 0; q <= p; ++q)
+            gradient->covariance(t.fields[p], t.fields[q]) += weight * value.slopes[pair_index(p, q)];
         }
       }
       return plain(value);
@@ -120,10 +127,16 @@ class ReluAveraging final : public Averaging {
     const auto pull = [](const Local<Number>& c, const Term& t) {
       const size_t b = t.places[1];
       const size_t a = t.places[2];
-      return a == 0 ? 0.5 * c[b][0] : 1 / (2 * pi) * (c[0][b] * area(c, 0, a) / c[0][0]) + c[b][a] * quadrant(c[0][a], c[0][0], c[a][a]);
+      return a == 0
+                 ? 0.5 * c[b][0]
+                 : 1 / (2 * pi) * (c[0][b] * area(c, 0, a) / c[0][0]) + c[b][a] * quadrant(c[0][a], c[0][0], c[a][a]);
     };
-    const auto both_active = [](const Local<Number>& c, const Term& t) { return t.count == 1 ? Number{0.5} : quadrant(c[0][1], c[0][0], c[1][1]); };
-    const auto fourth = [this](const Local<Number>& c, const Term& t) { return orthant_product(c, t.count, t.places[2], t.places[3]); };
+    const auto both_active = [](const Local<Number>& c, const Term& t) {
+      return t.count == 1 ? Number{0.5} : quadrant(c[0][1], c[0][0], c[1][1]);
+    };
+    const auto fourth = [this](const Local<Number>& c, const Term& t) {
+      return orthant_product(c, t.count, t.places[2], t.places[3]);
+    };
 
     for (size_t i = 0; i < values.pull.rows; ++i) {
       for (size_t b = 0; b < fields; ++b) {
@@ -166,7 +179,8 @@ class ReluAveraging final : public Averaging {
       for (size_t q = 0; q < n; ++q) f[p][p] = q == p ? f[p][p] : f[p][p] - c[p][q] * f[p][q] / c[p][p];
       for (size_t q = 0; q < n; ++q) {
         total = total + c[a][p] * f[p][q] * c[q][b];
-        if constexpr (std::is_same_v<Number, Dual>) probability.slopes[pair_index(p, q)] = f[p][q].value / (p == q ? 2 : 1);
+        if constexpr (std::is_same_v<Number, Dual>)
+          probability.slopes[pair_index(p, q)] = f[p][q].value / (p == q ? 2 : 1);
       }
     }
     return total + c[a][b] * probability;
@@ -177,7 +191,8 @@ class ReluAveraging final : public Averaging {
     double probability = std::ldexp(1.0, -static_cast<int>(n));
     for (size_t k = 0; k < (n == 4 ? path_.nodes.size() : 1); ++k) {
       Local<double> shrunk{};
-      for (size_t pq = 0; pq < 16; ++pq) shrunk[pq / 4][pq % 4] = plain(c[pq / 4][pq % 4]) * (pq % 5 == 0 || n < 4 ? 1 : path_.nodes[k]);
+      for (size_t pq = 0; pq < 16; ++pq)
+        shrunk[pq / 4][pq % 4] = plain(c[pq / 4][pq % 4]) * (pq % 5 == 0 || n < 4 ? 1 : path_.nodes[k]);
       for (size_t p = 0; p < n; ++p) {
         for (size_t q = 0; q < p; ++q) {
           probability += n == 4 ? path_.weights[k] * plain(c[p][q]) * face(shrunk, n, p, q)
@@ -194,6 +209,8 @@ class ReluAveraging final : public Averaging {
 
 }  // namespace
 
-std::unique_ptr<Averaging> relu_averaging(double noise_variance) { return std::make_unique<ReluAveraging>(noise_variance); }
+std::unique_ptr<Averaging> relu_averaging(double noise_variance) {
+  return std::make_unique<ReluAveraging>(noise_variance);
+}
 
 }  // namespace sgdcast

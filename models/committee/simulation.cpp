@@ -31,7 +31,9 @@ SGDCAST_INLINE void activate(Activation kind, const Lanes& x, Lanes& value, Lane
     for (size_t k = 0; k < width; ++k) value[k] = slope[k] * x[k];
     return;
   }
-  constexpr std::array<double, 10> fit{0.1747373150051549, 0.11430080551200705, 0.39266846776022724, -0.3632866223080101, 0.6885846249409677, 0.00912853913217844, -0.4857402363299883, 0.7273692718381243, -0.29422079551773095, 0.036458629849105445};
+  constexpr std::array<double, 10> fit{
+      0.1747373150051549,  0.11430080551200705, 0.39266846776022724, -0.3632866223080101,  0.6885846249409677,
+      0.00912853913217844, -0.4857402363299883, 0.7273692718381243,  -0.29422079551773095, 0.036458629849105445};
   for (size_t k = 0; k < width; ++k) {
     const double bell = vector_exp(-x[k] * x[k] / 2);
     const double t = 1 / (1 + 0.3 / std::numbers::sqrt2 * std::abs(x[k]));
@@ -46,9 +48,21 @@ SGDCAST_INLINE void activate(Activation kind, const Lanes& x, Lanes& value, Lane
 class Runs final : public Tile {
  public:
   Runs(const Recipe& recipe, const Random& random)
-      : recipe_(recipe), model_(recipe.model), random_(random), state_(recipe.start.size()), factor_(model_.students * model_.fields()),
-        inverse_(model_.students), fields_(model_.fields()), values_(fields_), slopes_(fields_), normals_((model_.fields() + 1) * width * chunk),
-        rest_(width * chunk), uniforms_(rest_), times_(chunk), decays_(chunk), rates_(model_.students, chunk) {
+      : recipe_(recipe),
+        model_(recipe.model),
+        random_(random),
+        state_(recipe.start.size()),
+        factor_(model_.students * model_.fields()),
+        inverse_(model_.students),
+        fields_(model_.fields()),
+        values_(fields_),
+        slopes_(fields_),
+        normals_((model_.fields() + 1) * width * chunk),
+        rest_(width * chunk),
+        uniforms_(rest_),
+        times_(chunk),
+        decays_(chunk),
+        rates_(model_.students, chunk) {
     for (size_t i = 0; i < state_.size(); ++i) state_[i].fill(recipe.start[i]);
   }
 
@@ -58,8 +72,10 @@ class Runs final : public Tile {
     for (const double last = std::round(to * n); examples_ < last; ++examples_, ++used_) {
       if (used_ == chunk) draw();
       for (size_t i = 0; i < rates.size(); ++i) rates[i] = rates_(recipe_.rule.unit_rates.empty() ? 0 : i, used_) / n;
-      if (!(std::ranges::min(rates) >= 0 && decays_[used_] >= 0)) throw InputError("rule", "rates and the weight decay must be finite and not negative at every time");
-      learn({&normals_[used_ * (model_.fields() + 1) * width], &rest_[used_ * width], rates.data(), 1 - decays_[used_] / n});
+      if (!(std::ranges::min(rates) >= 0 && decays_[used_] >= 0))
+        throw InputError("rule", "rates and the weight decay must be finite and not negative at every time");
+      learn({&normals_[used_ * (model_.fields() + 1) * width], &rest_[used_ * width], rates.data(),
+             1 - decays_[used_] / n});
     }
   }
 
@@ -75,7 +91,8 @@ class Runs final : public Tile {
   void draw() {
     const Rule& rule = recipe_.rule;
     for (size_t k = 0; k < chunk; ++k) times_[k] = (examples_ + k + 0.5) / recipe_.dimension;
-    for (size_t i = 0; i < std::max<size_t>(1, rule.unit_rates.size()); ++i) (rule.unit_rates.empty() ? rule.rate : rule.unit_rates[i])->fill(times_, rates_.row(i));
+    for (size_t i = 0; i < std::max<size_t>(1, rule.unit_rates.size()); ++i)
+      (rule.unit_rates.empty() ? rule.rate : rule.unit_rates[i])->fill(times_, rates_.row(i));
     rule.weight_decay->fill(times_, decays_);
     random_.fill_normal(normals_);
     draw_chi_squared(recipe_.dimension - model_.fields());
@@ -134,7 +151,8 @@ class Runs final : public Tile {
           }
           Lanes& inverse = inverse_[a - m];
           if (a == m + i) {
-            for (size_t k = 0; k < width; ++k) inverse[k] = entry[k] > 1e-14 ? 1 / std::sqrt(entry[k] > 1e-14 ? entry[k] : 1) : 0;
+            for (size_t k = 0; k < width; ++k)
+              inverse[k] = entry[k] > 1e-14 ? 1 / std::sqrt(entry[k] > 1e-14 ? entry[k] : 1) : 0;
           }
           for (size_t k = 0; k < width; ++k) entry[k] *= inverse[k];
         }
@@ -180,7 +198,9 @@ class Runs final : public Tile {
         if (a < m) {
           for (size_t k = 0; k < width; ++k) overlap[k] = shrink * overlap[k] + step[k] * field[k];
         } else {
-          for (size_t k = 0; k < width; ++k) overlap[k] = shrink * shrink * overlap[k] + (shrink * (step[k] * field[k] + other[k] * own[k]) + step[k] * other[k] * length[k]);
+          for (size_t k = 0; k < width; ++k)
+            overlap[k] = shrink * shrink * overlap[k] +
+                         (shrink * (step[k] * field[k] + other[k] * own[k]) + step[k] * other[k] * length[k]);
         }
       }
     }
@@ -200,7 +220,9 @@ class Process final : public StochasticProcess {
  public:
   explicit Process(Recipe recipe) : recipe_(std::move(recipe)) {}
   size_t lanes() const override { return width; }
-  double stride(double /*time*/) const override { return std::ceil(1e5 / std::pow(recipe_.model.fields(), 2)) / recipe_.dimension; }
+  double stride(double /*time*/) const override {
+    return std::ceil(1e5 / std::pow(recipe_.model.fields(), 2)) / recipe_.dimension;
+  }
   std::unique_ptr<Tile> start(const Random& random) const override { return std::make_unique<Runs>(recipe_, random); }
 
  private:
@@ -209,7 +231,8 @@ class Process final : public StochasticProcess {
 
 }  // namespace
 
-std::unique_ptr<StochasticProcess> committee_process(const Committee& model, const Rule& rule, const Vector& start, double input_dimension) {
+std::unique_ptr<StochasticProcess> committee_process(const Committee& model, const Rule& rule, const Vector& start,
+                                                     double input_dimension) {
   return std::make_unique<Process>(Recipe{model, rule, start, input_dimension, cholesky(model.teacher_overlaps)});
 }
 

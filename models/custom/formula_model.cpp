@@ -81,7 +81,7 @@ class FormulaModel::Samples final : public Sampler {
 
  private:
   Matrix means(const double* weights) {
-    if (!averager_) averager_.emplace(model_.update_, model_.with_hessian());
+    if (!averager_) averager_.emplace(model_.update_, model_.with_hessian(true));
     return averager_->means({weights, d_ * width});
   }
 
@@ -96,13 +96,16 @@ class FormulaModel::Samples final : public Sampler {
 };
 
 FormulaModel::FormulaModel(SampledUpdate update, std::vector<std::string> names)
-    : update_(std::move(update)), names_(std::move(names)), direction_(update_.direction), curved_(with_hessian()) {}
+    : update_(std::move(update)),
+      names_(std::move(names)),
+      direction_(update_.direction),
+      curved_(with_hessian(false)) {}
 
-std::vector<Formula> FormulaModel::with_hessian() const {
-  std::vector<Formula> formulas = update_.direction;
-  for (const Formula& direction : update_.direction) {
-    for (size_t j = 0; j < dimension(); ++j) formulas.push_back(-direction.derivative(j));
-  }
+std::vector<Formula> FormulaModel::with_hessian(bool for_means) const {
+  std::vector<Formula> formulas = for_means && !update_.moments.empty() ? update_.moments : update_.direction;
+  formulas.resize(dimension());
+  for (size_t k = 0; k < dimension() * dimension(); ++k)
+    formulas.push_back(-formulas[k / dimension()].derivative(k % dimension()));
   return formulas;
 }
 
@@ -110,7 +113,7 @@ std::unique_ptr<Sampler> FormulaModel::sampler(const Rule& /*rule*/) const { ret
 
 Curvature FormulaModel::curvature(const Start& start) const {
   const size_t d = dimension();
-  const Vector means = Averager(update_, with_hessian()).means(start.at).values;
+  const Vector means = Averager(update_, with_hessian(true)).means(start.at).values;
   Matrix hessian(d, d);
   std::ranges::copy(View(means).subspan(d), hessian.values.begin());
   Curvature curvature;

@@ -25,8 +25,8 @@ class FormulaModel final : public LearningModel {
  private:
   class Samples;
 
-  /// The direction, then minus its Jacobian row by row.
-  std::vector<Formula> with_hessian() const;
+  /// The direction, then minus its Jacobian row by row. `for_means` takes the closed-form mean if there is one.
+  std::vector<Formula> with_hessian(bool for_means) const;
 
   SampledUpdate update_;
   std::vector<std::string> names_;

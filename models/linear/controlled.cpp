@@ -12,8 +12,11 @@ Rule with_step(Rule rule, bool needs_step) {
 }  // namespace
 
 ControlledRecursion::ControlledRecursion(LinearProblem problem, bool controls_rate, bool controls_momentum)
-    : problem_(std::move(problem)), controls_rate_(controls_rate), controls_momentum_(controls_momentum),
-      recursion_(problem_.noise, with_step(problem_.rule, controls_momentum)), weights_(recursion_.loss_weights()) {
+    : problem_(std::move(problem)),
+      controls_rate_(controls_rate),
+      controls_momentum_(controls_momentum),
+      recursion_(problem_.noise, with_step(problem_.rule, controls_momentum)),
+      weights_(recursion_.loss_weights()) {
   if (controls_rate) problem_.rule.rate = constant_schedule(0);
   if (problem_.rule.is_constant()) constant_ = problem_.rule.at(1);
 }
@@ -25,7 +28,8 @@ Update ControlledRecursion::update(double time, View controls) const {
   return update;
 }
 
-void ControlledRecursion::pull_back(double time, View state, View controls, View costate, Span by_state, Span by_controls) {
+void ControlledRecursion::pull_back(double time, View state, View controls, View costate, Span by_state,
+                                    Span by_controls) {
   const auto [by_rate, by_momentum] = recursion_.pull_back(update(time, controls), state, costate, by_state);
   if (controls_rate_) by_controls.front() = by_rate;
   if (controls_momentum_) by_controls.back() = by_momentum;

@@ -14,7 +14,9 @@ class ControlledRecursion final : public ControlledSystem {
   const MomentRecursion& recursion() const { return recursion_; }
 
   Vector initial_state() override { return recursion_.initial(problem_.start); }
-  void rhs(double time, View state, View controls, Span rate) override { recursion_.change(update(time, controls), state, rate); }
+  void rhs(double time, View state, View controls, Span rate) override {
+    recursion_.change(update(time, controls), state, rate);
+  }
   void pull_back(double time, View state, View controls, View costate, Span by_state, Span by_controls) override;
   double objective(View state, Span gradient) override;
   bool is_discrete() const override { return true; }

@@ -48,7 +48,9 @@ LinearStability::Response LinearStability::response(double rate) const {
     const double h = friction(j, rate);
     const double oo = (f * g + e * h) / (g + h - g * h);
     const double noise = f * g + e * h + (1 - g) * f * (oo - e) / g + (1 - h) * e * (oo - f) / h - e * f;
-    response.weights[k] = square(rate) * step_gain(i) * step_gain(j) / (rule_.batch * noise);
+    // Next to the mean's own limit a mode's noise rounds to zero or below, and its response is beyond every number.
+    response.weights[k] =
+        i == j && noise <= 0 ? inf : square(rate) * step_gain(i) * step_gain(j) / (rule_.batch * noise);
     response.loop[k] = response.weights[k] * (acts_on_step ? 1 + 2 * oo : 1);
   });
   return response;
@@ -92,7 +94,7 @@ double LinearStability::max_rate() const {
   const bool plain = rule_.kind == Momentum::scalar ? rule_.momentum == 0 : rule_.annealed;
   if (plain && noise_.is_coupled()) return 1 / critical_moment().value;
   const auto excess = [&](double rate) { return 1 - 2 / (1 + noise_.load(response(rate).loop)); };
-  double high = ceiling * (1 - 1e-12);
+  double high = ceiling * (1 - 1e-9);
   if (excess(high) <= 0) return ceiling;
   double low = high / 4;
   for (; excess(low) > 0; low /= 4) {

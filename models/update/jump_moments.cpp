@@ -27,9 +27,11 @@ class SampledChain final : public UpdateChain {
     // Additive noise serves best, and then the other variables see a smooth integrand and need few nodes.
     const size_t fine = dimension() == 1 && open > 1 ? additive_law() : update_.laws.size();
     const bool has_fine = fine < update_.laws.size();
-    const double share = has_fine ? std::max(std::pow(count / longest, 1 / (open - 1)), open == 2 ? 20.0 : 6.0) : std::pow(count, 1 / std::max(open, 1.0));
+    const double share = has_fine ? std::max(std::pow(count / longest, 1 / (open - 1)), open == 2 ? 20.0 : 6.0)
+                                  : std::pow(count, 1 / std::max(open, 1.0));
     std::vector<Quadrature> rules(update_.laws.size());
-    for (size_t j = 0; j < rules.size(); ++j) rules[j] = update_.laws[j].even_rule(2 * ceil_size(std::min<double>(longest, j == fine ? inf : share) / 2));
+    for (size_t j = 0; j < rules.size(); ++j)
+      rules[j] = update_.laws[j].even_rule(2 * ceil_size(std::min<double>(longest, j == fine ? inf : share) / 2));
     SampleRule rule = product_rule(update_.rows, rules);
     auto fill = [samples = std::move(rule.samples), evaluator = Evaluator(program_), inputs = std::vector<View>()](
                     View state, Span directions) mutable {

@@ -7,46 +7,62 @@ namespace {
 
 void check_request(ControlledSystem& system, View times, const ScheduleOptions& options) {
   const bool whole = !system.is_discrete() || std::ranges::all_of(times, [](double t) { return t == std::floor(t); });
-  if (times.empty() || !all_finite(times) || times[0] < 0 || times.back() == 0 || !whole || std::ranges::adjacent_find(times, std::greater_equal()) != times.end()) {
+  if (times.empty() || !all_finite(times) || times[0] < 0 || times.back() == 0 || !whole ||
+      std::ranges::adjacent_find(times, std::greater_equal()) != times.end()) {
     throw InputError("the times must increase from zero or later, end above zero, and for a discrete system be whole");
   }
-  const auto is_usable = [](const Control& c) { return c.typical > 0 && c.typical < inf && c.highest > 0 && (!c.approaches_one || c.highest < 1); };
+  const auto is_usable = [](const Control& c) {
+    return c.typical > 0 && c.typical < inf && c.highest > 0 && (!c.approaches_one || c.highest < 1);
+  };
   if (options.controls.empty() || !std::ranges::all_of(options.controls, is_usable)) {
-    throw InputError("each control needs a positive typical value and bound, and one that approaches one needs a bound below one");
+    throw InputError(
+        "each control needs a positive typical value and bound, and one that approaches one needs a bound below one");
   }
   for (const Knots& guess : options.guesses) {
-    if (guess.times.empty() || guess.values.size() != guess.times.size() * options.controls.size()) throw InputError("a guess needs one value for each knot and control");
+    if (guess.times.empty() || guess.values.size() != guess.times.size() * options.controls.size())
+      throw InputError("a guess needs one value for each knot and control");
   }
   if (system.initial_state().empty()) throw InputError("the system's state is empty");
 }
 
 }  // namespace
 
-std::optional<Warning> store_search(Group& group, const OptimalSchedule& found, const ScheduleOptions& options, double replayed) {
+std::optional<Warning> store_search(Group& group, const OptimalSchedule& found, const ScheduleOptions& options,
+                                    double replayed) {
   group.set_coordinate("knot", "time of the knot", found.knots.times);
   group.set_index("control", "control", options.controls.size());
   group.set_index("index", "component of the dynamical state", found.multipliers.columns);
   Variable multiplier{"multiplier", "Lagrange multiplier for the logarithm of the objective", {"t", "index"}};
   std::ranges::transform(found.multipliers.values, std::back_inserter(multiplier.values), or_inf);
   group.set(std::move(multiplier));
-  group.set({"optimality_residual", "projected derivative of the Hamiltonian, relative to it", {"knot", "control"}, found.residual});
+  group.set({"optimality_residual",
+             "projected derivative of the Hamiltonian, relative to it",
+             {"knot", "control"},
+             found.residual});
   group.set_scalar("optimality", "root mean square of that projected gradient", found.optimality);
   group.set_scalar("gradient_evaluations", "gradients that the search took", found.gradients);
   if (!found.has_converged) {
-    return Warning{"not_converged", "The search reached its work limit while still improving, so better schedules exist; shorten the window, or use fewer controls."};
+    return Warning{"not_converged",
+                   "The search reached its work limit while still improving, so better schedules exist; shorten the "
+                   "window, or use fewer controls."};
   }
-  if (std::abs(std::log((replayed + options.floor + 1e-300) / found.objective)) < 0.1 || replayed < 100 * options.floor) return std::nullopt;
-  return Warning{"not_converged", fmt::format("The search predicted {:.4g} and the replay with tighter steps gives {:.4g}, so the schedule may not be the best; bound the rate with question.max_rate.",
-                                              found.objective, replayed)};
+  if (std::abs(std::log((replayed + options.floor + 1e-300) / found.objective)) < 0.1 || replayed < 100 * options.floor)
+    return std::nullopt;
+  return Warning{"not_converged",
+                 fmt::format("The search predicted {:.4g} and the replay with tighter steps gives {:.4g}, so the "
+                             "schedule may not be the best; bound the rate with question.max_rate.",
+                             found.objective, replayed)};
 }
 
-Result optimise_schedule(ControlledSystem& system, View times, const ScheduleOptions& options, const Observer& observer) {
+Result optimise_schedule(ControlledSystem& system, View times, const ScheduleOptions& options,
+                         const Observer& observer) {
   check_request(system, times, options);
   const OptimalSchedule found = find_schedule(system, times, options, observer);
   const size_t width = options.controls.size();
   const ControlledPath path = follow_policy(
       system, [&](double t, View, Span controls) { controls_at(found.knots, t, controls); }, width, times,
-      {.breakpoints = found.knots.times, .magnitude = [](View x) { return 1e-6 * max_abs(x); }}, {}, [](View x) { return Vector(x.begin(), x.end()); }, observer);
+      {.breakpoints = found.knots.times, .magnitude = [](View x) { return 1e-6 * max_abs(x); }}, {},
+      [](View x) { return Vector(x.begin(), x.end()); }, observer);
   Vector gradient(path.states.back().size());
   const double replayed = or_inf(system.objective(path.states.back(), gradient));
 

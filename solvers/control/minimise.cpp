@@ -56,11 +56,13 @@ class Optimiser {
 
 Vector projected_gradient(const Minimum& minimum, View low, View high) {
   Vector step(minimum.at.size());
-  for (size_t i = 0; i < step.size(); ++i) step[i] = minimum.at[i] - std::clamp(minimum.at[i] - minimum.gradient[i], low[i], high[i]);
+  for (size_t i = 0; i < step.size(); ++i)
+    step[i] = minimum.at[i] - std::clamp(minimum.at[i] - minimum.gradient[i], low[i], high[i]);
   return step;
 }
 
-Minimum minimise_smooth(const std::function<double(View x, Span gradient)>& f, Vector start, View low, View high, double tolerance, size_t max_evaluations) {
+Minimum minimise_smooth(const std::function<double(View x, Span gradient)>& f, Vector start, View low, View high,
+                        double tolerance, size_t max_evaluations) {
   constexpr size_t window = 8;
   Minimum best{std::move(start)};
   Vector history;
@@ -75,7 +77,8 @@ Minimum minimise_smooth(const std::function<double(View x, Span gradient)>& f, V
     history.push_back(best.value);
     const bool stalls = history.size() > window && history[history.size() - 1 - window] - best.value < tolerance;
     best.evaluations += done ? 0 : 1;
-    done = best.value == inf || stalls || best.evaluations >= max_evaluations || square(norm(projected_gradient(best, low, high))) < tolerance / 5;
+    done = best.value == inf || stalls || best.evaluations >= max_evaluations ||
+           square(norm(projected_gradient(best, low, high))) < tolerance / 5;
     if (done) nlopt_force_stop(running->get());
     if (!(value < best.value + 20) && best.value < inf) {  // A wall that a line search can interpolate back from.
       value = best.value + 20;

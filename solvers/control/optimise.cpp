@@ -30,8 +30,12 @@ class Coordinates {
     }
   }
 
-  double of(size_t i, double u) const { return weights_[i] * std::log(std::abs(std::clamp(u, 0.0, highest_[i]) - poles_[i])); }
-  double control(size_t i, double z) const { return std::clamp(poles_[i] - std::copysign(std::exp(z / weights_[i]), poles_[i]), 0.0, highest_[i]); }
+  double of(size_t i, double u) const {
+    return weights_[i] * std::log(std::abs(std::clamp(u, 0.0, highest_[i]) - poles_[i]));
+  }
+  double control(size_t i, double z) const {
+    return std::clamp(poles_[i] - std::copysign(std::exp(z / weights_[i]), poles_[i]), 0.0, highest_[i]);
+  }
   double slope(size_t i, double u) const { return (u - poles_[i]) / weights_[i]; }
   double weight(size_t i) const { return weights_[i]; }
 
@@ -52,7 +56,11 @@ struct Candidate {
 class Search {
  public:
   Search(ControlledSystem& system, double end, const ScheduleOptions& options, const Observer& observer)
-      : system_(system), options_(options), width_(options.controls.size()), begin_(system.is_discrete() ? 1 : 0), end_(end),
+      : system_(system),
+        options_(options),
+        width_(options.controls.size()),
+        begin_(system.is_discrete() ? 1 : 0),
+        end_(end),
         observer_([this, &observer](double) { return goes_on(observer, progress_); }) {}
 
   OptimalSchedule run(View times) {
@@ -63,17 +71,26 @@ class Search {
     }
     if (best.value == inf) throw SolverError("every first guess diverged; lower question.max_rate");
     bool settled = false;
-    for (size_t count = 2 * first_knots - 1, round = 1; !settled && count < 2 * most_knots && spent_ < work_limit; count = 2 * count - 1, ++round) {
+    for (size_t count = 2 * first_knots - 1, round = 1; !settled && count < 2 * most_knots && spent_ < work_limit;
+         count = 2 * count - 1, ++round) {
       progress_ = 1 - std::pow(0.7, round);
       const double before = best.value;
       Candidate finer = best;
-      finer.knots = resampled(best.knots, best.knots.times.size() > count ? best.knots.times : placed_knots(best, std::min(count, most_knots)));
+      finer.knots =
+          resampled(best.knots, best.knots.times.size() > count ? best.knots.times
+                                                                : placed_knots(best, std::min(count, most_knots)));
       finer = polish(std::move(finer), options_.tolerance / 4, 400);
       // Halving the spacing cuts a smooth schedule's loss sixteenfold, so the next round would gain far less than this.
-      settled = before - finer.value < 8 * options_.tolerance && !finer.is_exhausted && (round > 1 || system_.is_discrete() || before - finer.value < options_.tolerance);
+      settled = before - finer.value < 8 * options_.tolerance && !finer.is_exhausted &&
+                (round > 1 || system_.is_discrete() || before - finer.value < options_.tolerance);
       if (finer.value < before + 0.05) best = std::move(finer);
     }
-    return certify(best, times, settled);
+    OptimalSchedule found = certify(best, times, settled);
+    if (system_.is_discrete() || max_abs(found.residual) < 0.02 || spent_ > work_limit / 10) return found;
+    const Candidate sharper = polish(best, 1e-7, 25, true);
+    return sharper.value < best.value + options_.tolerance + 10 * options_.floor / found.objective
+               ? certify(sharper, times, settled)
+               : found;
   }
 
  private:
@@ -84,16 +101,22 @@ class Search {
       if (!options_.uses_typical_starts) break;
       Knots& knots = all.emplace_back(Knots{times});
       for (const double t : times) {  // The low start also decays, as the optimum does once noise matters.
-        for (const Control& control : options_.controls) knots.values.push_back(control.typical * factor * (factor < 1 ? 1.05 - t / end_ : 1));
+        for (const Control& control : options_.controls)
+          knots.values.push_back(control.typical * factor * (factor < 1 ? 1.05 - t / end_ : 1));
       }
     }
-    for (const Knots& guess : options_.guesses) all.push_back(resampled(guess, guess.times.size() > times.size() && guess.times.back() == end_ && guess.times[0] == begin_ ? guess.times : times));
+    for (const Knots& guess : options_.guesses)
+      all.push_back(
+          resampled(guess, guess.times.size() > times.size() && guess.times.back() == end_ && guess.times[0] == begin_
+                               ? guess.times
+                               : times));
     return all;
   }
 
   Knots resampled(const Knots& knots, const Vector& times) const {
     Knots other{times, Vector(times.size() * width_)};
-    for (size_t k = 0; k < times.size(); ++k) controls_at(knots, times[k], Span(other.values).subspan(k * width_, width_));
+    for (size_t k = 0; k < times.size(); ++k)
+      controls_at(knots, times[k], Span(other.values).subspan(k * width_, width_));
     return other;
   }
 
@@ -103,14 +126,19 @@ class Search {
     if (system_.is_discrete() && end_ <= count) count = static_cast<size_t>(end_);
     if (count == 1) return {end_};
     const Vector& old = last.knots.times;
-    const double layer = system_.is_discrete() ? 1 : last.mesh.empty() ? end_ / 100 : std::min(2 * last.mesh[1], end_ / 20);
+    const double layer = system_.is_discrete() ? 1
+                         : last.mesh.empty()   ? end_ / 100
+                                               : std::min(2 * last.mesh[1], end_ / 20);
     Vector acting(old.size());
     Vector bending(old.size());
     for (size_t k = 1; k < old.size(); ++k) {
-      const auto value = [&](size_t at) { return last.knots.values[at * width_] + 1e-3 * options_.controls[0].typical * std::min(1.0, 100 / end_); };
+      const auto value = [&](size_t at) {
+        return last.knots.values[at * width_] + 1e-3 * options_.controls[0].typical * std::min(1.0, 100 / end_);
+      };
       const auto slope = [&](size_t at) { return (value(at) - value(at - 1)) / (old[at] - old[at - 1]); };
       const double h = old[k] - old[k - 1];
-      const double kink = std::abs(slope(k) - slope(std::max<size_t>(k - 1, 1))) + std::abs(slope(std::min(k + 1, old.size() - 1)) - slope(k));
+      const double kink = std::abs(slope(k) - slope(std::max<size_t>(k - 1, 1))) +
+                          std::abs(slope(std::min(k + 1, old.size() - 1)) - slope(k));
       acting[k] = acting[k - 1] + h * (value(k) + value(k - 1));
       bending[k] = bending[k - 1] + std::pow(h, 0.6) * std::pow(kink / (value(k) + value(k - 1)), 0.4) + 1e-12;
     }
@@ -118,7 +146,9 @@ class Search {
     const SchedulePtr bent = old.size() > 1 ? piecewise_linear(old, bending) : nullptr;
     const auto measure = [&](double t) {
       const double from_start = std::log1p((t - begin_) / layer);
-      const double plain = (t - begin_) / (end_ - begin_) + (0.6 * from_start - 0.4 * std::log1p((end_ - t) / layer)) / std::log1p(end_ / layer) * (system_.is_discrete() ? 2 : 0.7);
+      const double plain = (t - begin_) / (end_ - begin_) + (0.6 * from_start - 0.4 * std::log1p((end_ - t) / layer)) /
+                                                                std::log1p(end_ / layer) *
+                                                                (system_.is_discrete() ? 2 : 0.7);
       return acted ? plain + 0.5 * acted->at(t) / acting.back() + 2 * bent->at(t) / bending.back() : plain;
     };
     Vector times{begin_};
@@ -133,9 +163,13 @@ class Search {
   }
 
   // Searches on frozen steps, and again on new ones for as long as the schedule has outgrown them.
-  Candidate polish(Candidate candidate, double tolerance, size_t evaluations) {
+  //
+  // A short stretch of the schedule moves the objective by less than its rounding, but still shows in the gradient.
+  // With `by_gradient`, changes of the objective are therefore taken from the gradient, by the trapezoid rule.
+  Candidate polish(Candidate candidate, double tolerance, size_t evaluations, bool by_gradient = false) {
     Vector& values = candidate.knots.values;
-    for (size_t i = 0; i < values.size(); ++i) values[i] = std::clamp(values[i], 0.0, options_.controls[i % width_].highest);
+    for (size_t i = 0; i < values.size(); ++i)
+      values[i] = std::clamp(values[i], 0.0, options_.controls[i % width_].highest);
     for (int pass = 0, retreats = 0; pass < 4; ++pass) {
       Sweep sweep(system_, candidate.knots, end_, {}, search_fineness, options_.floor, observer_);
       if (candidate.hamiltonian == 0 || pass > 0) {
@@ -148,24 +182,34 @@ class Search {
         }
         candidate.hamiltonian = sweep.hamiltonian();
       }
-      const Coordinates z(options_.controls, candidate.knots, std::max(candidate.hamiltonian, 0.3 / end_), sweep.steps());
+      const Coordinates z(options_.controls, candidate.knots, std::max(candidate.hamiltonian, 0.3 / end_),
+                          sweep.steps());
       const Vector before = values;
+      Minimum anchor;
       const auto f = [&](View x, Span gradient) {
         for (size_t i = 0; i < x.size(); ++i) values[i] = z.control(i, x[i]);
         const double value = sweep.evaluate(values, gradient);
         for (size_t i = 0; i < x.size(); ++i) gradient[i] *= z.slope(i, values[i]);
-        return value;
+        if (!by_gradient || value == inf) return value;
+        double smooth = anchor.at.empty() ? value : anchor.value;
+        for (size_t i = 0; i < anchor.at.size(); ++i)
+          smooth += (gradient[i] + anchor.gradient[i]) * (x[i] - anchor.at[i]) / 2;
+        if (std::abs(smooth - value) > options_.tolerance + 10 * options_.floor / std::exp(value)) smooth = value;
+        if (smooth < anchor.value) anchor = {{x.begin(), x.end()}, smooth, {gradient.begin(), gradient.end()}};
+        return smooth;
       };
       Vector start(values.size());
       for (size_t i = 0; i < start.size(); ++i) start[i] = z.of(i, values[i]);
-      const auto allowed = static_cast<size_t>(std::clamp<double>((work_limit - spent_) / 3 / sweep.cost(), 10, evaluations));
+      const auto allowed =
+          static_cast<size_t>(std::clamp<double>((work_limit - spent_) / 3 / sweep.cost(), 10, evaluations));
       const Minimum minimum = minimise_smooth(f, start, z.low, z.high, tolerance, allowed);
       spent_ += minimum.evaluations * sweep.cost();
       gradients_ += minimum.evaluations;
       double growth = 0;
       for (size_t i = 0; i < start.size(); ++i) {
         values[i] = z.control(i, minimum.at[i]);
-        const double neighbour = std::max({before[i], before[i < width_ ? i : i - width_], 0.02 * options_.controls[i % width_].typical});
+        const double neighbour =
+            std::max({before[i], before[i < width_ ? i : i - width_], 0.02 * options_.controls[i % width_].typical});
         growth = std::max(growth, values[i] / neighbour);
       }
       candidate.value = minimum.value;
@@ -214,7 +258,8 @@ class Search {
 
 }  // namespace
 
-OptimalSchedule find_schedule(ControlledSystem& system, View times, const ScheduleOptions& options, const Observer& observer) {
+OptimalSchedule find_schedule(ControlledSystem& system, View times, const ScheduleOptions& options,
+                              const Observer& observer) {
   const FlushSubnormals flush;
   return Search(system, times.back(), options, observer).run(times);
 }

@@ -17,11 +17,13 @@ struct OptimalSchedule {
   size_t gradients = 0;
 };
 
-OptimalSchedule find_schedule(ControlledSystem& system, View times, const ScheduleOptions& options, const Observer& observer);
+OptimalSchedule find_schedule(ControlledSystem& system, View times, const ScheduleOptions& options,
+                              const Observer& observer);
 
 /// Stores knot, the multipliers over t (which must be set), and the measures of optimality. Returns the warning
 /// not_converged if the search fell short or `replayed` is not what it found.
-std::optional<Warning> store_search(Group& group, const OptimalSchedule& found, const ScheduleOptions& options, double replayed);
+std::optional<Warning> store_search(Group& group, const OptimalSchedule& found, const ScheduleOptions& options,
+                                    double replayed);
 
 struct ControlledPath {
   std::vector<Vector> states;  ///< At each time; inf from a divergence on.
@@ -31,8 +33,9 @@ struct ControlledPath {
 using Policy = std::function<void(double time, View state, Span controls)>;
 
 /// Follows the system under a policy with `width` controls. `observe` makes what is kept of a state.
-ControlledPath follow_policy(ControlledSystem& system, const Policy& policy, size_t width, View times, OdeSystem shape, const OdeOptions& options,
-                             const std::function<Vector(View)>& observe, const Observer& observer);
+ControlledPath follow_policy(ControlledSystem& system, const Policy& policy, size_t width, View times, OdeSystem shape,
+                             const OdeOptions& options, const std::function<Vector(View)>& observe,
+                             const Observer& observer);
 
 /// The one control that lowers the objective fastest at each instant, for a system that is quadratic in it.
 Policy greedy_policy(ControlledSystem& system, const Control& control);

@@ -4,8 +4,9 @@
 
 namespace sgdcast {
 
-ControlledPath follow_policy(ControlledSystem& system, const Policy& policy, size_t width, View times, OdeSystem shape, const OdeOptions& options,
-                             const std::function<Vector(View)>& observe, const Observer& observer) {
+ControlledPath follow_policy(ControlledSystem& system, const Policy& policy, size_t width, View times, OdeSystem shape,
+                             const OdeOptions& options, const std::function<Vector(View)>& observe,
+                             const Observer& observer) {
   const FlushSubnormals flush;
   Vector x = system.initial_state();
   Vector controls(width);
@@ -50,7 +51,9 @@ Policy greedy_policy(ControlledSystem& system, const Control& control) {
     const double bend = (change[2] - 2 * change[1] + change[0]) / 2;
     const double slope = change[1] - change[0] - bend;
     const double highest = std::min(control.highest / control.typical, 10.0);
-    const double best = bend > 0 ? std::clamp(-slope / (2 * bend), 0.0, highest) : slope + bend * highest < 0 ? highest : 0;
+    const double best = bend > 0                     ? std::clamp(-slope / (2 * bend), 0.0, highest)
+                        : slope + bend * highest < 0 ? highest
+                                                     : 0;
     controls[0] = best * control.typical;
   };
 }

@@ -21,13 +21,26 @@ void controls_at(const Knots& knots, double time, Span controls) {
   const size_t before = next == 0 ? 0 : next - 1;
   const double share = next == 0 ? 0 : std::clamp((time - t[before]) / (t[next] - t[before]), 0.0, 1.0);
   const size_t width = controls.size();
-  for (size_t c = 0; c < width; ++c) controls[c] = (1 - share) * knots.values[before * width + c] + share * knots.values[next * width + c];
+  for (size_t c = 0; c < width; ++c)
+    controls[c] = (1 - share) * knots.values[before * width + c] + share * knots.values[next * width + c];
 }
 
-Sweep::Sweep(ControlledSystem& system, const Knots& knots, double end, View stops, double fineness, double floor, const Observer& observer)
-    : system_(system), observer_(observer), times_(knots.times), stops_(stops.begin(), stops.end()), width_(knots.values.size() / knots.times.size()),
-      stages_(system.is_discrete() ? 1 : 4), floor_(floor), start_(system.initial_state()), controls_(width_), by_controls_(width_),
-      rate_(start_.size()), sum_(rate_), costate_(rate_), seed_(rate_) {
+Sweep::Sweep(ControlledSystem& system, const Knots& knots, double end, View stops, double fineness, double floor,
+             const Observer& observer)
+    : system_(system),
+      observer_(observer),
+      times_(knots.times),
+      stops_(stops.begin(), stops.end()),
+      width_(knots.values.size() / knots.times.size()),
+      stages_(system.is_discrete() ? 1 : 4),
+      floor_(floor),
+      start_(system.initial_state()),
+      controls_(width_),
+      by_controls_(width_),
+      rate_(start_.size()),
+      sum_(rate_),
+      costate_(rate_),
+      seed_(rate_) {
   costates_ = Matrix(stops_.size(), std::min(start_.size(), widest_record));
   if (system.is_discrete()) {
     steps_ = static_cast<size_t>(end);
@@ -63,7 +76,8 @@ void Sweep::choose_mesh(const Knots& knots, double end, double fineness) {
       }
       const double opening = std::min(1.0, 0.3 + 0.1 * mesh_.size());
       const double steps_left = std::ceil((piece.to - now) * fastest / (fineness * opening));
-      if (mesh_.size() + steps_left > longest_mesh) throw SolverError("the window needs over two million steps; shorten it, or lower question.max_rate");
+      if (mesh_.size() + steps_left > longest_mesh)
+        throw SolverError("the window needs over two million steps; shorten it, or lower question.max_rate");
       mesh_.push_back(steps_left > 1 ? now + (piece.to - now) / steps_left : piece.to);
       step_forward(steps_++, knots.values, x, record.data());
     }
@@ -73,7 +87,9 @@ void Sweep::choose_mesh(const Knots& knots, double end, double fineness) {
 Sweep::Place Sweep::place(double time) {
   while (cursor_ + 2 < times_.size() && time > times_[cursor_ + 1]) ++cursor_;
   while (cursor_ > 0 && time < times_[cursor_]) --cursor_;
-  return {cursor_, times_.size() == 1 ? 0 : std::clamp((time - times_[cursor_]) / (times_[cursor_ + 1] - times_[cursor_]), 0.0, 1.0)};
+  return {cursor_, times_.size() == 1
+                       ? 0
+                       : std::clamp((time - times_[cursor_]) / (times_[cursor_ + 1] - times_[cursor_]), 0.0, 1.0)};
 }
 
 void Sweep::set_controls(View values, Place place) {
@@ -114,7 +130,8 @@ void Sweep::step_backward(size_t step, View values, const double* record, Span g
     const double t = stages_ == 1 ? from + 1 : from + stage_time[s] * h;
     const Place at = place(t);
     set_controls(values, at);
-    for (size_t i = 0; i < n && stages_ > 1; ++i) seed_[i] = h * (stage_weight[s] * costate_[i] + (s == 3 ? 0 : stage_time[s + 1] * rate_[i]));
+    for (size_t i = 0; i < n && stages_ > 1; ++i)
+      seed_[i] = h * (stage_weight[s] * costate_[i] + (s == 3 ? 0 : stage_time[s + 1] * rate_[i]));
     system_.pull_back(t, {record + s * n, n}, controls_, stages_ == 1 ? costate_ : seed_, rate_, by_controls_);
     for (size_t i = 0; i < n; ++i) sum_[i] = (s + 1 == stages_ ? 0 : sum_[i]) + rate_[i];
     for (size_t c = 0, k = at.knot * width_; c < width_; ++c, ++k) {
@@ -128,7 +145,10 @@ void Sweep::step_backward(size_t step, View values, const double* record, Span g
 double Sweep::evaluate(View values, Span gradient) {
   const size_t n = start_.size();
   const size_t each = stages_ * n;
-  const size_t segment = gradient.empty() ? 1 : steps_ * each <= largest_record ? steps_ : std::max(largest_record / 2 / each, ceil_size(std::sqrt(steps_ / (1.0 * stages_))));
+  const size_t segment = gradient.empty() ? 1
+                         : steps_ * each <= largest_record
+                             ? steps_
+                             : std::max(largest_record / 2 / each, ceil_size(std::sqrt(steps_ / (1.0 * stages_))));
   records_.resize(std::max(records_.size(), segment * each));
   Vector checkpoints;
   Vector x = start_;
@@ -146,7 +166,8 @@ double Sweep::evaluate(View values, Span gradient) {
   hamiltonian_ = 0;
   size_t stop = stops_.size();
   const auto note_costate = [&](double t) {
-    for (; stop > 0 && stops_[stop - 1] >= t - 1e-12 * t; --stop) std::copy_n(costate_.begin(), costates_.columns, costates_.row(stop - 1).begin());
+    for (; stop > 0 && stops_[stop - 1] >= t - 1e-12 * t; --stop)
+      std::copy_n(costate_.begin(), costates_.columns, costates_.row(stop - 1).begin());
   };
   Vector later = x;
   for (size_t part = checkpoints.size() / n; part-- > 0;) {

@@ -16,7 +16,8 @@ class Sweep {
  public:
   /// Steps end at every knot and every one of `stops`, and are at most `fineness` over the system's fastest rate along
   /// the path that these knots give. The system must outlive the sweep.
-  Sweep(ControlledSystem& system, const Knots& knots, double end, View stops, double fineness, double floor, const Observer& observer);
+  Sweep(ControlledSystem& system, const Knots& knots, double end, View stops, double fineness, double floor,
+        const Observer& observer);
 
   size_t steps() const { return steps_; }
   /// Rough count of arithmetic for one gradient.

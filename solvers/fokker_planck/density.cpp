@@ -68,25 +68,21 @@ Result solve_expansion(const std::string& method, const DriftDiffusion& model, c
   const bool settles = problem.times.empty();
   if (settles && model.depends_on_time())
     throw InputError("question.kind", "an equilibrium needs a model and a rate that do not depend on time");
+  // CVODES' higher orders are unstable for the waves that odd derivatives carry.
+  const bool has_waves = higher.order > 2 && model.depends_on_time() && options.integrator == TimeIntegrator::automatic;
+  const TimeIntegrator integrator = has_waves ? TimeIntegrator::crank_nicolson : options.integrator;
   const auto scheme = [&](Flux flux) {
     return DensityScheme{[&, flux](Frames& frames, double tolerance, Effort& effort) {
                            FluxOperator op(model, higher, frames.grid(), flux, effort);
                            settles ? settle(op, flux, problem, frames)
-                                   : evolve(op, flux, model, problem, options.integrator, tolerance, frames);
+                                   : evolve(op, flux, model, problem, integrator, tolerance, frames);
                          },
                          flux == Flux::central ? 4.5 : 2};
   };
-  DensityPlan plan{method,
-                   {},
-                   [&] {
-                     return settles ? scout_attractors(model, problem).box
-                                    : scout_paths(model, problem, problem.times.back());
-                   },
-                   knows_moments,
-                   higher.order <= 2};
+  DensityPlan plan{method, {}, {}, knows_moments, higher.order <= 2};
   if (higher.order > 2 || !settles || model.dimension() > 1) plan.schemes.push_back(scheme(Flux::central));
   if (higher.order <= 2) plan.schemes.push_back(scheme(Flux::fitted));
-  return refine_density(plan, problem, options, observer);
+  return refine_density(plan, model, problem, options, observer);
 }
 
 Result solve_density(const DriftDiffusion& model, const DensityProblem& problem, const GridOptions& options,

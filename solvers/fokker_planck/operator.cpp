@@ -59,10 +59,7 @@ void for_each_in_column(const Grid& grid, size_t axis, const AxisOperator& op, s
 
 FluxOperator::FluxOperator(const DriftDiffusion& model, const HigherTerms& higher, const Grid& grid, Flux flux,
                            Effort& effort, size_t half)
-    : coefficients_(model, grid, effort),
-      flux_(flux),
-      effort_(effort),
-      higher_coefficients_(std::max<size_t>(higher.order, 2) - 2, grid.size()) {
+    : coefficients_(model, grid, effort), flux_(flux), effort_(effort) {
   if (flux == Flux::fitted) return;
   for (const Axis& axis : grid.axes) {
     first_.push_back(conservative_derivative(axis, 1, half));
@@ -71,7 +68,12 @@ FluxOperator::FluxOperator(const DriftDiffusion& model, const HigherTerms& highe
   }
   for (size_t k = 3; k <= higher.order; ++k)
     higher_.push_back(conservative_derivative(grid.axes[0], k, half + (k - 2) / 2));
-  if (!higher_.empty()) fill_higher_ = higher.bind(grid.points());
+  if (higher_.empty()) return;
+  fill_higher_ = higher.bind(grid.points());
+  // Central odd derivatives do not see the shortest wave, so an eighth difference damps it, as upwinding would.
+  higher_.push_back(
+      conservative_derivative(grid.axes[0], std::max<size_t>(8, higher.order / 4 * 4 + 4), higher_.back().reach + 1));
+  higher_coefficients_ = Matrix(higher_.size(), grid.size());
 }
 
 void FluxOperator::set_time(double time) {
@@ -83,9 +85,15 @@ void FluxOperator::set_time(double time) {
     for (size_t j = 0; j < i; ++j) has_cross_terms_ = has_cross_terms_ || sum_abs(coefficients_.diffusion(i, j)) > 0;
   }
   if (higher_.empty()) return;
-  fill_higher_(time, higher_coefficients_.values);
-  for (size_t k = 0; k < higher_.size(); ++k)
+  fill_higher_(time, Span(higher_coefficients_.values).first((higher_.size() - 1) * grid().size()));
+  const size_t terms = higher_.size() - 1;
+  const Span damping = higher_coefficients_.row(terms);
+  std::ranges::fill(damping, 0);
+  for (size_t k = 0; k < terms; ++k) {
     scale(higher_coefficients_.row(k), std::pow(-1 / grid().axes[0].step(), k + 3));
+    for (size_t node = 0; k % 2 == 0 && node < damping.size(); ++node)
+      damping[node] -= std::abs(higher_coefficients_(k, node)) / 32;
+  }
 }
 
 double FluxOperator::cost() const {

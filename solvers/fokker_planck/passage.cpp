@@ -33,8 +33,8 @@ bool has_settled(const DriftDiffusion& model, GridCoefficients& coefficients, do
   return true;
 }
 
-PassageLaw pass(const DriftDiffusion& model, const DensityProblem& problem, const Condition& target, const Grid& grid,
-                double tolerance, Effort& effort) {
+PassageLaw pass(const DriftDiffusion& model, const DensityProblem& problem, const Condition& target,
+                TimeIntegrator integrator, const Grid& grid, double tolerance, Effort& effort) {
   GridCoefficients coefficients(model, grid, effort);
   Vector inside(grid.size());
   target(grid.points(), inside);
@@ -42,6 +42,7 @@ PassageLaw pass(const DriftDiffusion& model, const DensityProblem& problem, cons
   double arrived = 0;
   for (size_t node = 0; node < masses.size(); ++node) arrived += inside[node] != 0 ? std::exchange(masses[node], 0) : 0;
   PassageTracker tracker(grid, problem.times, tolerance, false, arrived, effort);
+  tracker.use(integrator);
   const auto chain_at = [&](double time) {
     coefficients.set_time(time);
     return fitted_chain(coefficients, target, effort);
@@ -77,7 +78,7 @@ Result solve_passage(const DriftDiffusion& model, const DensityProblem& problem,
                      const GridOptions& options, const Observer& observer) {
   check_grid_problem(model.dimension(), problem, options);
   const auto solve = [&](const Grid& grid, double tolerance, Effort& effort) {
-    return pass(model, problem, target, grid, tolerance, effort);
+    return pass(model, problem, target, options.integrator, grid, tolerance, effort);
   };
   return refine_passage({"fokker_planck", solve}, model, problem, target, options, observer);
 }

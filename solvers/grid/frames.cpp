@@ -95,9 +95,11 @@ void Frames::inspect_edges(View masses, const FrameMoments* moments) {
     const size_t band = std::max<size_t>(2, axis.cells / 14);
     const size_t power = moments != nullptr && moments->covariance[i * (d + 1)] > 0 ? highest_ : 0;
     const auto weight = [&](size_t k) {
-      return power == 0 ? 0 : std::pow(square(axis.at(k) - moments->mean[i]), power / 2);
+      return power == 0
+                 ? 0
+                 : std::pow(square(axis.at(k) - moments->mean[i]) / moments->covariance[i * (d + 1)], power / 2.0);
     };
-    double whole = power == 2 ? moments->covariance[i * (d + 1)] : 0;
+    double whole = power == 2 ? 1 : 0;
     for (size_t k = 0; power > 2 && k < axis.cells; ++k) whole += mass[k] * weight(k);
     for (size_t side = 0; side < 2; ++side) {
       double share = 0;
@@ -106,7 +108,7 @@ void Frames::inspect_edges(View masses, const FrameMoments* moments) {
         const double inward = (depth + 0.5) / band;
         share += mass[k] * (1 - inward * inward * (3 - 2 * inward)) * (whole > 0 ? 1 + weight(k) / whole : 1);
       }
-      edges_[i][side] = std::max(edges_[i][side], std::abs(share));
+      edges_[i][side] = std::max(edges_[i][side], or_inf(std::abs(share)));
     }
   }
 }

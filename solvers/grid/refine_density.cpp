@@ -57,7 +57,9 @@ class Refiner {
         problem_(problem),
         options_(options),
         observer_(observer),
-        effort_(options.cells.empty() ? refining_effort / plan.schemes.size() : fixed_grid_effort, observer),
+        effort_(options.cells.empty() ? refining_effort / plan.schemes.size() / (problem.start.size() == 1 ? 3 : 1)
+                                      : fixed_grid_effort,
+                observer),
         moments_(plan.knows_moments                                   ? 0
                  : problem.times.empty() && problem.start.size() == 1 ? highest_moment
                                                                       : 2) {}
@@ -149,9 +151,10 @@ class Refiner {
         continue;
       }
       cost = effort_.spent() - before;
-      const bool at_rounding =
-          changes.size() > 3 && changes.back() < 1e-10 && changes.back() > changes[changes.size() - 2];
-      if (!fixed && (at_rounding || (best->error <= tolerance && best->frames.ripple() <= tolerance / 12))) break;
+      // Changes of order one may yet fall, once the cells are finer than the density.
+      const bool is_stuck =
+          has_stalled(changes) && (changes.back() < 1e-10 || (changes.back() < 0.3 && grid.size() > 3000));
+      if (!fixed && (is_stuck || (best->error <= tolerance && best->frames.ripple() <= tolerance / 12))) break;
     }
     return std::move(*best);
   }
@@ -285,6 +288,29 @@ Result refine_density(const DensityPlan& plan, const DensityProblem& problem, co
                                                                plan.method, best->frames.negative_mass())});
   }
   if (const auto warning = heavy_tail_warning(result.groups[0])) result.warnings.push_back(*warning);
+  return result;
+}
+
+Result refine_density(DensityPlan plan, const DriftDiffusion& guide, const DensityProblem& problem,
+                      const GridOptions& options, const Observer& observer) {
+  const bool settles = problem.times.empty();
+  const Attractors found = settles && options.bounds.empty() ? scout_attractors(guide, problem) : Attractors();
+  plan.scout = [&] { return settles ? found.box : scout_paths(guide, problem, problem.times.back()); };
+  if (found.escaping < 0.99) {
+    Result result = refine_density(plan, problem, options, observer);
+    if (found.escaping > 0) {
+      result.warnings.push_back({"unstable",
+                                 "From some states paths leave every bound, so this equilibrium may only be "
+                                 "metastable; ask for the passage out of it."});
+    }
+    return result;
+  }
+  Result result{{Group{plan.method}},
+                {{"unstable",
+                  "Paths leave every bound, so there is no equilibrium; ask for the density, or confine them with "
+                  "grid.bounds and grid.walls."}}};
+  const size_t d = guide.dimension();
+  set_mean_and_covariance(result.groups[0], d, false, Vector(d, inf), Vector(d * d, inf));
   return result;
 }
 

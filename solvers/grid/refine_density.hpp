@@ -30,6 +30,11 @@ struct DensityPlan {
 Result refine_density(const DensityPlan& plan, const DensityProblem& problem, const GridOptions& options,
                       const Observer& observer);
 
+/// The same, with the first guess scouted along the paths of `guide`. If they all run away, there is no equilibrium:
+/// the moments are then inf, with the warning unstable.
+Result refine_density(DensityPlan plan, const DriftDiffusion& guide, const DensityProblem& problem,
+                      const GridOptions& options, const Observer& observer);
+
 /// A converged answer, and how far it can be trusted.
 struct DensityAnswer {
   Frames frames;

@@ -172,7 +172,8 @@ Attractors scout_attractors(const DriftDiffusion& model, const DensityProblem& p
   constexpr size_t settling = 300;
   constexpr size_t watching = 100;
   Swarm swarm(model, problem);
-  swarm.scatter(std::max(1.0, max_abs(problem.start)));
+  const double size = std::max(1.0, max_abs(problem.start));
+  swarm.scatter(size);
   Vector lengths(paths, 1e-9);
   std::vector<Vector> visited(d * paths);
   for (size_t k = 0; k < settling + watching; ++k) {
@@ -180,7 +181,13 @@ Attractors scout_attractors(const DriftDiffusion& model, const DensityProblem& p
     for (size_t p = 0; p < paths; ++p) lengths[p] = std::min(1.5 * lengths[p], 0.5 / swarm.stiffness()[p]);
     for (size_t i = 0; k >= settling && i < visited.size(); ++i) visited[i].push_back(swarm.axis(i / paths)[i % paths]);
   }
-  Attractors found{Box(d, {inf, -inf}), quantile({swarm.stiffness().begin(), swarm.stiffness().end()}, 0.2)};
+  Attractors found{Box(d, {inf, -inf})};
+  for (size_t p = 0; p < paths; ++p) {
+    bool stays = true;
+    for (size_t i = 0; i < d; ++i) stays = stays && std::abs(swarm.axis(i)[p]) < 1e15 * size;
+    for (size_t i = 0; i < d && !stays; ++i) visited[i * paths + p].clear();
+    found.escaping += stays ? 0 : 1.0 / paths;
+  }
   for (size_t i = 0; i < d; ++i) {
     Vector centres;
     Vector widths;
@@ -194,7 +201,6 @@ Attractors scout_attractors(const DriftDiffusion& model, const DensityProblem& p
       if (widths[p] <= 5 * width) cover(found.box[i], centres[p] - 5.5 * width, centres[p] + 5.5 * width);
     }
   }
-  if (!(found.relaxation > 0)) found.relaxation = 0;
   found.box = with_room(found.box, problem.start);
   return found;
 }
@@ -242,6 +248,12 @@ void check_grid_problem(size_t dimension, const DensityProblem& problem, const G
   if (!(options.tolerance > 0)) throw InputError("grid.tolerance", "the tolerance must be positive");
   if (!options.walls.empty() && options.bounds.empty())
     throw InputError("grid.walls", "walls stand at the bounds; give grid.bounds too");
+  for (const std::array<Wall, 2>& walls : options.walls) {
+    if (problem.times.empty() && std::ranges::count(walls, Wall::absorbing) > 0) {
+      throw InputError("grid.walls",
+                       "an absorbing wall leaves no mass at equilibrium; ask for the density or a passage");
+    }
+  }
   double cells = 1;
   for (const size_t count : options.cells) cells *= count;
   if (cells > max_grid_cells || std::ranges::any_of(options.cells, [](size_t count) { return count < 8; })) {

@@ -11,8 +11,8 @@ using Box = std::vector<std::array<double, 2>>;
 Box scout_paths(const DriftDiffusion& model, const DensityProblem& problem, double end);
 
 struct Attractors {
-  Box box;                ///< Holds every attractor found from starts at many scales, also behind high barriers.
-  double relaxation = 0;  ///< The slowest local rate of return at the median attractor; 0 if there is none.
+  Box box;              ///< Holds every attractor found from starts at many scales, also behind high barriers.
+  double escaping = 0;  ///< The share of those starts from which paths leave every bound.
 };
 
 Attractors scout_attractors(const DriftDiffusion& model, const DensityProblem& problem);

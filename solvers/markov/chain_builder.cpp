@@ -31,6 +31,13 @@ class Accumulator {
   std::vector<std::uint32_t> touched_;
 };
 
+// Axis::position without std::asinh, which takes three times as long for digits that a position does not need.
+double quick_position(const Axis& axis, double x) {
+  if (axis.scale == 0) return axis.position(x);
+  const double y = std::abs(x - axis.centre) / axis.scale;
+  return (std::copysign(std::log(y + std::sqrt(y * y + 1)), x - axis.centre) - axis.low) / axis.step() - 0.5;
+}
+
 JumpChain without_dead_ends(JumpChain chain, const JumpChain& links) {
   std::vector<char> reaches(chain.size());
   for (bool grew = true, upward = true; grew; upward = !upward) {
@@ -125,7 +132,7 @@ JumpChain ChainBuilder::build(double rate, bool prunes) {
       for (size_t axis = 0; axis < d && stays; ++axis) {
         double& x = landings_[axis * weights.size() + q];
         stays = confine(axis, x);
-        stencils[axis] = stencil(grid_.axes[axis], grid_.axes[axis].position(x), width_, Edges::clamp);
+        stencils[axis] = stencil(grid_.axes[axis], quick_position(grid_.axes[axis], x), width_, Edges::clamp);
       }
       if (!stays) {
         (inside_[q] != 0 ? arrive : lost) += weights[q];
@@ -169,8 +176,10 @@ void ChainBuilder::compress(double highest_rate) {
       const auto [low, high] = std::ranges::minmax(directions.row(axis));
       const double step =
           std::max(grid_.axes[axis].width(state[axis]) / highest_rate / 1.7, (high - low) / grid_.axes[axis].cells);
-      const size_t cells = ceil_size((high - low) / step) + width_ + 1;
-      lattice.axes.push_back({(low + high - cells * step) / 2, (low + high + cells * step) / 2, cells});
+      // Zero is a node of every lattice, so that the weights change smoothly from one state to the next.
+      const double first = std::floor(low / step) - width_ / 2.0;
+      const size_t cells = ceil_size(high / step - first) + width_ / 2 + 1;
+      lattice.axes.push_back({(first - 0.5) * step, (first - 0.5 + cells) * step, cells});
     }
     const Vector weights = deposit(lattice, {transpose(directions), atoms_.weights}, width_);
     const Vector places = lattice.points();

@@ -113,11 +113,8 @@ Result solve_chain_density(const UpdateChain& chain, const DriftDiffusion& guide
     const JumpChain jumps = ChainBuilder(chain, grid, no_target, effort).build(chain.rate(1));
     frames.record(stationary_masses(jumps, grid, gaussian_masses(grid, problem.start, problem.covariance, 2), effort));
   };
-  const auto scout = [&] {
-    return problem.times.empty() ? scout_attractors(guide, problem).box
-                                 : scout_paths(guide, problem, problem.times.back());
-  };
-  return refine_density({"exact", {{solve, chain.is_discrete() ? 0 : 2.5}}, scout, knows_moments}, problem, options,
+
+  return refine_density({"exact", {{solve, chain.is_discrete() ? 0 : 2.5}}, {}, knows_moments}, guide, problem, options,
                         observer);
 }
 
@@ -127,7 +124,8 @@ Result solve_chain_passage(const UpdateChain& chain, const DriftDiffusion& guide
   const auto solve = [&](const Grid& grid, double tolerance, Effort& effort) {
     return pass(chain, problem, target, grid, tolerance, effort);
   };
-  return refine_passage({"exact", solve, 0, true}, guide, problem, target, options, observer);
+  return refine_passage({"exact", solve, chain.is_discrete() ? 0 : 2.0, true}, guide, problem, target, options,
+                        observer);
 }
 
 }  // namespace sgdcast

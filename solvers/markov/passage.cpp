@@ -4,12 +4,43 @@
 
 #include "core/scalar_search.hpp"
 #include "markov/rational_step.hpp"
+#include "ode/integrator.hpp"
 
 namespace sgdcast {
 namespace {
 
 // A discrete chain that is still going after this many steps is slow, and is followed in continuous time.
 constexpr double longest_stepping = 20'000;
+// A smaller change of the survival is too near its rounding to say anything of the density.
+constexpr double smallest_drop = 1e-8;
+
+// Steps of length 2/shift. The first is two backward Euler half steps, which damp what would ring.
+void crank_nicolson_steps(const Resolvent& resolvent, double shift, size_t steps, Vector& masses) {
+  Vector middle;
+  for (size_t k = 0; k <= steps; ++k) {
+    middle = masses;
+    scale(middle, shift);
+    resolvent.forward(middle);
+    const bool is_half = k < 2;
+    scale(masses, is_half ? 0 : -1);
+    add_scaled(masses, is_half ? 1 : 2, middle);
+  }
+}
+
+void cvode_steps(const JumpChain& chain, const Grid& grid, double span, double tolerance, Effort& effort,
+                 Vector& masses) {
+  const OdeSystem system{
+      .rhs =
+          [&](double /*time*/, View p, Span rate) {
+            effort.spend(4 * chain.cost());
+            chain.forward(p, rate);
+          },
+      .bandwidth = grid.dimension() == 1 && !grid.axes[0].is_periodic() ? 1U : 0U,
+      .jacobian_diagonal = [&](double /*time*/, Span diagonal) { std::ranges::copy(chain.outflow, diagonal.begin()); }};
+  const OdeOptions options{
+      .method = OdeMethod::cvode, .relative = 1e-4 * tolerance, .absolute = 1e-6 * tolerance / masses.size()};
+  make_integrator(system, masses.size(), options)->advance(masses, 0, span, {});
+}
 
 }  // namespace
 
@@ -63,7 +94,7 @@ PassageTracker::Sample PassageTracker::between(const Sample& a, const Sample& b,
   const double h = b.time - a.time;
   const double u = (time - a.time) / h;
   const double drop = a.survival - b.survival;
-  const double mean_density = drop > 1e-11 ? drop / h : (a.density + b.density) / 2;  // A tiny drop is all rounding.
+  const double mean_density = drop > smallest_drop ? drop / h : (a.density + b.density) / 2;
   return {time, a.survival - drop * u * u * (3 - 2 * u) - h * u * (1 - u) * ((1 - u) * a.density - u * b.density),
           6 * u * (1 - u) * mean_density + (1 - u) * (1 - 3 * u) * a.density + u * (3 * u - 2) * b.density};
 }
@@ -143,19 +174,28 @@ bool PassageTracker::ends_exponentially(const Future& future, View masses) {
 void PassageTracker::march(const Future& future, Vector& masses, double until) {
   std::map<double, std::unique_ptr<Resolvent>> factors;
   const auto stepped = [&](Vector state, double h) {
-    std::erase_if(factors, [&](const auto& entry) { return entry.first < h / 2 || entry.first > 2 * h; });
-    auto& factor = factors[h];
-    if (!factor) factor = make_resolvent(future.chain, grid_, RationalStep::shift(h), effort_, 10);
-    RationalStep::take(*factor, h, state);
+    const TimeIntegrator integrator = now_.time < times_.back() ? integrator_ : TimeIntegrator::automatic;
+    if (integrator == TimeIntegrator::cvode) {
+      cvode_steps(future.chain, grid_, h, tolerance_, effort_, state);
+      return state;
+    }
+    const bool is_rational = integrator == TimeIntegrator::automatic;
+    const size_t substeps = ceil_size(0.5 / std::sqrt(tolerance_));
+    const double shift = is_rational ? RationalStep::shift(h) : 2 * substeps / h;
+    std::erase_if(factors, [&](const auto& entry) { return entry.first < shift / 2 || entry.first > 2 * shift; });
+    auto& factor = factors[shift];
+    if (!factor) factor = make_resolvent(future.chain, grid_, shift, effort_, 10);
+    is_rational ? RationalStep::take(*factor, h, state) : crank_nicolson_steps(*factor, shift, substeps, state);
     return state;
   };
   const double span = (until < inf ? until : now_.time + 1e300) - now_.time;
-  double h = discrete_
-                 ? now_.time / 64
-                 : std::min(std::max(8 / (max_abs(future.chain.outflow) + 1e-300), until < inf ? now_.time / 16 : 0),
-                            span / 2);
+  double h = discrete_ ? now_.time / 64
+                       : std::min(std::max(2 / (std::abs(dot(masses, future.chain.outflow)) + 1e-300),
+                                           until < inf ? now_.time / 16 : 0),
+                                  span / 2);
   if (until < inf) h = span / std::exp2(std::ceil(std::log2(span / h)));
-  const double shortest = h / 64;
+  const double shortest = h / 256;
+  const double coming_density = square(dot(masses, future.hit)) / (std::abs(dot(masses, future.delay)) + 1e-300);
   now_.density = future.sample(now_.time, masses).density;
   for (double done = 0; done < span * (1 - 1e-12) && (until < inf || wants_more(future.floor));) {
     Vector next = stepped(masses, h);
@@ -164,9 +204,12 @@ void PassageTracker::march(const Future& future, Vector& masses, double until) {
     const Sample end = future.sample(done + 2 * h >= span * (1 - 1e-12) ? until : now_.time + 2 * h, next);
     if (!std::isfinite(end.survival)) throw SolverError("the survival overflowed on this grid; give more grid.cells");
     const Sample guess = between(now_, end, middle.time);
-    const double peak = std::max({law_.peak, end.density, 0.01 * (1 - future.floor) / end.time});
+    const double peak =
+        std::max({law_.peak, end.density, std::min(0.01 * (1 - future.floor) / end.time, coming_density), 1e-290});
     const double gap = std::abs(guess.survival - middle.survival);
-    const double miss = std::max(gap, std::max(std::abs(guess.density - middle.density), gap / h) / peak / 4);
+    const double slope_gap = now_.survival - end.survival > smallest_drop ? gap / h : 0;
+    const double miss =
+        std::max(gap, std::max(std::abs(guess.density - middle.density), slope_gap) / peak / (slope_gap > 0 ? 4 : 1));
     if (miss > tolerance_ && h > std::max(shortest, 1e-4 * now_.time)) {
       h /= 2;
       continue;

@@ -25,6 +25,9 @@ class PassageTracker {
   /// In `discrete` time, chains give the probabilities of one step. `arrived` is the mass that starts in the target.
   PassageTracker(const Grid& grid, View times, double tolerance, bool discrete, double arrived, Effort& effort);
 
+  /// For continuous time up to the last output. Beyond it, and by default, steps are rational.
+  void use(TimeIntegrator integrator) { integrator_ = integrator; }
+
   double time() const { return now_.time; }
   /// Records one step that the caller took by other means.
   void record_step(double arrived);
@@ -59,6 +62,7 @@ class PassageTracker {
   double tolerance_;
   bool discrete_;
   Effort& effort_;
+  TimeIntegrator integrator_ = TimeIntegrator::automatic;
   Sample now_;
   double elapsed_ = 0;  ///< The integral of the survival so far.
   double last_match_ = inf;

@@ -54,11 +54,14 @@ Grid guessed_grid(const Box& paths, View start, View goal, const GridOptions& op
 
 class Refiner {
  public:
-  Refiner(const PassageScheme& scheme, const GridOptions& options, const Observer& observer)
+  Refiner(const PassageScheme& scheme, const GridOptions& options, size_t dimension, const Observer& observer)
       : scheme_(scheme),
         options_(options),
         observer_(observer),
-        effort_(options.cells.empty() ? refining_effort : fixed_grid_effort, observer) {}
+        effort_(!options.cells.empty()               ? fixed_grid_effort
+                : dimension == 1 && !scheme.discrete ? refining_effort / 8
+                                                     : refining_effort,
+                observer) {}
 
   Solved run(const Grid& first) {
     if (!options_.walls.empty()) return converge(first, options_.tolerance);
@@ -110,7 +113,9 @@ class Refiner {
       cost = effort_.spent() - before;
       const bool is_rough_enough =
           tolerance > options_.tolerance && !changes.empty() && (changes.back() < tolerance || cost > 1e9);
-      if (!fixed && (best->error <= tolerance || is_rough_enough)) break;
+      if (!fixed && (best->error <= tolerance || is_rough_enough ||
+                     (has_stalled(changes) && best->grid.size() > 3000 * (scheme_.discrete ? 10 : 1))))
+        break;
     }
     return std::move(*best);
   }
@@ -141,7 +146,7 @@ class Refiner {
   // If the mean time keeps growing with the bounds, paths wander off: the bounds then absorb them instead.
   void settle_bounds(Solved& solved) {
     is_truncated_ = true;
-    for (int round = 0, growths = 0; round < 14; ++round) {
+    for (int round = 0, growths = 0; round < 30; ++round) {
       Solved wider;
       const std::optional<bool> matters = widening_matters(solved, solved.grid, &wider);
       if (!matters || !*matters) {
@@ -149,8 +154,12 @@ class Refiner {
         return;
       }
       growths = wider.law.mean_time > 1.4 * solved.law.mean_time ? growths + 1 : 0;
+      // Growth in proportion to the bounds may yet level off under a weak drift, and in one dimension it is cheap to
+      // see.
+      const bool escapes =
+          wider.law.mean_time > 1e30 * solved.law.mean_time || growths == (solved.grid.dimension() == 1 ? 12 : 3);
       solved = std::move(wider);
-      if (growths != 3 || solved.grid.axes[0].walls[0] == Wall::absorbing) continue;
+      if (!escapes || solved.grid.axes[0].walls[0] == Wall::absorbing) continue;
       for (Axis& axis : solved.grid.axes) axis.walls = {Wall::absorbing, Wall::absorbing};
       solved = solve(solved.grid, effort_);
     }
@@ -183,7 +192,7 @@ Result refine_passage(const PassageScheme& scheme, const DriftDiffusion& model, 
   if (problem.times.empty()) throw InputError("question.times", "a passage needs at least one output time");
   const Box box = options.bounds.empty() ? scout_paths(model, problem, problem.times.back()) : options.bounds;
   const Vector goal = scout_target(target, problem, box, options.bounds);
-  Refiner refiner(scheme, options, observer);
+  Refiner refiner(scheme, options, model.dimension(), observer);
   const Solved solved =
       refiner.run(options.bounds.empty() ? guessed_grid(box, problem.start, goal, options) : first_grid(box, options));
   if (!solved.law.sees_target)

@@ -22,7 +22,8 @@ struct Dense {
 
   Dense(View start, SUNContext context)
       : state(own(N_VNew_Serial(static_cast<sunindextype>(start.size()), context))),
-        matrix(own(SUNDenseMatrix(static_cast<sunindextype>(start.size()), static_cast<sunindextype>(start.size()), context))),
+        matrix(own(
+            SUNDenseMatrix(static_cast<sunindextype>(start.size()), static_cast<sunindextype>(start.size()), context))),
         solver(own(SUNLinSol_Dense(state.get(), matrix.get(), context))) {
     std::ranges::copy(start, values(state.get()).begin());
   }
@@ -32,8 +33,16 @@ struct Dense {
 class Interval {
  public:
   Interval(ControlledSystem& system, const Knots& knots, size_t k, View start, double tolerance, SUNContext context)
-      : system_(system), knots_(knots), from_(knots.times[k]), to_(knots.times[k + 1]), tolerance_(tolerance), context_(context),
-        controls_(knots.values.size() / knots.times.size()), by_controls_(controls_), forward_(start, context), memory_(own(CVodeCreate(CV_BDF, context))) {
+      : system_(system),
+        knots_(knots),
+        from_(knots.times[k]),
+        to_(knots.times[k + 1]),
+        tolerance_(tolerance),
+        context_(context),
+        controls_(knots.values.size() / knots.times.size()),
+        by_controls_(controls_),
+        forward_(start, context),
+        memory_(own(CVodeCreate(CV_BDF, context))) {
     void* memory = memory_.get();
     sundials::silence(memory);
     check(CVodeInit(memory, forward_rate, from_, forward_.state.get()), "CVodeInit");
@@ -62,7 +71,8 @@ class Interval {
     check(CVodeInitB(memory, which, backward_rate, to_, backward_->state.get()), "CVodeInitB");
     check(CVodeSetUserDataB(memory, which, this), "CVodeSetUserDataB");
     check(CVodeSStolerancesB(memory, which, tolerance_, tolerance_ * max_abs(costate) / 100), "CVodeSStolerancesB");
-    check(CVodeSetLinearSolverB(memory, which, backward_->solver.get(), backward_->matrix.get()), "CVodeSetLinearSolverB");
+    check(CVodeSetLinearSolverB(memory, which, backward_->solver.get(), backward_->matrix.get()),
+          "CVodeSetLinearSolverB");
     check(CVodeSetMaxNumStepsB(memory, which, 1'000'000), "CVodeSetMaxNumStepsB");
     finish(CVodeB(memory, from_, CV_NORMAL), "CVodeB");
     double reached = 0;
@@ -94,9 +104,11 @@ class Interval {
       const size_t width = self.controls_.size();
       const Span out = values(rate);
       controls_at(self.knots_, time, self.controls_);
-      self.system_.pull_back(time, values(x), self.controls_, values(costate).first(n), out.first(n), self.by_controls_);
+      self.system_.pull_back(time, values(x), self.controls_, values(costate).first(n), out.first(n),
+                             self.by_controls_);
       const double share = (time - self.from_) / (self.to_ - self.from_);
-      for (size_t c = 0; c < 2 * width; ++c) out[n + c] = (c < width ? 1 - share : share) * self.by_controls_[c % width];
+      for (size_t c = 0; c < 2 * width; ++c)
+        out[n + c] = (c < width ? 1 - share : share) * self.by_controls_[c % width];
       scale(out, -1);
       return 0;
     });
@@ -120,13 +132,15 @@ Vector cvodes_gradient(ControlledSystem& system, const Knots& knots, double tole
   std::vector<std::unique_ptr<Interval>> intervals;
   Vector state = system.initial_state();
   for (size_t k = 0; k + 1 < knots.times.size(); ++k) {
-    state = intervals.emplace_back(std::make_unique<Interval>(system, knots, k, state, tolerance, context.get()))->end();
+    state =
+        intervals.emplace_back(std::make_unique<Interval>(system, knots, k, state, tolerance, context.get()))->end();
   }
   Vector costate(state.size());
   const double objective = system.objective(state, costate);
   scale(costate, 1 / objective);
   Vector gradient(knots.values.size());
-  for (size_t k = intervals.size(); k-- > 0;) intervals[k]->pull_back(costate, Span(gradient).subspan(k * (gradient.size() / knots.times.size())));
+  for (size_t k = intervals.size(); k-- > 0;)
+    intervals[k]->pull_back(costate, Span(gradient).subspan(k * (gradient.size() / knots.times.size())));
   return gradient;
 }
 

@@ -40,7 +40,7 @@ class DormandPrince final : public OdeBackend {
   double error_ratio(const Vector& x) const {
     const double floor = options_.absolute + (system_.magnitude ? options_.relative * system_.magnitude(x) : 0);
     const double cap = system_.largest_error ? system_.largest_error(x) : inf;
- double worst = 0;
+    double worst = 0;
     for (size_t i = 0; i < x.size(); ++i) {
       const double allowed = floor + options_.relative * std::max(std::abs(x[i]), std::abs(next_[i]));
       worst = std::max(worst, or_inf(std::abs(error_[i]) / std::min(allowed, cap)));

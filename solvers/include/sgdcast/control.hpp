@@ -18,10 +18,12 @@ class ControlledSystem {
  public:
   virtual ~ControlledSystem() = default;
   virtual std::vector<double> initial_state() = 0;
-  virtual void rhs(double time, std::span<const double> state, std::span<const double> controls, std::span<double> rate) = 0;
+  virtual void rhs(double time, std::span<const double> state, std::span<const double> controls,
+                   std::span<double> rate) = 0;
   /// The gradients of costate . rhs with respect to the state and to the controls. Both outputs are overwritten.
-  virtual void pull_back(double time, std::span<const double> state, std::span<const double> controls, std::span<const double> costate,
-                         std::span<double> by_state, std::span<double> by_controls) = 0;
+  virtual void pull_back(double time, std::span<const double> state, std::span<const double> controls,
+                         std::span<const double> costate, std::span<double> by_state,
+                         std::span<double> by_controls) = 0;
   /// It must be positive, since its logarithm is minimised. `gradient` is overwritten.
   virtual double objective(std::span<const double> state, std::span<double> gradient) = 0;
   /// If true, time counts steps t = 1, 2, ..., and `rhs` is the whole change in step t.
@@ -59,10 +61,12 @@ struct ScheduleOptions {
 /// 5 to 7) and L-BFGS from several starts. The group "optimal" holds knot, knot_NAME, state(t, index), the multipliers
 /// of the objective's logarithm, `optimality`, and `objective` from a replay with tighter steps. It warns not_converged
 /// if the search or the replay falls short.
-Result optimise_schedule(ControlledSystem& system, std::span<const double> times, const ScheduleOptions& options = {}, const Observer& observer = {});
+Result optimise_schedule(ControlledSystem& system, std::span<const double> times, const ScheduleOptions& options = {},
+                         const Observer& observer = {});
 
 /// The largest relative difference between `pull_back` and central differences of `rhs` at a state. A correct smooth
 /// system gives about 1e-8.
-double check_derivatives(ControlledSystem& system, double time, std::span<const double> state, std::span<const double> controls);
+double check_derivatives(ControlledSystem& system, double time, std::span<const double> state,
+                         std::span<const double> controls);
 
 }  // namespace sgdcast

@@ -1,0 +1,185 @@
+// Densities, equilibria and passage times of learning models, against closed forms and the true update.
+#include "competitive/competitive.hpp"
+#include "formula/taylor.hpp"
+#include "lms/equilibrium.hpp"
+#include "support.hpp"
+#include "update/averager.hpp"
+
+namespace sgdcast::testing {
+namespace {
+
+std::string lms(double rate, const std::string& rest) {
+  return "model = { kind = 'lms', eigenvalues = [4.0], noise_variance = 1 }\nrule.learning_rate = " +
+         std::to_string(rate) + "\n" + rest;
+}
+
+TEST_CASE("the LMS equilibrium has the moments of Orr 3.41 and 3.42, by closed form and on the exact chain's grid") {
+  const double m = 0.08;
+  const double second = 0.02 / (2 - 3 * m);
+  const double fourth =
+      square(0.02) * 3 * (2 - 6 * m + 21 * m * m) / ((2 - 3 * m) * (4 - 18 * m + 60 * m * m - 105 * m * m * m));
+  const Result closed = answer(lms(0.02,
+                                   "question = { kind = 'equilibrium', methods = ['exact', 'fokker_planck', "
+                                   "'perturbation'] }\nperturbation.order = 4"));
+  CHECK(values(closed, "exact", "moment")[1] == near(second, 1e-12));
+  CHECK(values(closed, "exact", "moment")[3] == near(fourth, 1e-12));
+  CHECK(values(closed, "perturbation", "moment")[1] == near(second, 1e-4));
+  CHECK(scalar(closed, "fokker_planck", "tail_exponent") == near(1 + 2 / (3 * m), 1e-10));
+  const Result typed = answer(R"(
+    model = { kind = 'custom', state = ['w'], loss = '(e - (w - 3)*x)^2/2', random = { x = { law = 'normal', std = 2 }, e = { law = 'normal' } } }
+    rule.learning_rate = 0.02
+    question = { kind = 'equilibrium', methods = ['exact', 'perturbation'] }
+    perturbation.order = 4)");
+  CHECK(scalar(typed, "exact", "mean") == near(3, 1e-6));
+  CHECK(scalar(typed, "exact", "covariance") == near(second, 1e-3));
+  CHECK(relative_error(values(typed, "perturbation", "hermite_coefficient"),
+                       values(closed, "perturbation", "hermite_coefficient")) < 1e-8);
+}
+
+TEST_CASE("the tail exponent is 2 at the mean-square limit, and 0 where no equilibrium exists") {
+  CHECK(lms_tail_exponent(Law::normal(0, 1), 2.0 / 3) == near(2, 1e-8));
+  CHECK(lms_tail_exponent(Law::uniform(-1, 1), 2 * (1.0 / 3) / (1.0 / 5)) == near(2, 1e-8));
+  CHECK(lms_tail_exponent(Law::uniform(-1, 1), 1) == inf);
+  CHECK(lms_tail_exponent(Law::normal(0, 1), 2.41) > 0);
+  CHECK(lms_tail_exponent(Law::normal(0, 1), 2.43) == 0);
+  CHECK(answer(lms(0.7, "question = { kind = 'equilibrium', methods = ['exact'] }")).warned("unstable"));
+}
+
+TEST_CASE("the exact chain's density has the exact recursion's moments, also under a falling rate") {
+  for (const char* rate : {"0.03", "'0.3/(t + 9)'"}) {
+    const std::string problem = std::string(
+                                    "model = { kind = 'lms', eigenvalues = [2.0], noise_variance = 1 }\nstart.at = "
+                                    "0.5\nrule.learning_rate = ") +
+                                rate + "\nquestion = { methods = ['exact'], times = [12], kind = ";
+    const Result density = answer(problem + "'density' }");
+    const Result curve = answer(problem + "'curve' }");
+    CHECK(scalar(density, "exact", "mean") == near(scalar(curve, "exact", "mean"), 1e-4));
+    CHECK(scalar(density, "exact", "covariance") + square(scalar(density, "exact", "mean")) ==
+          near(scalar(curve, "exact", "mean_square"), 1e-3));
+  }
+}
+
+TEST_CASE("a walk of steps +1 and -1 arrives as the gambler's ruin says") {
+  const Result result = answer(R"(
+    model = { kind = 'custom', state = ['w'], update = ['x'], random = { x = { law = 'choice', values = [-1, 1] } } }
+    rule.learning_rate = 1
+    start.at = 1
+    question = { kind = 'passage', target = 'abs(w) > 3.5', times = [2, 3, 5], methods = ['exact', 'simulation'] }
+    simulation.runs = 20000)");
+  CHECK(scalar(result, "exact", "mean_time") == near(15, 1e-3));
+  CHECK(relative_error(values(result, "exact", "survival"), Vector{1, 7.0 / 8, 7.0 / 8 - 4.0 / 32}) < 1e-12);
+  CHECK(standard_errors(result.at("simulation"), result.at("exact"), "mean_time") < 4);
+}
+
+TEST_CASE("a target beyond the chain's reach is reported, though the diffusion finds it") {
+  const Result result = answer(R"(
+    model = { kind = 'custom', state = ['w'], update = ['x - w'], random = { x = { law = 'choice', values = [-1, 1] } } }
+    rule.learning_rate = 0.3
+    question = { kind = 'passage', target = 'w > 1.2', until = 10, methods = ['exact', 'fokker_planck'] })");
+  CHECK(scalar(result, "exact", "mean_time") == inf);
+  CHECK(scalar(result, "fokker_planck", "mean_time") < 1e3);
+  CHECK(result.warned("unreachable"));
+}
+
+TEST_CASE("the third Kramers-Moyal term carries the third cumulant") {
+  const Result result = answer(R"(
+    model = { kind = 'custom', state = ['w'], update = ['x'], random = { x = { law = 'exponential' } } }
+    rule.learning_rate = 0.1
+    start = { at = 0, std = 0.4 }
+    question = { kind = 'density', times = [40], methods = ['kramers_moyal'] })");
+  const Vector& w = values(result, "kramers_moyal", "w");
+  double third = 0;
+  for (size_t k = 0; k < w.size(); ++k)
+    third += values(result, "kramers_moyal", "density")[k] * std::pow(w[k], 3) * (w[1] - w[0]);
+  CHECK(third == near(40 * 2 * 1e-3, 5e-3));
+}
+
+TEST_CASE("simulated paths of a diffusion obey its walls and find the Fokker-Planck answers") {
+  const std::string model =
+      "model = { kind = 'diffusion', state = ['x'], drift = ['1 - x'], diffusion = [['0.3 + 0.1*x^2']] "
+      "}\nsimulation.runs = 4000\n";
+  const Result density = answer(
+      model +
+      "grid = { bounds = [[-0.5, 1.5]], walls = [['reflecting', 'absorbing']] }\n"
+      "question = { kind = 'density', times = [1], regions = ['x < 0.4'], methods = ['fokker_planck', 'simulation'] }");
+  for (const char* name : {"mass", "mean", "covariance", "region_mass"})
+    CHECK(standard_errors(density.at("simulation"), density.at("fokker_planck"), name) < 4);
+  const Result passage = answer(
+      model +
+      "question = { kind = 'passage', times = [0.5, 1], target = 'x > 1', methods = ['fokker_planck', 'simulation'] }");
+  for (const char* name : {"mean_time", "survival", "quantile"})
+    CHECK(standard_errors(passage.at("simulation"), passage.at("fokker_planck"), name) < 4);
+}
+
+Result diffusing(const std::string& drift, const std::string& diffusion, const std::string& question) {
+  return answer("model = { kind = 'diffusion', state = ['x'], drift = ['" + drift + "'], diffusion = [['" + diffusion +
+                "']] }\n"
+                "question = { methods = ['fokker_planck'], " +
+                question + " }");
+}
+
+TEST_CASE("an equilibrium that does not exist is not invented, and a kink does not fool the estimate") {
+  for (const char* drift : {"0", "x"}) {
+    const Result result = diffusing(drift, "1", "kind = 'equilibrium'");
+    CHECK(result.warned("unstable"));
+    CHECK(scalar(result, "fokker_planck", "covariance") == inf);
+  }
+  CHECK(diffusing("-x + x^2/4", "0.1", "kind = 'equilibrium'").warned("unstable"));
+  const Result laplace = diffusing("-sign(x)", "1", "kind = 'equilibrium'");
+  CHECK(std::abs(scalar(laplace, "fokker_planck", "mean")) < 3 * scalar(laplace, "fokker_planck", "error_estimate"));
+}
+
+TEST_CASE(
+    "without bounds, a weak drift has its finite mean time, none has an infinite one, and a rare escape converges") {
+  const std::string passage = "kind = 'passage', times = [0.5, 2, 5], target = ";
+  CHECK(scalar(diffusing("0.001", "0.5", passage + "'x > 1'"), "fokker_planck", "mean_time") == near(1000, 3e-3));
+  const Result free = diffusing("0", "0.5", passage + "'x > 1'");
+  CHECK(scalar(free, "fokker_planck", "mean_time") == inf);
+  CHECK(values(free, "fokker_planck", "survival")[1] == near(std::erf(0.5), 2e-3));
+  CHECK(scalar(diffusing("-1", "0.5", passage + "'x > 1'"), "fokker_planck", "hit_probability") ==
+        near(std::exp(-2), 5e-3));
+  const Result rare = diffusing("-x", "0.5", passage + "'x > 5'");
+  CHECK(scalar(rare, "fokker_planck", "mean_time") == near(2.60698e10, 1e-3));  // By quadrature.
+  CHECK(rare.warnings.empty());
+}
+
+TEST_CASE("competitive learning's closed-form moments are the averages of its update") {
+  const SampledUpdate update = competitive_update(1.1, 0.8);
+  const Vector points{0.3, -0.05, 0.1, 0.2};
+  const Matrix closed = Averager(update, update.moments).means(points);
+  const std::vector<Formula>& h = update.direction;
+  CHECK(relative_error(Averager(update, {h[0], h[1], h[0] * h[0], h[0] * h[1], h[1] * h[0], h[1] * h[1]}, 250000)
+                           .means(points)
+                           .values,
+                       closed.values) < 1e-4);
+}
+
+TEST_CASE("Taylor coefficients are the exact derivatives over their factorials") {
+  for (const char* text : {"exp(sin(x))/(2 + cos(x))", "tan(x)*sqrt(1 + x^2) - log(2 + x)",
+                           "erf(x)*tanh(2*x) + sigmoid(x^2)", "(2 + x)^x - abs(x - 1)"}) {
+    Formula f = parse_formula(text, scope_of({"x"}));
+    const Vector series = taylor_coefficients(Program({f}), Vector{0.3}, 6);
+    for (size_t k = 0; k < series.size(); ++k, f = f.derivative(0))
+      CHECK(series[k] * std::tgamma(k + 1.0) == near(evaluate(f, Vector{0.3})[0], 1e-10));
+  }
+}
+
+TEST_CASE("bad input to a grid names the way out") {
+  const std::string model = "model = { kind = 'diffusion', state = ['x'], drift = ['-x'], diffusion = [['1']] }\n";
+  CHECK_MENTIONS(refusal(model + "start.at = 3\ngrid.bounds = [[-1, 1]]\nquestion = { kind = 'density', until = 1 }"),
+                 "outside grid.bounds");
+  CHECK_MENTIONS(refusal(model + "question = { kind = 'passage', until = 1, target = 'x^2 < -1' }"),
+                 "no state was found");
+  CHECK_MENTIONS(refusal(model + "question = { kind = 'passage', until = 1, target = 'x < 1' }"), "holds the start");
+  CHECK_MENTIONS(refusal(model + "grid.cells = [1e9]\nquestion = { kind = 'equilibrium' }"), "fits in memory");
+  CHECK_MENTIONS(refusal("model = { kind = 'diffusion', state = ['x'], drift = ['-x'], diffusion = [['1 - x']] "
+                         "}\ngrid.bounds = [[-3, 3]]\n"
+                         "question = { kind = 'density', until = 1, methods = ['fokker_planck'] }"),
+                 "not positive semidefinite");
+  CHECK_MENTIONS(refusal("model = { kind = 'lms', eigenvalues = [1, 1, 1, 1] }\nrule.learning_rate = 0.1\nquestion = { "
+                         "kind = 'density', until = 9 }"),
+                 "4 dimensions");
+}
+
+}  // namespace
+}  // namespace sgdcast::testing

@@ -1,0 +1,182 @@
+// The order-parameter equations, and the adjoint that optimises them and the linear recursions.
+#include "committee/dynamics.hpp"
+#include "control/sweep.hpp"
+#include "linear/controlled.hpp"
+#include "ode/adjoint.hpp"
+#include "problem/setup.hpp"
+#include "support.hpp"
+
+namespace sgdcast::testing {
+namespace {
+
+const Observer no_observer;
+
+std::string general_committee(const std::string& activation, const std::string& question) {
+  return "model = { kind = 'committee', students = 3, teachers = 2, T = [[1.2, 0.3], [0.3, 0.8]], noise_variance = "
+         "0.2, teacher_weights = [1.1, 0.6], activation = '" +
+         activation + R"(' }
+    rule = { learning_rate = [0.2, 0.3, '0.4 - 0.05*t'], weight_decay = 0.05, output_rate = 0.4 }
+    start = { R = [[0.3, -0.1], [0.05, 0.4], [-0.2, 0.2]], Q = [[0.9, 0.2, -0.1], [0.2, 0.7, 0.15], [-0.1, 0.15, 1.3]], student_weights = [0.8, -0.9, 0.5] }
+    )" + question;
+}
+
+Vector differenced_gradient(Sweep& sweep, Vector values) {
+  Vector gradient(values.size());
+  for (size_t k = 0; k < values.size(); ++k) {
+    const double centre = values[k];
+    for (const double step : {-1e-6, 1e-6}) {
+      values[k] = centre + step;
+      gradient[k] += sweep.evaluate(values, {}) / (2 * step);
+    }
+    values[k] = centre;
+  }
+  return gradient;
+}
+
+TEST_CASE("for every activation the equations follow real SGD, and their adjoint matches finite differences") {
+  for (const char* activation : {"erf", "linear", "relu"}) {
+    CAPTURE(activation);
+    const std::string toml =
+        general_committee(activation,
+                          "question = { kind = 'curve', times = [2], methods = ['order_parameters', 'simulation'] "
+                          "}\nsimulation = { runs = 48, dimension = 4000 }");
+    const Result result = answer(toml);
+    for (const char* name : {"generalization_error", "R", "Q", "student_weights"})
+      CHECK(standard_errors(result.at("simulation"), result.at("order_parameters"), name) < 4.5);
+
+    const Setup setup = read_setup(Problem::from_text(toml).source());
+    CommitteeDynamics dynamics(*setup.model_as<Committee>(), setup.rule, setup.start.at,
+                               {CommitteeControls::Rates::each, true});
+    CHECK(check_derivatives(dynamics, 0, setup.start.at, Vector{0.3, 0.5, 0.7, 0.1}) < 1e-6);
+    const Knots knots{{0, 1, 3}, {0.2, 0.3, 0.1, 0.05, 0.4, 0.2, 0.3, 0.01, 0.1, 0.15, 0.2, 0.02}};
+    Sweep sweep(dynamics, knots, 3, {}, 0.08, 0, no_observer);
+    Vector gradient(knots.values.size());
+    sweep.evaluate(knots.values, gradient);
+    CHECK(relative_error(gradient, differenced_gradient(sweep, knots.values)) < 1e-6);
+    CHECK(relative_error(gradient, cvodes_gradient(dynamics, knots, 1e-9)) < 1e-5);
+  }
+}
+
+TEST_CASE("the recursion's adjoint matches finite differences, on data and with momentum") {
+  const Setup setup = read_setup(Problem::from_text(R"(
+    model = { kind = 'least_squares', data = [[1, 2, 3], [0.5, -1, 1], [2, 0.3, -2], [-1, 1, 0.5], [0.2, 0.4, 2]] }
+    rule = { learning_rate = 0.05, batch_size = 2 }
+    start = { at = [0.3, -0.2, 0.1], std = 0.2 }
+    question = { kind = 'curve', until = 30 })")
+                                     .source());
+  const auto& model = *setup.model_as<LinearModel>();
+  for (const Fidelity fidelity : {Fidelity::exact, Fidelity::diagonal, Fidelity::gaussian}) {
+    for (const bool momentum : {false, true}) {
+      const auto noise = model.noise(fidelity, 100);
+      ControlledRecursion system({noise, setup.rule, model.mode_start(setup.start, *noise)}, true, momentum);
+      const Knots knots{{1, 7, 30}, momentum ? Vector{0.1, 0.2, 0.05, 0.6, 0.02, 0.4} : Vector{0.1, 0.05, 0.02}};
+      Sweep sweep(system, knots, 30, {}, 1, 0, no_observer);
+      Vector gradient(knots.values.size());
+      sweep.evaluate(knots.values, gradient);
+      CHECK(relative_error(gradient, differenced_gradient(sweep, knots.values)) < 1e-7);
+    }
+  }
+}
+
+// Every component obeys x' = -2 u x + u^2 (3 x + 1), whose optimum is the greedy u = x / (3 x + 1).
+struct Quadratic final : ControlledSystem {
+  size_t copies = 1;
+  bool steps = false;
+
+  Vector initial_state() override { return Vector(copies, 4); }
+  bool is_discrete() const override { return steps; }
+  void rhs(double /*time*/, View x, View u, Span rate) override {
+    std::ranges::fill(rate, -2 * u[0] * x[0] + u[0] * u[0] * (3 * x[0] + 1));
+  }
+
+  void pull_back(double /*time*/, View x, View u, View costate, Span by_state, Span by_controls) override {
+    std::ranges::fill(by_state, 0);
+    by_state[0] = sum(costate) * u[0] * (3 * u[0] - 2);
+    by_controls[0] = sum(costate) * (2 * u[0] * (3 * x[0] + 1) - 2 * x[0]);
+  }
+
+  double objective(View x, Span gradient) override {
+    std::ranges::fill(gradient, 0);
+    gradient[0] = 1;
+    return x[0];
+  }
+};
+
+TEST_CASE("a user's own system gets the optimum that is known in closed form") {
+  Quadratic system;
+  const Result result = optimise_schedule(system, Vector{0, 200}, {.controls = {{.typical = 0.3}}});
+  const double x = scalar(result, "optimal", "objective");  // Along the optimum, 1/x - 3 ln x grows as t.
+  CHECK(1 / x - 3 * std::log(x) - (0.25 - 3 * std::log(4)) == near(200, 3e-4));
+  CHECK(values(result, "optimal", "knot_rate").back() == near(x / (3 * x + 1), 0.03));
+  CHECK(values(result, "optimal", "multiplier").back() == near(1 / x, 1e-3));
+  CHECK(result.warnings.empty());
+}
+
+TEST_CASE("checkpoints give the gradient of a sweep that keeps every state") {
+  const Knots knots{{1, 100, 3000}, {0.2, 0.02, 0.001}};
+  std::array<Vector, 2> gradients{Vector(3), Vector(3)};
+  for (size_t k = 0; k < 2; ++k) {
+    Quadratic system;
+    system.steps = true;
+    system.copies = k == 0 ? 1 : 7000;
+    Sweep(system, knots, 3000, {}, 1, 0, no_observer).evaluate(knots.values, gradients[k]);
+  }
+  CHECK(gradients[0] == gradients[1]);
+}
+
+TEST_CASE("the limits of a committee are those of the closed-form Jacobian") {
+  const auto limits = [](int units) {
+    return answer("model = { kind = 'committee', students = " + std::to_string(units) +
+                  ", teachers = " + std::to_string(units) + " }\nquestion.kind = 'stability'");
+  };
+  CHECK(scalar(limits(1), "order_parameters", "max_rate") == near(pi * std::sqrt(5.0 / 3), 1e-9));
+  const Result three = limits(3);
+  CHECK(scalar(three, "order_parameters", "optimal_rate") == near(1.2803767318, 1e-6));
+  CHECK(scalar(three, "order_parameters", "max_rate") == near(1.6206745061, 1e-9));
+  CHECK(scalar(three, "order_parameters", "decay_rate") == near(0.0963681866, 1e-6));
+}
+
+TEST_CASE("the stability limit under heavy momentum is 2 (1 - b^2) / (3 + b)") {
+  for (const double b : {0.5, 0.99, 0.9999}) {
+    const Result result =
+        answer("model = { kind = 'lms', eigenvalues = [1] }\nquestion.kind = 'stability'\nrule.momentum = " +
+               std::to_string(b));
+    CHECK(scalar(result, "exact", "max_rate") == near(2 * (1 - b * b) / (3 + b), 1e-9));
+  }
+}
+
+TEST_CASE("more controls never do worse, and no baseline beats the optimum") {
+  const std::string committee =
+      "model = { kind = 'committee', students = 2, teachers = 2, T = [[1, 0], [0, 3]], noise_variance = 0.1 }\n"
+      "start = { R = [[0.1, 0], [0, 0.05]], Q = [[0.5, 0], [0, 0.3]] }\n";
+  const std::string lms =
+      "model = { kind = 'lms', eigenvalues = [1, 0.02], noise_variance = 0.01 }\nrule.batch_size = 20\nstart.at = 1\n";
+  for (const auto& [model, controls] :
+       {std::pair(committee, "['unit_rates', 'weight_decay']"), {lms, "['learning_rate', 'momentum']"}}) {
+    const Result plain = answer(model +
+                                "question = { kind = 'schedule', until = 40, methods = ['optimal', 'constant', "
+                                "'linear', 'cosine', 'wsd', 'inverse_time', 'greedy'] }");
+    for (const Group& group : plain.groups)
+      CHECK(scalar(plain, "optimal", "objective") <= group.at("objective").values[0] * 1.0005);
+    const Result wider = answer(
+        model + "question = { kind = 'schedule', until = 40, methods = ['optimal'], controls = " + controls + " }");
+    CHECK(scalar(wider, "optimal", "objective") < scalar(plain, "optimal", "objective"));
+    CHECK(!wider.warned("not_converged"));
+  }
+}
+
+TEST_CASE("a committee's bad input is refused, and its traps are named") {
+  const std::string model =
+      "model = { kind = 'committee', students = 2, teachers = 2 }\nquestion = { kind = 'curve', until = 100, methods = "
+      "['order_parameters'] }\n";
+  CHECK_MENTIONS(refusal(model + "rule.learning_rate = 1\nstart = { R = [[0, 0], [0, 0]], Q = [[1, 0.1], [0, 1]] }"),
+                 "symmetric");
+  CHECK_MENTIONS(refusal(model + "rule.learning_rate = 1\nstart = { R = [[0, 0]], Q = [[1, 0], [0, 1]] }"), "2 x 2");
+  CHECK(answer(model + "rule.learning_rate = 1\nstart = { R = [[0, 0], [0, 0]], Q = [[0.2, 0], [0, 0.4]] }")
+            .warned("unreachable"));
+  CHECK(answer(model + "rule.learning_rate = 3").warned("unstable"));
+  CHECK(answer(model + "rule.learning_rate = 2").warnings.empty());
+}
+
+}  // namespace
+}  // namespace sgdcast::testing

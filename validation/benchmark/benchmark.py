@@ -1,0 +1,118 @@
+"""Times sgdcast beside its peers at equal accuracy, and measures how each method grows with its job."""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import peers
+import problems
+from problems import Runner
+
+Comparison = tuple[str, float, float, float]  # What, the other's seconds, ours, the least ratio allowed.
+
+
+def require(holds: bool, what: str) -> None:
+    if not holds:
+        raise SystemExit(f"not at equal accuracy: {what}")
+
+
+def densities(runner: Runner) -> Iterator[Comparison]:
+    for axes, problem, scipy_peer in (
+        ("x", problems.LINE, peers.scipy_line),
+        ("xy", problems.PLANE, peers.scipy_plane),
+    ):
+        ours = runner.run(problem, repeats=10)
+        error = peers.density_error([ours.variables[axis] for axis in axes], ours.variables["density"][-1])
+        for name, (seconds, theirs) in (("SciPy", scipy_peer()), ("py-pde", peers.py_pde(len(axes)))):
+            require(error <= theirs < 1e-2, f"L1 error {error:.2g} against {theirs:.2g} by {name}")
+            yield f"Fokker-Planck, {len(axes)}-D, against {name}", seconds, ours.seconds, 3
+
+
+def ensembles(runner: Runner) -> Iterator[Comparison]:
+    seconds, error = peers.numba_ensemble(10_000, 1000)
+    ours = runner.run(problems.LMS, repeats=5)
+    require(max(error, abs(ours.variables["mean_square"][-1] * 28 - 1)) < 0.06, "the equilibrium mean square")
+    yield "LMS ensemble, against numba", 10 * seconds, ours.seconds, 2.5
+    yield "two threads, against one", ours.seconds, runner.run(problems.LMS, threads=2, repeats=5).seconds, 1.7
+    yield (
+        "LMS typed as a formula, against built in",
+        ours.seconds,
+        runner.run(problems.TYPED_LMS, repeats=3).seconds,
+        1 / 3,
+    )
+
+
+def schedules(runner: Runner) -> Iterator[Comparison]:
+    seconds, optimum = peers.casadi_schedule(0.01, 600)
+    ours = runner.run(problems.COMMITTEE + problems.PAPER_START, repeats=5)
+    require(abs(ours.variables["objective"] / optimum - 1) < 1e-3, f"the optimum, {optimum:.6g} by CasADi")
+    yield "optimal schedule, against CasADi", seconds, ours.seconds, 30
+
+
+def networks(runner: Runner) -> Iterator[Comparison]:
+    table = runner.write_data()
+    plain = runner.run(problems.NETWORK, repeats=3).seconds
+    adaptive = runner.run(problems.NETWORK, "rule.momentum=adaptive", "rule.anneal={after=0}", repeats=3).seconds
+    yield "70-70-39 step, against NumPy", 10 * peers.numpy_network(table, problems.NETWORK_STEPS // 10), plain, 3
+    yield "adaptive-momentum step, against plain", plain, adaptive, 1 / 3
+
+
+def compare(runner: Runner) -> bool:
+    print("| job | other (s) | sgdcast (s) | ratio | floor |\n|---|---|---|---|---|")
+    met = True
+    for rows in (densities, ensembles, schedules, networks):
+        for what, other, ours, floor in rows(runner):
+            print(f"| {what} | {other:.3g} | {ours:.3g} | {other / ours:.3g} | {floor:.2g} |", flush=True)
+            met = met and other / ours >= floor
+    small = [str(runner.program), "run", str(Path(__file__).parents[2] / "examples/diabetes_stability.toml"), "-q"]
+    seconds, _ = peers.best_of(10, lambda: subprocess.run(small, cwd=runner.folder, check=True, capture_output=True))
+    print(f"\nThe whole command on examples/diabetes_stability.toml: {1000 * seconds:.0f} ms")
+    return met
+
+
+def scale(runner: Runner) -> None:
+    runner.write_data()
+    ten = "model.students=10", "model.teachers=10", "question.until=6000"
+    jobs: list[tuple[str, str, tuple[str, ...], tuple[str, ...]]] = [
+        ("`exact`, 1e5 and 1e6 modes, 1,000 updates", problems.POWER_LAW, (), ("model.dimension=1e6",)),
+        ("`exact`, 60 features, 1e4 and 1e5 updates", problems.WIDE_DATA, (), ("question.until=1e5",)),
+        ("`simulation`, 1e8 and 1e9 updates", problems.LMS, (), ("question.times=[10000]",)),
+        ("`fokker_planck`, 162² and 512² cells", problems.PLANE, ("grid.cells=162",), ("grid.cells=512",)),
+        ("`fokker_planck`, 45³ and 96³ cells", problems.SPACE, ("grid.cells=45",), ("grid.cells=96",)),
+        ("`exact` chain, 32² and 101² cells", problems.PLANE_CHAIN, ("grid.cells=32",), ("grid.cells=101",)),
+        ("`optimal`, LMS, 1e5 and 1e6 updates", problems.LMS_SCHEDULE, (), ("question.until=1e6",)),
+        (
+            "`optimal`, two units, windows 1,000 and 10,000",
+            problems.COMMITTEE,
+            ("question.until=1000",),
+            ("question.until=1e4",),
+        ),
+        ("`optimal`, two and ten units, windows 600 and 6,000", problems.COMMITTEE, (), ten),
+        ("network, 1e5 and 1e6 updates", problems.NETWORK, (), ("question.times=[1e6]",)),
+    ]
+    print("| job | usual (s) | usual (MB) | large (s) | large (MB) |\n|---|---|---|---|---|")
+    for what, problem, *sizes in jobs:
+        cells = [
+            f"{each.seconds:.2g} | {each.megabytes:.0f}" for each in (runner.run(problem, *size) for size in sizes)
+        ]
+        print(f"| {what} | {' | '.join(cells)} |", flush=True)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", nargs="?", choices=["peers", "scaling"], help="only this part")
+    parser.add_argument("--program", type=Path, default=Path("build/bin/sgdcast"))
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        runner = Runner(arguments.program.resolve(), Path(folder))
+        met = arguments.part == "scaling" or compare(runner)
+        if arguments.part != "peers":
+            scale(runner)
+    return 0 if met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

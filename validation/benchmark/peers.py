@@ -1,0 +1,221 @@
+"""What a careful user would write with SciPy, NumPy, numba, py-pde and CasADi. Each runs on one thread.
+
+A peer returns its best time in seconds and its error, so that the comparison can be held to equal accuracy.
+"""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import casadi
+import numba
+import numpy as np
+import pde
+from numpy.typing import NDArray
+from scipy import linalg, sparse, special
+
+Array = NDArray[np.float64]
+
+PULL = np.array([[1.0, 0.3], [0.3, 0.6]])
+SPREAD = np.array([[0.5, 0.3], [0.3, 0.4]])
+PLANE_START = np.array([1.5, -1.0])
+OVERLAPS = np.array([[0.2, 5e-7, 8e-7, 3e-7], [5e-7, 0.4, 1e-7, 6e-7]])  # [Q, R]
+
+
+def best_of(count: int, work: Callable[[], Any]) -> tuple[float, Any]:
+    times = []
+    for _ in range(count):
+        began = time.perf_counter()
+        outcome = work()
+        times.append(time.perf_counter() - began)
+    return min(times), outcome
+
+
+def centres(cells: int) -> Array:
+    return np.asarray((np.arange(cells) + 0.5) * 10 / cells - 5, dtype=float)
+
+
+def gaussian(axes: list[Array], mean: Array, covariance: Array) -> Array:
+    offset = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1) - mean
+    form = np.sum(offset @ np.linalg.inv(covariance) * offset, axis=-1)
+    return np.asarray(np.exp(-form / 2) / np.sqrt(np.linalg.det(2 * np.pi * covariance)))
+
+
+def start_density(axes: list[Array]) -> Array:
+    if len(axes) == 1:
+        return gaussian(axes, np.array([2.0]), np.array([[0.01]]))
+    return gaussian(axes, PLANE_START, np.eye(2) / 16)
+
+
+def density_error(axes: list[Array], density: Array) -> float:
+    """The L1 distance from the Ornstein-Uhlenbeck solution at t = 1."""
+    d = len(axes)
+    pull, spread = PULL[:d, :d], SPREAD[:d, :d]
+    mean, variance = (np.array([2.0]), 0.01) if d == 1 else (PLANE_START, 1 / 16)
+    decay = linalg.expm(-pull)
+    settled = linalg.solve_continuous_lyapunov(pull, 2 * spread)
+    exact = gaussian(axes, decay @ mean, settled + decay @ (variance * np.eye(d) - settled) @ decay.T)
+    return float(np.abs(density.reshape(exact.shape) - exact).sum() * np.prod([x[1] - x[0] for x in axes]))
+
+
+def scipy_line(cells: int = 1024, steps: int = 200) -> tuple[float, float]:
+    """Crank-Nicolson on a tridiagonal matrix that is factorised once, with a damped start."""
+    x = centres(cells)
+
+    def solve() -> Array:
+        h, half = 10 / cells, 0.5 / steps
+        velocity = -(x[1:] + x[:-1]) / 2
+        up, down = (half * (0.5 / h**2 + sign * velocity / (2 * h)) for sign in (1, -1))
+        diagonal = np.ones(cells)
+        diagonal[:-1] += up
+        diagonal[1:] += down
+        factors = linalg.lapack.dgttrf(-up, diagonal, -down)[:5]
+        p = start_density([x])
+        for _ in range(4):
+            p = linalg.lapack.dgttrs(*factors, p)[0]
+        for _ in range(steps - 2):
+            p = 2 * linalg.lapack.dgttrs(*factors, p)[0] - p
+        return p
+
+    seconds, density = best_of(20, solve)
+    return seconds, density_error([x], density)
+
+
+def scipy_plane(cells: int = 256) -> tuple[float, float]:
+    """The exponential of a nine-point operator, as a Chebyshev series."""
+    axes = [centres(cells)] * 2
+
+    def solve() -> Array:
+        h, eye = 10 / cells, sparse.identity(cells)
+        first = sparse.diags([-0.5 / h, 0.5 / h], [-1, 1], (cells, cells))
+        second = sparse.diags([h**-2, -2 * h**-2, h**-2], [-1, 0, 1], (cells, cells))
+        inward = PULL @ np.reshape(np.meshgrid(*axes, indexing="ij"), (2, -1))
+        terms = [(first, eye, inward[0]), (eye, first, inward[1]), (first, first, 2 * SPREAD[0, 1])]
+        terms += [(second, eye, SPREAD[0, 0]), (eye, second, SPREAD[1, 1])]
+        operator: Any = sum(sparse.kron(a, b, "csr") @ sparse.diags(c * np.ones(cells**2)) for a, b, c in terms)
+        radius = abs(operator).sum(axis=0).max() / 2
+        doubled = (2 / radius * operator + 2 * sparse.identity(cells**2)).todia()
+        chebyshev = [start_density(axes).ravel()]
+        chebyshev.append(doubled @ chebyshev[0] / 2)
+        total = special.ive(0, radius) * chebyshev[0]
+        for degree in range(1, int(7 * radius**0.5)):
+            total += 2 * special.ive(degree, radius) * chebyshev[1]
+            chebyshev = [chebyshev[1], doubled @ chebyshev[1] - chebyshev[0]]
+        return np.asarray(total)
+
+    seconds, density = best_of(3, solve)
+    return seconds, density_error(axes, density)
+
+
+def py_pde(dimension: int) -> tuple[float, float]:
+    """Its compiled explicit stepper near the stability limit, without the time to compile."""
+    cells, steps = (1024, 40000) if dimension == 1 else (256, 1400)
+    axes = [centres(cells)] * dimension
+    plane = "d_dx((x + 0.3*y)*p) + d_dy((0.3*x + 0.6*y)*p) + 0.5*d2_dx2(p) + 0.4*d2_dy2(p) + 0.6*d_dx(d_dy(p))"
+    equation = pde.PDE({"p": "d_dx(x*p) + 0.5*laplace(p)" if dimension == 1 else plane}, bc={"value": 0})
+    start = pde.ScalarField(pde.CartesianGrid([[-5, 5]] * dimension, cells), start_density(axes))
+    stepper = pde.EulerSolver(equation, backend="numba", adaptive=False).make_stepper(start, dt=1 / steps)
+    stepper(start.copy(), 0.0, 1 / steps)
+    field = start.copy()
+    seconds, _ = best_of(1, lambda: stepper(field, 0.0, 1.0))
+    return seconds, density_error(axes, field.data)
+
+
+def numba_ensemble(runs: int, steps: int) -> tuple[float, float]:
+    """One-dimensional LMS on NumPy's fastest generator. The error is that of the equilibrium mean square."""
+
+    def train(generator: np.random.Generator) -> Array:
+        error = np.ones(runs)
+        for _ in range(steps):
+            for run in range(runs):
+                x = 2 * generator.standard_normal()
+                error[run] += 0.05 * (generator.standard_normal() - error[run] * x) * x
+        return error
+
+    compiled = numba.njit(fastmath=True)(train)
+    seconds, error = best_of(4, lambda: compiled(np.random.Generator(np.random.SFC64(0))))
+    return seconds, abs(float(np.mean(error**2)) * 28 - 1)
+
+
+def numpy_network(table: Array, steps: int) -> float:
+    """Plain SGD on a 70-70-39 sigmoid network, in place wherever NumPy allows."""
+    generator = np.random.default_rng(0)
+    lower, upper = generator.normal(size=(70, 71)) / 70**0.5, generator.normal(size=(39, 71)) / 70**0.5
+    inputs, targets = np.c_[table[:, :70], np.ones(len(table))], table[:, 70:].copy()
+    hidden = np.ones(71)
+
+    def train() -> None:
+        for row in generator.integers(len(table), size=steps):
+            x = inputs[row]
+            h = special.expit(lower @ x, out=hidden[:70])
+            y = special.expit(upper @ hidden)
+            delta = (y - targets[row]) * y * (1 - y)
+            below = (delta @ upper)[:70] * h * (1 - h)
+            linalg.blas.dger(-0.1, hidden, delta, a=upper.T, overwrite_a=True)
+            linalg.blas.dger(-0.1, x, below, a=lower.T, overwrite_a=True)
+
+    return best_of(3, train)[0]
+
+
+def committee_equations(noise: float) -> tuple[Any, Any]:
+    """The order-parameter equations and the error for two erf students and teachers, as CasADi functions."""
+    places = [(0, 0), (0, 1), (1, 1), (0, 2), (0, 3), (1, 2), (1, 3)]
+    state, rate, signs = casadi.SX.sym("x", 7), casadi.SX.sym("rate"), [-1, -1, 1, 1]
+    fields = casadi.SX.eye(4)
+    fields = casadi.densify(fields)
+    for k, (a, b) in enumerate(places):
+        fields[a, b] = fields[b, a] = state[k]
+
+    def weighted(c: Any, unit: int) -> Any:
+        return c - casadi.mtimes(c[:, unit] / (1 + c[unit, unit]), c[unit, :])
+
+    def error(c: Any) -> Any:
+        scale = [(1 + c[a, a]) ** -0.5 for a in range(4)]
+        pairs = [(a, b, signs[a] * signs[b] * (1 if a == b else 2)) for a in range(4) for b in range(a, 4)]
+        return sum(weight * casadi.asin(c[a, b] * scale[a] * scale[b]) for a, b, weight in pairs) / np.pi
+
+    def slopes(a: int, b: int) -> Any:
+        return 2 / np.pi / casadi.sqrt((1 + fields[a, a]) * (1 + fields[b, b]) - fields[a, b] ** 2)
+
+    once = [weighted(fields, unit) for unit in range(2)]
+    pull = [casadi.mtimes(once[i], casadi.vertcat(*[signs[a] * slopes(i, a) for a in range(4)])) for i in range(2)]
+    change = []
+    for a, b in places:
+        own = pull[a][b]
+        if b < 2:
+            own += pull[b][a] + rate * slopes(a, b) * (2 * error(weighted(once[a], b)) + noise)
+        change.append(rate * own)
+    return (
+        casadi.Function("change", [state, rate], [casadi.cse(casadi.vertcat(*change))]),
+        casadi.Function("error", [state], [error(fields)]),
+    )
+
+
+def casadi_schedule(noise: float, window: float, intervals: int = 200) -> tuple[float, float]:
+    """Hermite-Simpson collocation under IPOPT, from a good first guess. Returns the solve's time and its optimum."""
+    change, error = committee_equations(noise)
+    start = np.r_[OVERLAPS[0, :2], OVERLAPS[1, 1], OVERLAPS[:, 2:].ravel()]
+    h = window / intervals
+    state, rate = casadi.SX.sym("x", 7), casadi.SX.sym("rate")
+    half_step = casadi.integrator("step", "rk", {"x": state, "p": rate, "ode": change(state, rate)}, 0, h / 2)
+    path = [start]
+    for _ in range(2 * intervals):
+        path.append(half_step(x0=path[-1], p=1.5)["xf"].full().ravel())
+
+    rates, ends, middles = (casadi.MX.sym("z", *size) for size in ((1, intervals + 1), (7, intervals), (7, intervals)))
+    nodes = casadi.horzcat(start, ends)
+    at_nodes = change.map(intervals + 1)(nodes, rates)
+    at_middles = change.map(intervals)(middles, (rates[1:] + rates[:-1]) / 2)
+    left, right = at_nodes[:, :-1], at_nodes[:, 1:]
+    defects = casadi.veccat(
+        middles - (ends + nodes[:, :-1]) / 2 - h / 8 * (left - right),
+        ends - nodes[:, :-1] - h / 6 * (left + right + 4 * at_middles),
+    )
+    problem = {"x": casadi.veccat(rates, ends, middles), "f": casadi.log(error(ends[:, -1])), "g": defects}
+    quiet = {"ipopt": {"print_level": 0, "sb": "yes"}, "print_time": False, "show_eval_warnings": False}
+    solver = casadi.nlpsol("solver", "ipopt", problem, quiet)
+    free = np.full(14 * intervals, np.inf)
+    guess = np.r_[np.full(intervals + 1, 1.5), np.ravel(path[2::2]), np.ravel(path[1::2])]
+    low, high = np.r_[np.zeros(intervals + 1), -free], np.r_[np.full(intervals + 1, 3), free]
+    seconds, solution = best_of(1, lambda: solver(x0=guess, lbx=low, ubx=high, lbg=0, ubg=0))
+    return seconds, float(np.exp(float(solution["f"])))
