@@ -34,7 +34,25 @@ bool is_headline(const Group& group, const Fact& fact) {
          (fact.variable != "excess_loss" || group.find("max_rate") == nullptr);
 }
 
-std::optional<Warning> compare(const Group& first, const Group& second) {
+std::string remedy(const Result& result, const Group& first, const Group& second) {
+  const auto involves = [&](const std::string& name) { return first.name == name || second.name == name; };
+  const std::string question = attribute(result, "question");
+  const std::string truth = attribute(result, "model") == "diffusion" ? "fokker_planck"
+                            : question == "schedule"                  ? "optimal"
+                                                                      : "exact";
+  if (!involves("simulation"))
+    return involves(truth) ? "trust " + truth + ", since the other is an approximation"
+                           : "check both against " + truth + " or simulation";
+  if (result.warned("not_converged") || question == "equilibrium")
+    return "the simulated runs may not have settled, so check them over a longer time";
+  if (attribute(result, "model") == "committee")
+    return "the equations hold for infinite input dimension, so raise simulation.dimension";
+  if (truth == "fokker_planck" && involves(truth)) return "lower simulation.time_step, or raise simulation.runs";
+  return involves(truth) ? "rare runs may carry the mean, so raise simulation.runs or lower the rate"
+                         : "the approximation is poor here, so trust the simulation";
+}
+
+std::optional<Warning> compare(const Result& result, const Group& first, const Group& second) {
   if (last_time(first) != last_time(second)) return std::nullopt;
   const std::vector<Fact> ours = facts(first);
   const std::vector<Fact> theirs = facts(second);
@@ -47,14 +65,9 @@ std::optional<Warning> compare(const Group& first, const Group& second) {
     const double allowed = (0.1 + grid_error(first) + grid_error(second)) * size +
                            4 * std::hypot(a.error.value_or(0), b->error.value_or(0));
     if (size == inf || (!one_is_infinite && std::abs(a.value - b->value) <= allowed)) continue;
-    const bool simulated = first.name == "simulation" || second.name == "simulation";
-    const bool exact = first.name == "exact" || second.name == "exact";
-    const char* remedy = simulated && exact ? "rare runs may carry the mean, so raise simulation.runs or lower the rate"
-                         : exact            ? "trust exact, since the other is an approximation"
-                         : simulated        ? "the approximation is poor here, so trust the simulation"
-                                            : "check both against exact or simulation";
-    return Warning{"methods_disagree", fmt::format("{} is {} by {} but {} by {}; {}.", a.label, format_fact(a),
-                                                   first.name, format_fact(*b), second.name, remedy)};
+    return Warning{"methods_disagree",
+                   fmt::format("{} is {} by {} but {} by {}; {}.", a.label, format_fact(a), first.name, format_fact(*b),
+                               second.name, remedy(result, first, second))};
   }
   return std::nullopt;
 }
@@ -109,7 +122,7 @@ std::vector<Warning> disagreements(const Result& result) {
   if (reference == nullptr && !schedules) reference = result.groups.data();
   for (const Group& group : result.groups) {
     if (reference == nullptr || &group == reference || (schedules && group.name != "simulation")) continue;
-    if (const std::optional<Warning> warning = compare(*reference, group)) warnings.push_back(*warning);
+    if (const std::optional<Warning> warning = compare(result, *reference, group)) warnings.push_back(*warning);
   }
   return warnings;
 }

@@ -45,13 +45,36 @@ struct SmallNoise {
   }
 };
 
+void check_minimum(const SmallNoise& system, const Gaussian& settled, const Task& task) {
+  const Linearisation local = system.at(0, settled.mean);
+  for (size_t i = 0; i < system.view->dimension(); ++i) {
+    const double deviation = std::sqrt(std::abs(settled.covariance(i, i)));
+    Vector moved = settled.mean;
+    moved[i] += deviation;
+    if (deviation > 1e-9 * std::abs(moved[i]) &&
+        max_abs(system.at(0, moved).drift) > 30 * deviation * max_abs(local.jacobian.values)) {
+      throw InputError("question.methods", fmt::format("{} needs a minimum that is quadratic over the width of the "
+                                                       "noise, and this one is too flat; use exact or fokker_planck",
+                                                       task.group.name));
+    }
+  }
+  const auto overshoots = [](std::complex<double> value) { return std::abs(1.0 + value) >= 1; };
+  if (task.setup.counts_updates && std::ranges::any_of(eigenvalues(local.jacobian), overshoots)) {
+    task.warn("unstable",
+              "At this rate each update overshoots the minimum, so the expansions about it do not hold; lower "
+              "rule.learning_rate.");
+  }
+}
+
 Gaussian settle(const SmallNoise& system, const Task& task) {
   // A start on a point of symmetry would rest on a maximum.
   for (const double nudge : {0.0, 1e-3}) {
     Vector start = system.start.mean;
     for (size_t i = 0; i < system.view->dimension(); ++i) start[i] += nudge * (1 + std::abs(start[i])) / (i + 1);
-    if (const auto settled = gaussian_equilibrium(system.at, start, task.observer))
+    if (const auto settled = gaussian_equilibrium(system.at, start, task.observer)) {
+      check_minimum(system, *settled, task);
       return SmallNoise::resized(*settled, system.view->dimension());
+    }
   }
   throw InputError("start.at",
                    fmt::format("{} expands about a minimum, and the drift leads from the start to none; start near one",

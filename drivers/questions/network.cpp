@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "linear/spectrum_noise.hpp"
 #include "linear/stability.hpp"
 #include "network/local.hpp"
 #include "questions/linear.hpp"
@@ -35,6 +36,10 @@ void simulate(const Task& task) {
       std::ranges::transform(state, std::back_inserter(weights), or_inf);
   });
   Group& group = task.group;
+  const double ordinary = network.score(network.training(), task.setup.start.at).loss +
+                          network.score(network.training(), Vector(network.dimension())).loss;
+  if (const double worst = max_abs(losses); worst > 1e8 * (1 + ordinary) && worst < inf)
+    task.warn("unstable", "The loss explodes in some runs; lower rule.learning_rate.");
   group.set_index("run", "run", losses.size());
   group.set_index("kept_run", "run whose weights are kept", weights.size() / network.dimension());
   group.set_index("component", "weight", network.dimension());
@@ -93,12 +98,25 @@ void predict(const Task& task) {
       group.set_scalar("critical_rate", "rate below which the flattest direction decays slower than 1/t",
                        regime.critical_rate);
       group.set_scalar("decay_exponent", "exponent of its late decay", regime.decay_exponent);
-    } else if (rule.rate->at(1) >= stability.max_rate_mean()) {
-      task.warn(
-          "unstable",
-          fmt::format("The rate is above {:.6g}, where the minimum itself becomes unstable; lower rule.learning_rate.",
-                      stability.max_rate_mean()));
+    } else if (const double limit =
+                   LinearStability(*spectrum_noise(local.eigenvalues, 0), SteadyRule::of(rule)).max_rate();
+               rule.rate->at(1) >= limit) {
+      task.warn("unstable",
+                fmt::format("The rate is above {:.4g}, the mean-square limit for Gaussian inputs with this curvature, "
+                            "and this prediction "
+                            "ignores the noise that causes it; lower rule.learning_rate, or check by simulation.",
+                            limit));
     }
+  }
+  double modelled = 0;
+  for (size_t i = 0; i < local.eigenvalues.size(); ++i)
+    modelled += local.eigenvalues[i] * square(local.problem.start.mean[i]) / 2;
+  const double real = network.score(network.training(), setup.start.at).loss - local.least_loss;
+  if (std::abs(modelled - real) > std::min(modelled, real) + 0.1 * excess.values.back() + 1e-9 * local.least_loss) {
+    task.warn("not_converged", fmt::format("The start lies {:.3g} above the minimum in loss, but {:.3g} by the local "
+                                           "quadratic, so it is too far from it; "
+                                           "start from weights trained for longer, or simulate.",
+                                           real, modelled));
   }
   if (local.residual_gain > 0.1 * excess.values.back() + 1e-9 * local.least_loss) {
     task.warn("not_converged",

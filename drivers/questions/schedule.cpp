@@ -30,7 +30,7 @@ std::vector<Control> controls_for(const Setup& setup, const Names& names, const 
                                 : is_control(names, "learning_rate") ? 1
                                                                      : 0,
                                 rate);
-  if (is_control(names, "weight_decay")) controls.push_back({"weight_decay", rate.typical / 10});
+  if (is_control(names, "weight_decay")) controls.push_back({"weight_decay", rate.typical / 10, 3 * rate.typical});
   if (is_control(names, "momentum")) controls.push_back({"momentum", 0.5, 0.999, true});
   return controls;
 }

@@ -47,6 +47,34 @@ std::pair<double, double> local_rates(const Setup& setup) {
   return {fastest, slowest};
 }
 
+Vector nearest_in_target(const Setup& setup) {
+  const size_t d = setup.model->dimension();
+  return scout_target(condition_of(setup.question.target, d), density_problem(setup),
+                      Box(d, {0, 1 + max_abs(setup.start.at)}), setup.settings.grid.bounds);
+}
+
+// Further rates that a diffusion's time step must resolve: of its coefficients in time, and of the way to the target.
+double outside_rate(const Setup& setup) {
+  const auto& model = *setup.model_as<FormulaDiffusion>();
+  const double end = setup.question.end();
+  Vector size(2);
+  Vector slope(2);
+  for (int k = 0; k < 200; ++k) {
+    const Linearisation now = model.linearise(end * (k + 0.382) / 200, setup.start.at);
+    const Linearisation later = model.linearise(end * ((k + 0.382) / 200 + 1e-8), setup.start.at);
+    size = {std::max(size[0], max_abs(now.drift)), std::max(size[1], max_abs(now.noise.values))};
+    slope = {std::max(slope[0], distance_l1(now.drift, later.drift)),
+             std::max(slope[1], distance_l1(now.noise.values, later.noise.values))};
+  }
+  double rate = 0;
+  for (size_t k = 0; k < 2; ++k)
+    rate = slope[k] > 0 && size[k] < inf ? std::max(rate, 0.1 * slope[k] / (1e-8 * end * size[k])) : rate;
+  if (setup.question.kind != "passage") return rate;
+  const double distance =
+      distance_l1(nearest_in_target(setup), setup.start.at) + std::sqrt(max_abs(setup.start.full_covariance().values));
+  return std::max(rate, 2 * (size[0] / distance + size[1] / square(distance)));
+}
+
 double state_work(const Setup& setup, double steps) {
   const auto* model = setup.model_as<LearningModel>();
   const double runs = std::max<double>(setup.settings.simulation.runs, Random::lanes);
@@ -86,7 +114,7 @@ StateProcess state_process(const Setup& setup) {
   const double momentum = setup.rule.momentum_kind == Momentum::scalar ? std::abs(setup.rule.momentum->at(1)) : 0;
   double end = settles ? 30 / slowest + (setup.counts_updates ? 60 / (1 - momentum) : 0) : setup.question.end();
   if (!setup.counts_updates) {
-    const double natural = std::min(end > 0 ? end / 500 : inf, 0.02 / fastest);
+    const double natural = std::min(end > 0 ? end / 500 : inf, 0.02 / std::max(fastest, outside_rate(setup)));
     state.step = setup.settings.time_step.value_or(natural < inf ? natural : 1e-3);
   }
   if (settles) {
@@ -122,8 +150,7 @@ void simulate_passage(const Task& task) {
   const Setup& setup = task.setup;
   const size_t d = setup.model->dimension();
   const Condition target = condition_of(setup.question.target, d);
-  const Box around(d, {0, 1 + max_abs(setup.start.at)});
-  scout_target(target, density_problem(setup), around, setup.settings.grid.bounds);
+  nearest_in_target(setup);  // Refuses a target that is empty or holds the start.
   const StateProcess state = state_process(setup);
   const double horizon = setup.settings.max_steps * state.step;
   if (horizon < setup.question.end())
@@ -132,6 +159,7 @@ void simulate_passage(const Task& task) {
   PassageTimes passages = first_passages(*state.process, d, target, state.step, setup.settings.max_steps,
                                          ensemble_options(task, setup.rule), task.observer);
   Vector& times = passages.times;
+  for (double& time : times) time -= setup.counts_updates ? 0 : state.step / 2;  // It arrived within the step.
   std::ranges::sort(times);
   const double runs = times.size();
   const auto binomial_error = [&](double p) { return std::sqrt(p * (1 - p) / runs); };

@@ -189,6 +189,7 @@ void simulate_state(const Task& task) {
   if (!histogram && setup.counts_updates) task.set_rates(setup.rule);
   if (timed) return;
   group.set_scalar("settling_time", "time for which the runs went on from the start", state.times.back());
+  group.attributes["note"] = "runs settle about the start, and are not long enough for rare hops to other wells.";
   warn_if_unsettled(task, layout, means, state.times.back());
 }
 

@@ -41,7 +41,7 @@ OdeSystem CommitteeDynamics::shape(double end, double tolerance) const {
                    .largest_error =
                        [this, tolerance](View x) {
                          return std::max(1e3 * tolerance * model_.generalization_error(x),
-                                         model_.precision_floor() / 250);
+                                         model_.precision_floor() / (model_.activation == Activation::relu ? 5 : 250));
                        }};
   for (const SchedulePtr& rate : rule_.unit_rates)
     system.breakpoints = merge_times(system.breakpoints, rate->breakpoints(0, end));
@@ -69,6 +69,10 @@ void CommitteeDynamics::prepare(double time, View state, View controls) {
 
 void CommitteeDynamics::rhs(double time, View state, View controls, Span rate) {
   prepare(time, state, controls);
+  // At the perfect student the rectified averages are all rounding, on which an integrator would crawl.
+  const bool may_rest = model_.activation == Activation::relu && model_.noise_variance == 0 && decay_ == 0;
+  if (may_rest && model_.generalization_error(state) < model_.precision_floor() / 2)
+    return void(std::ranges::fill(rate, 0));
   averaging_->evaluate(at_, values_, nullptr, nullptr);
   const size_t students = model_.students;
   for (size_t i = 0, r = 0, q = model_.q_index(0, 0), w = model_.weight_index(0); i < students; ++i, ++w) {

@@ -24,7 +24,7 @@ Matrix jacobian(const Committee& model, const Vector& state, double rate) {
 double growth(const Matrix& a) {
   double highest = -inf;
   for (const std::complex<double> value : eigenvalues(a))
-    highest = std::abs(value) > 1e-7 * max_abs(a.values) ? std::max(highest, value.real()) : highest;
+    highest = std::abs(value) > 1e-12 * max_abs(a.values) ? std::max(highest, value.real()) : highest;
   return highest;
 }
 

@@ -40,7 +40,7 @@ void DriftSwitch::observe(double t, const double* gradient, size_t stride) {
 }
 
 double default_drift_threshold(size_t components) {
-  return std::max(2.0, find_root([&](double level) { return std::erfc(level) * components - 1e-3; }, 0, 10, 20));
+  return find_root([&](double level) { return std::erfc(level) * components - 1e-5; }, 0, 10, 20);
 }
 
 }  // namespace sgdcast

@@ -32,8 +32,8 @@ class DriftSwitch {
   double switches_ = 0;
 };
 
-/// Pure noise gives a drift of variance 1/2. This is the level that none of the components exceeds with
-/// probability 0.999 at one instant, and never less than the thesis's 2.
+/// Pure noise gives a drift of variance 1/2. This is the level that some component exceeds with probability 1e-5 at one
+/// instant, which makes a false alarm rare over a whole run.
 double default_drift_threshold(size_t components);
 
 }  // namespace sgdcast

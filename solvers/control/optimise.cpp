@@ -216,8 +216,11 @@ class Search {
       candidate.hamiltonian = minimum.value < inf ? sweep.hamiltonian() : 0;
       candidate.mesh = sweep.mesh();
       candidate.is_exhausted = minimum.evaluations >= allowed;
-      if (minimum.value < inf && (system_.is_discrete() || growth < 1.6)) break;
+      if (minimum.value < inf && (system_.is_discrete() || growth < 1.6)) return candidate;
     }
+    // It may owe its value to steps that are too long for it.
+    candidate.value =
+        Sweep(system_, candidate.knots, end_, {}, search_fineness, options_.floor, observer_).evaluate(values, {});
     return candidate;
   }
 

@@ -17,6 +17,8 @@ void evolve(FluxOperator& op, Flux flux, const DriftDiffusion& model, const Dens
     frames.record(masses);
     now = time;
   }
+  const auto absorbs = [](const Axis& axis) { return std::ranges::count(axis.walls, Wall::absorbing) > 0; };
+  if (std::ranges::none_of(op.grid().axes, absorbs)) frames.time_error += std::abs(sum(masses) - 1);
 }
 
 // Corrects the fitted equilibrium towards the central operator's, with the fitted operator as the preconditioner. The

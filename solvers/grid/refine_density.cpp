@@ -133,6 +133,7 @@ class Refiner {
     std::optional<DensityAnswer> best;
     Vector changes;
     double cost = 0;
+    double ripple_before = 0;
     for (int level = fixed ? -2 : 0, failures = 0; !fixed || level <= 0; ++level) {
       const Grid grid = first.refined(std::pow(refinement, level));
       const double before = effort_.spent();
@@ -141,6 +142,12 @@ class Refiner {
         DensityAnswer answer = solve(grid, fixed ? options_.tolerance : tolerance, effort_);
         if (best) changes.push_back(change(*best, answer));
         answer.error = std::min(2.0, refinement_error(changes, scheme_.order) + answer.frames.time_error);
+        // Finer cells then only add rounding, which high derivatives amplify.
+        const bool is_past_best = best && !fixed &&
+                                  ((best->error <= tolerance && answer.error > best->error) ||
+                                   answer.frames.time_error > best->error + tolerance);
+        if (is_past_best) break;
+        ripple_before = best ? best->frames.ripple() : 0;
         best = std::move(answer);
       } catch (const OutOfEffort&) {
         if (best && !fixed) break;
@@ -154,7 +161,10 @@ class Refiner {
       // Changes of order one may yet fall, once the cells are finer than the density.
       const bool is_stuck =
           has_stalled(changes) && (changes.back() < 1e-10 || (changes.back() < 0.3 && grid.size() > 3000));
-      if (!fixed && (is_stuck || (best->error <= tolerance && best->frames.ripple() <= tolerance / 12))) break;
+      // Negative values that no longer change with the grid belong to the equation.
+      const double ripple = best->frames.ripple();
+      const bool is_smooth = ripple <= tolerance / 12 || std::abs(ripple - ripple_before) < 0.3 * ripple;
+      if (!fixed && (is_stuck || (best->error <= tolerance && is_smooth))) break;
     }
     return std::move(*best);
   }

@@ -58,12 +58,23 @@ class Swarm {
   View stiffness() const { return stiffness_; }
 
   void scatter(double scale) {
+    const Matrix before = x_;
     for (size_t p = 0; p < paths; ++p) {
-      for (size_t i = 0; i < d_; ++i) x_(i, p) += scale * std::pow(10.0, 4.0 * p / paths - 2) * random_.normal();
+      for (size_t i = 0; i < d_; ++i) x_(i, p) += scale * std::pow(10.0, 7.0 * p / paths - 2) * random_.normal();
     }
+    for (int round = 0; round < 12;
+         ++round) {  // Back towards the start, from where the model overflows or is undefined.
+      model_.coefficients(0, x_.values, drift_.values, diffusion_.values);
+      for (size_t k = 0; k < x_.values.size(); ++k) {
+        if (std::abs(drift_.values[k]) < 1e50 && std::abs(diffusion_(k / paths * (d_ + 1), k % paths)) < 1e50) continue;
+        for (size_t i = 0; i < d_; ++i) x_(i, k % paths) = (3 * before(i, k % paths) + x_(i, k % paths)) / 4;
+      }
+    }
+    reach_ = scale;
   }
 
-  void step(double time, View lengths) {
+  /// After `scatter`, it shortens any step in which the drift would more than double a path's distance.
+  void step(double time, Span lengths) {
     const Matrix drift_before = drift_;
     const Matrix diffusion_before = diffusion_;
     model_.coefficients(time, x_.values, drift_.values, diffusion_.values);
@@ -80,6 +91,8 @@ class Swarm {
                          std::sqrt(std::abs(diffusion_before(i * (d_ + 1), p))));
       }
       if (moved > 0 && is_smooth_) stiffness_[p] = std::sqrt(pulled / moved) + 2 * spread / moved;
+      for (size_t i = 0; i < d_; ++i)
+        lengths[p] = std::min(lengths[p], std::max(reach_, std::abs(x_(i, p))) / std::abs(drift_(i, p)));
       const double load = stiffness_[p] * lengths[p];
       for (size_t k = 0; k < d_ * d_; ++k) local.values[k] = 2 * diffusion_(k, p) * lengths[p] * (1 + load / 2);
       const Matrix factor = cholesky(local);
@@ -102,6 +115,7 @@ class Swarm {
   Random random_{0, 0};
   Matrix x_, last_, drift_, diffusion_;
   Vector stiffness_;
+  double reach_ = inf;
   bool is_smooth_ = true;
 };
 
@@ -160,7 +174,8 @@ Box scout_paths(const DriftDiffusion& model, const DensityProblem& problem, doub
     swarm.pass_breakpoint();
     for (size_t k = 0; k < steps; ++k) {  // Short steps first, to learn the stiffness.
       const auto time = [&](double step) { return piece.from + (piece.to - piece.from) * std::pow(step / steps, 4); };
-      swarm.step((time(k) + time(k + 1)) / 2, Vector(paths, time(k + 1) - time(k)));
+      Vector lengths(paths, time(k + 1) - time(k));
+      swarm.step((time(k) + time(k + 1)) / 2, lengths);
       if (k % 3 == 2 || k + 1 == steps) look();
     }
   }

@@ -30,8 +30,8 @@ TEST_CASE("the LMS equilibrium has the moments of Orr 3.41 and 3.42, by closed f
     rule.learning_rate = 0.02
     question = { kind = 'equilibrium', methods = ['exact', 'perturbation'] }
     perturbation.order = 4)");
-  CHECK(scalar(typed, "exact", "mean") == near(3, 1e-6));
-  CHECK(scalar(typed, "exact", "covariance") == near(second, 1e-3));
+  CHECK(values(typed, "exact", "mean")[0] == near(3, 1e-6));
+  CHECK(values(typed, "exact", "covariance")[0] == near(second, 1e-3));
   CHECK(relative_error(values(typed, "perturbation", "hermite_coefficient"),
                        values(closed, "perturbation", "hermite_coefficient")) < 1e-8);
 }
@@ -53,9 +53,9 @@ TEST_CASE("the exact chain's density has the exact recursion's moments, also und
                                 rate + "\nquestion = { methods = ['exact'], times = [12], kind = ";
     const Result density = answer(problem + "'density' }");
     const Result curve = answer(problem + "'curve' }");
-    CHECK(scalar(density, "exact", "mean") == near(scalar(curve, "exact", "mean"), 1e-4));
-    CHECK(scalar(density, "exact", "covariance") + square(scalar(density, "exact", "mean")) ==
-          near(scalar(curve, "exact", "mean_square"), 1e-3));
+    CHECK(values(density, "exact", "mean")[0] == near(values(curve, "exact", "mean")[0], 1e-4));
+    CHECK(values(density, "exact", "covariance")[0] + square(values(density, "exact", "mean")[0]) ==
+          near(values(curve, "exact", "mean_square")[0], 1e-3));
   }
 }
 
@@ -94,6 +94,31 @@ TEST_CASE("the third Kramers-Moyal term carries the third cumulant") {
   CHECK(third == near(40 * 2 * 1e-3, 5e-3));
 }
 
+TEST_CASE("a Kramers-Moyal density that is truly negative keeps its mass and its mean") {
+  for (const char* order : {"3", "6", "7"}) {
+    const Result result = answer(std::string(R"(
+      model = { kind = 'custom', state = ['w'], update = ['x - w'], random = { x = { law = 'exponential' } } }
+      rule.learning_rate = 0.1
+      start = { at = 1, std = 0.2 }
+      question = { kind = 'density', times = [5], methods = ['kramers_moyal'] }
+      kramers_moyal.order = )") + order);
+    CHECK(values(result, "kramers_moyal", "mass")[0] == near(1, 1e-3));
+    CHECK(values(result, "kramers_moyal", "mean")[0] == near(std::exp(-0.5), 2e-3));
+  }
+}
+
+TEST_CASE("the simulation's own time step resolves the way to the target, and a drift that oscillates") {
+  const std::string start = "start.at = 0.3\nsimulation.runs = 2000\nmodel = { kind = 'diffusion', state = ['x'], ";
+  const Result exit = answer(start +
+                             "drift = ['0'], diffusion = [['0.5']] }\nquestion = { kind = 'passage', target = 'abs(x) "
+                             "> 1', until = 1000, methods = ['simulation'] }");
+  CHECK(std::abs(scalar(exit, "simulation", "mean_time") - 0.91) < 4 * scalar(exit, "simulation", "mean_time_stderr"));
+  const Result shaken = answer(start +
+                               "drift = ['3*cos(200*t)'], diffusion = [['1e-8']] }\nquestion = { kind = 'curve', times "
+                               "= [1], methods = ['simulation'] }");
+  CHECK(values(shaken, "simulation", "mean")[0] - 0.3 == near(0.015 * std::sin(200), 0.01));
+}
+
 TEST_CASE("simulated paths of a diffusion obey its walls and find the Fokker-Planck answers") {
   const std::string model =
       "model = { kind = 'diffusion', state = ['x'], drift = ['1 - x'], diffusion = [['0.3 + 0.1*x^2']] "
@@ -122,11 +147,15 @@ TEST_CASE("an equilibrium that does not exist is not invented, and a kink does n
   for (const char* drift : {"0", "x"}) {
     const Result result = diffusing(drift, "1", "kind = 'equilibrium'");
     CHECK(result.warned("unstable"));
-    CHECK(scalar(result, "fokker_planck", "covariance") == inf);
+    CHECK(values(result, "fokker_planck", "covariance")[0] == inf);
   }
   CHECK(diffusing("-x + x^2/4", "0.1", "kind = 'equilibrium'").warned("unstable"));
+  CHECK(values(diffusing("-x*(x - 1000)*(x - 2100)/1e6", "1", "kind = 'equilibrium'"), "fokker_planck", "mean")[0] ==
+        near(2100, 1e-5));
+  CHECK(values(diffusing("1 - exp(x - 3)", "0.01", "kind = 'equilibrium'"), "fokker_planck", "mean")[0] ==
+        near(2.995, 1e-4));
   const Result laplace = diffusing("-sign(x)", "1", "kind = 'equilibrium'");
-  CHECK(std::abs(scalar(laplace, "fokker_planck", "mean")) < 3 * scalar(laplace, "fokker_planck", "error_estimate"));
+  CHECK(std::abs(values(laplace, "fokker_planck", "mean")[0]) < 3 * scalar(laplace, "fokker_planck", "error_estimate"));
 }
 
 TEST_CASE(

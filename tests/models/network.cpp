@@ -61,7 +61,7 @@ TEST_CASE("the gradient and both Hessian products match finite differences, for 
     Propagator propagator(c.architecture, false);
     Vector differenced(c.weights.size());
     for (size_t i = 0; i < differenced.size(); ++i) {
-      for (const double step : {-1e-6, 1e-6}) {
+      for (const double step : {-1e-5, 1e-5}) {
         Vector weights = c.weights;
         weights[i] += step;
         differenced[i] += propagator.evaluate(weights.data(), c.input, c.target) / (2 * step);
@@ -141,7 +141,7 @@ TEST_CASE("conjugate gradient, the on-line eigenvalue and the local prediction f
   const double least = scalar(exact, "exact", "excess_loss") / scalar(exact, "exact", "misadjustment");
   const Result batch = answer(on_diabetes(
       one_layer, "start.at = 0\nrule.kind = 'conjugate_gradient'\nquestion = { kind = 'curve', times = [15] }"));
-  CHECK(scalar(batch, "simulation", "loss") == near(least, 1e-9));
+  CHECK(values(batch, "simulation", "loss")[0] == near(least, 1e-9));
   const Result power = answer(on_diabetes(one_layer, "question.kind = 'stability'"));
   CHECK(scalar(power, "power_iteration", "largest_eigenvalue") ==
         near(scalar(exact, "exact", "largest_eigenvalue"), 0.03));
@@ -149,7 +149,7 @@ TEST_CASE("conjugate gradient, the on-line eigenvalue and the local prediction f
   const Result local = answer(on_diabetes(one_layer,
                                           "start.at = 0\nrule.learning_rate = 0.002\nquestion = { kind = 'curve', "
                                           "times = [50000], methods = ['small_noise'] }"));
-  CHECK(scalar(local, "small_noise", "excess_loss") ==
+  CHECK(values(local, "small_noise", "excess_loss")[0] ==
         near(scalar(exact, "exact", "excess_loss"), 0.02));  // They differ by order rate x trace.
 }
 
@@ -186,7 +186,7 @@ TEST_CASE("a run that diverges is counted, and leaves the others their results")
   CHECK(lost > 0);
   CHECK(lost < 25);
   CHECK(scalar(wild, "simulation", "diverged_fraction") == near(lost / 40, 1e-12));
-  CHECK(scalar(wild, "simulation", "loss") == inf);
+  CHECK(values(wild, "simulation", "loss")[0] == inf);
   CHECK(wild.warned("unstable"));
 }
 

@@ -174,6 +174,10 @@ TEST_CASE("a committee's bad input is refused, and its traps are named") {
   CHECK_MENTIONS(refusal(model + "rule.learning_rate = 1\nstart = { R = [[0, 0]], Q = [[1, 0], [0, 1]] }"), "2 x 2");
   CHECK(answer(model + "rule.learning_rate = 1\nstart = { R = [[0, 0], [0, 0]], Q = [[0.2, 0], [0, 0.4]] }")
             .warned("unreachable"));
+  CHECK(
+      answer("model = { kind = 'committee', students = 1, teachers = 1, activation = 'relu' }\nrule.learning_rate = 1\n"
+             "question = { kind = 'curve', until = 100, methods = ['order_parameters'] }")
+          .warned("precision_floor"));
   CHECK(answer(model + "rule.learning_rate = 3").warned("unstable"));
   CHECK(answer(model + "rule.learning_rate = 2").warnings.empty());
 }

@@ -150,7 +150,7 @@ TEST_CASE("on random problems every integrator keeps the mass, and errs by under
     CHECK(estimate <= options.tolerance);
     CHECK(l1_error(result.groups[0], start * decay,
                    variance * decay * decay + diffusion / pull * (1 - decay * decay)) <= 3 * estimate);
-    CHECK(scalar(result, "fokker_planck", "mass") == near(1, 1e-8));
+    CHECK(values(result, "fokker_planck", "mass")[0] == near(1, 1e-8));
   }
 }
 
