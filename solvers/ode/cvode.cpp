@@ -64,6 +64,7 @@ class Bdf final : public OdeBackend {
       solver_ = own(SUNLinSol_SPGMR(state_.get(), side, 20, context_.get()));
     }
     check(CVodeSetLinearSolver(memory_.get(), solver_.get(), matrix_.get()), "CVodeSetLinearSolver");
+    if (band > 0) check(CVodeSetJacFn(memory_.get(), banded_jacobian), "CVodeSetJacFn");
     if (!matrix_ && system_.jacobian_diagonal) {
       diagonal_.resize(size);
       check(CVodeSetPreconditioner(memory_.get(), prepare, precondition), "CVodeSetPreconditioner");
@@ -87,6 +88,28 @@ class Bdf final : public OdeBackend {
     const double cap = self.system_.largest_error ? std::max(self.system_.largest_error(x), 4e-15 * max_abs(x)) : inf;
     for (size_t i = 0; i < x.size(); ++i) w[i] = 1 / std::min(floor + relative * std::abs(x[i]), cap);
     return 0;
+  }
+
+  // A linear system's products with combs of unit vectors are its exact Jacobian. With CVODES' own difference
+  // quotients, Newton's method would not conserve mass.
+  static int banded_jacobian(double time, N_Vector /*x*/, N_Vector /*rate*/, SUNMatrix jacobian, void* data,
+                             N_Vector comb, N_Vector image, N_Vector /*spare*/) {
+    Bdf& self = *static_cast<Bdf*>(data);
+    const sunindextype size = SUNBandMatrix_Columns(jacobian);
+    const sunindextype band = SUNBandMatrix_LowerBandwidth(jacobian);
+    return sundials::guard(self.error_, [&] {
+      for (sunindextype first = 0; first <= 2 * band; ++first) {
+        N_VConst(0, comb);
+        for (sunindextype j = first; j < size; j += 2 * band + 1) values(comb)[j] = 1;
+        self.system_.rhs(self.piece_.inside(time), values(comb), values(image));
+        for (sunindextype j = first; j < size; j += 2 * band + 1) {
+          double* diagonal = SUNBandMatrix_Column(jacobian, j);
+          for (sunindextype i = std::max<sunindextype>(0, j - band); i < std::min(size, j + band + 1); ++i)
+            diagonal[i - j] = values(image)[i];
+        }
+      }
+      return 0;
+    });
   }
 
   static int prepare(double time, N_Vector /*x*/, N_Vector /*rate*/, int /*reusable*/, int* updated, double /*gamma*/,
