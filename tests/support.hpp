@@ -35,7 +35,7 @@ std::string refusal(std::string_view toml);
 /// Checks that a text holds a part, and shows the text if not.
 #define CHECK_MENTIONS(text, part)                                                 \
   do {                                                                             \
-    const std::string whole_text(text);                                            \
+    const std::string whole_text{std::string_view(text)};                          \
     CHECK_MESSAGE(whole_text.find(part) != std::string::npos, "in: ", whole_text); \
   } while (false)
 

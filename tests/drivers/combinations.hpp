@@ -1,0 +1,85 @@
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+// The models and rules that combinations.cpp crosses with every question and method. Rates are small and starts near a
+// minimum, so that the approximations hold.
+namespace sgdcast::testing {
+
+struct ModelRow {
+  std::string title;
+  std::string toml;
+  double rate;         ///< 0 if it has no rule.
+  std::string target;  ///< Reached by about half of the runs within the times asked.
+  std::string bounds;  ///< With a fixed count of cells, they bound the time that a grid takes.
+  std::string times = "[10, 30]";
+};
+
+inline std::vector<ModelRow> model_rows() {
+  const std::string logistic =
+      "[model]\nkind = 'network'\nlayers = [1, 1]\nloss = 'cross_entropy'\nrows = [[-1, 0.2], [0, 0.7], [1, 0.6], [2, "
+      "0.9]]\n";
+  return {
+      {"`lms`", "start = { at = 1, std = 0.1 }\nmodel = { kind = 'lms', eigenvalues = [0.8], noise_variance = 6 }",
+       0.02, "w1 < 0.75", "[[-1.5, 2.5]]"},
+      {"`least_squares`",
+       "start = { at = [1, 0], std = 0.1 }\n[model]\nkind = 'least_squares'\n"
+       "data = [[0.5, 1], [-1, -0.7], [1.5, 0], [0.2, 2], [-1.2, 1], [-0.4, -1]]",
+       0.02, "w1 < 0.8", "[[-0.4, 1.5], [-0.5, 1]]"},
+      {"`network`", "start = { at = [0.75, 0.05], std = 0.05 }\n" + logistic, 0.1, "w1 > 0.85",
+       "[[0.4, 1.25], [-0.3, 0.5]]"},
+      {"`network` with a `slice`",
+       "start = { at = 0.7, std = 0.05 }\n" + logistic + "slice = { origin = [0, 0.1], directions = [[1, 0]] }", 0.1,
+       "w1 > 0.8", "[[0.4, 1.3]]"},
+      {"`competitive`",
+       "start = { at = [0.8, 0.1], std = 0.03 }\nmodel = { kind = 'competitive', width = 2, height = 1 }", 0.02,
+       "w1 < 0.72", "[[0.35, 0.95], [-0.22, 0.25]]"},
+      {"`custom`",
+       "start = { at = 1, std = 0.1 }\n"
+       "model = { kind = 'custom', state = ['w'], loss = '(w - x)^2/2 + w^4/20', random.x = { law = 'normal', std = 3 "
+       "} }",
+       0.02, "w < 0.75", "[[-1.5, 2]]"},
+      {"`diffusion`",
+       "start = { at = 1, std = 0.1 }\nmodel = { kind = 'diffusion', state = ['x'], drift = ['-x - x^3/5'], diffusion "
+       "= [[0.02]] }",
+       0, "x < 0.7", "[[-0.7, 1.5]]", "[0.2, 0.5]"},
+      {"`committee`",
+       "start = { R = [[0.3, 0.1], [0, 0.2]], Q = [[0.5, 0.1], [0.1, 0.4]] }\n"
+       "model = { kind = 'committee', students = 2, teachers = 2, noise_variance = 0.1 }",
+       0.5, "w1 < 0", "[]", "[0.2, 0.5]"},
+  };
+}
+
+struct RuleRow {
+  std::string title;
+  std::vector<std::pair<std::string, std::string>> keys;  ///< "{}" in a value stands for the model's rate.
+};
+
+inline std::vector<RuleRow> rule_rows() {
+  const std::pair<std::string, std::string> anneal{"anneal", "{{ after = 15, offset = 2 }}"};
+  return {
+      {"constant rate", {}},
+      {"scheduled rate", {{"learning_rate", "{} * max(1, 2 - t/10)"}}},
+      {"annealing", {anneal}},
+      {"annealing by drift", {{"anneal", "{{ after = 'drift', warm_up = 3 }}"}}},
+      {"momentum", {{"momentum", "0.3"}}},
+      {"ramped momentum", {{"momentum", "0.3"}, {"momentum_ramp", "true"}}},
+      {"optimal momentum", {anneal, {"momentum", "optimal"}}},
+      {"adaptive momentum", {anneal, {"momentum", "adaptive"}}},
+      {"capped momentum", {anneal, {"momentum", "adaptive"}, {"momentum_cap", "true"}}},
+      {"preconditioning", {{"precondition", "inverse_hessian"}}},
+      {"batches", {{"batch_size", "3"}}},
+      {"scheduled batches", {{"batch_size", "if(t < 8, 1, 3)"}}},
+      {"batch descent", {{"batch_size", "all"}}},
+      {"averaging", {{"average_after", "5"}}},
+      {"shuffled rows", {{"order", "shuffled"}}},
+      {"sequential rows", {{"order", "sequential"}}},
+      {"conjugate gradient", {{"kind", "conjugate_gradient"}}},
+      {"weight decay", {{"weight_decay", "0.05"}}},
+      {"learnt output weights", {{"output_rate", "0.3"}}},
+  };
+}
+
+}  // namespace sgdcast::testing
