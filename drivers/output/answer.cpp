@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <iterator>
 #include <map>
 
 #include "core/names.hpp"
@@ -76,7 +77,7 @@ std::string stability_answer(const Result& /*result*/, const Group& best) {
   }
   if (const Variable* rows = best.find("limiting_row")) {
     std::vector<std::string> lines;
-    for (const double line : rows->values) lines.push_back(format_number(line));
+    std::ranges::transform(rows->values, std::back_inserter(lines), format_number);
     text += fmt::format("\nLines {} of the data limit the rate most; without them it would be {}.",
                         listed(lines, " and "), shown(best, "max_rate_without"));
   }

@@ -116,8 +116,8 @@ Figure draw(const HeatMap& map) {
   const std::vector<Place> columns = places(across, map.xs, frame.width() / 2, map.smooth);
   const std::vector<Place> rows = places(up, map.ys, frame.height() / 1.5, map.smooth);
   std::string pixels;
-  for (auto row = rows.rbegin(); row != rows.rend(); ++row) {
-    for (const Place& column : columns) pixels += shade(map, colours, column, *row);
+  for (size_t row = rows.size(); row-- > 0;) {
+    for (const Place& column : columns) pixels += shade(map, colours, column, rows[row]);
   }
   Canvas canvas(map.title, frame);
   canvas.add(image(frame, columns.size(), pixels, map.smooth));

@@ -29,7 +29,7 @@ Names entry_labels(const Result& result, const Group& group, const Variable& var
     for (size_t k = 0; k < entries.size(); ++k) {
       const std::string& name = names[entries[k].at(dimension)];
       const bool bare = shown.size() == 1 && name.find_first_not_of("0123456789.") == std::string::npos;
-      labels[k] += (labels[k].empty() ? "" : ",") + (bare ? dimension + " " : "") + name;
+      labels[k] += fmt::format("{}{}{}", labels[k].empty() ? "" : ",", bare ? dimension + " " : "", name);
     }
   }
   for (std::string& label : labels) label = shown.size() > 1 ? fmt::format("{}[{}]", variable.name, label) : label;
