@@ -44,7 +44,8 @@ int present(const Result& result, const Arguments& arguments, const std::filesys
     fmt::print("{}", summary_text(result));
     const std::string both = saved_at.empty() || arguments.report.empty() ? "" : " and ";
     if (const std::string files = saved_at.string() + both + arguments.report; !files.empty())
-      fmt::print("\nWrote {}\n", printable(files, 600));
+      // Advice ends with a problem file, which must stay valid when it is cut from the output.
+      fmt::print("\n{}Wrote {}\n", result.attributes.contains("advice") ? "# " : "", printable(files, 600));
   }
   return result.interrupted ? interrupted : done;
 }

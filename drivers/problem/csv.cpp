@@ -58,8 +58,8 @@ class Reader {
       for (size_t j = 0; j < cells.size(); ++j) surveys_[j].see(cells[j], line);
     });
     name_columns();
-    std::vector<char> marks;
-    for (size_t j = 0; j < surveys_.size(); ++j) marks.push_back(decimal_mark(j));
+    std::vector<char> marks(surveys_.size());
+    for (size_t j = 0; j < marks.size(); ++j) marks[j] = decimal_mark(j);
     std::vector<std::unordered_map<std::string_view, size_t>> labels(surveys_.size());
     for_each_row(nullptr, [&](const Cells& cells, size_t line) {
       for (size_t j = 0; j < surveys_.size(); ++j)

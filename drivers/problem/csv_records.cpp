@@ -77,15 +77,16 @@ bool CsvRecords::next() {
   for (cells_.clear(); cells_.empty() && at_ < text_.size(); ++next_line_) {
     line_ = next_line_;
     size_t column = 0;
-    do {
+    for (bool more = true; more; ++column) {
       if (const std::string_view value = cell(); !value.empty()) {
         if (column >= max_csv_columns)
           throw InputError(fmt::format("line {}: a file may have {} columns", line_, max_csv_columns));
         cells_.resize(column);
         cells_.push_back(value);
       }
-      ++column;
-    } while (at_ < text_.size() && text_[at_++] != '\n');
+      more = at_ < text_.size() && text_[at_] != '\n';
+      at_ = std::min(at_ + 1, text_.size());
+    }
   }
   return !cells_.empty();
 }

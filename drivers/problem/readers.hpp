@@ -25,7 +25,7 @@ ModelReader committee_reader();
 
 /// A point or a Gaussian. `setup.start` stands if the model has filled it and no start is given.
 void read_start(const Section& start, Setup& setup);
-void read_learning_rule(const Section& rule, Setup& setup);
+void read_learning_rule(const Section& section, Setup& setup);
 
 /// A number, a formula in t, a table of times and values, or a named shape.
 SchedulePtr read_schedule(const Section& rule, std::string_view key, const Setup& setup, Range range);

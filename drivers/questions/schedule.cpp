@@ -122,8 +122,8 @@ void solve_optimal(const Task& task) {
 
 // A family of schedules with a peak rate and at most one more parameter, which is searched on the unit interval.
 struct Baseline {
-  const char* parameter;
-  const char* long_name;
+  const char* parameter = "";  ///< Empty if there is none.
+  const char* long_name = "";
   double (*value)(double share, double end);
   void (*shape)(Rule& rule, double peak, double parameter, const Setup& setup);
 };
@@ -132,7 +132,7 @@ constexpr Baseline constant_baseline{
     .shape = [](Rule& rule, double peak, double, const Setup&) { rule.rate = constant_schedule(peak); }};
 
 template <Shape Form>
-constexpr Baseline falling_baseline{Form == Shape::wsd ? "decay_fraction" : nullptr,
+constexpr Baseline falling_baseline{Form == Shape::wsd ? "decay_fraction" : "",
                                     "share of the window over which the rate falls",
                                     [](double share, double) { return std::pow(0.01, 1 - share); },
                                     [](Rule& rule, double peak, double fraction, const Setup& setup) {
@@ -158,7 +158,7 @@ void solve_baseline(const Task& task) {
   const Setup& setup = task.setup;
   const auto family = family_of(setup);
   const double end = setup.question.end();
-  const auto parameter = [&](View x) { return Form.parameter != nullptr ? Form.value(x[1], end) : 1; };
+  const auto parameter = [&](View x) { return *Form.parameter != '\0' ? Form.value(x[1], end) : 1; };
   const auto rule_at = [&](View x) {
     Rule rule = setup.rule;
     rule.unit_rates.clear();
@@ -168,7 +168,7 @@ void solve_baseline(const Task& task) {
   const Control rate = family->rate();
   const double highest = setup.counts_updates ? rate.highest : std::min(rate.highest, 4 * rate.typical);
   const double lowest = rate.typical * (setup.counts_updates ? 0.05 / end : std::min(0.01, 5 / end));
-  const size_t size = Form.parameter != nullptr ? 2 : 1;
+  const size_t size = *Form.parameter != '\0' ? 2 : 1;
   const size_t peaks = setup.counts_updates ? 10
                        : size == 1          ? 40
                                             : 22;  // A committee's plateau makes the objective multimodal.
@@ -179,7 +179,7 @@ void solve_baseline(const Task& task) {
                    std::array<size_t, 2>{peaks, 6});
   set_objective(task, family->store(task, rule_at(best.at)));
   task.group.set_scalar("peak", "tuned peak rate", std::exp(best.at[0]));
-  if (Form.parameter != nullptr) task.group.set_scalar(Form.parameter, Form.long_name, parameter(best.at));
+  if (*Form.parameter != '\0') task.group.set_scalar(Form.parameter, Form.long_name, parameter(best.at));
 }
 
 void solve_greedy(const Task& task) { set_objective(task, family_of(task.setup)->store_greedy(task)); }

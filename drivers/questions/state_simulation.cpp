@@ -58,7 +58,8 @@ class Histogram {
         const Axis& axis = grid_.axes[i];
         const double x = snapshot.state[i * snapshot.lanes + lane];
         counts = x >= axis.low && x <= axis.high;
-        if (counts) bin = bin * axis.cells + std::min(axis.cells - 1, static_cast<size_t>(axis.position(x) + 0.5));
+        if (counts)
+          bin = bin * axis.cells + std::min(axis.cells - 1, static_cast<size_t>((x - axis.low) / axis.step()));
       }
       if (counts) counts_[bin].fetch_add(1, std::memory_order_relaxed);
     }

@@ -105,7 +105,7 @@ class ReluAveraging final : public Averaging {
     const size_t fields = at.signs.size();
     const Vector& s = at.signs;
     // Evaluates one term, and hands back its share of the gradient by the covariance.
-    const auto term = [&](const std::array<size_t, 4>& wanted, double weight, auto formula) {
+    const auto term = [&](const std::array<size_t, 4>& wanted, [[maybe_unused]] double weight, auto formula) {
       const Term t(wanted);
       Local<Number> c{};
       for (size_t p = 0; p < t.count; ++p) {

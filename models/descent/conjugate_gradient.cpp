@@ -35,9 +35,9 @@ class Process final : public StochasticProcess {
 
 }  // namespace
 
-ConjugateGradient::ConjugateGradient(const LearningModel& model, Vector start) : model_(model) {
-  base_ = trial_ = best_ = {start, Vector(start.size())};
-  direction_.resize(start.size());
+ConjugateGradient::ConjugateGradient(const LearningModel& model, Vector start)
+    : model_(model), direction_(start.size()) {
+  base_ = trial_ = best_ = {std::move(start), direction_};
 }
 
 void ConjugateGradient::pass() {

@@ -28,7 +28,7 @@ Vector quotient(View a, View b) {
 
 // f(a), where f(a(0)) = value and f' = slope(f). Coefficient k of f needs the slope only below k.
 template <class Slope>
-Vector composed(View a, double value, Slope slope) {
+Vector composed(View a, double value, const Slope& slope) {
   Vector f = constant_series(value, a.size());
   for (size_t k = 1; k < a.size(); ++k) {
     const Vector derivative = slope(f);

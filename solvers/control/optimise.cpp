@@ -87,7 +87,7 @@ class Search {
     }
     OptimalSchedule found = certify(best, times, settled);
     if (system_.is_discrete() || max_abs(found.residual) < 0.02 || spent_ > work_limit / 10) return found;
-    const Candidate sharper = polish(best, 1e-7, 25, true);
+    const Candidate sharper = polish(best, 1e-7, 16, true);
     return sharper.value < best.value + options_.tolerance + 10 * options_.floor / found.objective
                ? certify(sharper, times, settled)
                : found;

@@ -103,7 +103,8 @@ void Sweep::step_forward(size_t step, View values, Span x, double* record) {
   const size_t n = x.size();
   const double from = time(step);
   const double h = time(step + 1) - from;
-  if ((work_ += stages_ * system_.cost()) > 2e7) {
+  work_ += stages_ * system_.cost();
+  if (work_ > 2e7) {
     work_ = 0;
     poll(observer_, 0);
   }

@@ -15,7 +15,7 @@ struct OdeSystem {
   std::function<double(View x)> magnitude;
   /// A cap on the error allowed in any component. Optional.
   std::function<double(View x)> largest_error;
-  /// For CVODES: the Jacobian's half bandwidth if it is banded, else 0.
+  /// For CVODES: the half bandwidth if `rhs` is a banded matrix times x, else 0.
   size_t bandwidth = 0;
   /// For CVODES on large systems, which are solved by GMRES: the Jacobian's diagonal, as the preconditioner. Optional.
   std::function<void(double time, Span diagonal)> jacobian_diagonal;
