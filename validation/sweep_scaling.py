@@ -16,14 +16,14 @@ PROBLEM = """
 model = { kind = "lms", eigenvalues = [0.4, 4.0], noise_variance = 1.0 }
 rule = { learning_rate = 0.05 }
 start = { at = 1.0 }
-question = { kind = "curve", until = 25000, methods = ["simulation"] }
+question = { kind = "curve", methods = ["simulation"] }
 """
 GOAL = 1.7
 
 
-def seconds_on(ranks: int, sweep: list[str]) -> float:
+def seconds_on(ranks: int, updates: int, sweep: list[str]) -> float:
     began = time.perf_counter()
-    points = ["--vary", "simulation.seed=lin:1:100:100", "--threads", "1"]
+    points = ["--vary", "simulation.seed=lin:1:100:100", "--set", f"question.until={updates}", "--threads", "1"]
     subprocess.run(["mpirun", "--use-hwthread-cpus", "-n", str(ranks), *sweep, *points], check=True)
     return time.perf_counter() - began
 
@@ -38,6 +38,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--program", type=Path, default=Path(__file__).resolve().parents[1] / "build/bin/sgdcast")
     parser.add_argument("--repeats", type=int, default=3, help="the best time of so many counts")
+    parser.add_argument("--updates", type=int, default=25_000, help="the length of each point's simulation")
     arguments = parser.parse_args()
     os.environ.update(OMPI_ALLOW_RUN_AS_ROOT="1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1")
 
@@ -45,7 +46,7 @@ def main() -> int:
         problem = Path(folder, "lms.toml")
         problem.write_text(PROBLEM)
         sweep = [str(arguments.program), "sweep", str(problem), "-o", str(Path(folder, "out.h5")), "--quiet"]
-        pairs = [(seconds_on(1, sweep), seconds_on(2, sweep)) for _ in range(arguments.repeats)]
+        pairs = [[seconds_on(ranks, arguments.updates, sweep) for ranks in (1, 2)] for _ in range(arguments.repeats)]
         one, two = min(pair[0] for pair in pairs), min(pair[1] for pair in pairs)
         print(f"100 points: {one:.2f} s on one rank, {two:.2f} s on two: {one / two:.2f} times as fast (goal {GOAL})")
         for points in (1000, 10_000, 100_000):
