@@ -164,7 +164,7 @@ class DescentTile final : public Tile {
     sampler_->mean_move(move);
   }
 
-  const Rule& rule_;
+  Rule rule_;  // A copy, so that no thread reads it next to what another writes.
   size_t lanes_;
   bool has_momentum_;
   bool listens_ = false;

@@ -3,6 +3,7 @@
 A peer returns its best time in seconds and its error, so that the comparison can be held to equal accuracy.
 """
 
+import importlib
 import time
 from collections.abc import Callable
 from typing import Any
@@ -10,7 +11,6 @@ from typing import Any
 import casadi
 import numba
 import numpy as np
-import pde
 from numpy.typing import NDArray
 from scipy import linalg, sparse, special
 
@@ -109,6 +109,7 @@ def scipy_plane(cells: int = 256) -> tuple[float, float]:
 
 def py_pde(dimension: int) -> tuple[float, float]:
     """Its compiled explicit stepper near the stability limit, without the time to compile."""
+    pde = importlib.import_module("pde")  # It does not declare its exports to a type checker.
     cells, steps = (1024, 40000) if dimension == 1 else (256, 1400)
     axes = [centres(cells)] * dimension
     plane = "d_dx((x + 0.3*y)*p) + d_dy((0.3*x + 0.6*y)*p) + 0.5*d2_dx2(p) + 0.4*d2_dy2(p) + 0.6*d_dx(d_dy(p))"
