@@ -49,9 +49,9 @@ def test_each_header_stands_alone_and_the_manual_builds(prefix):
 def test_the_outside_project_solves_its_own_model_and_the_diabetes_problem(prefix):
     build(shutil.copytree(ROOT / "examples/outside", "outside"), prefix)
     pairs = re.findall(r": (\S+) \(closed form (\S+)\)", output("build/own_model"))
-    # The objective hardly depends on the last rate, so the search leaves that one rough.
-    for (found, known), tolerance in zip(pairs, [1e-3, 1e-3, 1e-3, 0.1], strict=True):
-        assert float(found) == pytest.approx(float(known), rel=tolerance)
+    assert len(pairs) == 4
+    for found, known in pairs:
+        assert float(found) == pytest.approx(float(known), rel=1e-3)
 
     Path("diabetes.toml").write_text(output(prefix / "bin/sgdcast", "examples", "diabetes"))
     assert str(prefix) in Path("diabetes.toml").read_text()
