@@ -1,8 +1,10 @@
 #include <numeric>
+#include <optional>
 
 #include "core/reduce.hpp"
 #include "linear/krylov.hpp"
 #include "markov/jump_chain.hpp"
+#include "markov/narrow_band.hpp"
 
 namespace sgdcast {
 namespace {
@@ -33,6 +35,7 @@ struct Envelope {
   std::vector<size_t> places;  ///< Of each node; empty for their own order.
   std::vector<size_t> first, last, offsets{0};
   double work = 0;
+  size_t reach = 0;  ///< Of the farthest entry from the diagonal.
 
   Envelope(const JumpChain& chain, const Grid& grid)
       : places(band_order(grid)), first(chain.size()), last(chain.size()) {
@@ -48,6 +51,7 @@ struct Envelope {
     for (size_t i = 0; i < chain.size(); ++i) {
       if (i > 0) last[i] = std::max(last[i], last[i - 1]);
       offsets.push_back(offsets[i] + last[i] - first[i] + 1);
+      reach = std::max({reach, i - first[i], last[i] - i});
       work += (i - first[i] + 4.0) * (last[i] - i + 8.0);
     }
   }
@@ -72,17 +76,34 @@ class Banded final : public Resolvent {
       effort.spend(band_.work * rows / chain.size());
       eliminate(i, std::min(i + rows, chain.size()), leak.data());
     }
+    if (band_.reach <= NarrowSweeps::reach) narrow_ = transposed_sweeps();
   }
 
   void backward(Span f) const override {
     in_band_order(f, [&](double* x) { solve_backward(x); });
   }
   void forward(Span masses) const override {
-    in_band_order(masses, [&](double* x) { solve_forward(x); });
+    in_band_order(masses, [&](double* x) { narrow_ ? narrow_->solve({x, masses.size()}) : solve_forward(x); });
   }
 
  private:
   size_t at(size_t i, size_t j) const { return band_.offsets[i] + j - band_.first[i]; }
+
+  NarrowSweeps transposed_sweeps() const {
+    const size_t n = band_.first.size();
+    NarrowSweeps sweeps(n);
+    for (size_t j = 0; j < n; ++j) {
+      std::array<double, NarrowSweeps::reach> above{};
+      std::array<double, NarrowSweeps::reach> below{};
+      for (size_t k = 1; k <= NarrowSweeps::reach; ++k) {
+        if (k <= j && band_.last[j - k] >= j) above[k - 1] = values_[at(j - k, j)] * values_[at(j, j)];
+        if (j + k < n && band_.first[j + k] <= j) below[k - 1] = values_[at(j + k, j)];
+      }
+      sweeps.set_rising(j, values_[at(j, j)], above);
+      sweeps.set_falling(j, below);
+    }
+    return sweeps;
+  }
 
   // Several rows share each pivot row while it is in the cache.
   SGDCAST_KERNEL void eliminate(size_t from, size_t to, double* leak) {
@@ -145,6 +166,7 @@ class Banded final : public Resolvent {
 
   Envelope band_;
   Vector values_;
+  std::optional<NarrowSweeps> narrow_;
   Effort& effort_;
 };
 
