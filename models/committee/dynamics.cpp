@@ -26,7 +26,16 @@ CommitteeDynamics::CommitteeDynamics(const Committee& model, Rule rule, Vector s
       rates_(model.students),
       gains_(rates_),
       on_gains_(rates_),
-      decay_(rule_.weight_decay->at(0)) {}
+      decay_(rule_.weight_decay->at(0)),
+      overlaps_(model.weight_index(0)) {
+  model.unpack(Vector(model.dimension()), at_.covariance, at_.signs);
+  for (size_t i = 0; i < model.students; ++i) {
+    for (size_t b = i; b < model.fields(); ++b) {
+      overlaps_[b < model.students ? model.q_index(i, b) : model.r_index(i, b - model.students)] = {
+          i, b, i * model.fields() + b, b * model.fields() + i};
+    }
+  }
+}
 
 double CommitteeDynamics::evaluation_cost(const Committee& model) {
   const double terms = model.students * (model.students + 1.0) * square(model.fields() + 1.0) / 4;
@@ -49,7 +58,8 @@ OdeSystem CommitteeDynamics::shape(double end, double tolerance) const {
 }
 
 void CommitteeDynamics::prepare(double time, View state, View controls) {
-  model_.unpack(state, at_.covariance, at_.signs);
+  for (size_t k = 0; k < overlaps_.size(); ++k)
+    at_.covariance.values[overlaps_[k].upper] = at_.covariance.values[overlaps_[k].lower] = state[k];
   const bool follows_shared = controls_.rates == Rates::none && rule_.unit_rates.empty();
   const double shared = follows_shared ? checked(rule_.rate->at(time), "rule.learning_rate") : 0;
   for (size_t i = 0; i < rates_.size(); ++i) {
@@ -58,6 +68,7 @@ void CommitteeDynamics::prepare(double time, View state, View controls) {
     } else {
       rates_[i] = follows_shared ? shared : checked(rule_.unit_rates[i]->at(time), "rule.learning_rate");
     }
+    at_.signs[i] = -state[overlaps_.size() + i];
     gains_[i] = -rates_[i] * at_.signs[i];
   }
   if (controls_.weight_decay) {
@@ -74,14 +85,16 @@ void CommitteeDynamics::rhs(double time, View state, View controls, Span rate) {
   if (may_rest && model_.generalization_error(state) < model_.precision_floor() / 2)
     return void(std::ranges::fill(rate, 0));
   averaging_->evaluate(at_, values_, nullptr, nullptr);
-  const size_t students = model_.students;
-  for (size_t i = 0, r = 0, q = model_.q_index(0, 0), w = model_.weight_index(0); i < students; ++i, ++w) {
-    for (size_t b = students; b < at_.signs.size(); ++b, ++r)
-      rate[r] = gains_[i] * values_.pull(i, b) - decay_ * state[r];
-    for (size_t k = i; k < students; ++k, ++q) {
-      rate[q] = (gains_[i] * values_.pull(i, k) + gains_[k] * values_.pull(k, i)) +
-                gains_[i] * gains_[k] * values_.scatter(i, k) - 2 * decay_ * state[q];
-    }
+  const Vector& pull = values_.pull.values;
+  const size_t first_q = model_.q_index(0, 0);
+  for (size_t r = 0; r < first_q; ++r)
+    rate[r] = gains_[overlaps_[r].row] * pull[overlaps_[r].upper] - decay_ * state[r];
+  for (size_t q = first_q; q < overlaps_.size(); ++q) {
+    const auto [i, k, upper, lower] = overlaps_[q];
+    rate[q] = (gains_[i] * pull[upper] + gains_[k] * pull[lower]) + gains_[i] * gains_[k] * values_.scatter(i, k) -
+              2 * decay_ * state[q];
+  }
+  for (size_t i = 0, w = overlaps_.size(); i < model_.students; ++i, ++w) {
     rate[w] = 0;
     for (size_t a = 0; rule_.output_rate != 0 && a < at_.signs.size(); ++a)
       rate[w] += rule_.output_rate * at_.signs[a] * output_product(model_.activation, at_, i, a, nullptr, 0);
@@ -91,40 +104,42 @@ void CommitteeDynamics::rhs(double time, View state, View controls, Span rate) {
 void CommitteeDynamics::pull_back(double time, View state, View controls, View costate, Span by_state,
                                   Span by_controls) {
   prepare(time, state, controls);
-  const size_t students = model_.students;
-  const size_t fields = at_.signs.size();
   const size_t first_q = model_.q_index(0, 0);
-  const size_t first_weight = model_.weight_index(0);
-  for (size_t i = 0, r = 0, q = first_q; i < students; ++i) {
-    for (size_t b = students; b < fields; ++b) weights_.pull(i, b) = gains_[i] * costate[r++];
-    for (size_t k = i; k < students; ++k, ++q) {
-      weights_.pull(i, k) = gains_[i] * costate[q];
-      weights_.pull(k, i) = (i == k ? 2 : 1) * gains_[k] * costate[q];
-      weights_.scatter(i, k) = gains_[i] * gains_[k] * costate[q];
-    }
+  const size_t first_weight = overlaps_.size();
+  for (size_t r = 0; r < first_q; ++r) weights_.pull.values[overlaps_[r].upper] = gains_[overlaps_[r].row] * costate[r];
+  for (size_t q = first_q; q < first_weight; ++q) {
+    const auto [i, k, upper, lower] = overlaps_[q];
+    weights_.pull.values[upper] = gains_[i] * costate[q];
+    weights_.pull.values[lower] = (i == k ? 2 : 1) * gains_[k] * costate[q];
+    weights_.scatter(i, k) = gains_[i] * gains_[k] * costate[q];
     on_gains_[i] = 0;
   }
   std::ranges::fill(back_.covariance.values, 0);
   std::ranges::fill(back_.signs, 0);
   averaging_->evaluate(at_, values_, &weights_, &back_);
 
-  for (size_t i = 0, r = 0, q = first_q; i < students; ++i) {
-    for (size_t b = students; b < fields; ++b) on_gains_[i] += costate[r++] * values_.pull(i, b);
-    for (size_t k = i; k < students; ++k, ++q) {
-      on_gains_[i] += costate[q] * (values_.pull(i, k) + gains_[k] * values_.scatter(i, k));
-      on_gains_[k] += costate[q] * (values_.pull(k, i) + gains_[i] * values_.scatter(i, k));
-    }
+  const Vector& pull = values_.pull.values;
+  for (size_t r = 0; r < first_q; ++r) on_gains_[overlaps_[r].row] += costate[r] * pull[overlaps_[r].upper];
+  for (size_t q = first_q; q < first_weight; ++q) {
+    const auto [i, k, upper, lower] = overlaps_[q];
+    on_gains_[i] += costate[q] * (pull[upper] + gains_[k] * values_.scatter(i, k));
+    on_gains_[k] += costate[q] * (pull[lower] + gains_[i] * values_.scatter(i, k));
+  }
+  for (size_t i = 0; rule_.output_rate != 0 && i < model_.students; ++i) {
     const double on_output = rule_.output_rate * costate[first_weight + i];
-    for (size_t a = 0; rule_.output_rate != 0 && a < fields; ++a)
+    for (size_t a = 0; a < at_.signs.size(); ++a)
       back_.signs[a] += on_output * output_product(model_.activation, at_, i, a, &back_, on_output * at_.signs[a]);
   }
   for (double& each : by_controls) each = 0;
-  for (size_t i = 0; i < students; ++i) {
-    back_.signs[i] -= on_gains_[i] * rates_[i];
+  for (size_t i = 0; i < model_.students; ++i) {
+    by_state[first_weight + i] = on_gains_[i] * rates_[i] - back_.signs[i];
     if (controls_.rates != Rates::none)
       by_controls[controls_.rates == Rates::each ? i : 0] -= on_gains_[i] * at_.signs[i];
   }
-  pack_gradient(model_, back_, by_state);
+  for (size_t k = 0; k < first_weight; ++k) {
+    const auto [i, b, upper, lower] = overlaps_[k];
+    by_state[k] = back_.covariance.values[upper] + (i == b ? 0 : back_.covariance.values[lower]);
+  }
   for (size_t k = 0; k < first_weight && (decay_ != 0 || controls_.weight_decay); ++k) {
     const double power = k < first_q ? 1 : 2;
     by_state[k] -= power * decay_ * costate[k];

@@ -37,6 +37,11 @@ class CommitteeDynamics final : public ControlledSystem {
   OdeSystem shape(double end, double tolerance) const;
 
  private:
+  /// The two fields of an overlap, a student first, and its two places in their covariance.
+  struct Overlap {
+    size_t row, column, upper, lower;
+  };
+
   void prepare(double time, View state, View controls);
 
   const Committee& model_;
@@ -49,6 +54,7 @@ class CommitteeDynamics final : public ControlledSystem {
   Averages values_, weights_;
   Vector rates_, gains_, on_gains_;
   double decay_;
+  std::vector<Overlap> overlaps_;  ///< In the order of the state.
 };
 
 struct CommitteeRates {

@@ -6,14 +6,10 @@
 //
 // Four pairs (i, k) share each vector instruction. Small networks get loops of fixed length.
 #include "committee/averages.hpp"
+#include "core/quad.hpp"
 
 namespace sgdcast {
 namespace {
-
-using Quad = double __attribute__((vector_size(32), aligned(8)));
-
-SGDCAST_INLINE Quad root(Quad x) { return Quad{std::sqrt(x[0]), std::sqrt(x[1]), std::sqrt(x[2]), std::sqrt(x[3])}; }
-SGDCAST_INLINE double total(Quad x) { return (x[0] + x[1]) + (x[2] + x[3]); }
 
 // The Taylor series of (asin(x) - x) / x^3 in z = x^2, economised on [0, 1/4]. Larger x use the half angle.
 SGDCAST_INLINE Quad arcsine(Quad x) {
@@ -44,10 +40,10 @@ struct Workspace {
   Vector quads;  ///< Nine rows and one square.
 };
 
-template <size_t Fixed, bool Backward>
+template <bool Backward>
 SGDCAST_INLINE void pulls(Workspace& work, const Fields& at, Averages& values, const Averages* weights,
                           Fields* gradient) {
-  const size_t n = Fixed > 0 ? Fixed : work.fields;
+  const size_t n = work.fields;
   const double* __restrict c = at.covariance.values.data();
   const double* __restrict s = at.signs.data();
   double* __restrict diagonal = work.rows.data();
@@ -90,6 +86,46 @@ SGDCAST_INLINE void pulls(Workspace& work, const Fields& at, Averages& values, c
   }
 }
 
+// The same for four fields, where a row is one vector.
+template <bool Backward>
+SGDCAST_INLINE void pulls_of_four(size_t students, const Fields& at, Averages& values, const Averages* weights,
+                                  Fields* gradient) {
+  const double* c = at.covariance.values.data();
+  const Quad r0{c[0], c[1], c[2], c[3]};
+  const Quad r1{c[4], c[5], c[6], c[7]};
+  const Quad r2{c[8], c[9], c[10], c[11]};
+  const Quad r3{c[12], c[13], c[14], c[15]};
+  const auto times = [&](Quad v)
+                         __attribute__((always_inline)) { return (v[0] * r0 + v[1] * r1) + (v[2] * r2 + v[3] * r3); };
+  const Quad s{at.signs[0], at.signs[1], at.signs[2], at.signs[3]};
+  const Quad diagonal = 1 + Quad{c[0], c[5], c[10], c[15]};
+  Quad on_diagonal{};
+  for (size_t i = 0; i < students; ++i) {
+    const Quad own = i == 0 ? r0 : i == 1 ? r1 : r2;
+    const double length = 1 + c[5 * i];
+    const double inverse = 1 / length;
+    const Quad slope = 2 / pi / root(length * diagonal - own * own);
+    const Quad terms = s * slope;
+    const double along = lane_sum(terms * own) * inverse;
+    quad_at(values.pull.row(i).data()) = times(terms) - along * own;
+    if constexpr (Backward) {
+      const double* given = weights->pull.row(i).data();
+      const Quad weight{given[0], given[1], given[2], given[3]};
+      const Quad unit = Quad{0, 1, 2, 3} == static_cast<double>(i) ? Quad{1, 1, 1, 1} : Quad{};
+      const double on_along = -lane_sum(weight * own) * inverse;
+      const Quad on_sum = weight + on_along * unit;
+      const Quad on_signs = times(on_sum) * slope;
+      const Quad on_determinant = -pi * pi / 8 * on_signs * terms * slope;
+      double* back = gradient->covariance.values.data();
+      for (size_t a = 0; a < 4; ++a) quad_at(back + 4 * a) += terms[a] * on_sum;
+      quad_at(back + 4 * i) -= along * weight + 2 * on_determinant * own;
+      quad_at(gradient->signs.data()) += on_signs;
+      on_diagonal += on_determinant * length + (lane_sum(on_determinant * diagonal) - on_along * along) * unit;
+    }
+  }
+  for (size_t a = 0; Backward && a < 4; ++a) gradient->covariance(a, a) += on_diagonal[a];
+}
+
 // Backward, with G the derivative by C':  dC' = P dC P' for P = 1 - A (e_i, e_k)', so the derivative by C is P' G P.
 template <size_t Fixed, bool Backward>
 SGDCAST_INLINE void scatters(Workspace& work, const Fields& at, Averages& values, const Averages* weights,
@@ -97,17 +133,23 @@ SGDCAST_INLINE void scatters(Workspace& work, const Fields& at, Averages& values
   const size_t n = Fixed > 0 ? Fixed : work.fields;
   const double* __restrict c = at.covariance.values.data();
   const double* __restrict s = at.signs.data();
-  auto* __restrict ci = reinterpret_cast<Quad*>(work.quads.data());
-  Quad* ck = ci + n;
-  Quad* ai = ck + n;
-  Quad* ak = ai + n;
-  Quad* scales = ak + n;
-  Quad* yi = scales + n;
-  Quad* yk = yi + n;
-  Quad* on_length = yk + n;
-  Quad* on_sign = on_length + n;
-  Quad* on_entry = on_sign + n;
-  if constexpr (Backward) std::fill_n(&work.quads[32 * n], 4 * n * (n + 1), 0);
+  std::array<double, 4 * Fixed * (9 + Fixed)> local;  // On the stack, where the compiler can keep it in registers.
+  StoredQuad* __restrict ci = reinterpret_cast<StoredQuad*>(Fixed > 0 ? local.data() : work.quads.data());
+  StoredQuad* ck = ci + n;
+  StoredQuad* ai = ck + n;
+  StoredQuad* ak = ai + n;
+  StoredQuad* scales = ak + n;
+  StoredQuad* yi = scales + n;
+  StoredQuad* yk = yi + n;
+  StoredQuad* on_length = yk + n;
+  StoredQuad* on_sign = on_length + n;
+  StoredQuad* on_entry = on_sign + n;
+#pragma GCC unroll 4
+  for (size_t a = 0; a < (Backward ? n : 0); ++a) {
+    on_sign[a] = Quad{};
+#pragma GCC unroll 4
+    for (size_t b = 0; b <= a; ++b) on_entry[a * n + b] = Quad{};
+  }
   for (size_t first = 0; first < work.pair_count; first += 4) {
     const std::array<size_t, 2>* pair = &work.pairs[first];
     const auto gather = [&](auto entry) __attribute__((always_inline)) {
@@ -120,9 +162,12 @@ SGDCAST_INLINE void scatters(Workspace& work, const Fields& at, Averages& values
     const Quad both_slopes = 2 / pi * root(inverse);
     const size_t used = std::min<size_t>(4, work.pair_count - first);
     Quad weight{};
-    for (size_t lane = 0; Backward && lane < used; ++lane)
-      weight[lane] = weights->scatter(pair[lane][0], pair[lane][1]);
+    if constexpr (Backward) {
+      weight = gather([&](const auto& p) { return weights->scatter(p[0], p[1]); });
+      weight = Quad{0, 1, 2, 3} < static_cast<double>(used) ? weight : Quad{};
+    }
     const Quad on_angles = 2 / pi * weight * both_slopes;
+#pragma GCC unroll 4
     for (size_t a = 0; a < n; ++a) {
       ci[a] = gather([&](const auto& p) { return c[p[0] * n + a]; });
       ck[a] = gather([&](const auto& p) { return c[p[1] * n + a]; });
@@ -184,26 +229,27 @@ SGDCAST_INLINE void scatters(Workspace& work, const Fields& at, Averages& values
     }
   }
   for (size_t a = 0; Backward && a < n; ++a) {
-    gradient->signs[a] += total(on_sign[a]);
-    for (size_t b = 0; b <= a; ++b) gradient->covariance(a, b) += total(on_entry[a * n + b]);
+    gradient->signs[a] += lane_sum(on_sign[a]);
+    for (size_t b = 0; b <= a; ++b) gradient->covariance(a, b) += lane_sum(on_entry[a * n + b]);
   }
 }
 
-template <size_t Fixed>
+template <bool Backward>
 SGDCAST_INLINE void both(Workspace& work, const Fields& at, Averages& values, const Averages* weights,
                          Fields* gradient) {
-  if (weights == nullptr) {
-    pulls<Fixed, false>(work, at, values, weights, gradient);
-    scatters<Fixed, false>(work, at, values, weights, gradient);
+  if (work.fields == 4) {
+    pulls_of_four<Backward>(work.students, at, values, weights, gradient);
+    scatters<4, Backward>(work, at, values, weights, gradient);
   } else {
-    pulls<Fixed, true>(work, at, values, weights, gradient);
-    scatters<Fixed, true>(work, at, values, weights, gradient);
+    pulls<Backward>(work, at, values, weights, gradient);
+    scatters<0, Backward>(work, at, values, weights, gradient);
   }
 }
 
 SGDCAST_KERNEL void average(Workspace& work, const Fields& at, Averages& values, const Averages* weights,
                             Fields* gradient) {
-  work.fields == 4 ? both<4>(work, at, values, weights, gradient) : both<0>(work, at, values, weights, gradient);
+  weights == nullptr ? both<false>(work, at, values, weights, gradient)
+                     : both<true>(work, at, values, weights, gradient);
 }
 
 class ErfAveraging final : public Averaging {

@@ -1,20 +1,12 @@
 #include "network/propagator.hpp"
 
 #include <array>
-#include <cstring>
 
+#include "core/quad.hpp"
 #include "core/vector_math.hpp"
 
 namespace sgdcast {
 namespace {
-
-using Quad = double __attribute__((vector_size(32)));
-
-SGDCAST_INLINE Quad load(const double* from) {
-  Quad quad;
-  std::memcpy(&quad, from, sizeof quad);
-  return quad;
-}
 
 // Four rows at a time share each load of x. The last quad of a row overlaps the one before it, under a mask.
 template <size_t Rows>
@@ -35,7 +27,7 @@ SGDCAST_INLINE void add_row_products(const double* w, const double* x, size_t wi
   }
 #pragma GCC unroll 4
   for (size_t r = 0; r < Rows; ++r) {
-    out[r] += (sums[r][0] + sums[r][2]) + (sums[r][1] + sums[r][3]);
+    out[r] += lane_sum(sums[r]);
     for (size_t k = i; k < width; ++k) out[r] += w[r * width + k] * x[k];
   }
 }

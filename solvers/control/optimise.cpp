@@ -1,5 +1,7 @@
 #include "control/optimise.hpp"
 
+#include <utility>
+
 #include "control/minimise.hpp"
 #include "core/scalar_search.hpp"
 
@@ -39,6 +41,13 @@ class Coordinates {
   double slope(size_t i, double u) const { return (u - poles_[i]) / weights_[i]; }
   double weight(size_t i) const { return weights_[i]; }
 
+  /// See `OptimalSchedule::residual`.
+  Vector residual(const Minimum& point) const {
+    Vector residual = projected_gradient(point, low, high);
+    for (size_t i = 0; i < residual.size(); ++i) residual[i] *= 2 / weights_[i];
+    return residual;
+  }
+
   Vector low, high;
 
  private:
@@ -49,6 +58,7 @@ struct Candidate {
   Knots knots;
   double value = inf;
   double hamiltonian = 0;
+  double residual = inf;  ///< The largest at any knot.
   Vector mesh;
   bool is_exhausted = false;
 };
@@ -85,12 +95,12 @@ class Search {
                 (round > 1 || system_.is_discrete() || before - finer.value < options_.tolerance);
       if (finer.value < before + 0.05) best = std::move(finer);
     }
-    OptimalSchedule found = certify(best, times, settled);
-    if (system_.is_discrete() || max_abs(found.residual) < 0.02 || spent_ > work_limit / 10) return found;
-    const Candidate sharper = polish(best, 1e-7, 16, true);
-    return sharper.value < best.value + options_.tolerance + 10 * options_.floor / found.objective
-               ? certify(sharper, times, settled)
-               : found;
+    if (!system_.is_discrete() && best.residual >= 0.02 && spent_ <= work_limit / 10) {
+      Candidate sharper = polish(best, 1e-7, 16, true);
+      if (sharper.value < best.value + options_.tolerance + 10 * options_.floor / std::exp(best.value))
+        best = std::move(sharper);
+    }
+    return certify(best, times, settled);
   }
 
  private:
@@ -172,9 +182,11 @@ class Search {
       values[i] = std::clamp(values[i], 0.0, options_.controls[i % width_].highest);
     for (int pass = 0, retreats = 0; pass < 4; ++pass) {
       Sweep sweep(system_, candidate.knots, end_, {}, search_fineness, options_.floor, observer_);
+      Minimum first;  // Taken to scale the coordinates, and then the search's own first evaluation.
       if (candidate.hamiltonian == 0 || pass > 0) {
-        Vector gradient(values.size());
-        if (sweep.evaluate(values, gradient) == inf) {
+        first.gradient.resize(values.size());
+        first.value = sweep.evaluate(values, first.gradient);
+        if (first.value == inf) {
           if (++retreats > 12) return {};
           scale(values, 0.6);
           --pass;
@@ -188,7 +200,9 @@ class Search {
       Minimum anchor;
       const auto f = [&](View x, Span gradient) {
         for (size_t i = 0; i < x.size(); ++i) values[i] = z.control(i, x[i]);
-        const double value = sweep.evaluate(values, gradient);
+        const bool is_known = first.value < inf && distance_l1(values, before) <= 1e-14 * sum(before);
+        if (is_known) std::ranges::copy(first.gradient, gradient.begin());
+        const double value = is_known ? std::exchange(first.value, inf) : sweep.evaluate(values, gradient);
         for (size_t i = 0; i < x.size(); ++i) gradient[i] *= z.slope(i, values[i]);
         if (!by_gradient || value == inf) return value;
         double smooth = anchor.at.empty() ? value : anchor.value;
@@ -214,6 +228,7 @@ class Search {
       }
       candidate.value = minimum.value;
       candidate.hamiltonian = minimum.value < inf ? sweep.hamiltonian() : 0;
+      candidate.residual = minimum.value < inf ? max_abs(z.residual(minimum)) : inf;
       candidate.mesh = sweep.mesh();
       candidate.is_exhausted = minimum.evaluations >= allowed;
       if (minimum.value < inf && (system_.is_discrete() || growth < 1.6)) return candidate;
@@ -235,13 +250,10 @@ class Search {
       point.at[i] = z.of(i, values[i]);
       point.gradient[i] *= z.slope(i, values[i]);
     }
-    OptimalSchedule found{best.knots, std::exp(best.value), sweep.costates(), projected_gradient(point, z.low, z.high)};
-    const double promised = square(norm(found.residual)) / 2;
+    OptimalSchedule found{best.knots, std::exp(best.value), sweep.costates(), z.residual(point)};
+    const double promised = square(norm(projected_gradient(point, z.low, z.high))) / 2;
     double weights = 0;
-    for (size_t i = 0; i < values.size(); ++i) {
-      found.residual[i] *= 2 / z.weight(i);
-      weights += square(z.weight(i));
-    }
+    for (size_t i = 0; i < values.size(); ++i) weights += square(z.weight(i));
     found.optimality = 2 * std::sqrt(2 * promised / weights);
     found.has_converged = settled || promised < 5 * options_.tolerance;
     found.gradients = gradients_;

@@ -1,13 +1,12 @@
 #pragma once
 
-#include "core/numbers.hpp"
+#include "core/quad.hpp"
 
 namespace sgdcast {
 
 /// term(0) + ... + term(count - 1) in eight interleaved partial sums, which a kernel keeps in vector registers.
 template <class Term>
 SGDCAST_INLINE double interleaved_sum(size_t count, Term term) {
-  using Quad = double __attribute__((vector_size(32)));
   Quad low{};
   Quad high{};
   size_t i = 0;
@@ -15,8 +14,7 @@ SGDCAST_INLINE double interleaved_sum(size_t count, Term term) {
     low += Quad{term(i), term(i + 1), term(i + 2), term(i + 3)};
     high += Quad{term(i + 4), term(i + 5), term(i + 6), term(i + 7)};
   }
-  low += high;
-  double total = (low[0] + low[2]) + (low[1] + low[3]);
+  double total = lane_sum(low + high);
   for (; i < count; ++i) total += term(i);
   return total;
 }

@@ -2,14 +2,11 @@
 #include "linear/matrix.hpp"
 
 #include <array>
-#include <cstring>
 
 #include "core/reduce.hpp"
 
 namespace sgdcast {
 namespace {
-
-using Quad = double __attribute__((vector_size(32)));
 
 template <size_t Rows, size_t Quads>
 SGDCAST_INLINE void add_block(size_t inner, Strided a, const double* b, size_t b_step, double* c, size_t c_step) {
@@ -17,8 +14,7 @@ SGDCAST_INLINE void add_block(size_t inner, Strided a, const double* b, size_t b
   for (size_t k = 0; k < inner; ++k) {
 #pragma GCC unroll 2
     for (size_t q = 0; q < Quads; ++q) {
-      Quad right;
-      std::memcpy(&right, b + k * b_step + 4 * q, sizeof right);
+      const Quad right = load(b + k * b_step + 4 * q);
 #pragma GCC unroll 4
       for (size_t i = 0; i < Rows; ++i) sums[i * Quads + q] += a.data[i * a.row_step + k * a.column_step] * right;
     }
