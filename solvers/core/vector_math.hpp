@@ -39,6 +39,26 @@ SGDCAST_INLINE double vector_exp(double x) {
   return x < -707 ? 0 : parts.half_power * (2 + 2 * parts.rest);
 }
 
+/// For a finite x of at least one. With x = 2^k m and m near one, ln m = 2 atanh((m - 1)/(m + 1)).
+SGDCAST_INLINE double vector_log(double x) {
+  const std::uint64_t k = (std::bit_cast<std::uint64_t>(x) - 0x3fe6a09e667f3bcdU) >> 52;
+  const auto m = std::bit_cast<double>(std::bit_cast<std::uint64_t>(x) - (k << 52));
+  const double z = (m - 1) / (m + 1);
+  const double y = z * z;
+  const double y2 = y * y;
+  const double y4 = y2 * y2;
+  const double series = ((2.0 / 3 + y * (2.0 / 5)) + y2 * (2.0 / 7 + y * (2.0 / 9))) +
+                        y4 * (((2.0 / 11 + y * (2.0 / 13)) + y2 * (2.0 / 15 + y * (2.0 / 17))) + y4 * (2.0 / 19));
+  return (std::bit_cast<double>(k | 0x4330000000000000U) - 0x1p52) * std::numbers::ln2 + z * (2 + y * series);
+}
+
+/// Its error is absolute near zero. Beyond 1e150 in size it returns x.
+SGDCAST_INLINE double vector_asinh(double x) {
+  const double size = std::abs(x);
+  const double value = std::copysign(vector_log(size + std::sqrt(size * size + 1)), x);
+  return size < 1e150 ? value : x;
+}
+
 SGDCAST_INLINE double vector_sigmoid(double x) { return 1 / (1 + vector_exp(-x)); }
 
 SGDCAST_INLINE double vector_tanh(double x) {

@@ -17,18 +17,15 @@ void evolve(FluxOperator& op, Flux flux, const DriftDiffusion& model, const Dens
     frames.record(masses);
     now = time;
   }
-  const auto absorbs = [](const Axis& axis) { return std::ranges::count(axis.walls, Wall::absorbing) > 0; };
-  if (std::ranges::none_of(op.grid().axes, absorbs)) frames.time_error += std::abs(sum(masses) - 1);
+  if (!op.grid().absorbs()) frames.time_error += std::abs(sum(masses) - 1);
 }
 
 // Corrects the fitted equilibrium towards the central operator's, with the fitted operator as the preconditioner. The
 // likeliest node is held fixed. Between deep wells this cannot converge, and the fitted scheme takes over.
 Vector corrected_equilibrium(FluxOperator& op, Vector masses) {
   const size_t mode = std::ranges::max_element(masses) - masses.begin();
-  JumpChain pinned = op.fitted();
-  const double pin = pinned.outflow[mode];
-  pinned.lost[mode] += pin;
-  pinned.outflow[mode] += pin;
+  const double pin = op.fitted().outflow[mode];
+  const JumpChain pinned = op.fitted().pinned(mode, pin);
   const auto rough = make_resolvent(pinned, op.grid(), 0, op.effort(), 3);
   Vector work(masses.size());
   const LinearMap system = [&](View in, Span out) {

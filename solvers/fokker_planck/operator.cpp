@@ -172,9 +172,7 @@ JumpChain FluxOperator::assemble() const {
   const Grid& grid = this->grid();
   const size_t d = grid.dimension();
   effort_.spend(grid.size() * (has_cross_terms_ ? 800.0 * d * (d - 1) : 200.0 * d));
-  const bool leaks = !higher_.empty() || std::ranges::any_of(grid.axes, [](const Axis& axis) {
-    return std::ranges::count(axis.walls, Wall::absorbing) > 0;
-  });
+  const bool leaks = !higher_.empty() || grid.absorbs();
   JumpChain chain;
   chain.rates.reserve(8 * d * grid.size());
   chain.targets.reserve(8 * d * grid.size());

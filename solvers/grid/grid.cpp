@@ -1,5 +1,7 @@
 #include "grid/grid.hpp"
 
+#include "core/vector_math.hpp"
+
 namespace sgdcast {
 namespace {
 
@@ -61,6 +63,17 @@ Axis Axis::stretched(double from, double to, double centre, double scale) {
   return axis;
 }
 
+SGDCAST_KERNEL void Axis::to_positions(Span x) const {
+  if (scale != 0) {
+    const double middle = centre;
+    const double inverse = 1 / scale;
+    for (double& value : x) value = vector_asinh((value - middle) * inverse);
+  }
+  const double first = low;
+  const double density = 1 / step();
+  for (double& value : x) value = (value - first) * density - 0.5;
+}
+
 Vector Axis::nodes() const {
   Vector x(cells);
   for (size_t k = 0; k < cells; ++k) x[k] = at(k);
@@ -111,7 +124,7 @@ Vector Grid::volumes() const {
 }
 
 Grid Grid::refined(double factor) const {
-  Grid finer = *this;
+  Grid finer{axes};
   for (Axis& axis : finer.axes) axis.cells = std::max<size_t>(4, std::lround(axis.cells * factor));
   return finer;
 }

@@ -23,11 +23,14 @@ struct Axis {
   static Axis stretched(double from, double to, double centre, double scale);
 
   bool is_periodic() const { return walls[0] == Wall::periodic; }
+  bool absorbs() const { return walls[0] == Wall::absorbing || walls[1] == Wall::absorbing; }
   double step() const { return (high - low) / cells; }
   double to_state(double u) const { return scale == 0 ? u : centre + scale * std::sinh(u); }
   double to_coordinate(double x) const { return scale == 0 ? x : std::asinh((x - centre) / scale); }
   double at(double position) const { return to_state(low + (position + 0.5) * step()); }
   double position(double x) const { return (to_coordinate(x) - low) / step() - 0.5; }
+  /// Replaces states by their positions. Those of states that are not finite are off the axis, or NaN.
+  void to_positions(Span x) const;
   /// Of a cell at x.
   double width(double x) const { return scale == 0 ? step() : step() * std::hypot(scale, x - centre); }
   double edge(size_t side) const { return to_state(side == 0 ? low : high); }
@@ -39,12 +42,16 @@ struct Axis {
 /// Arrays over a grid are row-major. Densities are held as the mass of each cell.
 struct Grid {
   std::vector<Axis> axes;
+  /// If not 0, quadratures are as fine as for a longest axis of so many cells. Two grids that share it differ by their
+  /// bounds alone.
+  size_t quadrature_cells = 0;
 
   size_t dimension() const { return axes.size(); }
   size_t size() const;
   size_t stride(size_t axis) const;
   size_t index(size_t node, size_t axis) const { return node / stride(axis) % axes[axis].cells; }
   size_t longest() const;
+  bool absorbs() const { return std::ranges::any_of(axes, &Axis::absorbs); }
   Vector points() const;  ///< (axis, node)
   Vector volumes() const;
   Grid refined(double factor) const;

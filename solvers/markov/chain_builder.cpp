@@ -1,42 +1,12 @@
 #include "markov/chain_builder.hpp"
 
+#include "markov/spread.hpp"
+
 namespace sgdcast {
 namespace {
 
 constexpr size_t largest_chain = 60'000'000;  // Entries: 720 MB.
 constexpr size_t largest_cloud = 300'000;
-
-// Sums weights by node, and remembers which nodes it has touched.
-class Accumulator {
- public:
-  explicit Accumulator(size_t size) : sums_(size) {}
-
-  SGDCAST_INLINE void add(size_t node, double weight) {
-    if (sums_[node] == 0) touched_.push_back(static_cast<std::uint32_t>(node));
-    sums_[node] += weight;
-  }
-
-  template <class Visit>
-  void drain(Visit visit) {
-    std::ranges::sort(touched_);
-    for (const size_t node : touched_) {
-      if (sums_[node] != 0) visit(node, sums_[node]);
-      sums_[node] = 0;
-    }
-    touched_.clear();
-  }
-
- private:
-  Vector sums_;
-  std::vector<std::uint32_t> touched_;
-};
-
-// Axis::position without std::asinh, which takes three times as long for digits that a position does not need.
-double quick_position(const Axis& axis, double x) {
-  if (axis.scale == 0) return axis.position(x);
-  const double y = std::abs(x - axis.centre) / axis.scale;
-  return (std::copysign(std::log(y + std::sqrt(y * y + 1)), x - axis.centre) - axis.low) / axis.step() - 0.5;
-}
 
 JumpChain without_dead_ends(JumpChain chain, const JumpChain& links) {
   std::vector<char> reaches(chain.size());
@@ -64,10 +34,10 @@ JumpChain without_dead_ends(JumpChain chain, const JumpChain& links) {
 }
 
 JumpAtoms atoms_for(const UpdateChain& chain, const Grid& grid) {
-  const double cells = grid.longest();
+  const double cells = grid.quadrature_cells > 0 ? grid.quadrature_cells : grid.longest();
   const double count =
       grid.dimension() == 1 ? std::clamp(cells * cells / 3, 400.0, 4e5) : (grid.dimension() == 2 ? 14 : 30) * cells;
-  return chain.atoms(count, 2 * grid.longest());
+  return chain.atoms(count, ceil_size(2 * cells));
 }
 
 }  // namespace
@@ -98,8 +68,8 @@ bool ChainBuilder::confine(size_t axis, double& x) const {
 View ChainBuilder::land(View state, const Cloud* table, double rate) {
   const View weights = table != nullptr ? table->weights : atoms_.weights;
   const size_t count = weights.size();
-  effort_.spend(
-      count * ((table != nullptr ? 0 : atoms_.cost) + 40 * state.size() + 3 * std::pow(width_, state.size())) + 200);
+  effort_.spend(count * ((table != nullptr ? 0 : atoms_.cost) + 12 * state.size() + std::pow(width_, state.size())) +
+                400);
   landings_.resize(state.size() * count);
   table != nullptr ? void(landings_ = table->points.values) : atoms_.fill(state, landings_);
   for (size_t axis = 0; axis < state.size(); ++axis) {
@@ -118,21 +88,30 @@ JumpChain ChainBuilder::build(double rate, bool prunes) {
   const Vector points = grid_.points();
   JumpChain chain;
   JumpChain links;
-  Accumulator row(size);
-  Accumulator linked(prunes ? size : 0);
+  RowSums row(size);
+  RowSums linked(prunes ? size : 0);
   Vector state(d);
+  Vector positions;
+  std::vector<size_t> left;
   for (size_t node = 0; node < size; ++node) {
     for (size_t axis = 0; axis < d; ++axis) state[axis] = points[axis * size + node];
     const View weights = land(state, tables_.empty() ? nullptr : &tables_[node], rate);
     double arrive = 0;
     double lost = 0;
-    for (size_t q = 0; q < weights.size(); ++q) {
+    positions = landings_;
+    for (size_t axis = 0; axis < d; ++axis)
+      grid_.axes[axis].to_positions(Span(positions).subspan(axis * weights.size(), weights.size()));
+    spread_points(grid_, width_, positions, weights, inside_, row, prunes ? &linked : nullptr, left);
+    effort_.spend(left.size() * (30 * d + 2 * std::pow(width_, d)));
+    for (const size_t q : left) {
       std::array<Stencil, max_grid_dimension> stencils;
       bool stays = inside_[q] == 0;
       for (size_t axis = 0; axis < d && stays; ++axis) {
         double& x = landings_[axis * weights.size() + q];
+        const double landed = x;
         stays = confine(axis, x);
-        stencils[axis] = stencil(grid_.axes[axis], quick_position(grid_.axes[axis], x), width_, Edges::clamp);
+        const double position = x == landed ? positions[axis * weights.size() + q] : grid_.axes[axis].position(x);
+        stencils[axis] = stencil(grid_.axes[axis], position, width_, Edges::clamp);
       }
       if (!stays) {
         (inside_[q] != 0 ? arrive : lost) += weights[q];

@@ -39,6 +39,13 @@ void JumpChain::finish_node(double arrive_rate, double lost_rate) {
   starts.push_back(rates.size());
 }
 
+JumpChain JumpChain::pinned(size_t node, double rate) const {
+  JumpChain copy = *this;
+  copy.lost[node] += rate;
+  copy.outflow[node] += rate;
+  return copy;
+}
+
 void JumpChain::backward(View f, Span out) const {
   for (size_t i = 0; i < size(); ++i) {
     double total = -(arrive[i] + lost[i]) * f[i];
@@ -69,9 +76,7 @@ Vector stationary_masses(const JumpChain& chain, const Grid& grid, View start, E
     // An iteration needs a regular system: take out at the likeliest node whatever is put in there.
     make_resolvent(chain, grid, 1e-4 * fastest, effort)->forward(masses);
     const size_t mode = std::ranges::max_element(masses) - masses.begin();
-    JumpChain pinned = chain;
-    pinned.lost[mode] += fastest;
-    pinned.outflow[mode] += fastest;
+    const JumpChain pinned = chain.pinned(mode, fastest);
     std::ranges::fill(masses, 0);
     masses[mode] = fastest;
     make_resolvent(pinned, grid, 0, effort)->forward(masses);

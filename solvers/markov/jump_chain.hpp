@@ -30,6 +30,9 @@ struct JumpChain {
   /// Ends the jumps of the next node.
   void finish_node(double arrive_rate = 0, double lost_rate = 0);
 
+  /// A copy in which one node also loses its mass at this rate, which makes the generator regular.
+  JumpChain pinned(size_t node, double rate) const;
+
   void backward(View f, Span out) const;      ///< A f
   void forward(View masses, Span out) const;  ///< A' masses
 };

@@ -86,6 +86,7 @@ class Refiner {
 
   Grid with_given_cells(Grid grid) const {
     for (size_t i = 0; i < grid.dimension(); ++i) grid.axes[i].cells = options_.cells[i];
+
     return grid;
   }
 
@@ -122,6 +123,7 @@ class Refiner {
 
   // Nothing if the wider problem cannot be solved, as when the model ends at the bounds.
   std::optional<bool> widening_matters(const Solved& solved, Grid grid, Solved* wider = nullptr) {
+    if (grid.quadrature_cells == 0 && grid.dimension() > 1) grid.quadrature_cells = grid.longest();
     for (Axis& axis : grid.axes) {
       const double length = axis.scale > 0 ? (grid.dimension() == 1 ? 1.5 : 0.5)
                                            : (axis.high - axis.low) / (grid.dimension() == 1 ? 2 : 4);

@@ -1,0 +1,91 @@
+#include "markov/spread.hpp"
+
+namespace sgdcast {
+namespace {
+
+// The weights of the nodes First to First + 3 among Width nodes, at `offset` from node 0; zero past the last.
+template <int Width, int First>
+SGDCAST_INLINE Quad lagrange_quad(double offset) {
+  constexpr Quad own{First, First + 1, First + 2, First + 3};
+  Quad product{1, 1, 1, 1};
+  Quad divisor = product;
+#pragma GCC unroll 5
+  for (int j = 0; j + 1 < Width; ++j) {
+    const Quad other = own > j ? Quad{} + j : Quad{} + (j + 1);
+    product *= offset - other;
+    divisor *= own - other;
+  }
+  return product * (own < Width ? 1 / divisor : Quad{});
+}
+
+// Neighbouring points mostly share their nodes, so their weights are summed in registers until the nodes change.
+template <size_t Axes, int Width>
+SGDCAST_INLINE void spread(const Grid& grid, View positions, View weights, View skipped, RowSums& sums, RowSums* links,
+                           std::vector<size_t>& left) {
+  constexpr size_t quads = Width > 4 ? 2 : Axes == 1 ? 1 : Axes == 2 ? 4 : 16;
+  constexpr int before = Width / 2 - 1;
+  std::array<size_t, Axes> cells;
+  std::array<double, Axes> ends;
+  for (size_t axis = 0; axis < Axes; ++axis) {
+    cells[axis] = grid.axes[axis].cells;
+    ends[axis] = cells[axis] - Width / 2.0;
+  }
+  std::array<Quad, quads> held{};
+  const auto flush = [&](size_t corner) __attribute__((always_inline)) {
+#pragma GCC unroll 16
+    for (size_t k = 0; k < quads; ++k) {
+      const size_t start = corner + (Axes == 1 ? 4 * k : (k / 4 * cells[Axes / 2] + k % 4) * cells.back());
+      quad_at(sums.open(start)) += held[k];
+      held[k] = Quad{};
+      const bool is_middle = Axes == 1 || ((k % 4 == 1 || k % 4 == 2) && (Axes == 2 || k / 4 == 1 || k / 4 == 2));
+      if (links != nullptr && is_middle) quad_at(links->open(start)) += Quad{0, 1, 1, 0};
+    }
+  };
+  constexpr auto none = std::numeric_limits<size_t>::max();
+  size_t current = none;
+  for (size_t q = 0; q < weights.size(); ++q) {
+    bool is_plain = skipped[q] == 0;
+    for (size_t axis = 0; axis < Axes; ++axis) {
+      const double position = positions[axis * weights.size() + q];
+      is_plain = is_plain && position >= before && position < ends[axis];
+    }
+    if (!is_plain) {
+      left.push_back(q);
+      continue;
+    }
+    size_t corner = 0;
+    std::array<double, Axes> offsets;
+    for (size_t axis = 0; axis < Axes; ++axis) {
+      const double position = positions[axis * weights.size() + q];
+      const int first = static_cast<int>(position) - before;
+      offsets[axis] = position - first;
+      corner = corner * cells[axis] + first;
+    }
+    if (corner != current && current != none) flush(current);
+    current = corner;
+    const Quad along = weights[q] * lagrange_quad<Width, 0>(offsets.back());
+    if constexpr (Axes == 1) {
+      held[0] += along;
+      if constexpr (Width > 4) held[1] += weights[q] * lagrange_quad<Width, 4>(offsets[0]);
+    } else {
+      const Quad across = lagrange_quad<4, 0>(offsets[Axes - 2]);
+      const Quad outer = Axes == 3 ? lagrange_quad<4, 0>(offsets[0]) : Quad{1};
+#pragma GCC unroll 16
+      for (size_t k = 0; k < quads; ++k) held[k] += outer[k / 4] * across[k % 4] * along;
+    }
+  }
+  if (current != none) flush(current);
+}
+
+}  // namespace
+
+SGDCAST_KERNEL void spread_points(const Grid& grid, size_t width, View positions, View weights, View skipped,
+                                  RowSums& sums, RowSums* links, std::vector<size_t>& left) {
+  left.clear();
+  if (width == 6) return spread<1, 6>(grid, positions, weights, skipped, sums, links, left);
+  if (grid.dimension() == 1) return spread<1, 4>(grid, positions, weights, skipped, sums, links, left);
+  if (grid.dimension() == 2) return spread<2, 4>(grid, positions, weights, skipped, sums, links, left);
+  spread<3, 4>(grid, positions, weights, skipped, sums, links, left);
+}
+
+}  // namespace sgdcast
