@@ -27,7 +27,9 @@ class SampledChain final : public UpdateChain {
     // Additive noise serves best, and then the other variables see a smooth integrand and need few nodes.
     const size_t fine = dimension() == 1 && open > 1 ? additive_law() : update_.laws.size();
     const bool has_fine = fine < update_.laws.size();
-    const double share = has_fine ? std::max(std::pow(count / longest, 1 / (open - 1)), open == 2 ? 20.0 : 6.0)
+    // Every rule grows from one grid to the next, or the error estimate would not see its error.
+    const double least = open == 2 ? 2.1 * std::sqrt(longest) : std::pow(longest, 0.42);
+    const double share = has_fine ? std::max(std::pow(count / longest, 1 / (open - 1)), least)
                                   : std::pow(count, 1 / std::max(open, 1.0));
     std::vector<Quadrature> rules(update_.laws.size());
     for (size_t j = 0; j < rules.size(); ++j)

@@ -86,6 +86,12 @@ void Axis::extend(size_t side, size_t count) {
   cells += count;
 }
 
+void Axis::trim(size_t side, size_t count) {
+  const double length = count * step();
+  side == 0 ? low += length : high -= length;
+  cells -= count;
+}
+
 size_t Grid::size() const { return axes[0].cells * stride(0); }
 
 size_t Grid::stride(size_t axis) const {

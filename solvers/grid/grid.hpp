@@ -35,8 +35,9 @@ struct Axis {
   double width(double x) const { return scale == 0 ? step() : step() * std::hypot(scale, x - centre); }
   double edge(size_t side) const { return to_state(side == 0 ? low : high); }
   Vector nodes() const;
-  /// Adds cells of the same width on one side, so that the old nodes stay nodes.
+  /// Add cells of the same width on one side, or take some away, so that nodes stay nodes.
   void extend(size_t side, size_t count);
+  void trim(size_t side, size_t count);
 };
 
 /// Arrays over a grid are row-major. Densities are held as the mass of each cell.
@@ -51,6 +52,7 @@ struct Grid {
   size_t stride(size_t axis) const;
   size_t index(size_t node, size_t axis) const { return node / stride(axis) % axes[axis].cells; }
   size_t longest() const;
+  double fineness() const { return quadrature_cells > 0 ? quadrature_cells : longest(); }
   bool absorbs() const { return std::ranges::any_of(axes, &Axis::absorbs); }
   Vector points() const;  ///< (axis, node)
   Vector volumes() const;

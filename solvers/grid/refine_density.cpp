@@ -76,7 +76,10 @@ class Refiner {
     double tolerance = std::max(options_.tolerance, 3e-3);
     for (int round = 0;;) {
       try {
-        best = converge(grid, tolerance);
+        may_widen_ = round < widenings;
+        DensityAnswer next = converge(grid, tolerance);
+        if (best && is_spent_ && next.error > best->error + 0.1) return *best;
+        best = std::move(next);
       } catch (const SolverError&) {
         if (best) return *best;
         throw;
@@ -85,8 +88,8 @@ class Refiner {
       is_truncated_ = !sides.empty();
       if (options_.cells.empty()) grid = best->frames.grid().refined(1 / square(refinement));
       if (sides.empty() || round == widenings) {
-        if (best->error <= options_.tolerance || tolerance == options_.tolerance || !options_.cells.empty())
-          return *best;
+        const bool is_final = tolerance == options_.tolerance || !options_.cells.empty() || best->error > tolerance;
+        if (best->error <= options_.tolerance || is_final) return *best;
         tolerance = options_.tolerance;
       } else {
         widen(grid, core, sides, round++);
@@ -138,7 +141,7 @@ class Refiner {
       const Grid grid = first.refined(std::pow(refinement, level));
       const double before = effort_.spent();
       try {
-        if (!fixed && best && cost * std::pow(refinement, grid.dimension() + 1) > effort_.left()) break;
+        if (!fixed && best && cost * std::pow(refinement, grid.dimension() + 1) > effort_.left()) throw OutOfEffort();
         DensityAnswer answer = solve(grid, fixed ? options_.tolerance : tolerance, effort_);
         if (best) changes.push_back(change(*best, answer));
         answer.error = std::min(2.0, refinement_error(changes, scheme_.order) + answer.frames.time_error);
@@ -150,6 +153,7 @@ class Refiner {
         ripple_before = best ? best->frames.ripple() : 0;
         best = std::move(answer);
       } catch (const OutOfEffort&) {
+        is_spent_ = true;
         if (best && !fixed) break;
         throw;
       } catch (const SolverError&) {  // A coarse grid may be unstable where a finer one is not.
@@ -165,6 +169,8 @@ class Refiner {
       const double ripple = best->frames.ripple();
       const bool is_smooth = ripple <= tolerance / 12 || std::abs(ripple - ripple_before) < 0.3 * ripple;
       if (!fixed && (is_stuck || (best->error <= tolerance && is_smooth))) break;
+      // Finer cells would be wasted within bounds that are plainly too tight.
+      if (!fixed && may_widen_ && cost > 1e8 && ripple < 1e-3 && !crowded_sides(*best).empty()) return std::move(*best);
     }
     return std::move(*best);
   }
@@ -252,6 +258,8 @@ class Refiner {
   Effort effort_;
   size_t moments_;
   std::optional<double> tail_exponent_;
+  bool may_widen_ = false;
+  bool is_spent_ = false;
   bool is_truncated_ = false;
 };
 

@@ -7,6 +7,9 @@ namespace {
 
 constexpr size_t largest_chain = 60'000'000;  // Entries: 720 MB.
 constexpr size_t largest_cloud = 300'000;
+// The fates of a landing. Any other value means that it has arrived.
+constexpr double stays = 0;
+constexpr double absorbed = -inf;
 
 JumpChain without_dead_ends(JumpChain chain, const JumpChain& links) {
   std::vector<char> reaches(chain.size());
@@ -34,7 +37,7 @@ JumpChain without_dead_ends(JumpChain chain, const JumpChain& links) {
 }
 
 JumpAtoms atoms_for(const UpdateChain& chain, const Grid& grid) {
-  const double cells = grid.quadrature_cells > 0 ? grid.quadrature_cells : grid.longest();
+  const double cells = grid.fineness();
   const double count =
       grid.dimension() == 1 ? std::clamp(cells * cells / 3, 400.0, 4e5) : (grid.dimension() == 2 ? 14 : 30) * cells;
   return chain.atoms(count, ceil_size(2 * cells));
@@ -77,8 +80,15 @@ View ChainBuilder::land(View state, const Cloud* table, double rate) {
     if (!grid_.axes[axis].is_periodic()) continue;
     for (size_t q = 0; q < count; ++q) confine(axis, landings_[axis * count + q]);
   }
-  inside_.assign(count, 0);
-  if (target_) target_(landings_, inside_);
+  fates_.assign(count, stays);
+  if (target_) target_(landings_, fates_);
+  for (size_t axis = 0; axis < state.size(); ++axis) {
+    const auto [low, high] = edges_[axis];
+    for (size_t q = 0; q < count; ++q) {
+      double& x = landings_[axis * count + q];
+      if (!(x >= low && x <= high) && fates_[q] == stays && !confine(axis, x)) fates_[q] = absorbed;
+    }
+  }
   return weights;
 }
 
@@ -91,40 +101,17 @@ JumpChain ChainBuilder::build(double rate, bool prunes) {
   RowSums row(size);
   RowSums linked(prunes ? size : 0);
   Vector state(d);
-  Vector positions;
-  std::vector<size_t> left;
   for (size_t node = 0; node < size; ++node) {
     for (size_t axis = 0; axis < d; ++axis) state[axis] = points[axis * size + node];
     const View weights = land(state, tables_.empty() ? nullptr : &tables_[node], rate);
     double arrive = 0;
     double lost = 0;
-    positions = landings_;
-    for (size_t axis = 0; axis < d; ++axis)
-      grid_.axes[axis].to_positions(Span(positions).subspan(axis * weights.size(), weights.size()));
-    spread_points(grid_, width_, positions, weights, inside_, row, prunes ? &linked : nullptr, left);
-    effort_.spend(left.size() * (30 * d + 2 * std::pow(width_, d)));
-    for (const size_t q : left) {
-      std::array<Stencil, max_grid_dimension> stencils;
-      bool stays = inside_[q] == 0;
-      for (size_t axis = 0; axis < d && stays; ++axis) {
-        double& x = landings_[axis * weights.size() + q];
-        const double landed = x;
-        stays = confine(axis, x);
-        const double position = x == landed ? positions[axis * weights.size() + q] : grid_.axes[axis].position(x);
-        stencils[axis] = stencil(grid_.axes[axis], position, width_, Edges::clamp);
-      }
-      if (!stays) {
-        (inside_[q] != 0 ? arrive : lost) += weights[q];
-        continue;
-      }
-      for_each_weight(grid_, stencils, weights[q], [&](size_t to, double share) { row.add(to, share); });
-      if (!prunes) continue;
-      for (size_t axis = 0; axis < d; ++axis) {  // The middle two nodes of a stencil are those of the linear one.
-        Stencil& s = stencils[axis];
-        s = {{s.nodes[s.count / 2 - 1], s.nodes[s.count / 2]}, {1, 1}, 2};
-      }
-      for_each_weight(grid_, stencils, 1, [&](size_t to, double share) { linked.add(to, share); });
+    for (size_t q = 0; q < weights.size(); ++q) {
+      if (fates_[q] != stays) (fates_[q] == absorbed ? lost : arrive) += weights[q];
     }
+    for (size_t axis = 0; axis < d; ++axis)
+      grid_.axes[axis].to_positions(Span(landings_).subspan(axis * weights.size(), weights.size()));
+    effort_.spend(spread_points(grid_, width_, {landings_, weights, fates_}, row, prunes ? &linked : nullptr));
     row.drain([&](size_t to, double weight) {
       if (to != node) chain.add(to, weight);
     });
@@ -184,16 +171,12 @@ double ChainBuilder::advance(Cloud& cloud, double rate) {
   const size_t d = grid_.dimension();
   Cloud next{Matrix(0, d)};
   double arrived = 0;
-  Vector point(d);
   for (size_t k = 0; k < cloud.weights.size(); ++k) {
     const View weights = land(cloud.points.row(k), nullptr, rate);
     for (size_t q = 0; q < weights.size(); ++q) {
-      bool stays = inside_[q] == 0;
-      arrived += stays ? 0 : cloud.weights[k] * weights[q];
-      for (size_t axis = 0; axis < d && stays; ++axis)
-        stays = confine(axis, point[axis] = landings_[axis * weights.size() + q]);
-      if (!stays) continue;
-      append(next.points.values, point);
+      if (fates_[q] != stays && fates_[q] != absorbed) arrived += cloud.weights[k] * weights[q];
+      if (fates_[q] != stays) continue;
+      for (size_t axis = 0; axis < d; ++axis) next.points.values.push_back(landings_[axis * weights.size() + q]);
       ++next.points.rows;
       next.weights.push_back(cloud.weights[k] * weights[q]);
     }

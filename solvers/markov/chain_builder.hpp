@@ -28,7 +28,7 @@ class ChainBuilder {
   double advance(Cloud& cloud, double rate);
 
  private:
-  /// Fills `landings_` (axis, atom) and `inside_`; returns the atoms' weights.
+  /// Fills `landings_` (axis, atom), within the walls, and their `fates_`; returns the atoms' weights.
   View land(View state, const Cloud* table, double rate);
   /// Applies the walls; false if one absorbs the point.
   bool confine(size_t axis, double& x) const;
@@ -41,7 +41,7 @@ class ChainBuilder {
   std::vector<Cloud> tables_;  ///< For each node after `compress`; the points are (axis, atom).
   std::array<std::array<double, 2>, max_grid_dimension> edges_{};
   Vector landings_;
-  Vector inside_;
+  Vector fates_;
 };
 
 }  // namespace sgdcast

@@ -1,7 +1,7 @@
 #include "markov/exact_chain.hpp"
 
 #include "grid/refine_density.hpp"
-#include "markov/chain_builder.hpp"
+#include "markov/chain_stepper.hpp"
 #include "markov/passage.hpp"
 
 namespace sgdcast {
@@ -15,23 +15,6 @@ Cloud point_cloud(View point) {
   std::ranges::copy(point, cloud.points.values.begin());
   return cloud;
 }
-
-// Builds the chain anew only when the rate has changed.
-class ChainOverTime {
- public:
-  ChainOverTime(const UpdateChain& chain, ChainBuilder& builder) : chain_(chain), builder_(builder) {}
-
-  const JumpChain& at(double update) {
-    if (const double rate = chain_.rate(update); rate != rate_) jumps_ = builder_.build(rate_ = rate);
-    return jumps_;
-  }
-
- private:
-  const UpdateChain& chain_;
-  ChainBuilder& builder_;
-  JumpChain jumps_;
-  double rate_ = -1;
-};
 
 void evolve(const UpdateChain& chain, const DensityProblem& problem, Frames& frames, Effort& effort) {
   const Grid& grid = frames.grid();
@@ -54,19 +37,15 @@ void evolve(const UpdateChain& chain, const DensityProblem& problem, Frames& fra
       highest = std::max(highest, chain.rate(time + 1 + std::floor((end - time - 1) * k / 1000)));
     builder.compress(highest);
   }
-  ChainOverTime chains(chain, builder);
-  Vector change(masses.size());
+  ChainStepper stepper(chain, builder, grid, effort);
   for (bool settled = false; time < end;) {
     if (settled) {
       time = problem.times[frames.count()];
     } else {
-      const JumpChain& jumps = chains.at(++time);
-      effort.spend(jumps.cost());
-      jumps.forward(masses, change);
-      add_scaled(masses, 1, change);
+      stepper.step(++time, end, masses);
       if (std::fmod(time, 8) == 0) {
         frames.watch(masses);
-        settled = chain.has_constant_rate() && sum_abs(change) < 1e-9 / (end - time) + 1e-15;
+        settled = chain.has_constant_rate() && sum_abs(stepper.change()) < 1e-9 / (end - time) + 1e-15;
       }
     }
     if (is_due()) frames.record(masses);
@@ -86,7 +65,7 @@ PassageLaw pass(const UpdateChain& chain, const DensityProblem& problem, const C
                              : gaussian_masses(grid, problem.start, problem.covariance, builder.width());
   if (chain.has_constant_rate()) return tracker.finish(builder.build(chain.rate(1), true), std::move(masses));
 
-  ChainOverTime chains(chain, builder);
+  ChainStepper stepper(chain, builder, grid, effort);
   const double last = 4 * problem.times.back() + 100;
   while (tracker.time() < last && !tracker.has_drained(masses)) {
     const double next = tracker.time() + 1;
@@ -96,7 +75,7 @@ PassageLaw pass(const UpdateChain& chain, const DensityProblem& problem, const C
         std::ranges::all_of(std::array{1.0, 1.1, 1.5, 2.0, 3.7, 10.0, 1e3, 1e6}, holds)) {
       return tracker.finish(builder.build(rate, true), std::move(masses));
     }
-    tracker.step(chains.at(next), masses);
+    tracker.record_step(stepper.step(next, last, masses));
   }
   return tracker.close(masses);
 }

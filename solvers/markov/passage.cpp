@@ -208,8 +208,7 @@ void PassageTracker::march(const Future& future, Vector& masses, double until) {
         std::max({law_.peak, end.density, std::min(0.01 * (1 - future.floor) / end.time, coming_density), 1e-290});
     const double gap = std::abs(guess.survival - middle.survival);
     const double slope_gap = now_.survival - end.survival > smallest_drop ? gap / h : 0;
-    const double miss =
-        std::max(gap, std::max(std::abs(guess.density - middle.density), slope_gap) / peak / (slope_gap > 0 ? 4 : 1));
+    const double miss = std::max(gap, std::max(std::abs(guess.density - middle.density), slope_gap) / peak);
     if (miss > tolerance_ && h > std::max(shortest, 1e-4 * now_.time)) {
       h /= 2;
       continue;

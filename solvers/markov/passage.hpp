@@ -29,10 +29,8 @@ class PassageTracker {
   void use(TimeIntegrator integrator) { integrator_ = integrator; }
 
   double time() const { return now_.time; }
-  /// Records one step that the caller took by other means.
+  /// Records one step of a discrete chain, which the caller took.
   void record_step(double arrived);
-  /// One step of a discrete chain.
-  void step(const JumpChain& chain, Vector& masses);
   /// Follows a continuous chain up to a time.
   void follow(const JumpChain& chain, Vector& masses, double until);
 
@@ -53,6 +51,7 @@ class PassageTracker {
 
   static Sample between(const Sample& a, const Sample& b, double time);
   void reach(const Sample& next);
+  void step(const JumpChain& chain, Vector& masses);
   void march(const Future& future, Vector& masses, double until);
   bool ends_exponentially(const Future& future, View masses);
   bool wants_more(double floor) const;

@@ -32,6 +32,63 @@ double change(const PassageLaw& a, const PassageLaw& b, bool discrete) {
   return worst;
 }
 
+// Richardson's extrapolation from two grids of a second-order scheme. Positive quantities move by factors.
+PassageLaw extrapolated(const PassageLaw& coarse, PassageLaw fine, double cell_ratio) {
+  const double gain = 1 / (square(cell_ratio) - 1);
+  const auto shifted = [&](double from, double to) { return to + gain * (to - from); };
+  const auto scaled = [&](double from, double to) {
+    return from > 0 && from < inf && to > 0 && to < inf ? to * std::pow(to / from, gain) : to;
+  };
+  fine.mean_time = scaled(coarse.mean_time, fine.mean_time);
+  fine.hit_probability = fine.hit_probability < 0.5
+                             ? scaled(coarse.hit_probability, fine.hit_probability)
+                             : std::min(1.0, shifted(coarse.hit_probability, fine.hit_probability));
+  for (size_t k = 0; k < quantile_levels.size(); ++k)
+    fine.quantiles[k] = scaled(coarse.quantiles[k], fine.quantiles[k]);
+  for (size_t j = 0; j < fine.survival.size(); ++j) {
+    fine.survival[j] = std::min(std::max(shifted(coarse.survival[j], fine.survival[j]), 1 - fine.hit_probability),
+                                j == 0 ? 1 : fine.survival[j - 1]);
+    fine.density[j] = std::max(fine.density[j] / 2, shifted(coarse.density[j], fine.density[j]));
+  }
+  return fine;
+}
+
+// The laws on ever finer grids, and the best answer that they give.
+class Sequence {
+ public:
+  Sequence(const PassageScheme& scheme, double time_error) : scheme_(scheme), time_error_(time_error) {}
+
+  bool empty() const { return !plain_; }
+  const Vector& changes() const { return changes_; }
+  const Solved& plain() const { return *plain_; }
+  const Solved& best() const { return sharp_ && sharp_->error < plain_->error ? *sharp_ : *plain_; }
+
+  void add(Solved next) {
+    if (plain_) changes_.push_back(change(plain_->law, next.law, scheme_.discrete));
+    next.error = refinement_error(changes_, scheme_.order) + time_error_;
+    if (!plain_ || scheme_.discrete || changes_.back() == inf) {
+      sharp_.reset();
+      sharp_changes_.clear();
+    } else {
+      const double ratio = std::pow(1.0 * next.grid.size() / plain_->grid.size(), 1.0 / next.grid.dimension());
+      Solved sharp{next.grid, extrapolated(plain_->law, next.law, ratio)};
+      if (sharp_) {  // What the time steps may account for is counted once, below.
+        const double gap = change(sharp_->law, sharp.law, false);
+        sharp_changes_.push_back(std::max(gap - time_error_, gap / 4));
+      }
+      sharp.error = refinement_error(sharp_changes_, scheme_.order) + 1.5 * time_error_;
+      sharp_ = std::move(sharp);
+    }
+    plain_ = std::move(next);
+  }
+
+ private:
+  const PassageScheme& scheme_;
+  double time_error_;
+  std::optional<Solved> plain_, sharp_;
+  Vector changes_, sharp_changes_;
+};
+
 // Fine between the start and the target, and stretched to hold the paths beyond them.
 Grid guessed_grid(const Box& paths, View start, View goal, const GridOptions& options) {
   Grid grid = first_grid(paths, options);
@@ -63,17 +120,19 @@ class Refiner {
                                                      : refining_effort,
                 observer) {}
 
-  Solved run(const Grid& first) {
-    if (!options_.walls.empty()) return converge(first, options_.tolerance);
+  Solved run(const Grid& first, View start, View goal) {
+    if (!options_.walls.empty()) return converge(first, options_.tolerance, true);
     // The bounds are judged on a grid that is only roughly converged: its error cancels in the comparison.
-    Solved rough = converge(first, std::max(options_.tolerance, 0.05));
+    Solved rough = converge(first, std::max(options_.tolerance, 0.05), false);
     if (options_.bounds.empty()) {
       settle_bounds(rough);
     } else {
       is_truncated_ = widening_matters(rough, rough.grid).value_or(false);
     }
-    return converge(options_.cells.empty() ? rough.grid.refined(1 / refinement) : with_given_cells(rough.grid),
-                    options_.tolerance);
+    if (!options_.cells.empty()) return converge(with_given_cells(rough.grid), options_.tolerance, true);
+    const Grid coarse = rough.grid.refined(1 / refinement);
+    const bool trims = options_.bounds.empty() && (coarse.dimension() > 1 || scheme_.discrete) && !is_truncated_;
+    return converge(trims ? trimmed(coarse, start, goal) : coarse, options_.tolerance, true);
   }
 
   bool is_truncated() const { return is_truncated_; }
@@ -90,40 +149,67 @@ class Refiner {
     return grid;
   }
 
-  Solved converge(const Grid& first, double tolerance) {
+  // Only the final answer is extrapolated: a rough one is compared with single solves.
+  Solved converge(const Grid& first, double tolerance, bool is_final) {
     const bool fixed = !options_.cells.empty();
     const int last = !fixed ? 100 : tolerance > options_.tolerance ? -2 : 0;
-    std::optional<Solved> best;
-    Vector changes;
+    Sequence laws(scheme_, options_.tolerance / (scheme_.discrete ? 10 : 5));
+    const auto answer = [&]() -> const Solved& { return is_final ? laws.best() : laws.plain(); };
     double cost = 0;
     for (int level = fixed ? -2 : 0, failures = 0; level <= last; ++level) {
       const double before = effort_.spent();
       try {
-        if (!fixed && best && cost * std::pow(refinement, first.dimension() + 1) > effort_.left()) break;
-        Solved solved = solve(first.refined(std::pow(refinement, level)), effort_);
-        if (best) changes.push_back(change(best->law, solved.law, scheme_.discrete));
-        solved.error = refinement_error(changes, scheme_.order) + options_.tolerance / 10;
-        best = std::move(solved);
+        if (!fixed && !laws.empty() && cost * std::pow(refinement, first.dimension() + 1) > effort_.left()) break;
+        laws.add(solve(first.refined(std::pow(refinement, level)), effort_));
       } catch (const SolverError&) {
-        if (fixed ? level == last : best ? ++failures > 1 : ++failures > 3) {
-          if (best && !fixed) break;
+        if (fixed ? level == last : ++failures > (laws.empty() ? 3 : 1)) {
+          if (!laws.empty() && !fixed) break;
           throw;
         }
         continue;
       }
       cost = effort_.spent() - before;
-      const bool is_rough_enough =
-          tolerance > options_.tolerance && !changes.empty() && (changes.back() < tolerance || cost > 1e9);
-      if (!fixed && (best->error <= tolerance || is_rough_enough ||
-                     (has_stalled(changes) && best->grid.size() > 3000 * (scheme_.discrete ? 10 : 1))))
+      const Vector& changes = laws.changes();
+      const bool is_rough_enough = !is_final && !changes.empty() && (changes.back() < tolerance || cost > 2e8);
+      if (!fixed && (answer().error <= tolerance || is_rough_enough ||
+                     (has_stalled(changes) && answer().grid.size() > 3000 * (scheme_.discrete ? 10 : 1))))
         break;
     }
-    return std::move(*best);
+    return answer();
+  }
+
+  // Guessed bounds are generous, and spare cells are dear, but for a diffusion in one dimension. Each side is cut back
+  // towards the start and the goal for as long as that changes next to nothing.
+  Grid trimmed(Grid grid, View start, View goal) {
+    grid.quadrature_cells = grid.longest();
+    Effort effort(refining_effort / 10, observer_);
+    try {
+      const PassageLaw whole = solve(grid, effort).law;
+      for (size_t k = 0; k < 2 * grid.dimension(); ++k) {
+        const size_t side = k % 2;
+        for (double share = 0.5; share > 0.2;) {
+          Grid narrower = grid;
+          Axis& axis = narrower.axes[k / 2];
+          const auto [low, high] = std::minmax({axis.position(start[k / 2]), axis.position(goal[k / 2])});
+          const double cut = std::floor(share * (side == 0 ? low : axis.cells - 1 - high));
+          if (cut < 1 || axis.cells - cut < 10) break;
+          axis.trim(side, static_cast<size_t>(cut));
+          if (change(whole, solve(narrower, effort).law, scheme_.discrete) < options_.tolerance / 20) {
+            grid = narrower;
+          } else {
+            share /= 2;
+          }
+        }
+      }
+    } catch (const SolverError&) {  // What has been cut so far stands.
+      return grid;
+    }
+    return grid;
   }
 
   // Nothing if the wider problem cannot be solved, as when the model ends at the bounds.
   std::optional<bool> widening_matters(const Solved& solved, Grid grid, Solved* wider = nullptr) {
-    if (grid.quadrature_cells == 0 && grid.dimension() > 1) grid.quadrature_cells = grid.longest();
+    if (grid.quadrature_cells == 0) grid.quadrature_cells = grid.longest();
     for (Axis& axis : grid.axes) {
       const double length = axis.scale > 0 ? (grid.dimension() == 1 ? 1.5 : 0.5)
                                            : (axis.high - axis.low) / (grid.dimension() == 1 ? 2 : 4);
@@ -196,7 +282,8 @@ Result refine_passage(const PassageScheme& scheme, const DriftDiffusion& model, 
   const Vector goal = scout_target(target, problem, box, options.bounds);
   Refiner refiner(scheme, options, model.dimension(), observer);
   const Solved solved =
-      refiner.run(options.bounds.empty() ? guessed_grid(box, problem.start, goal, options) : first_grid(box, options));
+      refiner.run(options.bounds.empty() ? guessed_grid(box, problem.start, goal, options) : first_grid(box, options),
+                  problem.start, goal);
   if (!solved.law.sees_target)
     throw InputError("question.target",
                      "the target is smaller than the cells of the finest grid; widen it, or tighten grid.bounds");

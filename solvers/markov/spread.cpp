@@ -18,10 +18,23 @@ SGDCAST_INLINE Quad lagrange_quad(double offset) {
   return product * (own < Width ? 1 / divisor : Quad{});
 }
 
+void spread_near_edge(const Grid& grid, size_t width, View positions, double weight, RowSums& sums, RowSums* links) {
+  std::array<Stencil, max_grid_dimension> stencils;
+  for (size_t axis = 0; axis < positions.size(); ++axis)
+    stencils[axis] = stencil(grid.axes[axis], positions[axis], width, Edges::clamp);
+  for_each_weight(grid, stencils, weight, [&](size_t node, double share) { sums.add(node, share); });
+  if (links == nullptr) return;
+  for (size_t axis = 0; axis < positions.size(); ++axis) {  // The middle two nodes are those of the linear stencil.
+    Stencil& s = stencils[axis];
+    s = {{s.nodes[s.count / 2 - 1], s.nodes[s.count / 2]}, {1, 1}, 2};
+  }
+  for_each_weight(grid, stencils, 1, [&](size_t node, double share) { links->add(node, share); });
+}
+
 // Neighbouring points mostly share their nodes, so their weights are summed in registers until the nodes change.
 template <size_t Axes, int Width>
-SGDCAST_INLINE void spread(const Grid& grid, View positions, View weights, View skipped, RowSums& sums, RowSums* links,
-                           std::vector<size_t>& left) {
+SGDCAST_INLINE double spread(const Grid& grid, const WeightedPoints& points, RowSums& sums, RowSums* links) {
+  const auto [positions, weights, skipped] = points;
   constexpr size_t quads = Width > 4 ? 2 : Axes == 1 ? 1 : Axes == 2 ? 4 : 16;
   constexpr int before = Width / 2 - 1;
   std::array<size_t, Axes> cells;
@@ -43,22 +56,30 @@ SGDCAST_INLINE void spread(const Grid& grid, View positions, View weights, View 
   };
   constexpr auto none = std::numeric_limits<size_t>::max();
   size_t current = none;
+  std::array<double, Axes> edge_position{-inf};  // A wall piles many points up at one place.
+  double edge_weight = 0;
+  size_t edge_places = 0;
   for (size_t q = 0; q < weights.size(); ++q) {
-    bool is_plain = skipped[q] == 0;
+    if (skipped[q] != 0) continue;
+    std::array<double, Axes> offsets;
+    bool is_plain = true;
     for (size_t axis = 0; axis < Axes; ++axis) {
-      const double position = positions[axis * weights.size() + q];
-      is_plain = is_plain && position >= before && position < ends[axis];
+      offsets[axis] = positions[axis * weights.size() + q];
+      is_plain = is_plain && offsets[axis] >= before && offsets[axis] < ends[axis];
     }
     if (!is_plain) {
-      left.push_back(q);
+      if (offsets != edge_position) {
+        if (edge_places++ > 0) spread_near_edge(grid, Width, edge_position, edge_weight, sums, links);
+        edge_position = offsets;
+        edge_weight = 0;
+      }
+      edge_weight += weights[q];
       continue;
     }
     size_t corner = 0;
-    std::array<double, Axes> offsets;
     for (size_t axis = 0; axis < Axes; ++axis) {
-      const double position = positions[axis * weights.size() + q];
-      const int first = static_cast<int>(position) - before;
-      offsets[axis] = position - first;
+      const int first = static_cast<int>(offsets[axis]) - before;
+      offsets[axis] -= first;
       corner = corner * cells[axis] + first;
     }
     if (corner != current && current != none) flush(current);
@@ -75,17 +96,17 @@ SGDCAST_INLINE void spread(const Grid& grid, View positions, View weights, View 
     }
   }
   if (current != none) flush(current);
+  if (edge_places > 0) spread_near_edge(grid, Width, edge_position, edge_weight, sums, links);
+  return edge_places * (60.0 * Axes + 12 * quads);
 }
 
 }  // namespace
 
-SGDCAST_KERNEL void spread_points(const Grid& grid, size_t width, View positions, View weights, View skipped,
-                                  RowSums& sums, RowSums* links, std::vector<size_t>& left) {
-  left.clear();
-  if (width == 6) return spread<1, 6>(grid, positions, weights, skipped, sums, links, left);
-  if (grid.dimension() == 1) return spread<1, 4>(grid, positions, weights, skipped, sums, links, left);
-  if (grid.dimension() == 2) return spread<2, 4>(grid, positions, weights, skipped, sums, links, left);
-  spread<3, 4>(grid, positions, weights, skipped, sums, links, left);
+SGDCAST_KERNEL double spread_points(const Grid& grid, size_t width, const WeightedPoints& points, RowSums& sums,
+                                    RowSums* links) {
+  if (width == 6) return spread<1, 6>(grid, points, sums, links);
+  if (grid.dimension() == 1) return spread<1, 4>(grid, points, sums, links);
+  return grid.dimension() == 2 ? spread<2, 4>(grid, points, sums, links) : spread<3, 4>(grid, points, sums, links);
 }
 
 }  // namespace sgdcast

@@ -5,12 +5,15 @@
 
 namespace sgdcast {
 
-/// Shares weighted points among the nodes of a grid by Lagrange weights, as `stencil` does, but many at a time.
-///
-/// `positions` is (axis, point). `width` is 4, or in one dimension also 6. A point is left out if its entry of
-/// `skipped` is not zero or its stencil meets an edge; those are listed in `left`. `links`, which may be given for
-/// width 4, gains a positive sum at the nodes next to each point.
-void spread_points(const Grid& grid, size_t width, View positions, View weights, View skipped, RowSums& sums,
-                   RowSums* links, std::vector<size_t>& left);
+struct WeightedPoints {
+  View positions;  ///< (axis, point)
+  View weights;
+  View skipped;  ///< A point counts only where this is zero.
+};
+
+/// Shares points among the nodes of a grid by the clamped weights of `stencil`, many at a time. `width` is 4, or in one
+/// dimension also 6. `links`, which may be given for width 4, gains a positive sum at the nodes next to each point.
+/// Returns a rough count of the further arithmetic that points near an edge took.
+double spread_points(const Grid& grid, size_t width, const WeightedPoints& points, RowSums& sums, RowSums* links);
 
 }  // namespace sgdcast

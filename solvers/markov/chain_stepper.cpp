@@ -1,0 +1,46 @@
+#include "markov/chain_stepper.hpp"
+
+namespace sgdcast {
+
+ChainStepper::ChainStepper(const UpdateChain& chain, ChainBuilder& builder, const Grid& grid, Effort& effort)
+    : chain_(chain),
+      builder_(builder),
+      effort_(effort),
+      spacing_(std::min(0.3, 2.5 / std::cbrt(square(grid.fineness())))),
+      change_(grid.size()),
+      part_(grid.size()) {}
+
+// Not for a rate that holds, nor for one that leaves its rung before the ladder has paid.
+bool ChainStepper::blends(double update, double last, double rung) const {
+  const double rate = chain_.rate(update);
+  if (!(rate > 0) || built_.contains(rate) || (update < last && chain_.rate(update + 1) == rate)) return false;
+  if (built_.contains(rung_rate(rung))) return true;
+  for (int ahead = 1; ahead <= 3; ++ahead) {
+    if (update + ahead > last || !(std::abs(std::log(chain_.rate(update + ahead) / rate)) < spacing_)) return false;
+  }
+  return true;
+}
+
+double ChainStepper::step(double update, double last, Span masses) {
+  const double rate = chain_.rate(update);
+  const double rung = std::round(std::log(rate) / spacing_);
+  const Vector rates =
+      blends(update, last, rung) ? Vector{rung_rate(rung - 1), rung_rate(rung), rung_rate(rung + 1)} : Vector{rate};
+  std::erase_if(built_, [&](const auto& entry) { return std::ranges::count(rates, entry.first) == 0; });
+  std::ranges::fill(change_, 0);
+  double arrived = 0;
+  for (const double own : rates) {
+    double weight = 1;
+    for (const double other : rates) weight *= other == own ? 1 : (rate - other) / (own - other);
+    if (!built_.contains(own)) built_.emplace(own, builder_.build(own));
+    const JumpChain& jumps = built_.at(own);
+    effort_.spend(jumps.cost());
+    jumps.forward(masses, part_);
+    add_scaled(change_, weight, part_);
+    arrived += weight * dot(masses, jumps.arrive);
+  }
+  add_scaled(masses, 1, change_);
+  return arrived;
+}
+
+}  // namespace sgdcast

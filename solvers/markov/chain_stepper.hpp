@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+
+#include "markov/chain_builder.hpp"
+
+namespace sgdcast {
+
+/// Carries masses through the updates of a chain whose rate may change.
+///
+/// Building a chain costs far more than a step with it. While the rate creeps, a step therefore blends the chains of
+/// three rates on a geometric ladder. The blend keeps the mean and the covariance of every jump, and the rungs draw
+/// together as the grid is refined, so what it loses shows in the grid's error estimate.
+class ChainStepper {
+ public:
+  /// Everything must outlive the stepper.
+  ChainStepper(const UpdateChain& chain, ChainBuilder& builder, const Grid& grid, Effort& effort);
+
+  /// Takes this update, of at most `last`. Returns the mass that arrived in the target.
+  double step(double update, double last, Span masses);
+  /// What the last step added to the masses.
+  View change() const { return change_; }
+
+ private:
+  double rung_rate(double rung) const { return std::exp(rung * spacing_); }
+  bool blends(double update, double last, double rung) const;
+
+  const UpdateChain& chain_;
+  ChainBuilder& builder_;
+  Effort& effort_;
+  double spacing_;
+  std::map<double, JumpChain> built_;  ///< By rate.
+  Vector change_;
+  Vector part_;
+};
+
+}  // namespace sgdcast
