@@ -22,6 +22,24 @@ Handle creation_list(hid_t kind) {
   return list;
 }
 
+// Every number is under a checksum: a small array lies in its header, which has one, and a large one in chunks.
+Handle checksummed_layout(const std::vector<hsize_t>& shape, std::size_t size) {
+  Handle list = creation_list(H5P_DATASET_CREATE);
+  if (size <= 2048) {
+    check(H5Pset_layout(list, H5D_COMPACT));
+    return list;
+  }
+  std::vector<hsize_t> chunk(shape.size());
+  hsize_t room = 1U << 15U;
+  for (std::size_t axis = shape.size(); axis-- > 0; room /= chunk[axis]) {
+    const hsize_t parts = (shape[axis] + room - 1) / room;
+    chunk[axis] = (shape[axis] + parts - 1) / parts;
+  }
+  check(H5Pset_chunk(list, static_cast<int>(chunk.size()), chunk.data()));
+  check(H5Pset_fletcher32(list));
+  return list;
+}
+
 void write_attribute(hid_t object, const std::string& name, hid_t type, const void* value) {
   const Handle attribute(
       H5Acreate2(object, name.c_str(), type, Handle(H5Screate(H5S_SCALAR)), H5P_DEFAULT, H5P_DEFAULT));
@@ -42,7 +60,7 @@ Handle write_variable(hid_t parent, const Group& group, const Variable& variable
     throw InputError(group.name + "/" + variable.name + " does not have the size of its dimensions");
   }
   Handle dataset(H5Dcreate2(parent, variable.name.c_str(), H5T_IEEE_F64LE, space, H5P_DEFAULT,
-                            creation_list(H5P_DATASET_CREATE), H5P_DEFAULT));
+                            checksummed_layout(shape, variable.size()), H5P_DEFAULT));
   constexpr std::size_t chunk = 1U << 20U;
   for (std::size_t first = 0; first < variable.size(); first += chunk) {
     const std::vector<double> part = variable.read(first, std::min(chunk, variable.size() - first));
@@ -78,8 +96,9 @@ void save(const Result& result, const std::filesystem::path& path) {
   AtomicFile target(path);
   const hdf5::Session session;
   try {
-    Handle file(H5Fcreate(target.temporary().c_str(), H5F_ACC_TRUNC, creation_list(H5P_FILE_CREATE),
-                          hdf5::access_without_locks()));
+    const Handle access = hdf5::access_without_locks();
+    check(H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V18));
+    Handle file(H5Fcreate(target.temporary().c_str(), H5F_ACC_TRUNC, creation_list(H5P_FILE_CREATE), access));
     std::string warnings;
     for (const Warning& warning : result.warnings)
       warnings += (warnings.empty() ? "[" : "\n[") + warning.code + "] " + warning.text;

@@ -30,6 +30,16 @@ SGDCAST_INLINE Quad arcsine(Quad x) {
   return x < 0 ? -angle : angle;
 }
 
+// Most correlations in a large committee are below 1/8, where the Taylor series itself is short enough.
+SGDCAST_INLINE Quad mostly_small_arcsine(Quad x) {
+  const Quad z = x * x;
+  const Quad z2 = z * z;
+  if (!(lane_sum(z2) < 0x1p-12)) return arcsine(x);
+  const Quad series = ((1.0 / 6 + 3.0 / 40 * z) + z2 * (5.0 / 112 + 35.0 / 1152 * z)) +
+                      z2 * z2 * ((63.0 / 2816 + 231.0 / 13312 * z) + 143.0 / 10240 * z2);
+  return x + x * z * series;
+}
+
 struct Workspace {
   size_t students;
   size_t fields;
@@ -179,26 +189,41 @@ SGDCAST_INLINE void scatters(Workspace& work, const Fields& at, Averages& values
     Quad angles{};
 #pragma GCC unroll 4
     for (size_t a = 0; a < n; ++a) {
-#pragma GCC unroll 4
-      for (size_t b = 0; b <= a; ++b) {
-        const double copies = a == b ? 1 : 2;
-        const Quad both_scales = scales[a] * scales[b];
-        const Quad correlation = (c[a * n + b] - (ai[a] * ci[b] + ak[a] * ck[b])) * both_scales;
-        const Quad angle = arcsine(correlation);
-        angles += copies * s[a] * s[b] * angle;
+      const Quad own_i = ai[a];
+      const Quad own_k = ak[a];
+      const Quad own_scale = scales[a];
+      const Quad on_row = s[a] * on_angles;
+      Quad row{};
+      Quad row_length{};
+      Quad row_i{};
+      Quad row_k{};
+      // An entry below the diagonal counts twice, so the sums over a row are of halves.
+      const auto add_entry = [&](size_t b, double sign) __attribute__((always_inline)) {
+        const Quad both_scales = own_scale * scales[b];
+        const Quad correlation = (c[a * n + b] - (own_i * ci[b] + own_k * ck[b])) * both_scales;
+        const Quad angle = Fixed > 0 ? arcsine(correlation) : mostly_small_arcsine(correlation);
+        row += sign * angle;
         if constexpr (Backward) {
-          on_sign[a] += copies * s[b] * (on_angles * angle);
-          on_sign[b] += copies * s[a] * (on_angles * angle);
-          const Quad half = copies / 2 * s[a] * s[b] * on_angles / root(1 - correlation * correlation);
+          on_sign[b] += (b == a ? 0.5 : 1) * on_row * angle;
+          const Quad half = sign * on_row / root(1 - correlation * correlation);
           const Quad g = half * both_scales;
           on_entry[a * n + b] += g + g;
-          on_length[a] -= half * correlation;
+          row_length += half * correlation;
           on_length[b] -= half * correlation;
-          yi[a] += g * ai[b];
-          yi[b] += g * ai[a];
-          yk[a] += g * ak[b];
-          yk[b] += g * ak[a];
+          row_i += g * ai[b];
+          yi[b] += g * own_i;
+          row_k += g * ak[b];
+          yk[b] += g * own_k;
         }
+      };
+      for (size_t b = 0; b < a; ++b) add_entry(b, s[b]);
+      add_entry(a, s[a] / 2);
+      angles += 2 * s[a] * row;
+      if constexpr (Backward) {
+        on_sign[a] += on_angles * row;
+        on_length[a] -= row_length;
+        yi[a] += row_i;
+        yk[a] += row_k;
       }
     }
     const Quad scatter = both_slopes * (work.noise_variance + 2 / pi * angles);
@@ -229,7 +254,7 @@ SGDCAST_INLINE void scatters(Workspace& work, const Fields& at, Averages& values
     }
   }
   for (size_t a = 0; Backward && a < n; ++a) {
-    gradient->signs[a] += lane_sum(on_sign[a]);
+    gradient->signs[a] += 2 * lane_sum(on_sign[a]);
     for (size_t b = 0; b <= a; ++b) gradient->covariance(a, b) += lane_sum(on_entry[a * n + b]);
   }
 }

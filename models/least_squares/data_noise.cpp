@@ -1,5 +1,7 @@
 #include "least_squares/data_noise.hpp"
 
+#include <array>
+
 #include "core/reduce.hpp"
 
 namespace sgdcast {
@@ -8,7 +10,7 @@ namespace {
 constexpr size_t panel = 128;                 // Rows handled at once.
 constexpr double largest_table = 64'000'000;  // Numbers: 512 MB.
 
-size_t triangle(size_t n) { return n * (n + 1) / 2; }
+SGDCAST_INLINE size_t triangle(size_t n) { return n * (n + 1) / 2; }
 
 double row_product_cost(size_t rows, size_t modes) { return 4.0 * rows * square(modes + 1); }
 double table_product_cost(size_t modes) { return 5 * square(triangle(modes + 1)); }  // It runs at memory speed.
@@ -18,13 +20,28 @@ double table_cost(size_t rows, size_t modes, double products) {
   return square(pairs) / 2 > largest_table ? inf : rows * square(pairs) + products * table_product_cost(modes);
 }
 
-// y = a x, for the lower triangle of a symmetric a stored row by row.
-SGDCAST_KERNEL void symmetric_product(const double* __restrict a, const double* __restrict x, double* __restrict y,
-                                      size_t size) {
-  for (size_t i = 0; i < size; a += ++i) {
-    const double own = x[i];
-    y[i] = inline_dot(a, x, i + 1);
-    for (size_t j = 0; j < i; ++j) y[j] += own * a[j];
+// y = a x, for the lower triangle of a symmetric a stored row by row. The table is too large for the cache, so each
+// entry is read once, and four rows share each pass over x and y.
+SGDCAST_KERNEL void symmetric_product(const double* a, const double* x, double* y, size_t size) {
+  std::fill_n(y, size, 0);
+  for (size_t first = 0; first < size; first += 4) {
+    const size_t shared = first + 4 <= size ? first : 0;
+    std::array<Quad, 4> sums{};
+    for (size_t j = 0; j < shared; j += 4) {
+      Quad column = load(y + j);
+#pragma GCC unroll 4
+      for (size_t r = 0; r < 4; ++r) {
+        const Quad entries = load(a + triangle(first + r) + j);
+        sums[r] += entries * load(x + j);
+        column += entries * x[first + r];
+      }
+      quad_at(y + j) = column;
+    }
+    for (size_t i = first; i < std::min(first + 4, size); ++i) {
+      const double* row = a + triangle(i);
+      y[i] += lane_sum(sums[i - first]) + inline_dot(row + shared, x + shared, i + 1 - shared);
+      for (size_t j = shared; j < i; ++j) y[j] += x[i] * row[j];
+    }
   }
 }
 

@@ -43,8 +43,7 @@ class Stepper {
       const std::span updates(updates_.data(), static_cast<size_t>(std::min<double>(updates_.size(), to - time_)));
       rule.fill(time_ + 1, updates);
       for (const Update& update : updates) {
-        recursion_.change(update, state_, change_, rule.average_after && time_ >= *rule.average_after);
-        add_scaled(state_, 1, change_);
+        recursion_.advance(update, state_, change_, rule.average_after && time_ >= *rule.average_after);
         apply_events(rule, recursion_, ++time_, state_);
       }
       is_frozen_ = std::ranges::none_of(state_, [](double x) { return std::isfinite(x); }) ||
@@ -83,7 +82,11 @@ class Stepper {
   }
 
  private:
-  bool has_settled() const {
+  // It costs an update, so it is asked only now and then.
+  bool has_settled() {
+    if (time_ < checked_ + 64) return false;
+    checked_ = time_;
+    recursion_.change(updates_[0], state_, change_);
     for (size_t i = 0; i < state_.size(); ++i) {
       if (std::isfinite(state_[i]) && state_[i] + change_[i] != state_[i]) return false;
     }
@@ -96,6 +99,7 @@ class Stepper {
   Vector change_;
   std::vector<Update> updates_;
   double time_ = 0;
+  double checked_ = 0;
   double end_;
   bool is_frozen_ = false;
   const Observer& observer_;

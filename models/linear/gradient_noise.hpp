@@ -40,6 +40,10 @@ class GradientNoise {
   virtual void apply(View second, View cross, double constant, Span out) const = 0;
   /// The gradient of weight . noise(U, m, c) for a symmetric weight; the part for c is returned.
   virtual double apply_transposed(View weight, Span second, Span cross) const = 0;
+  /// Takes the moments through one update of plain SGD in place, if this noise can do so in one pass over memory.
+  virtual bool update_in_place(double /*rate*/, double /*batch*/, Span /*second*/, Span /*mean*/) const {
+    return false;
+  }
   /// Rough count of arithmetic in one `apply`.
   virtual double cost() const = 0;
 

@@ -127,6 +127,15 @@ void MomentRecursion::change(const Update& update, View state, Span out, bool av
   if (averages_) std::fill_n(delta.ss, 4 * pull_.size(), 0);
 }
 
+void MomentRecursion::advance(const Update& update, Span state, Span scratch, bool averaging) {
+  const size_t entries = noise_->entries();
+  const bool is_plain = closure_ == Closure::exact && !momentum_ && !averaging && inverse_.empty();
+  if (is_plain && noise_->update_in_place(update.rate, update.batch, state.first(entries), state.subspan(entries)))
+    return;
+  change(update, state, scratch, averaging);
+  add_scaled(state, 1, scratch);
+}
+
 void MomentRecursion::forget_step(Span state) const {
   if (!momentum_) return;
   const Parts<double> now = parts(state.data());

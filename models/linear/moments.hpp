@@ -36,6 +36,9 @@ class MomentRecursion {
   /// The change in one update. `forcing` scales the part that does not depend on the state.
   void change(const Update& update, View state, Span out, bool averaging = false, double forcing = 1);
 
+  /// Adds that change to the state. `scratch` has the state's size.
+  void advance(const Update& update, Span state, Span scratch, bool averaging);
+
   /// For the exact closure, scalar momentum and no averaging: out = the gradient of costate . change(state) with
   /// respect to the state. Returns its derivatives with respect to the rate and the momentum.
   std::pair<double, double> pull_back(const Update& update, View state, View costate, Span out);

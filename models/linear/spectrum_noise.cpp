@@ -7,6 +7,16 @@ SGDCAST_KERNEL void spread(View eigenvalues, View second, double own, double sha
   for (size_t i = 0; i < out.size(); ++i) out[i] = eigenvalues[i] * (own * eigenvalues[i] * second[i] + shared);
 }
 
+SGDCAST_KERNEL void descend(View eigenvalues, double rate, double share, double own, double shared,
+                            double* __restrict second, double* __restrict mean) {
+  for (size_t i = 0; i < eigenvalues.size(); ++i) {
+    const double lambda = eigenvalues[i];
+    const double e = rate * lambda;
+    second[i] += (e * e - (e + e)) * second[i] + share * (lambda * (own * lambda * second[i] + shared));
+    mean[i] -= e * mean[i];
+  }
+}
+
 class SpectrumNoise final : public GradientNoise {
  public:
   SpectrumNoise(Vector eigenvalues, double variance, double kurtosis)
@@ -21,6 +31,12 @@ class SpectrumNoise final : public GradientNoise {
     spread(eigenvalues(), weight, own_, shared, second);
     std::ranges::fill(cross, 0);
     return variance_ * shared;
+  }
+
+  bool update_in_place(double rate, double batch, Span second, Span mean) const override {
+    descend(eigenvalues(), rate, rate * rate / batch, own_, dot(eigenvalues(), second) + variance_, second.data(),
+            mean.data());
+    return true;
   }
 
   double cost() const override { return 6.0 * modes(); }

@@ -1,3 +1,4 @@
+#include <bit>
 #include <numeric>
 
 #include "support.hpp"
@@ -81,6 +82,19 @@ TEST_CASE("truncated and foreign files are refused") {
   CHECK_MENTIONS(refusal([&] { load(folder.path()); }), "is a folder");
   save({}, folder.path() / "r.h5");
   CHECK_MENTIONS(reading(contents(folder.path() / "r.h5")), "not a result of sgdcast");
+}
+
+TEST_CASE("a changed bit in a number is noticed, in a small array and in a large one") {
+  const Scratch folder;
+  for (const size_t rows : {2, 30'000}) {
+    save(sample(rows), folder.path() / "r.h5");
+    for (const double number : {1.5, 4 + 0.1}) {  // The seconds, and an entry of the mean.
+      std::string bytes = contents(folder.path() / "r.h5");
+      const auto pattern = std::bit_cast<std::array<char, 8>>(number);
+      bytes.at(bytes.find(pattern.data(), 0, pattern.size())) ^= 1;
+      CHECK_MENTIONS(refusal([&] { load(folder.write("bad.h5", bytes)); }), "damaged");
+    }
+  }
 }
 
 TEST_CASE("files of format 1 are still read, and their problems still give their answers") {
