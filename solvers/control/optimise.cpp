@@ -2,8 +2,9 @@
 
 #include <utility>
 
+#include "control/knots.hpp"
 #include "control/minimise.hpp"
-#include "core/scalar_search.hpp"
+#include "control/starts.hpp"
 
 namespace sgdcast {
 namespace {
@@ -11,7 +12,9 @@ namespace {
 constexpr size_t first_knots = 17;
 constexpr size_t most_knots = 2100;
 constexpr double work_limit = 1e12;
-constexpr double search_fineness = 1.7;  // Runge-Kutta is stable up to 2.78.
+// A step times the fastest rate: as chosen, and as a search may then make it. Runge-Kutta is stable up to 2.78.
+constexpr double search_fineness = 1.7;
+constexpr double heaviest_load = 2.25;
 
 // The search moves in z = weight x log|u - pole|. Along an optimum the Hamiltonian H is constant, and the curvature by
 // a rate's logarithm is about 2 |H| per unit time; the weights make that one.
@@ -74,11 +77,7 @@ class Search {
         observer_([this, &observer](double) { return goes_on(observer, progress_); }) {}
 
   OptimalSchedule run(View times) {
-    Candidate best;
-    for (const Knots& guess : guesses()) {
-      Candidate own = polish({guess}, 100 * options_.tolerance, 40);
-      if (own.value < best.value) best = std::move(own);
-    }
+    Candidate best = best_start();
     if (best.value == inf) throw SolverError("every first guess diverged; lower question.max_rate");
     bool settled = false;
     for (size_t count = 2 * first_knots - 1, round = 1; !settled && count < 2 * most_knots && spent_ < work_limit;
@@ -87,8 +86,9 @@ class Search {
       const double before = best.value;
       Candidate finer = best;
       finer.knots =
-          resampled(best.knots, best.knots.times.size() > count ? best.knots.times
-                                                                : placed_knots(best, std::min(count, most_knots)));
+          resampled(best.knots, best.knots.times.size() > count
+                                    ? best.knots.times
+                                    : placed_knots(window(), std::min(count, most_knots), best.knots, best.mesh));
       finer = polish(std::move(finer), options_.tolerance / 4, 400);
       // Halving the spacing cuts a smooth schedule's loss sixteenfold, so the next round would gain far less than this.
       settled = before - finer.value < 8 * options_.tolerance && !finer.is_exhausted &&
@@ -104,72 +104,55 @@ class Search {
   }
 
  private:
-  std::vector<Knots> guesses() const {
-    std::vector<Knots> all;
-    const Vector times = placed_knots({}, first_knots);
-    for (const double factor : {1.0, 0.2}) {
-      if (!options_.uses_typical_starts) break;
-      Knots& knots = all.emplace_back(Knots{times});
-      for (const double t : times) {  // The low start also decays, as the optimum does once noise matters.
-        for (const Control& control : options_.controls)
-          knots.values.push_back(control.typical * factor * (factor < 1 ? 1.05 - t / end_ : 1));
+  Window window() const { return {begin_, end_, system_.is_discrete(), options_.controls[0].typical}; }
+
+  // A plateau makes local optima: a low rate stays on it, and the rates that leave it in time may lie in a narrow band.
+  // Cheap forward solves look for that band, and the more in doubt the escape is, the more starts are tried.
+  Candidate best_start() {
+    Candidate best;
+    const auto attempt = [&](const Knots& guess) {
+      Candidate own = polish({guess}, 100 * options_.tolerance, 40);
+      if (own.value < best.value) best = std::move(own);
+    };
+    const auto forward = [&](const Knots& guess) {
+      const Sweep sweep(system_, guess, end_, {}, search_fineness, options_.floor, observer_);
+      spent_ += sweep.cost() / 2;
+      return sweep.first_value();
+    };
+    const Vector times = placed_knots(window(), first_knots);
+    if (options_.uses_typical_starts) {
+      attempt(held_then_lowered(options_.controls, times, 0.2, 1));
+      const double decisive = best.value - 3;  // Twenty times lower than the low start.
+      const auto is_in_doubt = [&] { return best.value >= decisive; };
+      for (const Knots& guess : system_.is_discrete() ? std::vector<Knots>()
+                                                      : screened_starts(options_.controls, times, forward, decisive)) {
+        if (is_in_doubt() && spent_ < work_limit / 2) attempt(guess);
+      }
+      if (is_in_doubt()) attempt(held_then_lowered(options_.controls, times, 1, 0));
+    }
+    for (const Knots& guess : options_.guesses) {
+      const bool has_own_knots =
+          guess.times.size() > times.size() && guess.times.back() == end_ && guess.times[0] == begin_;
+      attempt(resampled(guess, has_own_knots ? guess.times : times));
+    }
+    return best;
+  }
+
+  // The most that these steps can bear at each knot. Beyond it their errors would grow, and pass for gains. The first
+  // kind of control is taken to set the pace of the system.
+  Vector bearable(const Sweep& sweep, View values) const {
+    Vector limits(values.size(), inf);
+    for (size_t k = 0; k + 1 < sweep.loads().size(); ++k) {
+      const auto paces = [&](size_t c) { return c < width_ && options_.controls[c].name == options_.controls[0].name; };
+      double pace = 1e-3 * options_.controls[0].typical;
+      for (size_t c = 0; paces(c); ++c) pace = std::max({pace, values[k * width_ + c], values[(k + 1) * width_ + c]});
+      const double limit = pace * std::max(1.3, heaviest_load / sweep.loads()[k]);
+      for (size_t c = 0; paces(c); ++c) {
+        limits[k * width_ + c] = std::min(limits[k * width_ + c], limit);
+        limits[(k + 1) * width_ + c] = limit;
       }
     }
-    for (const Knots& guess : options_.guesses)
-      all.push_back(
-          resampled(guess, guess.times.size() > times.size() && guess.times.back() == end_ && guess.times[0] == begin_
-                               ? guess.times
-                               : times));
-    return all;
-  }
-
-  Knots resampled(const Knots& knots, const Vector& times) const {
-    Knots other{times, Vector(times.size() * width_)};
-    for (size_t k = 0; k < times.size(); ++k)
-      controls_at(knots, times[k], Span(other.values).subspan(k * width_, width_));
-    return other;
-  }
-
-  // Knots share out a measure that is part even, part logarithmic towards both ends, and, once there is a schedule,
-  // part where it acts and part where it bends.
-  Vector placed_knots(const Candidate& last, size_t count) const {
-    if (system_.is_discrete() && end_ <= count) count = static_cast<size_t>(end_);
-    if (count == 1) return {end_};
-    const Vector& old = last.knots.times;
-    const double layer = system_.is_discrete() ? 1
-                         : last.mesh.empty()   ? end_ / 100
-                                               : std::min(2 * last.mesh[1], end_ / 20);
-    Vector acting(old.size());
-    Vector bending(old.size());
-    for (size_t k = 1; k < old.size(); ++k) {
-      const auto value = [&](size_t at) {
-        return last.knots.values[at * width_] + 1e-3 * options_.controls[0].typical * std::min(1.0, 100 / end_);
-      };
-      const auto slope = [&](size_t at) { return (value(at) - value(at - 1)) / (old[at] - old[at - 1]); };
-      const double h = old[k] - old[k - 1];
-      const double kink = std::abs(slope(k) - slope(std::max<size_t>(k - 1, 1))) +
-                          std::abs(slope(std::min(k + 1, old.size() - 1)) - slope(k));
-      acting[k] = acting[k - 1] + h * (value(k) + value(k - 1));
-      bending[k] = bending[k - 1] + std::pow(h, 0.6) * std::pow(kink / (value(k) + value(k - 1)), 0.4) + 1e-12;
-    }
-    const SchedulePtr acted = old.size() > 1 ? piecewise_linear(old, acting) : nullptr;
-    const SchedulePtr bent = old.size() > 1 ? piecewise_linear(old, bending) : nullptr;
-    const auto measure = [&](double t) {
-      const double from_start = std::log1p((t - begin_) / layer);
-      const double plain = (t - begin_) / (end_ - begin_) + (0.6 * from_start - 0.4 * std::log1p((end_ - t) / layer)) /
-                                                                std::log1p(end_ / layer) *
-                                                                (system_.is_discrete() ? 2 : 0.7);
-      return acted ? plain + 0.5 * acted->at(t) / acting.back() + 2 * bent->at(t) / bending.back() : plain;
-    };
-    Vector times{begin_};
-    for (size_t k = 1; k + 1 < count; ++k) {
-      const double goal = measure(begin_) + (measure(end_) - measure(begin_)) * k / (count - 1);
-      double t = find_root([&](double x) { return measure(x) - goal; }, begin_, end_, 24);
-      if (system_.is_discrete()) t = std::min(std::max(std::round(t), times.back() + 1), end_ - (count - 1 - k));
-      if (t > times.back() && t < end_) times.push_back(t);
-    }
-    times.push_back(end_);
-    return times;
+    return limits;
   }
 
   // Searches on frozen steps, and again on new ones for as long as the schedule has outgrown them.
@@ -180,7 +163,7 @@ class Search {
     Vector& values = candidate.knots.values;
     for (size_t i = 0; i < values.size(); ++i)
       values[i] = std::clamp(values[i], 0.0, options_.controls[i % width_].highest);
-    for (int pass = 0, retreats = 0; pass < 4; ++pass) {
+    for (int pass = 0, retreats = 0; pass < 6; ++pass) {
       Sweep sweep(system_, candidate.knots, end_, {}, search_fineness, options_.floor, observer_);
       Minimum first;  // Taken to scale the coordinates, and then the search's own first evaluation.
       if (candidate.hamiltonian == 0 || pass > 0) {
@@ -216,22 +199,27 @@ class Search {
       for (size_t i = 0; i < start.size(); ++i) start[i] = z.of(i, values[i]);
       const auto allowed =
           static_cast<size_t>(std::clamp<double>((work_limit - spent_) / 3 / sweep.cost(), 10, evaluations));
-      const Minimum minimum = minimise_smooth(f, start, z.low, z.high, tolerance, allowed);
+      const Vector limits = bearable(sweep, values);
+      Vector low = z.low;
+      Vector high = z.high;
+      for (size_t i = 0; i < start.size(); ++i)
+        (options_.controls[i % width_].approaches_one ? low : high)[i] = z.of(i, limits[i]);
+      const Minimum minimum = minimise_smooth(f, start, low, high, tolerance, allowed);
       spent_ += minimum.evaluations * sweep.cost();
       gradients_ += minimum.evaluations;
-      double growth = 0;
+      bool has_outgrown = false;
       for (size_t i = 0; i < start.size(); ++i) {
         values[i] = z.control(i, minimum.at[i]);
         const double neighbour =
             std::max({before[i], before[i < width_ ? i : i - width_], 0.02 * options_.controls[i % width_].typical});
-        growth = std::max(growth, values[i] / neighbour);
+        has_outgrown = has_outgrown || values[i] > 1.6 * neighbour || values[i] > 0.999 * limits[i];
       }
       candidate.value = minimum.value;
       candidate.hamiltonian = minimum.value < inf ? sweep.hamiltonian() : 0;
       candidate.residual = minimum.value < inf ? max_abs(z.residual(minimum)) : inf;
       candidate.mesh = sweep.mesh();
       candidate.is_exhausted = minimum.evaluations >= allowed;
-      if (minimum.value < inf && (system_.is_discrete() || growth < 1.6)) return candidate;
+      if (minimum.value < inf && (system_.is_discrete() || !has_outgrown)) return candidate;
     }
     // It may owe its value to steps that are too long for it.
     candidate.value =

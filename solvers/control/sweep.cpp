@@ -15,16 +15,6 @@ constexpr std::array<double, 4> stage_weight{1.0 / 6, 1.0 / 3, 1.0 / 3, 1.0 / 6}
 
 }  // namespace
 
-void controls_at(const Knots& knots, double time, Span controls) {
-  const Vector& t = knots.times;
-  const size_t next = t.size() == 1 ? 0 : std::upper_bound(t.begin() + 1, t.end() - 1, time) - t.begin();
-  const size_t before = next == 0 ? 0 : next - 1;
-  const double share = next == 0 ? 0 : std::clamp((time - t[before]) / (t[next] - t[before]), 0.0, 1.0);
-  const size_t width = controls.size();
-  for (size_t c = 0; c < width; ++c)
-    controls[c] = (1 - share) * knots.values[before * width + c] + share * knots.values[next * width + c];
-}
-
 Sweep::Sweep(ControlledSystem& system, const Knots& knots, double end, View stops, double fineness, double floor,
              const Observer& observer)
     : system_(system),
@@ -59,6 +49,7 @@ void Sweep::choose_mesh(const Knots& knots, double end, double fineness) {
   Vector other(width_);
   double fastest = 0;
   mesh_ = {0};
+  loads_.resize(times_.size());
   for (const Piece piece : pieces(0, end, merge_times(times_, stops_))) {
     for (size_t count = 0; mesh_.back() < piece.to; ++count) {
       const double now = mesh_.back();
@@ -79,9 +70,16 @@ void Sweep::choose_mesh(const Knots& knots, double end, double fineness) {
       if (mesh_.size() + steps_left > longest_mesh)
         throw SolverError("the window needs over two million steps; shorten it, or lower question.max_rate");
       mesh_.push_back(steps_left > 1 ? now + (piece.to - now) / steps_left : piece.to);
+      double& load = loads_[place((piece.from + piece.to) / 2).knot];
+      load = std::max(load, (mesh_.back() - now) * fastest / opening);
       step_forward(steps_++, knots.values, x, record.data());
     }
   }
+  first_value_ = std::log(floored_objective(x));
+}
+
+double Sweep::floored_objective(View x) {
+  return all_finite(x) ? or_inf(std::max(system_.objective(x, costate_), 0.0) + floor_ + 1e-300) : inf;
 }
 
 Sweep::Place Sweep::place(double time) {
@@ -158,9 +156,8 @@ double Sweep::evaluate(View values, Span gradient) {
     step_forward(step, values, x, &records_[slot * each]);
     if (!std::isfinite(x[0])) return inf;
   }
-  const double objective = std::max(system_.objective(x, costate_), 0.0) + floor_ + 1e-300;
-  if (!all_finite(x) || !std::isfinite(objective)) return inf;
-  if (gradient.empty()) return std::log(objective);
+  const double objective = floored_objective(x);
+  if (objective == inf || gradient.empty()) return std::log(objective);
 
   scale(costate_, 1 / objective);
   std::ranges::fill(gradient, 0);

@@ -1,12 +1,9 @@
 #pragma once
 
+#include "control/knots.hpp"
 #include "linear/matrix.hpp"
-#include "sgdcast/control.hpp"
 
 namespace sgdcast {
-
-/// The controls at a time; constant outside the knots.
-void controls_at(const Knots& knots, double time, Span controls);
 
 /// The logarithm of the objective under a fixed discretisation, and its exact gradient by the knots' values.
 ///
@@ -25,6 +22,11 @@ class Sweep {
   /// Where the steps end; empty for a discrete system.
   const Vector& mesh() const { return mesh_; }
 
+  /// For each interval between knots, the longest step times the fastest rate there; empty for a discrete system.
+  const Vector& loads() const { return loads_; }
+  /// For a continuous system, the value at the knots that chose the steps.
+  double first_value() const { return first_value_; }
+
   /// inf if the state leaves every bound. `gradient` may be empty.
   double evaluate(View values, Span gradient);
 
@@ -40,6 +42,8 @@ class Sweep {
   };
 
   void choose_mesh(const Knots& knots, double end, double fineness);
+  /// inf if the state has left every bound. It leaves the objective's gradient in `costate_`.
+  double floored_objective(View x);
   double time(size_t step) const { return mesh_.empty() ? step : mesh_[step]; }
   Place place(double time);
   void set_controls(View values, Place place);
@@ -48,9 +52,10 @@ class Sweep {
 
   ControlledSystem& system_;
   const Observer& observer_;
-  Vector times_, stops_, mesh_;
+  Vector times_, stops_, mesh_, loads_;
   size_t width_, steps_ = 0, stages_;
   double floor_;
+  double first_value_ = inf;
   size_t cursor_ = 0;
   double hamiltonian_ = 0;
   double work_ = 0;

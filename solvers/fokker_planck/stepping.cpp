@@ -3,6 +3,7 @@
 #include <list>
 #include <utility>
 
+#include "markov/crank_nicolson.hpp"
 #include "markov/rational_step.hpp"
 #include "ode/integrator.hpp"
 
@@ -63,7 +64,7 @@ class CrankNicolson final : public Doubling {
 
  private:
   void pass(Span masses, Piece piece, size_t steps) override {
-    crank_nicolson(op_, depends_on_time_, masses, piece.from, piece.to, 2 * steps, true);
+    crank_nicolson(op_, depends_on_time_, masses, piece.from, piece.to, 2 * steps);
   }
 
   bool depends_on_time_;
@@ -219,31 +220,18 @@ bool prefers_rational(const FluxOperator& op, View times) {
 
 }  // namespace
 
-void crank_nicolson(FluxOperator& op, bool depends_on_time, Span masses, double from, double to, size_t steps,
-                    bool damped) {
+void crank_nicolson(FluxOperator& op, bool depends_on_time, Span masses, double from, double to, size_t steps) {
   const double h = (to - from) / steps;
   std::unique_ptr<Resolvent> resolvent;
-  const auto half_step = [&](double time, Span state) {
+  crank_nicolson_steps(steps, masses, [&](double when, Span state) {
     if (!resolvent || depends_on_time) {
       resolvent.reset();
-      op.set_time(time);
+      op.set_time(from + when * h);
       resolvent = op.resolvent(2 / h, depends_on_time ? 1 : steps);
     }
     scale(state, 2 / h);
     resolvent->forward(state);
-  };
-  Vector middle;
-  for (size_t k = 0; k < steps; ++k) {
-    if (damped && k < 2) {
-      half_step(from + (k + 0.25) * h, masses);
-      half_step(from + (k + 0.75) * h, masses);
-      continue;
-    }
-    middle.assign(masses.begin(), masses.end());
-    half_step(from + (k + 0.5) * h, middle);
-    scale(masses, -1);
-    add_scaled(masses, 2, middle);
-  }
+  });
 }
 
 std::unique_ptr<TimeStepper> make_stepper(TimeIntegrator integrator, FluxOperator& op, const DriftDiffusion& model,

@@ -20,9 +20,7 @@ class TimeStepper {
 std::unique_ptr<TimeStepper> make_stepper(TimeIntegrator integrator, FluxOperator& op, const DriftDiffusion& model,
                                           View times, double tolerance, Frames& frames);
 
-/// Crank-Nicolson in equal steps. If `damped`, the first two are each two backward Euler half steps (Rannacher), which
-/// stops a narrow start from ringing.
-void crank_nicolson(FluxOperator& op, bool depends_on_time, Span masses, double from, double to, size_t steps,
-                    bool damped);
+/// See `crank_nicolson_steps`.
+void crank_nicolson(FluxOperator& op, bool depends_on_time, Span masses, double from, double to, size_t steps);
 
 }  // namespace sgdcast

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "core/scalar_search.hpp"
+#include "markov/crank_nicolson.hpp"
 #include "markov/rational_step.hpp"
 #include "ode/integrator.hpp"
 
@@ -13,19 +14,6 @@ namespace {
 constexpr double longest_stepping = 20'000;
 // A smaller change of the survival is too near its rounding to say anything of the density.
 constexpr double smallest_drop = 1e-8;
-
-// Steps of length 2/shift. The first is two backward Euler half steps, which damp what would ring.
-void crank_nicolson_steps(const Resolvent& resolvent, double shift, size_t steps, Vector& masses) {
-  Vector middle;
-  for (size_t k = 0; k <= steps; ++k) {
-    middle = masses;
-    scale(middle, shift);
-    resolvent.forward(middle);
-    const bool is_half = k < 2;
-    scale(masses, is_half ? 0 : -1);
-    add_scaled(masses, is_half ? 1 : 2, middle);
-  }
-}
 
 void cvode_steps(const JumpChain& chain, const Grid& grid, double span, double tolerance, Effort& effort,
                  Vector& masses) {
@@ -180,12 +168,16 @@ void PassageTracker::march(const Future& future, Vector& masses, double until) {
       return state;
     }
     const bool is_rational = integrator == TimeIntegrator::automatic;
-    const size_t substeps = ceil_size(0.5 / std::sqrt(tolerance_));
+    const size_t substeps = ceil_size(0.7 / std::sqrt(tolerance_));
     const double shift = is_rational ? RationalStep::shift(h) : 2 * substeps / h;
     std::erase_if(factors, [&](const auto& entry) { return entry.first < shift / 2 || entry.first > 2 * shift; });
     auto& factor = factors[shift];
     if (!factor) factor = make_resolvent(future.chain, grid_, shift, effort_, 10);
-    is_rational ? RationalStep::take(*factor, h, state) : crank_nicolson_steps(*factor, shift, substeps, state);
+    const auto half_step = [&](double /*when*/, Span each) {
+      scale(each, shift);
+      factor->forward(each);
+    };
+    is_rational ? RationalStep::take(*factor, h, state) : crank_nicolson_steps(substeps, state, half_step);
     return state;
   };
   const double span = (until < inf ? until : now_.time + 1e300) - now_.time;

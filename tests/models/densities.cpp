@@ -1,6 +1,7 @@
 // Densities, equilibria and passage times of learning models, against closed forms and the true update.
 #include "competitive/competitive.hpp"
 #include "formula/taylor.hpp"
+#include "grid/grid.hpp"
 #include "lms/equilibrium.hpp"
 #include "support.hpp"
 #include "update/averager.hpp"
@@ -56,6 +57,50 @@ TEST_CASE("the exact chain's density has the exact recursion's moments, also und
     CHECK(values(density, "exact", "mean")[0] == near(values(curve, "exact", "mean")[0], 1e-4));
     CHECK(values(density, "exact", "covariance")[0] + square(values(density, "exact", "mean")[0]) ==
           near(values(curve, "exact", "mean_square")[0], 1e-3));
+  }
+}
+
+TEST_CASE("under a rate that creeps, the blended chains keep the exact recursion's moments") {
+  const std::string problem =
+      "model = { kind = 'lms', eigenvalues = [1.0], noise_variance = 1 }\nstart.at = 1\nrule.learning_rate = '0.05/(1 "
+      "+ "
+      "t/100)'\nquestion = { methods = ['exact'], times = [30, 400], kind = ";
+  const Result density = answer(problem + "'density' }");
+  const Result curve = answer(problem + "'curve' }");
+  for (size_t j = 0; j < 2; ++j) {
+    CHECK(values(density, "exact", "covariance")[j] + square(values(density, "exact", "mean")[j]) ==
+          near(values(curve, "exact", "mean_square")[j], 3e-4));
+  }
+}
+
+TEST_CASE("the exact chain's estimate sees the error of every random variable's quadrature") {
+  const std::string problem =
+      "question = { kind = 'equilibrium', methods = ['exact'] }\n"
+      "grid = { bounds = [[-4, 4]], walls = 'reflecting', ";
+  const Result loose = answer(lms(0.3, problem + "tolerance = 0.02 }"));
+  const Result fine = answer(lms(0.3, problem + "cells = 600 }"));
+  const Vector& density = values(loose, "exact", "density");
+  const Vector& reference = values(fine, "exact", "density");
+  const Vector sampled = resample({{{-4, 4, reference.size()}}}, reference, {{{-4, 4, density.size()}}});
+  double error = 0;
+  for (size_t k = 0; k < density.size(); ++k)
+    error += 8 * std::abs(density[k] / density.size() - sampled[k] / reference.size());
+  CHECK(error < 3 * scalar(loose, "exact", "error_estimate"));
+}
+
+TEST_CASE("a passage in two dimensions, on trimmed bounds and extrapolated, is that of its one relevant axis") {
+  const std::string question =
+      "question = { kind = 'passage', target = 'x > 0.7', times = [3, 20], methods = ['fokker_planck'] }\n";
+  const Result plane = answer(question +
+                              "model = { kind = 'diffusion', state = ['x', 'y'], drift = ['x - x^3', 'x - y'], "
+                              "diffusion = [[0.2, 0], [0, 0.1]] }\nstart.at = [-1, 0]");
+  const Result line = answer(question +
+                             "model = { kind = 'diffusion', state = ['x'], drift = ['x - x^3'], diffusion = [[0.2]] }\n"
+                             "start.at = -1\ngrid.tolerance = 1e-5");
+  CHECK(plane.warnings.empty());
+  for (const char* name : {"mean_time", "survival", "quantile"}) {
+    CHECK(relative_error(values(plane, "fokker_planck", name), values(line, "fokker_planck", name)) <
+          3 * scalar(plane, "fokker_planck", "error_estimate"));
   }
 }
 

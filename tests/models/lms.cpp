@@ -152,5 +152,14 @@ TEST_CASE("a mode without input keeps its start") {
   CHECK(relative_error(values(result, "exact", "mean"), Vector{0, 2}) < 1e-12);
 }
 
+TEST_CASE("the stability limit under heavy momentum is 2 (1 - b^2) / (3 + b)") {
+  for (const double b : {0.5, 0.99, 0.9999}) {
+    const Result result =
+        answer("model = { kind = 'lms', eigenvalues = [1] }\nquestion.kind = 'stability'\nrule.momentum = " +
+               std::to_string(b));
+    CHECK(scalar(result, "exact", "max_rate") == near(2 * (1 - b * b) / (3 + b), 1e-9));
+  }
+}
+
 }  // namespace
 }  // namespace sgdcast::testing

@@ -136,12 +136,53 @@ TEST_CASE("the limits of a committee are those of the closed-form Jacobian") {
   CHECK(scalar(three, "order_parameters", "decay_rate") == near(0.0963681866, 1e-6));
 }
 
-TEST_CASE("the stability limit under heavy momentum is 2 (1 - b^2) / (3 + b)") {
-  for (const double b : {0.5, 0.99, 0.9999}) {
-    const Result result =
-        answer("model = { kind = 'lms', eigenvalues = [1] }\nquestion.kind = 'stability'\nrule.momentum = " +
-               std::to_string(b));
-    CHECK(scalar(result, "exact", "max_rate") == near(2 * (1 - b * b) / (3 + b), 1e-9));
+TEST_CASE("the optimum is found where only a narrow band of rates leaves the plateau in time") {
+  for (const char* toml :
+       {"model = { kind = 'committee', students = 3, teachers = 3, noise_variance = 0.1, T = [[1, 0, 0], [0, 2, 0], "
+        "[0, 0, 3]] }\nquestion = { kind = 'schedule', until = 300, methods = ['optimal', 'wsd'] }",
+        "model = { kind = 'committee', students = 5, teachers = 5, noise_variance = 0.01 }\n"
+        "question = { kind = 'schedule', until = 1500, methods = ['optimal', 'wsd'] }"}) {
+    const Result result = answer(toml);
+    CHECK(scalar(result, "optimal", "objective") < 0.95 * scalar(result, "wsd", "objective"));
+    CHECK(!result.warned("not_converged"));
+  }
+}
+
+TEST_CASE("an idle student changes nothing, whichever kernel takes the averages") {
+  const auto overlaps = [](const std::string& rest) {
+    const Result result = answer(
+        "rule.learning_rate = 1\nquestion = { kind = 'curve', times = [30], methods = ['order_parameters'] }\n"
+        "model = { kind = 'committee', teachers = 2, noise_variance = 0.1, students = " +
+        rest);
+    const Vector& r = values(result, "order_parameters", "R");
+    return Vector{r[0], r[1], r[2], r[3], values(result, "order_parameters", "generalization_error")[0]};
+  };
+  CHECK(relative_error(overlaps("2 }\nstart = { R = [[0.05, 0], [0.01, 0.1]], Q = [[0.1, 0.02], [0.02, 0.2]] }"),
+                       overlaps("3 }\nstart = { R = [[0.05, 0], [0.01, 0.1], [0, 0]], Q = [[0.1, 0.02, 0], [0.02, 0.2, "
+                                "0], [0, 0, 0.1]], student_weights = [1, 1, 0] }")) < 1e-8);
+}
+
+TEST_CASE("the adjoint matches finite differences at random states of every size") {
+  for (size_t trial = 0; trial < 16; ++trial) {
+    CAPTURE(trial);
+    Random random(trial, 0);
+    Committee model;
+    model.students = 1 + trial % 4;
+    model.teacher_overlaps = identity(1 + trial / 4);
+    model.teacher_weights.assign(model.teachers(), 1);
+    model.noise_variance = 0.1;
+    Matrix r(model.students, model.teachers());
+    random.fill_normal(r.values);
+    scale(r.values, trial % 3 == 0 ? 0.05 : 0.6);
+    Matrix q = multiply(r, transpose(r));
+    add_scaled(q.values, 0.1, identity(model.students).values);
+    Vector weights(model.students);
+    random.fill_normal(weights);
+    const Vector state = model.pack(r, q, weights);
+    Rule rule;
+    rule.output_rate = 0.3;
+    CommitteeDynamics dynamics(model, rule, state, {CommitteeControls::Rates::shared, true});
+    CHECK(check_derivatives(dynamics, 0, state, Vector{0.7, 0.1}) < 1e-6);
   }
 }
 

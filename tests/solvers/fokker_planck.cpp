@@ -95,7 +95,7 @@ TEST_CASE("Crank-Nicolson has order 2 in time, and the rational step order 8") {
   const Vector exact = multiply_transposed(exponential(generator), start);
   const auto trapezoid = [&](size_t steps) {
     Vector masses = start;
-    crank_nicolson(op, false, masses, 0, 1, steps, true);
+    crank_nicolson(op, false, masses, 0, 1, steps);
     return distance_l1(masses, exact);
   };
   const auto rational = [&](size_t steps) {

@@ -35,6 +35,8 @@ TEST_CASE("the vector functions are within four units of the last place") {
     const double x = (2 * random.uniform() - 1) * (k % 3 == 0 ? 700 : k % 3 == 1 ? 3 : 1e-6);
     const long double wide = x;
     compare(vector_exp(x), std::exp(wide));
+    compare(vector_log(1 + std::abs(x)), std::log(static_cast<long double>(1 + std::abs(x))));
+    if (std::abs(x) > 1) compare(vector_asinh(x), std::asinh(wide));
     compare(vector_tanh(x), std::tanh(wide));
     compare(vector_sigmoid(x), 1 / (1 + std::exp(-wide)));
   }

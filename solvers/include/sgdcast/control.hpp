@@ -34,7 +34,7 @@ class ControlledSystem {
 
 struct Control {
   std::string name = "rate";  ///< The result calls its schedule knot_NAME.
-  double typical = 1;         ///< Searches start from this constant, and from a fifth of it.
+  double typical = 1;         ///< Searches start from schedules that peak at 0.2 to 1.3 times this.
   double highest = std::numeric_limits<double>::infinity();  ///< The lowest is zero.
   /// The search moves by factors of the control, or if this is set, of one minus the control, as suits a momentum.
   bool approaches_one = false;
