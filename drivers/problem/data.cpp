@@ -2,121 +2,11 @@
 
 #include <fmt/core.h>
 
-#include <cctype>
-#include <cstdlib>
-#include <numeric>
-
 #include "core/names.hpp"
-#include "problem/csv.hpp"
-#include "problem/text_file.hpp"
+#include "problem/data_table.hpp"
 
 namespace sgdcast {
 namespace {
-
-// Lower case for ASCII and the accented letters of Latin-1, with runs of spaces as one.
-std::string folded(std::string_view name) {
-  std::string out;
-  for (const unsigned char c : trim(name)) {
-    const bool accented = out.ends_with('\xc3') && c >= 0x80 && c <= 0x9e;
-    if (c == 0xa0 && out.ends_with('\xc2')) {
-      out.back() = ' ';
-    } else if (std::isspace(c) == 0 || !out.ends_with(' ')) {
-      out += static_cast<char>(accented ? c + 0x20 : std::isspace(c) != 0 ? ' ' : std::tolower(c));
-    }
-  }
-  return out;
-}
-
-std::string line_list(const std::vector<size_t>& lines) {
-  Names some;
-  for (size_t i = 0; i < std::min<size_t>(lines.size(), 5); ++i) some.push_back(std::to_string(lines[i]));
-  return (lines.size() > 1 ? "lines " : "line ") + listed(some, ", ") + (lines.size() > some.size() ? ", ..." : "");
-}
-
-DataTable table_from_array(const Section& model, const std::string& key, Setup& setup) {
-  const Matrix values = model.matrix(key);
-  if (values.values.size() > max_data_cells)
-    model.fail(key, fmt::format("it is over the limit of {} cells", max_data_cells));
-  const Names names = model.has("columns") ? model.texts("columns") : Names();
-  if (!names.empty() && names.size() != values.columns)
-    model.fail("columns", fmt::format("it has {} names for {} columns", names.size(), values.columns));
-  DataTable table{std::vector<Column>(values.columns), std::vector<size_t>(values.rows)};
-  std::iota(table.lines.begin(), table.lines.end(), 1);
-  for (size_t j = 0; j < values.columns; ++j) {
-    Column& column = table.columns[j];
-    column.name = names.empty() ? fmt::format("column{}", j + 1) : names[j];
-    for (size_t i = 0; i < values.rows; ++i) column.values.push_back(values(i, j));
-  }
-  setup.attributes[key + "_checksum"] =
-      checksum({reinterpret_cast<const char*>(values.values.data()), values.values.size() * sizeof(double)});
-  return table;
-}
-
-DataTable table_from_file(const Section& model, const std::string& key, const std::filesystem::path& folder,
-                          Setup& setup) {
-  std::string written = model.text(key);
-  std::error_code ignored;
-  if (!std::filesystem::exists(folder / written, ignored)) {
-    std::ranges::replace(written, '\\', '/');
-    if (const char* home = std::getenv("HOME"); home != nullptr && written.starts_with("~/"))
-      written.replace(0, 1, home);
-  }
-  std::filesystem::path path = std::filesystem::weakly_canonical(folder / written, ignored);
-  if (path.empty()) path = folder / written;
-  model.record(key, Node::of(path.string()));
-  setup.files.push_back(path);
-  CsvOptions options;
-  if (model.has("separator")) options.separator = ",;\t| "[model.choice("separator", {",", ";", "\t", "|", " "})];
-  if (model.has("decimal")) options.decimal = ".,"[model.choice("decimal", {".", ","})];
-  if (model.has("header")) options.header = model.flag("header", true);
-  std::string prefix;
-  try {
-    const std::string bytes = read_file(path, max_data_bytes);
-    prefix = printable(written, 300) + ": ";
-    DataTable table = parse_csv(decode_text(bytes), options);
-    setup.attributes[key + "_checksum"] = checksum(bytes);  // Last, so that a refusal does not wait for it.
-    for (Column& column : table.columns) column.fault.insert(0, column.fault.empty() ? "" : prefix);
-    if (!table.skipped_lines.empty()) {
-      setup.warnings.push_back(
-          {"dropped_rows",
-           fmt::format(
-               "{}skipped {}, which read as totals, notes or headings rather than data; check that this is right.",
-               prefix, line_list(table.skipped_lines))});
-    }
-    return table;
-  } catch (const InputError& error) {
-    model.fail(key, prefix + error.what());
-  }
-}
-
-DataTable read_table(const Section& model, const std::string& key, const std::filesystem::path& folder, Setup& setup) {
-  const bool is_array = model.has(key, Node::Kind::list) || model.has(key, Node::Kind::matrix);
-  DataTable table = is_array ? table_from_array(model, key, setup) : table_from_file(model, key, folder, setup);
-  for (Column& column : table.columns) {
-    const auto huge = std::ranges::find_if(column.values, [](double x) { return std::abs(x) > 1e50; });
-    if (huge == column.values.end() || !column.fault.empty()) continue;
-    column.fault = fmt::format("line {}: {} in column {} is beyond 1e50; rescale the column, or empty the cell",
-                               table.lines[huge - column.values.begin()], *huge, printable(column.name));
-  }
-  return table;
-}
-
-size_t find_column(const DataTable& table, const std::string& name, const Section& model, std::string_view key) {
-  for (const bool exact : {true, false}) {
-    std::vector<size_t> found;
-    for (size_t j = 0; j < table.columns.size(); ++j) {
-      if (exact ? table.columns[j].name == name : folded(table.columns[j].name) == folded(name)) found.push_back(j);
-    }
-    if (found.size() > 1)
-      model.fail(key, fmt::format("columns {} and {} are both named {}; rename one", found[0] + 1, found[1] + 1,
-                                  printable(name)));
-    if (found.size() == 1) return found[0];
-  }
-  Names names;
-  for (const Column& column : table.columns) names.push_back(column.name);
-  model.fail(key, fmt::format("the data has no column {}.{} Its columns are {}.", printable(name),
-                              suggestion(name, names), listed(names, " and ")));
-}
 
 void append_rows(DataTable& table, const DataTable& more, const std::vector<size_t>& used, const Section& model) {
   for (const size_t j : used) {
@@ -162,8 +52,12 @@ class Selection {
       if (!table_.columns[j].fault.empty()) model_.fail("data", table_.columns[j].fault);
     }
     const size_t training_rows = table_.lines.size();
-    if (model_.has("test_data")) append_rows(table_, read_table(model_, "test_data", folder, setup_), used, model_);
-    keep_complete_rows(used);
+    const size_t training_labels = table_.columns[targets_[0]].labels.size();
+    keep_complete_rows(used, 0, training_rows, "data");
+    if (model_.has("test_data")) {
+      append_rows(table_, read_table(model_, "test_data", folder, setup_), used, model_);
+      keep_complete_rows(used, training_rows, table_.lines.size(), "test_data");
+    }
     drop_constant_features();
 
     LoadedData data{{gather(features_), gather(targets_)}};
@@ -172,6 +66,7 @@ class Selection {
     data.test_rows = std::ranges::count_if(rows_, [&](size_t row) { return row >= training_rows; });
     if (const Column& target = table_.columns[targets_[0]]; target.is_text) {
       data.labels = target.labels;
+      data.test_only_labels.assign(target.labels.begin() + training_labels, target.labels.end());
       std::ranges::sort(data.labels);
       for (double& y : data.rows.targets.values)
         y = std::ranges::lower_bound(data.labels, target.labels[static_cast<size_t>(y)]) - data.labels.begin();
@@ -237,19 +132,21 @@ class Selection {
     }
   }
 
-  void keep_complete_rows(const std::vector<size_t>& used) {
+  void keep_complete_rows(const std::vector<size_t>& used, size_t first, size_t last, std::string_view key) {
     std::vector<size_t> gaps;
-    for (size_t row = 0; row < table_.lines.size(); ++row) {
+    for (size_t row = first; row < last; ++row) {
       const bool complete =
           std::ranges::none_of(used, [&](size_t j) { return std::isnan(table_.columns[j].values[row]); });
       complete ? rows_.push_back(row) : gaps.push_back(table_.lines[row]);
     }
-    if (rows_.empty())
-      model_.fail("data", "every row has an empty cell; leave the sparsest columns out with model.features");
+    if (gaps.size() == last - first)
+      model_.fail(key, "every row has an empty cell; leave the sparsest columns out with model.features");
     if (gaps.empty()) return;
-    setup_.warnings.push_back({"dropped_rows", fmt::format("Skipped {} of {} rows for an empty cell ({}); fill them "
-                                                           "in, or leave their columns out with model.features.",
-                                                           gaps.size(), table_.lines.size(), line_list(gaps))});
+    setup_.warnings.push_back(
+        {"dropped_rows",
+         fmt::format("Skipped {} of {} rows{} for an empty cell ({}); fill them in, or leave their columns out with "
+                     "model.features.",
+                     gaps.size(), last - first, key == "data" ? "" : " of test_data", line_list(gaps))});
   }
 
   void drop_constant_features() {

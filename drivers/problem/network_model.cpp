@@ -88,6 +88,12 @@ Matrix one_hot(const Section& model, const Matrix& labels, size_t outputs, Setup
 bool fit_targets(const Section& model, const Architecture& architecture, LoadedData& data, Setup& setup) {
   Matrix& targets = data.rows.targets;
   const size_t outputs = architecture.outputs();
+  if (!data.test_only_labels.empty() && data.labels.size() > std::max<size_t>(outputs, 2)) {
+    model.fail("test_data",
+               fmt::format("its label \"{}\" is not in the training data, and has no output; correct it, or "
+                           "give the last layer {} outputs",
+                           printable(data.test_only_labels[0]), data.labels.size()));
+  }
   if (targets.columns == 1 && outputs > 1) {
     targets = one_hot(model, targets, outputs, setup, data.labels);
     return true;

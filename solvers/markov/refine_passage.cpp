@@ -2,92 +2,10 @@
 
 #include "grid/convergence.hpp"
 #include "grid/refine_density.hpp"
-#include "markov/passage.hpp"
+#include "markov/passage_sequence.hpp"
 
 namespace sgdcast {
 namespace {
-
-struct Solved {
-  Grid grid;
-  PassageLaw law;
-  double error = inf;
-};
-
-double relative_change(double a, double b) {
-  return a == b ? 0 : std::min(or_inf(std::abs(a - b) / std::min(std::abs(a), std::abs(b))), 10.0);
-}
-
-double change(const PassageLaw& a, const PassageLaw& b, bool discrete) {
-  if (!a.sees_target || !b.sees_target) return inf;
-  double worst = std::max(relative_change(a.mean_time, b.mean_time), std::abs(a.hit_probability - b.hit_probability));
-  for (size_t j = 0; j < a.survival.size(); ++j) {
-    worst = std::max(worst, std::abs(a.survival[j] - b.survival[j]));
-    if (b.peak > 0) worst = std::max(worst, std::abs(a.density[j] - b.density[j]) / b.peak);
-  }
-  for (size_t k = 0; k < quantile_levels.size(); ++k) {  // Next to the hit probability a quantile is ill-conditioned.
-    const bool matters = quantile_levels[k] < std::min(a.hit_probability, b.hit_probability) - 0.05;
-    if (matters && (!discrete || std::abs(a.quantiles[k] - b.quantiles[k]) > 1))
-      worst = std::max(worst, relative_change(a.quantiles[k], b.quantiles[k]) / 3);
-  }
-  return worst;
-}
-
-// Richardson's extrapolation from two grids of a second-order scheme. Positive quantities move by factors.
-PassageLaw extrapolated(const PassageLaw& coarse, PassageLaw fine, double cell_ratio) {
-  const double gain = 1 / (square(cell_ratio) - 1);
-  const auto shifted = [&](double from, double to) { return to + gain * (to - from); };
-  const auto scaled = [&](double from, double to) {
-    return from > 0 && from < inf && to > 0 && to < inf ? to * std::pow(to / from, gain) : to;
-  };
-  fine.mean_time = scaled(coarse.mean_time, fine.mean_time);
-  fine.hit_probability = fine.hit_probability < 0.5
-                             ? scaled(coarse.hit_probability, fine.hit_probability)
-                             : std::min(1.0, shifted(coarse.hit_probability, fine.hit_probability));
-  for (size_t k = 0; k < quantile_levels.size(); ++k)
-    fine.quantiles[k] = scaled(coarse.quantiles[k], fine.quantiles[k]);
-  for (size_t j = 0; j < fine.survival.size(); ++j) {
-    fine.survival[j] = std::min(std::max(shifted(coarse.survival[j], fine.survival[j]), 1 - fine.hit_probability),
-                                j == 0 ? 1 : fine.survival[j - 1]);
-    fine.density[j] = std::max(fine.density[j] / 2, shifted(coarse.density[j], fine.density[j]));
-  }
-  return fine;
-}
-
-// The laws on ever finer grids, and the best answer that they give.
-class Sequence {
- public:
-  Sequence(const PassageScheme& scheme, double time_error) : scheme_(scheme), time_error_(time_error) {}
-
-  bool empty() const { return !plain_; }
-  const Vector& changes() const { return changes_; }
-  const Solved& plain() const { return *plain_; }
-  const Solved& best() const { return sharp_ && sharp_->error < plain_->error ? *sharp_ : *plain_; }
-
-  void add(Solved next) {
-    if (plain_) changes_.push_back(change(plain_->law, next.law, scheme_.discrete));
-    next.error = refinement_error(changes_, scheme_.order) + time_error_;
-    if (!plain_ || scheme_.discrete || changes_.back() == inf) {
-      sharp_.reset();
-      sharp_changes_.clear();
-    } else {
-      const double ratio = std::pow(1.0 * next.grid.size() / plain_->grid.size(), 1.0 / next.grid.dimension());
-      Solved sharp{next.grid, extrapolated(plain_->law, next.law, ratio)};
-      if (sharp_) {  // What the time steps may account for is counted once, below.
-        const double gap = change(sharp_->law, sharp.law, false);
-        sharp_changes_.push_back(std::max(gap - time_error_, gap / 4));
-      }
-      sharp.error = refinement_error(sharp_changes_, scheme_.order) + 1.5 * time_error_;
-      sharp_ = std::move(sharp);
-    }
-    plain_ = std::move(next);
-  }
-
- private:
-  const PassageScheme& scheme_;
-  double time_error_;
-  std::optional<Solved> plain_, sharp_;
-  Vector changes_, sharp_changes_;
-};
 
 // Fine between the start and the target, and stretched to hold the paths beyond them.
 Grid guessed_grid(const Box& paths, View start, View goal, const GridOptions& options) {
@@ -120,10 +38,10 @@ class Refiner {
                                                      : refining_effort,
                 observer) {}
 
-  Solved run(const Grid& first, View start, View goal) {
+  SolvedPassage run(const Grid& first, View start, View goal) {
     if (!options_.walls.empty()) return converge(first, options_.tolerance, true);
     // The bounds are judged on a grid that is only roughly converged: its error cancels in the comparison.
-    Solved rough = converge(first, std::max(options_.tolerance, 0.05), false);
+    SolvedPassage rough = converge(first, std::max(options_.tolerance, 0.05), false);
     if (options_.bounds.empty()) {
       settle_bounds(rough);
     } else {
@@ -138,7 +56,7 @@ class Refiner {
   bool is_truncated() const { return is_truncated_; }
 
  private:
-  Solved solve(const Grid& grid, Effort& effort) const {
+  SolvedPassage solve(const Grid& grid, Effort& effort) const {
     if (grid.size() > max_grid_cells) throw OutOfEffort();
     return {grid, scheme_.solve(grid, options_.tolerance, effort)};
   }
@@ -150,11 +68,11 @@ class Refiner {
   }
 
   // Only the final answer is extrapolated: a rough one is compared with single solves.
-  Solved converge(const Grid& first, double tolerance, bool is_final) {
+  SolvedPassage converge(const Grid& first, double tolerance, bool is_final) {
     const bool fixed = !options_.cells.empty();
     const int last = !fixed ? 100 : tolerance > options_.tolerance ? -2 : 0;
-    Sequence laws(scheme_, options_.tolerance / (scheme_.discrete ? 10 : 5));
-    const auto answer = [&]() -> const Solved& { return is_final ? laws.best() : laws.plain(); };
+    PassageSequence laws(scheme_, options_.tolerance / (scheme_.discrete ? 10 : 5));
+    const auto answer = [&]() -> const SolvedPassage& { return is_final ? laws.best() : laws.plain(); };
     double cost = 0;
     for (int level = fixed ? -2 : 0, failures = 0; level <= last; ++level) {
       const double before = effort_.spent();
@@ -194,7 +112,7 @@ class Refiner {
           const double cut = std::floor(share * (side == 0 ? low : axis.cells - 1 - high));
           if (cut < 1 || axis.cells - cut < 10) break;
           axis.trim(side, static_cast<size_t>(cut));
-          if (change(whole, solve(narrower, effort).law, scheme_.discrete) < options_.tolerance / 20) {
+          if (law_change(whole, solve(narrower, effort).law, scheme_.discrete) < options_.tolerance / 20) {
             grid = narrower;
           } else {
             share /= 2;
@@ -208,7 +126,7 @@ class Refiner {
   }
 
   // Nothing if the wider problem cannot be solved, as when the model ends at the bounds.
-  std::optional<bool> widening_matters(const Solved& solved, Grid grid, Solved* wider = nullptr) {
+  std::optional<bool> widening_matters(const SolvedPassage& solved, Grid grid, SolvedPassage* wider = nullptr) {
     if (grid.quadrature_cells == 0) grid.quadrature_cells = grid.longest();
     for (Axis& axis : grid.axes) {
       const double length = axis.scale > 0 ? (grid.dimension() == 1 ? 1.5 : 0.5)
@@ -219,9 +137,9 @@ class Refiner {
     }
     try {
       Effort effort(refining_effort / 4, observer_);
-      Solved other = solve(grid, effort);
+      SolvedPassage other = solve(grid, effort);
       const bool matters =
-          change(solved.law, other.law, scheme_.discrete) > options_.tolerance / (wider != nullptr ? 2 : 1);
+          law_change(solved.law, other.law, scheme_.discrete) > options_.tolerance / (wider != nullptr ? 2 : 1);
       if (wider != nullptr) *wider = std::move(other);
       return matters && solved.law.sees_target;
     } catch (const InputError&) {
@@ -232,10 +150,10 @@ class Refiner {
   }
 
   // If the mean time keeps growing with the bounds, paths wander off: the bounds then absorb them instead.
-  void settle_bounds(Solved& solved) {
+  void settle_bounds(SolvedPassage& solved) {
     is_truncated_ = true;
     for (int round = 0, growths = 0; round < 30; ++round) {
-      Solved wider;
+      SolvedPassage wider;
       const std::optional<bool> matters = widening_matters(solved, solved.grid, &wider);
       if (!matters || !*matters) {
         is_truncated_ = !matters;
@@ -281,7 +199,7 @@ Result refine_passage(const PassageScheme& scheme, const DriftDiffusion& model, 
   const Box box = options.bounds.empty() ? scout_paths(model, problem, problem.times.back()) : options.bounds;
   const Vector goal = scout_target(target, problem, box, options.bounds);
   Refiner refiner(scheme, options, model.dimension(), observer);
-  const Solved solved =
+  const SolvedPassage solved =
       refiner.run(options.bounds.empty() ? guessed_grid(box, problem.start, goal, options) : first_grid(box, options),
                   problem.start, goal);
   if (!solved.law.sees_target)

@@ -141,6 +141,21 @@ TEST_CASE("a file that cannot be read says where and why") {
   CHECK_MENTIONS(refusal([] { loaded("x,price\n1,2\n", "target = 'prise'"); }), "Did you mean price?");
 }
 
+TEST_CASE("a fault in the test file is put down to that file") {
+  const Scratch folder;
+  folder.write("train.csv", "x,kind\n1,cat\n2,dog\n3,cat\n");
+  const auto reading = [&](const char* test) {
+    folder.write("test.csv", test);
+    return run(
+        Problem::from_text("model = { kind = 'network', layers = [1, 2], output = 'softmax', data = 'train.csv', "
+                           "test_data = 'test.csv' }\n"
+                           "rule.learning_rate = 0.1\nquestion = { kind = 'curve', times = [1] }",
+                           folder.path()));
+  };
+  CHECK_MENTIONS(refusal([&] { reading("x,kind\n1,cat\n2,Dog\n"); }), "test_data: its label \"Dog\"");
+  CHECK_MENTIONS(reading("x,kind\n1,cat\nNA,dog\n2,dog\n").warnings.at(0).text, "1 of 3 rows of test_data");
+}
+
 TEST_CASE("what is left out is named in a warning") {
   const Setup setup = loaded(",Gr\u00d6\u00dfe  (m),who,one,y\n0,1,a,1,2\n1,NA,b,1,4\n2,5,c,1,6\nTotal,6,,3,12\n",
                              "intercept = false\nstandardize = true\ntarget = ' Y'");

@@ -1,6 +1,7 @@
 """Times sgdcast beside its peers at equal accuracy, and measures how each method grows with its job."""
 
 import argparse
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -36,7 +37,10 @@ def ensembles(runner: Runner) -> Iterator[Comparison]:
     ours = runner.run(problems.LMS, repeats=5)
     require(max(error, abs(ours.variables["mean_square"][-1] * 28 - 1)) < 0.06, "the equilibrium mean square")
     yield "LMS ensemble, against numba", 10 * seconds, ours.seconds, 2.5
-    yield "two threads, against one", ours.seconds, runner.run(problems.LMS, threads=2, repeats=5).seconds, 1.7
+    # On a shared machine each core's speed drifts, and a best time favours the run that needs only one of them.
+    pairs = [[runner.run(problems.LMS, threads=threads).seconds for threads in (1, 2)] for _ in range(21)]
+    one, two = (statistics.median(column) for column in zip(*pairs, strict=True))
+    yield "two threads, against one (medians)", one, two, 1.7
     yield (
         "LMS typed as a formula, against built in",
         ours.seconds,

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "problem/csv.hpp"
+#include "problem/section.hpp"
+#include "problem/setup.hpp"
+
+namespace sgdcast {
+
+/// The table that `key` holds or names. Its checksum, and any warning, go to the setup.
+DataTable read_table(const Section& model, const std::string& key, const std::filesystem::path& folder, Setup& setup);
+
+/// By exact name, or else whatever its case and spaces. A refusal is put down to `key`.
+size_t find_column(const DataTable& table, const std::string& name, const Section& model, std::string_view key);
+
+/// "line 3", or "lines 3, 8, ..." with the first few.
+std::string line_list(std::span<const size_t> lines);
+
+}  // namespace sgdcast
