@@ -35,6 +35,12 @@ Result answer(std::string_view toml) {
   return run(Problem::from_text(toml, source_folder() / "examples"), {.threads = 1});
 }
 
+Result diffusing(const std::string& drift, const std::string& diffusion, const std::string& question,
+                 const std::string& more) {
+  return answer("model = { kind = 'diffusion', state = ['x'], drift = ['" + drift + "'], diffusion = [['" + diffusion +
+                "']] }\nquestion = { methods = ['fokker_planck'], " + question + " }\n" + more);
+}
+
 const Vector& values(const Result& result, std::string_view method, std::string_view variable) {
   return result.at(method).at(variable).values;
 }

@@ -25,6 +25,9 @@ double standard_errors(const Group& simulated, const Group& predicted, const std
 
 /// Runs a problem on one thread. Its paths are relative to examples/.
 Result answer(std::string_view toml);
+/// Asks fokker_planck about a diffusion in x. `question` holds the question's keys, and `more` any other tables.
+Result diffusing(const std::string& drift, const std::string& diffusion, const std::string& question,
+                 const std::string& more = "");
 const Vector& values(const Result& result, std::string_view method, std::string_view variable);
 double scalar(const Result& result, std::string_view method, std::string_view variable);
 

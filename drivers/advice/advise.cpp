@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "advice/study.hpp"
+#include "core/names.hpp"
 #include "output/facts.hpp"
 #include "problem/readers.hpp"
 #include "run.hpp"
@@ -25,7 +26,14 @@ AdviceRequest completed(AdviceRequest request) {
 }
 
 Setup read_data_file(const AdviceRequest& request, bool standardize) {
-  ProblemSource source{.name = "advise", .folder = std::filesystem::current_path()};
+  const Names allowed{"model.features", "model.separator", "model.decimal", "model.header"};
+  Problem given = Problem::from_text("");
+  for (const auto& [key, value] : request.data_keys) {
+    if (std::ranges::count(allowed, key) == 0)
+      throw InputError(fmt::format("advise can set {}, but not {}", listed(allowed), printable(key)));
+    given.set(key, value);
+  }
+  ProblemSource source{given.source().root, "advise", std::filesystem::current_path()};
   source.root.put("model.kind", Node::of("least_squares"));
   source.root.put("model.data", Node::of(request.data.string()));
   if (!request.target.empty()) source.root.put("model.target", Node::of(request.target));
@@ -37,7 +45,8 @@ Setup read_data_file(const AdviceRequest& request, bool standardize) {
     // The user wrote no problem file, so its keys would only puzzle.
     const std::string prefix = fmt::format("{}: {}: ", source.name, error.key());
     const std::string_view message = error.what();
-    throw InputError(std::string(message.substr(message.starts_with(prefix) ? prefix.size() : 0)));
+    const std::string reason(message.substr(message.starts_with(prefix) ? prefix.size() : 0));
+    throw InputError(reason + (reason.find("model.") == std::string::npos ? "" : " (with --set KEY=VALUE)"));
   }
 }
 

@@ -9,15 +9,22 @@
 #include "sgdcast/report.hpp"
 
 namespace sgdcast::cli {
+namespace {
+
+std::pair<std::string, std::string> split_assignment(const std::string& text) {
+  const size_t equals = text.find('=');
+  if (equals == std::string::npos)
+    throw InputError(fmt::format("--set takes KEY=VALUE, as in rule.learning_rate=0.2, not {}", printable(text)));
+  return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
+}  // namespace
 
 Problem read_problem(const Arguments& arguments) {
   Problem problem = Problem::from_file(arguments.input);
   for (const std::string& assignment : arguments.overrides) {
-    const size_t equals = assignment.find('=');
-    if (equals == std::string::npos)
-      throw InputError(
-          fmt::format("--set takes KEY=VALUE, as in rule.learning_rate=0.2, not {}", printable(assignment)));
-    problem.set(assignment.substr(0, equals), assignment.substr(equals + 1));
+    const auto [key, value] = split_assignment(assignment);
+    problem.set(key, value);
   }
   return problem;
 }
@@ -82,6 +89,7 @@ int show_command(const Arguments& arguments) {
 int advise_command(const Arguments& arguments) {
   AdviceRequest request = arguments.advice;
   request.data = arguments.input;
+  std::ranges::transform(arguments.overrides, std::back_inserter(request.data_keys), split_assignment);
   check_outputs({arguments.output, arguments.report}, {request.data});
   const Result result = advise(request, Progress(arguments.quiet).options(arguments.threads));
   return deliver(result, arguments, arguments.output);

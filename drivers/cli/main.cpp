@@ -70,6 +70,10 @@ class CommandLine {
         });
     advise.add_option("--batch-size", request.batch_size, "Rows in each update (default: 1)")->type_name("B");
     advise.add_flag("--raw", request.raw, "Leave the features unscaled");
+    advise
+        .add_option("--set", arguments_.overrides, "Set model.features, model.separator, model.decimal or model.header")
+        ->type_name("KEY=VALUE")
+        ->allow_extra_args(false);
     computes(advise, "Result file (default: none)");
   }
 

@@ -42,7 +42,10 @@ SweepOptions read_shard(std::string_view text) {
 
 SweepPlan read_plan(const Arguments& arguments, const RunOptions& run) {
   std::vector<SweepAxis> axes;
-  std::ranges::transform(arguments.varied, std::back_inserter(axes), parse_axis);
+  for (const std::string& text : arguments.varied) {
+    axes.push_back(parse_axis(text));
+    check_sweep_size(axes);
+  }
   return {read_problem(arguments), axes, read_shard(arguments.shard), run};
 }
 

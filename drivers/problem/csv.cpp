@@ -21,19 +21,27 @@ struct Survey {
   std::string_view doubtful;  ///< The first that both marks explain, differently.
   size_t doubtful_line = 0;
 
-  void see(std::string_view cell, size_t line) {
-    if (is_missing(cell)) return;
+  bool varies = false;
+  double first = std::nan("");
+
+  /// Returns the cell's value under a decimal point, or NaN.
+  double see(std::string_view cell, size_t line) {
     const std::optional<double> by_point = parse_number(cell, '.');
-    const bool settled = by_point && point > 0 && cell.find(',') == std::string_view::npos;
-    const std::optional<double> by_comma =
-        settled || cell.find_first_of(".,") == std::string_view::npos ? by_point : parse_number(cell, ',');
+    if (!by_point && is_missing(cell)) return std::nan("");
+    const bool has_point = std::ranges::count(cell, '.') > 0;
+    const bool has_comma = std::ranges::count(cell, ',') > 0;
+    const bool settled = by_point && point > 0 && !has_comma;
+    const std::optional<double> by_comma = settled || !(has_point || has_comma) ? by_point : parse_number(cell, ',');
     ++(by_point || by_comma ? numbers : words);
-    point += by_point && (!by_comma || (settled && cell.find('.') != std::string_view::npos)) ? 1 : 0;
+    point += by_point && (!by_comma || (settled && has_point)) ? 1 : 0;
     comma += by_comma && !by_point ? 1 : 0;
     if (by_point && by_comma && *by_point != *by_comma && doubtful.empty()) {
       doubtful = cell;
       doubtful_line = line;
     }
+    if (by_point && std::isnan(first)) first = *by_point;
+    varies = varies || (by_point && *by_point != first);
+    return by_point.value_or(std::nan(""));
   }
 };
 
@@ -53,16 +61,29 @@ class Reader {
                                    lines, surveys_.size(), max_data_cells));
     }
     table_.skipped_lines = layout_.skipped_lines;
+    std::vector<Vector> values(surveys_.size());
+    for (Vector& column : values) column.reserve(lines + 1);
     for_each_row(&table_.skipped_lines, [&](const Cells& cells, size_t line) {
       table_.lines.push_back(line);
-      for (size_t j = 0; j < cells.size(); ++j) surveys_[j].see(cells[j], line);
+      for (size_t j = 0; j < values.size(); ++j)
+        values[j].push_back(j < cells.size() ? surveys_[j].see(cells[j], line) : std::nan(""));
+      if (table_.lines.size() == judged_csv_rows) check_features();
     });
     name_columns();
+    // A column of plain numbers is now read. The others take a second pass, with what the first has shown.
     std::vector<char> marks(surveys_.size());
-    for (size_t j = 0; j < marks.size(); ++j) marks[j] = decimal_mark(j);
+    std::vector<size_t> again;
+    for (size_t j = 0; j < marks.size(); ++j) {
+      marks[j] = decimal_mark(j);
+      table_.columns[j].values = std::move(values[j]);
+      if (marks[j] == '.' && surveys_[j].words + surveys_[j].comma == 0) continue;
+      again.push_back(j);
+      table_.columns[j].values.clear();
+    }
+    if (again.empty()) return std::move(table_);
     std::vector<std::unordered_map<std::string_view, size_t>> labels(surveys_.size());
     for_each_row(nullptr, [&](const Cells& cells, size_t line) {
-      for (size_t j = 0; j < surveys_.size(); ++j)
+      for (const size_t j : again)
         store(table_.columns[j], j < cells.size() ? cells[j] : "", line, marks[j], labels[j]);
     });
     return std::move(table_);
@@ -84,6 +105,19 @@ class Reader {
       } else {
         visit(cells, records.line());
       }
+    }
+  }
+
+  // One column is the target, and an unnamed first one may number the rows.
+  void check_features() const {
+    const bool may_number_rows =
+        !layout_.header.empty() &&
+        (layout_.header.size() < surveys_.size() || layout_.header[0].empty() || layout_.header[0] == "Unnamed: 0");
+    const size_t varying = std::count_if(surveys_.begin() + (may_number_rows ? 1 : 0), surveys_.end(),
+                                         [](const Survey& each) { return each.varies && each.words == 0; });
+    if (varying > options_.most_features + 1) {
+      throw InputError(fmt::format("it has {} features, and this model takes {}; choose some with model.features",
+                                   varying - 1, options_.most_features));
     }
   }
 
@@ -109,7 +143,6 @@ class Reader {
           Column{named ? std::string(header[j]) : fmt::format("column{}", j + 1), named || layout_.header.empty()});
       for (size_t at = 0; (at = column.name.find("\"\"", at)) != std::string::npos; ++at) column.name.erase(at, 1);
       column.is_text = surveys_[j].words > surveys_[j].numbers;
-      column.values.reserve(table_.lines.size());
     }
   }
 
@@ -143,7 +176,7 @@ class Reader {
   static void store(Column& column, std::string_view cell, size_t line, char mark,
                     std::unordered_map<std::string_view, size_t>& labels) {
     double value = std::nan("");
-    if (is_missing(cell)) {
+    if (column.is_text ? is_missing_label(cell) : is_missing(cell)) {
       // Stays NaN.
     } else if (column.is_text) {
       if (labels.size() <= max_labels && labels.emplace(cell, labels.size()).second) column.labels.emplace_back(cell);

@@ -31,6 +31,8 @@ struct CsvOptions {
   char separator = 0;          ///< 0: recognised.
   char decimal = 0;            ///< 0: recognised, column by column.
   std::optional<bool> header;  ///< Whether a row of names stands above the data. Unset: recognised.
+  /// A long file whose first rows show more is refused without reading on.
+  size_t most_features = max_data_cells;
 };
 
 /// Reads decoded text as people and spreadsheets save it. Throws InputError, naming the line.

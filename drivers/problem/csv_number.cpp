@@ -67,6 +67,11 @@ bool is_missing(std::string_view cell) {
   return std::ranges::find(marks, lower) != marks.end();
 }
 
+bool is_missing_label(std::string_view cell) {
+  constexpr std::array<std::string_view, 7> classes{"none", "None", "NONE", "nil", "Nil", "NIL", "-"};
+  return is_missing(cell) && std::ranges::find(classes, cell) == classes.end();
+}
+
 std::optional<double> parse_number(std::string_view cell, char decimal) {
   if (decimal == '.' || cell.find('.') == std::string_view::npos) {
     if (const std::optional<double> value = plain_number(cell)) return value;

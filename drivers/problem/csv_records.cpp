@@ -69,7 +69,10 @@ std::string_view CsvRecords::cell() {
     }
     if (line_ends > 0) at_ = first;  // The quote was part of the text.
   }
-  while (!at_end()) ++at_;
+  const char other = separator_ == ' ' ? '\t' : separator_;
+  at_ = std::find_if(text_.begin() + at_, text_.end(),
+                     [&](char c) { return c == separator_ || c == '\n' || c == other; }) -
+        text_.begin();
   return trim(text_.substr(first, at_ - first));
 }
 
@@ -81,7 +84,7 @@ bool CsvRecords::next() {
       if (const std::string_view value = cell(); !value.empty()) {
         if (column >= max_csv_columns)
           throw InputError(fmt::format("line {}: a file may have {} columns", line_, max_csv_columns));
-        cells_.resize(column);
+        if (cells_.size() < column) cells_.resize(column);
         cells_.push_back(value);
       }
       more = at_ < text_.size() && text_[at_] != '\n';

@@ -8,10 +8,15 @@
 namespace sgdcast {
 namespace {
 
+bool is_empty(const Column& column) {
+  return std::ranges::all_of(column.values, [](double x) { return std::isnan(x); }) && column.fault.empty();
+}
+
 void append_rows(DataTable& table, const DataTable& more, const std::vector<size_t>& used, const Section& model) {
   for (const size_t j : used) {
     Column& column = table.columns[j];
     const Column& other = more.columns[find_column(more, column.name, model, "test_data")];
+    if (is_empty(other)) model.fail("test_data", fmt::format("its column {} is empty", printable(column.name)));
     if (other.is_text != column.is_text)
       model.fail("test_data",
                  fmt::format("column {} is text in one file and numbers in the other", printable(column.name)));
@@ -26,10 +31,6 @@ void append_rows(DataTable& table, const DataTable& more, const std::vector<size
     }
   }
   table.lines.insert(table.lines.end(), more.lines.begin(), more.lines.end());
-}
-
-bool is_empty(const Column& column) {
-  return std::ranges::all_of(column.values, [](double x) { return std::isnan(x); }) && column.fault.empty();
 }
 
 bool numbers_rows(const Column& column) {
@@ -52,7 +53,6 @@ class Selection {
       if (!table_.columns[j].fault.empty()) model_.fail("data", table_.columns[j].fault);
     }
     const size_t training_rows = table_.lines.size();
-    const size_t training_labels = table_.columns[targets_[0]].labels.size();
     keep_complete_rows(used, 0, training_rows, "data");
     if (model_.has("test_data")) {
       append_rows(table_, read_table(model_, "test_data", folder, setup_), used, model_);
@@ -63,10 +63,14 @@ class Selection {
     LoadedData data{{gather(features_), gather(targets_)}};
     for (const size_t j : features_) data.rows.feature_names.push_back(table_.columns[j].name);
     for (const size_t row : rows_) data.rows.lines.push_back(table_.lines[row]);
+    data.target_name = table_.columns[targets_[0]].name;
     data.test_rows = std::ranges::count_if(rows_, [&](size_t row) { return row >= training_rows; });
     if (const Column& target = table_.columns[targets_[0]]; target.is_text) {
-      data.labels = target.labels;
-      data.test_only_labels.assign(target.labels.begin() + training_labels, target.labels.end());
+      std::vector<char> occurs(target.labels.size());  // A label may have gone with the skipped rows.
+      for (const double y : data.rows.targets.values) occurs[static_cast<size_t>(y)] = 1;
+      for (size_t k = 0; k < occurs.size(); ++k) {
+        if (occurs[k] != 0) data.labels.push_back(target.labels[k]);
+      }
       std::ranges::sort(data.labels);
       for (double& y : data.rows.targets.values)
         y = std::ranges::lower_bound(data.labels, target.labels[static_cast<size_t>(y)]) - data.labels.begin();
@@ -90,8 +94,12 @@ class Selection {
       const Column& column = table_.columns[j];
       if (is_empty(column))
         model_.fail("target", fmt::format("the target column {} is empty; {}", printable(column.name), other_target()));
-      if (column.is_text &&
-          (targets_.size() > 1 || column.labels.size() > max_labels || setup_.model_kind != "network")) {
+      if (column.labels.size() > max_labels && setup_.model_kind == "network") {
+        model_.fail("target",
+                    fmt::format("the target column {} has over {} different labels, the limit; merge some, or {}",
+                                printable(column.name), max_labels, other_target()));
+      }
+      if (column.is_text && (targets_.size() > 1 || setup_.model_kind != "network")) {
         model_.fail("target", fmt::format("the target column {} holds text such as \"{}\"; {}", printable(column.name),
                                           printable(column.labels[0]), other_target()));
       }
@@ -140,11 +148,11 @@ class Selection {
       complete ? rows_.push_back(row) : gaps.push_back(table_.lines[row]);
     }
     if (gaps.size() == last - first)
-      model_.fail(key, "every row has an empty cell; leave the sparsest columns out with model.features");
+      model_.fail(key, "every row has a missing value; leave the sparsest columns out with model.features");
     if (gaps.empty()) return;
     setup_.warnings.push_back(
         {"dropped_rows",
-         fmt::format("Skipped {} of {} rows{} for an empty cell ({}); fill them in, or leave their columns out with "
+         fmt::format("Skipped {} of {} rows{} for a missing value ({}); fill them in, or leave their columns out with "
                      "model.features.",
                      gaps.size(), last - first, key == "data" ? "" : " of test_data", line_list(gaps))});
   }

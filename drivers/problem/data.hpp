@@ -10,7 +10,7 @@ struct LoadedData {
   Dataset rows;                     ///< The rows of `test_data`, if there is one, come last.
   size_t test_rows = 0;             ///< From `test_data`.
   std::vector<std::string> labels;  ///< If the one target is text: its values in order. The target then indexes them.
-  std::vector<std::string> test_only_labels;
+  std::string target_name;          ///< Of the first.
 };
 
 /// The keys that `read_data` reads, but for test_data.

@@ -62,6 +62,7 @@ DataTable table_from_file(const Section& model, const std::string& key, const st
   if (model.has("separator")) options.separator = ",;\t| "[model.choice("separator", {",", ";", "\t", "|", " "})];
   if (model.has("decimal")) options.decimal = ".,"[model.choice("decimal", {".", ","})];
   if (model.has("header")) options.header = model.flag("header", true);
+  if (setup.model_kind == "least_squares" && !model.has("features")) options.most_features = max_features;
   std::string prefix;
   try {
     const std::string bytes = read_file(path, max_data_bytes);

@@ -6,6 +6,8 @@
 
 namespace sgdcast {
 
+constexpr size_t max_features = 2000;  ///< Of least_squares.
+
 /// The table that `key` holds or names. Its checksum, and any warning, go to the setup.
 DataTable read_table(const Section& model, const std::string& key, const std::filesystem::path& folder, Setup& setup);
 

@@ -3,13 +3,13 @@
 #include "least_squares/least_squares.hpp"
 #include "lms/lms.hpp"
 #include "problem/data.hpp"
+#include "problem/data_table.hpp"
 #include "problem/readers.hpp"
 
 namespace sgdcast {
 namespace {
 
 constexpr double max_modes = 1e7;
-constexpr size_t max_features = 2000;
 
 Law read_noise(const Section& model) {
   if (model.one_of({"noise_variance", "noise"}) != "noise")

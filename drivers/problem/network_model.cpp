@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <map>
+
 #include "core/names.hpp"
 #include "custom/formula_model.hpp"
 #include "network/network.hpp"
@@ -58,21 +60,43 @@ LoadedData read_rows(const Section& model, const Architecture& architecture) {
   return {{part(rows, 0, rows.rows, 0, inputs), part(rows, 0, rows.rows, inputs, rows.columns - inputs)}};
 }
 
+// A stray spelling is a likelier cause than the layers, so the rarest label is named with its place.
+[[noreturn]] void refuse_labels(const Section& model, const LoadedData& data, size_t outputs) {
+  const Vector& labels = data.rows.targets.values;
+  std::map<double, size_t> counts;
+  for (const double y : labels) ++counts[y];
+  const auto name = [&](double y) {
+    return data.labels.empty() ? fmt::format("{}", y) : '"' + printable(data.labels[static_cast<size_t>(y)]) + '"';
+  };
+  const std::string target = "the target" + (data.target_name.empty() ? "" : " " + printable(data.target_name));
+  if (counts.size() == 1)
+    model.fail("target", fmt::format("{} is {} in every row; name the column of the classes", target, name(labels[0])));
+  std::string advice = fmt::format("give it {} outputs", counts.size());
+  if (data.labels.empty()) advice += ", or one to predict a number";
+  if (counts.size() > outputs && !data.rows.lines.empty() && (!data.labels.empty() || counts.size() <= 2 * outputs)) {
+    const auto [rarest, count] = *std::ranges::min_element(counts, {}, [](const auto& entry) { return entry.second; });
+    const size_t row = std::ranges::find(labels, rarest) - labels.begin();
+    advice =
+        fmt::format("correct any that are stray, such as perhaps {} on line {}{} ({} in all), or {}", name(rarest),
+                    data.rows.lines[row], row + data.test_rows >= labels.size() ? " of test_data" : "", count, advice);
+  }
+  model.fail("layers", fmt::format("the last layer has {} output{}, but {} has {} different labels, from {} to {}; {}",
+                                   outputs, outputs > 1 ? "s" : "", target, counts.size(), name(counts.begin()->first),
+                                   name(counts.rbegin()->first), advice));
+}
+
 // Whole numbers from 0 that fit the outputs are the outputs' numbers, even if some never occur. Other labels take the
 // outputs in their sorted order.
-Matrix one_hot(const Section& model, const Matrix& labels, size_t outputs, Setup& setup, Names names) {
+Matrix one_hot(const Section& model, const LoadedData& data, size_t outputs, Setup& setup) {
+  const Matrix& labels = data.rows.targets;
+  Names names = data.labels;
   Vector classes = labels.values;
   std::ranges::sort(classes);
   classes.erase(std::ranges::unique(classes).begin(), classes.end());
-  const bool are_indices = classes[0] == 0 && classes.back() < outputs &&
+  const bool are_indices = names.empty() && classes[0] == 0 && classes.back() < outputs &&
                            std::ranges::all_of(classes, [](double y) { return y == std::floor(y); });
-  if (!are_indices && classes.size() != outputs) {
-    model.fail("layers",
-               fmt::format("the last layer has {0} outputs, but the target has {1} different labels, from {2} to {3}; "
-                           "give it {1} outputs, or one to predict a number",
-                           outputs, classes.size(), names.empty() ? fmt::format("{}", classes[0]) : printable(names[0]),
-                           names.empty() ? fmt::format("{}", classes.back()) : printable(names.back())));
-  }
+  if ((!are_indices && classes.size() != outputs) || (classes.size() == 1 && labels.rows > 1))
+    refuse_labels(model, data, outputs);
   Matrix targets(labels.rows, outputs);
   for (size_t i = 0; i < labels.rows; ++i) {
     targets(i, are_indices ? static_cast<size_t>(labels.values[i])
@@ -88,23 +112,14 @@ Matrix one_hot(const Section& model, const Matrix& labels, size_t outputs, Setup
 bool fit_targets(const Section& model, const Architecture& architecture, LoadedData& data, Setup& setup) {
   Matrix& targets = data.rows.targets;
   const size_t outputs = architecture.outputs();
-  if (!data.test_only_labels.empty() && data.labels.size() > std::max<size_t>(outputs, 2)) {
-    model.fail("test_data",
-               fmt::format("its label \"{}\" is not in the training data, and has no output; correct it, or "
-                           "give the last layer {} outputs",
-                           printable(data.test_only_labels[0]), data.labels.size()));
-  }
   if (targets.columns == 1 && outputs > 1) {
-    targets = one_hot(model, targets, outputs, setup, data.labels);
+    targets = one_hot(model, data, outputs, setup);
     return true;
   }
   if (targets.columns != outputs)
     model.fail("layers",
                fmt::format("the last layer has {} outputs, but the data has {} targets", outputs, targets.columns));
-  if (data.labels.size() > 2)
-    model.fail("layers",
-               fmt::format("the last layer has one output, but the target has {0} different labels; give it {0}",
-                           data.labels.size()));
+  if (!data.labels.empty() && data.labels.size() != 2) refuse_labels(model, data, outputs);
   if (architecture.output == Output::linear) return !data.labels.empty();
   const auto [lowest, highest] = std::ranges::minmax(targets.values);
   if (lowest < 0 || highest > 1) {

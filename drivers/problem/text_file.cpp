@@ -11,6 +11,7 @@
 #include <fstream>
 #include <memory>
 #include <optional>
+#include <span>
 
 #include "core/names.hpp"
 #include "sgdcast/errors.hpp"
@@ -18,7 +19,7 @@
 namespace sgdcast {
 namespace {
 
-std::optional<std::string> to_utf8(std::string& bytes, const char* encoding, std::size_t growth) {
+std::optional<std::string> to_utf8(std::span<char> bytes, const char* encoding, std::size_t growth) {
   iconv_t handle = iconv_open("UTF-8", encoding);
   if (reinterpret_cast<std::intptr_t>(handle) == -1) return std::nullopt;
   const std::unique_ptr<void, int (*)(iconv_t)> owner(handle, iconv_close);
@@ -79,14 +80,20 @@ std::string decode_text(std::string bytes) {
   if (bytes.starts_with("PK\x03\x04") || bytes.starts_with("\xd0\xcf\x11\xe0") || bytes.starts_with("\x1f\x8b")) {
     throw InputError("this is a workbook or an archive, not text; unpack it or save it as CSV");
   }
+  if (bytes.starts_with("\x89HDF")) throw InputError("this is an HDF5 file, not text; sgdcast show reads results");
   std::optional<std::string> text;
   if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) {
     text = to_utf8(bytes, "UTF-16", 2);
   } else if (is_ascii(bytes)) {
     text = std::move(bytes);
   } else {
-    text = to_utf8(bytes, "UTF-8", 1);
-    if (!text) text = to_utf8(bytes, "WINDOWS-1252", 3);
+    // Often only the header is beyond ASCII.
+    const auto is_high = [](unsigned char c) { return c >= 0x80; };
+    const std::span<char> part(std::ranges::find_if(bytes, is_high),
+                               std::find_if(bytes.rbegin(), bytes.rend(), is_high).base());
+    text = to_utf8(part, "UTF-8", 1);
+    if (!text) text = to_utf8(part, "WINDOWS-1252", 3);
+    if (text) text = std::move(bytes.replace(part.data() - bytes.data(), part.size(), *text));
   }
   if (!text || text->find('\0') != std::string::npos) {
     throw InputError("this is not text in UTF-8, Windows-1252 or UTF-16 with a byte-order mark; save it as UTF-8");

@@ -1,6 +1,8 @@
 #include <fmt/core.h>
 #include <toml++/toml.h>
 
+#include <array>
+
 #include "core/names.hpp"
 #include "problem/node.hpp"
 
@@ -53,6 +55,8 @@ const char* hint_for(std::string_view line, std::string_view description) {
   if (has("\u2212") || has("\u2013")) return "Write a minus sign as -.";
   if (has("\\")) return "Write a Windows path with / or in 'single quotes'.";
   if (has("True") || has("False") || has("TRUE") || has("FALSE")) return "Write true and false in lower case.";
+  if (!has("=") && !has("[") && line.find_first_of(",;\t") != std::string_view::npos)
+    return "If this is a data file, give it to sgdcast advise, or name it as model.data in a problem.";
   if (line.find(':') < line.find('=') || line.starts_with("{")) return "A problem is TOML: [table], then key = value.";
   if (line.starts_with("//") || line.starts_with(";") || line.starts_with("%")) return "A comment begins with #.";
   if (description.find("inline table") != std::string_view::npos)
@@ -72,10 +76,25 @@ size_t end_of_quoted(std::string_view text, size_t at) {
   return std::min(at, text.size() - 1);
 }
 
+// Parsing millions of values takes seconds, so lists that are far past their own limits are not parsed. These are
+// counts of commas and brackets.
+size_t longest_list(std::string_view before_equals) {
+  constexpr std::array<std::pair<std::string_view, size_t>, 5> lists{{{"covariance", 4'004'001},
+                                                                      {"times", 500'000},
+                                                                      {"directions", 500'000},
+                                                                      {"origin", 100'000},
+                                                                      {"regions", 10'000}}};
+  const std::string_view key = before_equals.substr(0, before_equals.find_last_not_of(" \t") + 1);
+  if (key.ends_with("times") && key.rfind("question") + 1 <= key.rfind("rule") + 1) return max_values;  // A schedule's.
+  const auto* found = std::ranges::find_if(lists, [&](const auto& list) { return key.ends_with(list.first); });
+  return found == lists.end() ? max_values : found->second;
+}
+
 // toml++ recurses once for each part of a dotted key and keeps every value, both without a limit.
 void refuse_oversized(std::string_view text, const std::string& name) {
   size_t dots = 0;
   size_t values = 0;
+  size_t list_end = max_values;
   for (size_t at = 0; at < text.size(); ++at) {
     const char c = text[at];
     if (c == '"' || c == '\'' || c == '#') at = end_of_quoted(text, at);
@@ -84,11 +103,13 @@ void refuse_oversized(std::string_view text, const std::string& name) {
     // A table costs about as much as ten numbers, and a long key makes one for each dot.
     const bool is_heading = c == '[' && at > 0 && text[at - 1] == '\n';
     values += is_heading || c == '=' || c == '{' || (c == '.' && dots > 1) ? 10 : c == ',' || c == '[' ? 1 : 0;
-    if (dots <= max_depth && values <= max_values) continue;
+    if (c == '=') list_end = std::min(max_values, values + longest_list(text.substr(0, at)));
+    if (dots <= max_depth && values <= list_end) continue;
     throw InputError(fmt::format(
         "{}:{}: {}", name, 1 + std::ranges::count(text.substr(0, at), '\n'),
-        dots > max_depth
-            ? "no key nests this deep; text needs quotes, and numbers need commas between them"
+        dots > max_depth ? "no key nests this deep; text needs quotes, and numbers need commas between them"
+        : values <= max_values
+            ? "this list is longer than its key allows; shorten it, or use a formula"
             : fmt::format("a problem may hold {} values; put data in a CSV file, or use a formula", max_values)));
   }
 }

@@ -162,9 +162,11 @@ void bind_computations(py::module_& module) {
     return compute(threads, progress, [&](const RunOptions& options) { return run(problem, options); });
   });
   module.def("advise", [](const std::string& data, const std::string& target, double steps, double batch_size, bool raw,
-                          int threads, const py::object& progress) {
-    return compute(threads, progress,
-                   [&](const RunOptions& options) { return advise({data, target, steps, batch_size, raw}, options); });
+                          const std::vector<std::pair<std::string, std::string>>& data_keys, int threads,
+                          const py::object& progress) {
+    return compute(threads, progress, [&](const RunOptions& options) {
+      return advise({data, target, steps, batch_size, raw, data_keys}, options);
+    });
   });
   module.def("sweep",
              [](const Problem& problem, const std::vector<std::pair<std::string, std::vector<std::string>>>& varied,

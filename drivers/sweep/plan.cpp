@@ -133,9 +133,16 @@ std::string value_label(const std::string& value) {
   return printable(value.starts_with('"') ? parsed(value).text : value, 1000);
 }
 
+void check_sweep_size(std::span<const SweepAxis> axes) {
+  if (axes.empty() || axes.size() > max_axes)
+    throw InputError(fmt::format("a sweep varies from 1 to {} keys", max_axes));
+  double points = 1;
+  for (const SweepAxis& axis : axes) points *= axis.values.size();
+  if (points > max_points) throw InputError(fmt::format("a sweep may have {} points; vary fewer values", max_points));
+}
+
 SweepGrid::SweepGrid(std::vector<SweepAxis> axes) : axes_(std::move(axes)) {
-  if (axes_.empty() || axes_.size() > max_axes)
-    throw InputError(fmt::format("a sweep varies from 1 to {} keys, not {}", max_axes, axes_.size()));
+  check_sweep_size(axes_);
   for (SweepAxis& axis : axes_) axis.key = std::string(trim(axis.key));
   for (SweepAxis& axis : axes_) {
     try {
@@ -145,7 +152,6 @@ SweepGrid::SweepGrid(std::vector<SweepAxis> axes) : axes_(std::move(axes)) {
       throw InputError(axis.key, fmt::format("cannot vary {}: {}", printable(axis.key), error.what()));
     }
     size_ *= axis.values.size();
-    if (size_ > max_points) throw InputError(fmt::format("a sweep may have {} points; vary fewer values", max_points));
   }
 }
 

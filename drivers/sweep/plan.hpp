@@ -9,6 +9,9 @@ namespace sgdcast {
 
 constexpr size_t max_axis_values = 1'000'000;
 
+/// Throws InputError for too many keys or points.
+void check_sweep_size(std::span<const SweepAxis> axes);
+
 /// A finite decimal number and nothing else.
 std::optional<double> plain_number(std::string_view text);
 

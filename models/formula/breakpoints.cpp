@@ -136,7 +136,7 @@ class Search {
     if (++visits_ > 60 * max_breakpoints || found_.size() > max_breakpoints) {
       throw InputError(
           fmt::format("a formula in t may have {} jumps or corners where it is integrated in continuous "
-                      "time; simplify it, or use the methods exact or simulation",
+                      "time; smooth it, or shorten the window",
                       max_breakpoints));
     }
     const double middle = from + (to - from) / 2;

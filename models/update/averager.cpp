@@ -9,8 +9,8 @@ SampleRule product_rule(const Matrix& rows, const std::vector<Quadrature>& rules
   double total = row_count;
   for (const Quadrature& rule : rules) total *= rule.nodes.size();
   if (total > Averager::max_atoms) {
-    throw InputError("model", fmt::format("averaging over its random variables takes {:.2g} points, and the limit is "
-                                          "{:.0e}; use the method simulation",
+    throw InputError("model", fmt::format("averaging over its random variables takes {:.7g} points, and the limit is "
+                                          "{:.7g}; use the method simulation",
                                           total, Averager::max_atoms));
   }
   Matrix atoms(0, rows.columns + rules.size());

@@ -11,7 +11,8 @@ GridCoefficients::GridCoefficients(const DriftDiffusion& model, const Grid& grid
       depends_on_time_(model.depends_on_time()),
       points_(grid.dimension(), grid.size()),
       drift_(grid.dimension(), grid.size()),
-      diffusion_(grid.dimension() * grid.dimension(), grid.size()) {
+      diffusion_(grid.dimension() * grid.dimension(), grid.size()),
+      interfaces_(model, grid) {
   points_.values = grid.points();
   effort.spend(300.0 * points_.values.size());
   bound_ = model.bind(points_.values);
@@ -54,6 +55,7 @@ bool GridCoefficients::set_time(double time) {
   effort_.spend(30.0 * diffusion_.values.size());
   bound_(time, drift_.values, diffusion_.values);
   validate(time);
+  interfaces_.average(time, drift_, diffusion_);
   const size_t d = grid_.dimension();
   Vector inverse(drift_.columns);
   for (size_t i = 0; i < d; ++i) {

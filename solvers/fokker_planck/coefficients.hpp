@@ -1,8 +1,7 @@
 #pragma once
 
+#include "fokker_planck/interfaces.hpp"
 #include "grid/effort.hpp"
-#include "grid/grid.hpp"
-#include "linear/matrix.hpp"
 
 namespace sgdcast {
 
@@ -17,6 +16,7 @@ class GridCoefficients {
   bool set_time(double time);
 
   const Grid& grid() const { return grid_; }
+  const Interfaces& interfaces() const { return interfaces_; }
   View drift(size_t axis) const { return drift_.row(axis); }
   View diffusion(size_t i, size_t j) const { return diffusion_.row(i * grid_.dimension() + j); }
 
@@ -31,6 +31,7 @@ class GridCoefficients {
   DriftDiffusion::Bound bound_;
   Matrix drift_;
   Matrix diffusion_;
+  Interfaces interfaces_;
 };
 
 }  // namespace sgdcast

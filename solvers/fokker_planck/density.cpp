@@ -75,10 +75,11 @@ Result solve_expansion(const std::string& method, const DriftDiffusion& model, c
                            FluxOperator op(model, higher, frames.grid(), flux, effort);
                            settles ? settle(op, flux, problem, frames)
                                    : evolve(op, flux, model, problem, integrator, tolerance, frames);
+                           frames.has_kinks = op.has_jumps();
                          },
                          flux == Flux::central ? 4.5 : 2};
   };
-  DensityPlan plan{method, {}, {}, knows_moments, higher.order <= 2};
+  DensityPlan plan{method, {}, {}, knows_moments, higher.order <= 2, higher.order <= 2 ? &model : nullptr};
   if (higher.order > 2 || !settles || model.dimension() > 1) plan.schemes.push_back(scheme(Flux::central));
   if (higher.order <= 2) plan.schemes.push_back(scheme(Flux::fitted));
   return refine_density(plan, model, problem, options, observer);

@@ -112,9 +112,7 @@ class Assembler {
         for (size_t side = 0; side < 2; ++side) {
           const Leg& leg = legs[side];
           if (leg.end == End::blocked) continue;
-          const double peclet =
-              here.peclet(leg.end == End::node ? Local(coefficients_, leg.node, least_determinant_) : here, e) *
-              (side == 0 ? 1 : -1);
+          const double peclet = peclet_along(node, here, leg, e) * (side == 0 ? 1 : -1);
           const double rate =
               direction.weight * 2 / (leg.length * (legs[0].length + legs[1].length)) * bernoulli(-peclet * leg.length);
           if (leg.end != End::node) exits[leg.end == End::target ? 0 : 1] += rate;
@@ -133,6 +131,15 @@ class Assembler {
     size_t node = 0;
     double length = 1;
   };
+
+  // Across a jump in the diffusion, the mean of the ratios is right and the ratio of the means is not.
+  double peclet_along(size_t node, const Local& here, const Leg& leg, const Point& e) const {
+    if (leg.end != End::node) return here.peclet(here, e);
+    const Local there(coefficients_, leg.node, least_determinant_);
+    const Interfaces& jumps = coefficients_.interfaces();
+    return jumps.lies_in(node) || jumps.lies_in(leg.node) ? (here.peclet(here, e) + there.peclet(there, e)) / 2
+                                                          : here.peclet(there, e);
+  }
 
   Leg leg(const Point& from, const Point& step) const {
     Leg leg;

@@ -33,6 +33,7 @@ class FluxOperator {
   /// Call it before anything below.
   void set_time(double time);
 
+  bool has_jumps() const { return coefficients_.interfaces().any(); }
   void apply(View masses, Span out);
   double cost() const;
   /// A bound on the size of its eigenvalues.

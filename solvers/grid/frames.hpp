@@ -38,7 +38,8 @@ class Frames {
   /// The lowest value over the highest, in the worst frame.
   double ripple() const { return ripple_; }
 
-  double time_error = 0;  ///< Set by the solver.
+  double time_error = 0;   ///< Set by the solver.
+  bool has_kinks = false;  ///< No scheme is then of more than second order.
 
  private:
   void inspect_edges(View masses, const FrameMoments* moments);

@@ -81,6 +81,7 @@ Vector Axis::nodes() const {
 }
 
 void Axis::extend(size_t side, size_t count) {
+  if (is_final[side]) return;
   const double length = count * step();
   side == 0 ? low -= length : high += length;
   cells += count;

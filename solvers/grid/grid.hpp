@@ -19,6 +19,7 @@ struct Axis {
   double centre = 0;
   double scale = 0;  ///< 0: not stretched.
   std::array<Wall, 2> walls{Wall::reflecting, Wall::reflecting};
+  std::array<bool, 2> is_final{};  ///< Of each edge: nothing lies beyond it, and `extend` leaves it alone.
 
   static Axis stretched(double from, double to, double centre, double scale);
 

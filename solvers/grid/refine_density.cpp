@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "grid/convergence.hpp"
+#include "grid/natural_bounds.hpp"
 
 namespace sgdcast {
 namespace {
@@ -144,7 +145,8 @@ class Refiner {
         if (!fixed && best && cost * std::pow(refinement, grid.dimension() + 1) > effort_.left()) throw OutOfEffort();
         DensityAnswer answer = solve(grid, fixed ? options_.tolerance : tolerance, effort_);
         if (best) changes.push_back(change(*best, answer));
-        answer.error = std::min(2.0, refinement_error(changes, scheme_.order) + answer.frames.time_error);
+        const double order = answer.frames.has_kinks ? std::min(scheme_.order, 2.0) : scheme_.order;
+        answer.error = std::min(2.0, refinement_error(changes, order) + answer.frames.time_error);
         // Finer cells then only add rounding, which high derivatives amplify.
         const bool is_past_best = best && !fixed &&
                                   ((best->error <= tolerance && answer.error > best->error) ||
@@ -184,6 +186,7 @@ class Refiner {
     Sides sides;
     for (size_t axis = 0; axis < frames.grid().dimension(); ++axis) {
       for (size_t side = 0; side < 2; ++side) {
+        if (frames.grid().axes[axis].is_final[side]) continue;
         double share = frames.edge_share(axis, side);
         if (tail_exponent_) {  // Judge by what the power law leaves of the highest moment that exists.
           const Axis& a = frames.grid().axes[0];
@@ -203,8 +206,10 @@ class Refiner {
       if (round >= 2 && plan_.may_stretch && axis.scale == 0) {
         const Axis& original = core.axes[index];
         const double width = axis.step();
+        const auto is_final = axis.is_final;
         axis = Axis::stretched(axis.low, axis.high, (original.low + original.high) / 2,
                                (original.high - original.low) / 2);
+        axis.is_final = is_final;
         axis.cells = ceil_size((axis.high - axis.low) * axis.scale / width);
       }
       const double length = axis.scale == 0 ? (axis.high - axis.low) * (round < 2 ? 0.2 : 0.5)
@@ -268,7 +273,8 @@ class Refiner {
 Result refine_density(const DensityPlan& plan, const DensityProblem& problem, const GridOptions& options,
                       const Observer& observer) {
   const FlushSubnormals flush;
-  const Grid first = first_grid(options.bounds.empty() ? plan.scout() : options.bounds, options);
+  Grid first = first_grid(options.bounds.empty() ? plan.scout() : options.bounds, options);
+  if (options.bounds.empty() && plan.confining != nullptr) keep_within_natural_bounds(first, *plan.confining, problem);
   std::optional<DensityAnswer> best;
   bool is_truncated = false;
   for (const DensityScheme& scheme : plan.schemes) {

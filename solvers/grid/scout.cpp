@@ -54,6 +54,7 @@ class Swarm {
     }
   }
 
+  View points() const { return x_.values; }
   View axis(size_t i) const { return x_.row(i); }
   View stiffness() const { return stiffness_; }
 
@@ -156,7 +157,7 @@ std::optional<Vector> nearest_on_lattice(const Condition& target, View start, co
 
 }  // namespace
 
-Box scout_paths(const DriftDiffusion& model, const DensityProblem& problem, double end) {
+Box scout_paths(const DriftDiffusion& model, const DensityProblem& problem, double end, const Condition& target) {
   Swarm swarm(model, problem);
   Box box(model.dimension(), {inf, -inf});
   const auto look = [&] {
@@ -168,6 +169,7 @@ Box scout_paths(const DriftDiffusion& model, const DensityProblem& problem, doub
     }
   };
   look();
+  Vector arrived(paths);
   const std::vector<Piece> all = pieces(0, end, model.breakpoints(0, end));
   const size_t steps = std::clamp<size_t>(4000 / (all.size() + 1), 1, 60);
   for (const Piece piece : all) {
@@ -175,6 +177,8 @@ Box scout_paths(const DriftDiffusion& model, const DensityProblem& problem, doub
     for (size_t k = 0; k < steps; ++k) {  // Short steps first, to learn the stiffness.
       const auto time = [&](double step) { return piece.from + (piece.to - piece.from) * std::pow(step / steps, 4); };
       Vector lengths(paths, time(k + 1) - time(k));
+      if (target) target(swarm.points(), arrived);
+      for (size_t p = 0; p < paths; ++p) lengths[p] = arrived[p] != 0 ? 0 : lengths[p];
       swarm.step((time(k) + time(k + 1)) / 2, lengths);
       if (k % 3 == 2 || k + 1 == steps) look();
     }

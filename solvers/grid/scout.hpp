@@ -7,8 +7,8 @@ namespace sgdcast {
 
 using Box = std::vector<std::array<double, 2>>;
 
-/// Holds the paths from the start up to `end`.
-Box scout_paths(const DriftDiffusion& model, const DensityProblem& problem, double end);
+/// Holds the paths from the start up to `end`, or until they meet the target if there is one.
+Box scout_paths(const DriftDiffusion& model, const DensityProblem& problem, double end, const Condition& target = {});
 
 struct Attractors {
   Box box;              ///< Holds every attractor found from starts at many scales, also behind high barriers.

@@ -52,6 +52,20 @@ void evolve(const UpdateChain& chain, const DensityProblem& problem, Frames& fra
   }
 }
 
+// An update from which the rate no longer changes, or all its steps together no longer matter; and the rate from then.
+std::pair<double, double> settling(const UpdateChain& chain) try {
+  Vector times{1};
+  while (times.back() < 1e12) times.push_back(std::ceil(1.03 * times.back()));
+  double highest = 0;
+  for (const double time : times) highest = std::max(highest, time < 1e5 ? chain.rate(time) : 0);
+  const auto rate = [&](double time) { return chain.rate(time) * time > 1e-6 * highest ? chain.rate(time) : 0; };
+  const double last = rate(times.back());
+  const auto changing = std::find_if(times.rbegin(), times.rend(), [&](double time) { return rate(time) != last; });
+  return {changing == times.rend() ? 0 : changing == times.rbegin() ? inf : *changing.base(), last};
+} catch (const InputError&) {  // The rate is not defined for ever.
+  return {inf, 0};
+}
+
 PassageLaw pass(const UpdateChain& chain, const DensityProblem& problem, const Condition& target, const Grid& grid,
                 double tolerance, Effort& effort) {
   ChainBuilder builder(chain, grid, target, effort);
@@ -66,17 +80,13 @@ PassageLaw pass(const UpdateChain& chain, const DensityProblem& problem, const C
   if (chain.has_constant_rate()) return tracker.finish(builder.build(chain.rate(1), true), std::move(masses));
 
   ChainStepper stepper(chain, builder, grid, effort);
-  const double last = 4 * problem.times.back() + 100;
-  while (tracker.time() < last && !tracker.has_drained(masses)) {
-    const double next = tracker.time() + 1;
-    const double rate = chain.rate(next);
-    const auto holds = [&](double factor) { return chain.rate(std::ceil(next * factor) + 1) == rate; };
-    if (next > problem.times.back() &&
-        std::ranges::all_of(std::array{1.0, 1.1, 1.5, 2.0, 3.7, 10.0, 1e3, 1e6}, holds)) {
-      return tracker.finish(builder.build(rate, true), std::move(masses));
-    }
-    tracker.record_step(stepper.step(next, last, masses));
-  }
+  const auto [settles, last_rate] = settling(chain);
+  const double window = problem.times.back();
+  const double last = settles < 1e5 + window ? std::max(settles, window) : 4 * window + 100;
+  while (tracker.time() < last && !tracker.has_drained(masses))
+    tracker.record_step(stepper.step(tracker.time() + 1, last, masses));
+  if (tracker.time() >= std::max(settles, window))
+    return tracker.finish(builder.build(last_rate, true), std::move(masses));
   return tracker.close(masses);
 }
 

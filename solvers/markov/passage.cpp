@@ -107,6 +107,7 @@ void PassageTracker::reach(const Sample& next) {
                         : h * (now_.survival + next.survival) / 2 + h * h * (next.density - now_.density) / 12;
   law_.peak = std::max(law_.peak, next.density);
   now_ = next;
+  if (next.time > (marks_.empty() ? 0 : 1.1 * marks_.back().time)) marks_.push_back(next);
 }
 
 void PassageTracker::record_step(double arrived) { reach({now_.time + 1, now_.survival - arrived, arrived}); }
@@ -223,6 +224,8 @@ PassageLaw PassageTracker::finish(const JumpChain& chain, Vector masses) {
   law_.hit_probability =
       future.floor < 0.5 ? 1 - future.floor : std::clamp(1 - now_.survival + dot(masses, future.hit), 0.0, 1.0);
   law_.mean_time = future.floor > 1e-10 ? inf : or_inf(elapsed_ + dot(masses, future.delay));
+  law_.miss = future.floor;
+  law_.arriving_mean = or_inf((elapsed_ - future.floor * now_.time + dot(masses, future.delay)) / law_.hit_probability);
   for (const double last = now_.time + longest_stepping; discrete_ && now_.time < last;) {
     if (!wants_more(future.floor) || (std::fmod(now_.time, 8) == 0 && ends_exponentially(future, masses))) return law_;
     step(chain, masses);
@@ -237,8 +240,23 @@ bool PassageTracker::has_drained(View masses) const {
 }
 
 PassageLaw PassageTracker::close(View masses) {
-  law_.is_complete = has_drained(masses);
   const double lost = now_.survival - sum(masses);
+  const auto before = [&](double factor) {
+    const auto found = std::ranges::lower_bound(marks_, now_.time / factor, {}, &Sample::time);
+    return found == marks_.end() ? now_ : *found;
+  };
+  const auto power = [](const Sample& a, const Sample& b) {
+    return std::log(a.survival / b.survival) / std::log(b.time / a.time);
+  };
+  const double late = power(before(2), now_);
+  const double tail = now_.survival * now_.time / (late - 1);
+  law_.is_complete = has_drained(masses);
+  if (!law_.is_complete && late > 1.3 && late > 0.9 * power(before(4), before(2)) && tail < 0.2 * elapsed_ &&
+      now_.survival < 0.05 && lost < 1e-9) {
+    law_.is_complete = true;
+    elapsed_ += tail;
+    law_.tail_error = tail / elapsed_ / 2;
+  }
   const bool all_arrive = law_.is_complete && lost < 1e-9;
   law_.hit_probability = all_arrive ? 1 : std::clamp(1 - now_.survival, 0.0, 1.0);
   law_.mean_time = all_arrive ? elapsed_ : inf;

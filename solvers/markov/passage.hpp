@@ -14,7 +14,10 @@ struct PassageLaw {
   double peak = 0;  ///< Of the density, at any time.
   double mean_time = inf;
   double hit_probability = 0;
+  double miss = 1;             ///< One minus that, with its small digits.
+  double arriving_mean = inf;  ///< The mean time of the runs that do arrive.
   std::array<double, quantile_levels.size()> quantiles{inf, inf, inf, inf, inf};
+  double tail_error = 0;    ///< Of the mean time, relative, from extrapolating the far future.
   bool sees_target = true;  ///< False if the grid is too coarse to tell.
   bool is_complete = true;  ///< False if the far future could not be followed to its end.
 };
@@ -38,7 +41,7 @@ class PassageTracker {
   PassageLaw finish(const JumpChain& chain, Vector masses);
   /// Whether what is left can no longer change the answer, if it arrives about as fast as the rest has.
   bool has_drained(View masses) const;
-  /// Ends without a last chain.
+  /// Ends without a last chain. A small rest that falls as a power of time, or faster, is extrapolated.
   PassageLaw close(View masses);
 
  private:
@@ -65,6 +68,7 @@ class PassageTracker {
   Sample now_;
   double elapsed_ = 0;  ///< The integral of the survival so far.
   double last_match_ = inf;
+  std::vector<Sample> marks_;  ///< At times that grow by a tenth or more.
   PassageLaw law_;
 };
 

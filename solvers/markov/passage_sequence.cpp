@@ -60,7 +60,9 @@ void PassageSequence::add(SolvedPassage next) {
       const double gap = law_change(sharp_->law, sharp.law, false);
       sharp_changes_.push_back(std::max(gap - time_error_, gap / 4));
     }
-    sharp.error = refinement_error(sharp_changes_, scheme_.order) + 1.5 * time_error_;
+    // It is trusted only while the plain laws show their second order.
+    const double fall = changes_.size() > 1 ? changes_[changes_.size() - 2] / changes_.back() / square(ratio) : 0;
+    if (fall > 0.75 && fall < 1.35) sharp.error = refinement_error(sharp_changes_, scheme_.order) + 1.5 * time_error_;
     sharp_ = std::move(sharp);
   }
   plain_ = std::move(next);

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "grid/convergence.hpp"
+#include "grid/natural_bounds.hpp"
 #include "grid/refine_density.hpp"
 #include "markov/passage_sequence.hpp"
 
@@ -8,10 +9,14 @@ namespace sgdcast {
 namespace {
 
 // Fine between the start and the target, and stretched to hold the paths beyond them.
-Grid guessed_grid(const Box& paths, View start, View goal, const GridOptions& options) {
+Grid guessed_grid(Box paths, View start, View goal, const GridOptions& options) {
   Grid grid = first_grid(paths, options);
   double distance = 0;
   for (size_t i = 0; i < start.size(); ++i) distance += square(goal[i] - start[i]);
+  // Paths that run away would spend all the cells. Widening finds out whether the far field matters.
+  const double reach = start.size() > 1 && distance > 0 ? 15 * std::sqrt(distance) : inf;
+  for (size_t i = 0; i < start.size(); ++i)
+    paths[i] = {std::max(paths[i][0], start[i] - reach), std::min(paths[i][1], start[i] + reach)};
   for (size_t i = 0; i < start.size(); ++i) {
     const double centre = (start[i] + goal[i]) / 2;
     const double width = paths[i][1] - paths[i][0];
@@ -49,8 +54,15 @@ class Refiner {
     }
     if (!options_.cells.empty()) return converge(with_given_cells(rough.grid), options_.tolerance, true);
     const Grid coarse = rough.grid.refined(1 / refinement);
-    const bool trims = options_.bounds.empty() && (coarse.dimension() > 1 || scheme_.discrete) && !is_truncated_;
-    return converge(trims ? trimmed(coarse, start, goal) : coarse, options_.tolerance, true);
+    try {
+      // A diffusion in one dimension is cheap, so it starts from cells that see narrow features.
+      if (coarse.dimension() == 1 && !scheme_.discrete)
+        return converge(coarse.refined(std::max(1.0, 150.0 / coarse.size())), options_.tolerance, true);
+      return converge(options_.bounds.empty() && !is_truncated_ ? trimmed(coarse, start, goal) : coarse,
+                      options_.tolerance, true);
+    } catch (const OutOfEffort&) {
+      return rough;
+    }
   }
 
   bool is_truncated() const { return is_truncated_; }
@@ -58,12 +70,17 @@ class Refiner {
  private:
   SolvedPassage solve(const Grid& grid, Effort& effort) const {
     if (grid.size() > max_grid_cells) throw OutOfEffort();
-    return {grid, scheme_.solve(grid, options_.tolerance, effort)};
+    PassageLaw law = scheme_.solve(grid, options_.tolerance, effort);
+    if (loss_ == Loss::endless) law.mean_time = inf;
+    if (law.miss < options_.tolerance * (loss_ == Loss::forgiven ? 1 : loss_ == Loss::doubted ? 0.1 : 0)) {
+      law.mean_time = law.arriving_mean;
+      law.hit_probability = 1;
+    }
+    return {grid, std::move(law)};
   }
 
   Grid with_given_cells(Grid grid) const {
     for (size_t i = 0; i < grid.dimension(); ++i) grid.axes[i].cells = options_.cells[i];
-
     return grid;
   }
 
@@ -96,7 +113,7 @@ class Refiner {
     return answer();
   }
 
-  // Guessed bounds are generous, and spare cells are dear, but for a diffusion in one dimension. Each side is cut back
+  // Guessed bounds are generous, and spare cells are dear. Each side is cut back
   // towards the start and the goal for as long as that changes next to nothing.
   Grid trimmed(Grid grid, View start, View goal) {
     grid.quadrature_cells = grid.longest();
@@ -110,7 +127,7 @@ class Refiner {
           Axis& axis = narrower.axes[k / 2];
           const auto [low, high] = std::minmax({axis.position(start[k / 2]), axis.position(goal[k / 2])});
           const double cut = std::floor(share * (side == 0 ? low : axis.cells - 1 - high));
-          if (cut < 1 || axis.cells - cut < 10) break;
+          if (cut < 1 || axis.cells - cut < 7) break;
           axis.trim(side, static_cast<size_t>(cut));
           if (law_change(whole, solve(narrower, effort).law, scheme_.discrete) < options_.tolerance / 20) {
             grid = narrower;
@@ -149,24 +166,32 @@ class Refiner {
     }
   }
 
-  // If the mean time keeps growing with the bounds, paths wander off: the bounds then absorb them instead.
+  // If the mean time keeps growing with reflecting bounds, paths wander off or are trapped at a wall, and the bounds
+  // absorb them instead. A slight loss is then put down to the bounds, unless it outlasts their widening.
   void settle_bounds(SolvedPassage& solved) {
+    const bool is_line = solved.grid.dimension() == 1;
     is_truncated_ = true;
     for (int round = 0, growths = 0; round < 30; ++round) {
       SolvedPassage wider;
       const std::optional<bool> matters = widening_matters(solved, solved.grid, &wider);
-      if (!matters || !*matters) {
-        is_truncated_ = !matters;
+      if (!matters) return;
+      if (!*matters && !(wider.law.hit_probability > 1.5 * solved.law.hit_probability)) {
+        is_truncated_ = false;
+        const bool fades = solved.law.mean_time < inf && wider.law.miss <= solved.law.miss / 2;
+        if (loss_ == Loss::doubted) loss_ = fades ? Loss::forgiven : Loss::counted;
         return;
       }
-      growths = wider.law.mean_time > 1.4 * solved.law.mean_time ? growths + 1 : 0;
-      // Growth in proportion to the bounds may yet level off under a weak drift, and in one dimension it is cheap to
-      // see.
-      const bool escapes =
-          wider.law.mean_time > 1e30 * solved.law.mean_time || growths == (solved.grid.dimension() == 1 ? 12 : 3);
+      const double growth = wider.law.mean_time / solved.law.mean_time;
+      growths = growth > 1.4 ? growths + 1 : 0;
       solved = std::move(wider);
-      if (!escapes || solved.grid.axes[0].walls[0] == Wall::absorbing) continue;
-      for (Axis& axis : solved.grid.axes) axis.walls = {Wall::absorbing, Wall::absorbing};
+      // Growth in proportion to the bounds may yet level off under a weak drift, and on a line that is cheap to see.
+      if (!(growth > (is_line ? 1e30 : 100)) && growths < (is_line && !solved.grid.absorbs() ? 12 : 3)) continue;
+      loss_ = solved.grid.absorbs() ? Loss::endless : Loss::doubted;
+      growths = 0;
+      for (Axis& axis : solved.grid.axes) {
+        for (size_t side = 0; side < 2; ++side)
+          axis.walls[side] = axis.is_final[side] ? Wall::reflecting : Wall::absorbing;
+      }
       solved = solve(solved.grid, effort_);
     }
   }
@@ -175,6 +200,8 @@ class Refiner {
   const GridOptions& options_;
   const Observer& observer_;
   Effort effort_;
+  /// What it means when mass is lost at bounds that were guessed. `endless`: even the runs that arrive have no mean.
+  enum class Loss { counted, doubted, forgiven, endless } loss_ = Loss::counted;
   bool is_truncated_ = false;
 };
 
@@ -196,12 +223,19 @@ Result refine_passage(const PassageScheme& scheme, const DriftDiffusion& model, 
                       const Condition& target, const GridOptions& options, const Observer& observer) {
   const FlushSubnormals flush;
   if (problem.times.empty()) throw InputError("question.times", "a passage needs at least one output time");
-  const Box box = options.bounds.empty() ? scout_paths(model, problem, problem.times.back()) : options.bounds;
+  const Box box = options.bounds.empty() ? scout_paths(model, problem, problem.times.back(), target) : options.bounds;
   const Vector goal = scout_target(target, problem, box, options.bounds);
   Refiner refiner(scheme, options, model.dimension(), observer);
-  const SolvedPassage solved =
-      refiner.run(options.bounds.empty() ? guessed_grid(box, problem.start, goal, options) : first_grid(box, options),
-                  problem.start, goal);
+  Grid first = options.bounds.empty() ? guessed_grid(box, problem.start, goal, options) : first_grid(box, options);
+  if (options.bounds.empty() && !scheme.discrete) {
+    Grid confined = first;
+    keep_within_natural_bounds(confined, model, problem);
+    bool holds_goal = true;
+    for (size_t i = 0; i < goal.size(); ++i)
+      holds_goal = holds_goal && goal[i] > confined.axes[i].edge(0) && goal[i] < confined.axes[i].edge(1);
+    if (holds_goal) first = confined;
+  }
+  const SolvedPassage solved = refiner.run(first, problem.start, goal);
   if (!solved.law.sees_target)
     throw InputError("question.target",
                      "the target is smaller than the cells of the finest grid; widen it, or tighten grid.bounds");
@@ -209,7 +243,8 @@ Result refine_passage(const PassageScheme& scheme, const DriftDiffusion& model, 
   const std::string& method = scheme.method;
   Result result{{passage_group(solved.law, problem.times)}};
   result.groups[0].name = method;
-  result.groups[0].set_scalar("error_estimate", "estimated error of the grid and the time steps", solved.error);
+  result.groups[0].set_scalar("error_estimate", "estimated error of the grid and the time steps",
+                              solved.error + solved.law.tail_error);
   std::vector<Warning>& warnings = result.warnings;
   if (solved.error > options.tolerance) warnings.push_back(under_resolved_warning(method, solved.error, options));
   if (refiner.is_truncated()) {
@@ -224,6 +259,11 @@ Result refine_passage(const PassageScheme& scheme, const DriftDiffusion& model, 
                                                      "stopped, so hit_probability is a lower bound "
                                                      "and mean_time is given as inf; rely on survival.",
                                                      method)});
+  } else if (solved.law.tail_error > options.tolerance) {
+    warnings.push_back(
+        {"not_converged", fmt::format("Under this schedule the mean_time of {} rests on an extrapolated "
+                                      "tail, good to about {:.2g}; a later last time follows it further.",
+                                      method, solved.law.tail_error)});
   } else if (solved.law.hit_probability < 1e-100) {
     warnings.push_back(
         {"unreachable",

@@ -153,6 +153,17 @@ TEST_CASE("a bad request is refused in the user's own terms") {
   CHECK_MENTIONS(refused({.data = scratch.write("zero.csv", "x,y\n1,0\n2,0\n3,0\n")}), "nothing to learn");
 }
 
+TEST_CASE("the keys that a message about the data names can be given to advise") {
+  const Scratch scratch;
+  scratch.write("data.csv", "a;b;y\n1,234;1;2\n2,345;3;1\n3,111;2;5\n1,777;7;3\n");
+  CHECK_MENTIONS(scratch.shell("sgdcast advise data.csv").error, "--set");
+  const Outcome outcome =
+      scratch.shell("sgdcast advise data.csv --steps 50 --set model.decimal=, --set 'model.features=[\"a\"]'");
+  CHECK_MENTIONS(outcome.out, "decimal = \",\"");
+  CHECK_MENTIONS(outcome.out, "features = [\"a\"]");
+  CHECK_MENTIONS(scratch.shell("sgdcast advise data.csv --set rule.momentum=0.5").error, "but not rule.momentum");
+}
+
 TEST_CASE("advice that is stopped at any stage comes back interrupted and empty") {
   const Scratch scratch;
   const auto data = scratch.write("data.csv", sample_csv(50, 2, 1));

@@ -133,7 +133,7 @@ TEST_CASE("a file that cannot be read says where and why") {
       {"x,y,note\n1,2,a\n3,4,b\n", "such as y"},
       {"x,y,z\n1,2,\n3,4,\n", "column z is empty"},
       {"x,y\n1,2\n1,4\n", "x (constant)"},
-      {"x,y\n1,\n,4\n", "every row has an empty cell"},
+      {"x,y\n1,\n,4\n", "every row has a missing value"},
       {"y\n1\n2\n", "needs a numeric feature"},
       {std::string(5000, ',') + "1\n", "5000 columns"}};
   for (const auto& [bytes, cause] : cases) CHECK_MENTIONS(refusal([&] { loaded(bytes); }), cause);
@@ -141,19 +141,32 @@ TEST_CASE("a file that cannot be read says where and why") {
   CHECK_MENTIONS(refusal([] { loaded("x,price\n1,2\n", "target = 'prise'"); }), "Did you mean price?");
 }
 
-TEST_CASE("a fault in the test file is put down to that file") {
+TEST_CASE("a fault in the classes or in the test file is put down to its place") {
   const Scratch folder;
-  folder.write("train.csv", "x,kind\n1,cat\n2,dog\n3,cat\n");
-  const auto reading = [&](const char* test) {
-    folder.write("test.csv", test);
+  const auto reading = [&](const std::string& training, const std::string& test) {
+    folder.write("train.csv", "x,y,kind\n" + training);
+    folder.write("test.csv", "x,y,kind\n" + test);
     return run(
-        Problem::from_text("model = { kind = 'network', layers = [1, 2], output = 'softmax', data = 'train.csv', "
+        Problem::from_text("model = { kind = 'network', layers = [2, 2], output = 'softmax', data = 'train.csv', "
                            "test_data = 'test.csv' }\n"
                            "rule.learning_rate = 0.1\nquestion = { kind = 'curve', times = [1] }",
                            folder.path()));
   };
-  CHECK_MENTIONS(refusal([&] { reading("x,kind\n1,cat\n2,Dog\n"); }), "test_data: its label \"Dog\"");
-  CHECK_MENTIONS(reading("x,kind\n1,cat\nNA,dog\n2,dog\n").warnings.at(0).text, "1 of 3 rows of test_data");
+  const std::string clean = "1,4,cat\n2,5,dog\n3,7,cat\n5,1,dog\n";
+  CHECK_MENTIONS(refusal([&] { reading(clean, "1,1,cat\n2,2,Dog\n"); }), "\"Dog\" on line 3 of test_data");
+  CHECK_MENTIONS(refusal([&] { reading(clean + "1,1,Cat\n", clean); }), "\"Cat\" on line 6 (1 in all)");
+  CHECK_MENTIONS(refusal([&] { reading("1,2,ok\n2,3,ok\n", "1,1,ok\n"); }), "kind is \"ok\" in every row");
+  CHECK_MENTIONS(reading(clean, "1,1,cat\n,3,dog\n2,2,dog\n").warnings.at(0).text, "1 of 3 rows of test_data");
+  const std::string grades = "1,4,None\n2,5,Mild\n3,7,None\n";
+  CHECK(reading(grades, grades).attributes.at("classes") == R"(["Mild", "None"])");
+  CHECK(reading(grades, grades).warnings.empty());
+}
+
+TEST_CASE("too many features are refused from the first rows, without reading on") {
+  std::string text = "a,b,c,constant,y\n";
+  for (int row = 0; row < 400; ++row) text += std::to_string(row) + (row % 2 == 0 ? ",1,2,7,3\n" : ",2,3,7,4\n");
+  CHECK(parse_csv(text, {.most_features = 3}).lines.size() == 400);
+  CHECK_MENTIONS(refusal([&] { parse_csv(text + "\"never closed", {.most_features = 2}); }), "it has 3 features");
 }
 
 TEST_CASE("what is left out is named in a warning") {
@@ -164,7 +177,7 @@ TEST_CASE("what is left out is named in a warning") {
   CHECK(rows(setup).lines == std::vector<size_t>{2, 4});
   REQUIRE(setup.warnings.size() == 3);
   CHECK_MENTIONS(setup.warnings[0].text, "line 5");
-  CHECK_MENTIONS(setup.warnings[1].text, "1 of 3 rows for an empty cell (line 3)");
+  CHECK_MENTIONS(setup.warnings[1].text, "1 of 3 rows for a missing value (line 3)");
   CHECK_MENTIONS(setup.warnings[2].text, "column1 (row numbers), who (text) and one (constant)");
   CHECK(rows(loaded("Gr\u00d6\u00dfe  (m),y\n1,2\n3,4\n", "target = 'gr\u00f6\u00dfe (M)'")).targets.values ==
         Vector{1, 3});

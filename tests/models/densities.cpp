@@ -88,44 +88,6 @@ TEST_CASE("the exact chain's estimate sees the error of every random variable's 
   CHECK(error < 3 * scalar(loose, "exact", "error_estimate"));
 }
 
-TEST_CASE("a passage in two dimensions, on trimmed bounds and extrapolated, is that of its one relevant axis") {
-  const std::string question =
-      "question = { kind = 'passage', target = 'x > 0.7', times = [3, 20], methods = ['fokker_planck'] }\n";
-  const Result plane = answer(question +
-                              "model = { kind = 'diffusion', state = ['x', 'y'], drift = ['x - x^3', 'x - y'], "
-                              "diffusion = [[0.2, 0], [0, 0.1]] }\nstart.at = [-1, 0]");
-  const Result line = answer(question +
-                             "model = { kind = 'diffusion', state = ['x'], drift = ['x - x^3'], diffusion = [[0.2]] }\n"
-                             "start.at = -1\ngrid.tolerance = 1e-5");
-  CHECK(plane.warnings.empty());
-  for (const char* name : {"mean_time", "survival", "quantile"}) {
-    CHECK(relative_error(values(plane, "fokker_planck", name), values(line, "fokker_planck", name)) <
-          3 * scalar(plane, "fokker_planck", "error_estimate"));
-  }
-}
-
-TEST_CASE("a walk of steps +1 and -1 arrives as the gambler's ruin says") {
-  const Result result = answer(R"(
-    model = { kind = 'custom', state = ['w'], update = ['x'], random = { x = { law = 'choice', values = [-1, 1] } } }
-    rule.learning_rate = 1
-    start.at = 1
-    question = { kind = 'passage', target = 'abs(w) > 3.5', times = [2, 3, 5], methods = ['exact', 'simulation'] }
-    simulation.runs = 20000)");
-  CHECK(scalar(result, "exact", "mean_time") == near(15, 1e-3));
-  CHECK(relative_error(values(result, "exact", "survival"), Vector{1, 7.0 / 8, 7.0 / 8 - 4.0 / 32}) < 1e-12);
-  CHECK(standard_errors(result.at("simulation"), result.at("exact"), "mean_time") < 4);
-}
-
-TEST_CASE("a target beyond the chain's reach is reported, though the diffusion finds it") {
-  const Result result = answer(R"(
-    model = { kind = 'custom', state = ['w'], update = ['x - w'], random = { x = { law = 'choice', values = [-1, 1] } } }
-    rule.learning_rate = 0.3
-    question = { kind = 'passage', target = 'w > 1.2', until = 10, methods = ['exact', 'fokker_planck'] })");
-  CHECK(scalar(result, "exact", "mean_time") == inf);
-  CHECK(scalar(result, "fokker_planck", "mean_time") < 1e3);
-  CHECK(result.warned("unreachable"));
-}
-
 TEST_CASE("the third Kramers-Moyal term carries the third cumulant") {
   const Result result = answer(R"(
     model = { kind = 'custom', state = ['w'], update = ['x'], random = { x = { law = 'exponential' } } }
@@ -181,13 +143,6 @@ TEST_CASE("simulated paths of a diffusion obey its walls and find the Fokker-Pla
     CHECK(standard_errors(passage.at("simulation"), passage.at("fokker_planck"), name) < 4);
 }
 
-Result diffusing(const std::string& drift, const std::string& diffusion, const std::string& question) {
-  return answer("model = { kind = 'diffusion', state = ['x'], drift = ['" + drift + "'], diffusion = [['" + diffusion +
-                "']] }\n"
-                "question = { methods = ['fokker_planck'], " +
-                question + " }");
-}
-
 TEST_CASE("an equilibrium that does not exist is not invented, and a kink does not fool the estimate") {
   for (const char* drift : {"0", "x"}) {
     const Result result = diffusing(drift, "1", "kind = 'equilibrium'");
@@ -203,18 +158,23 @@ TEST_CASE("an equilibrium that does not exist is not invented, and a kink does n
   CHECK(std::abs(values(laplace, "fokker_planck", "mean")[0]) < 3 * scalar(laplace, "fokker_planck", "error_estimate"));
 }
 
-TEST_CASE(
-    "without bounds, a weak drift has its finite mean time, none has an infinite one, and a rare escape converges") {
-  const std::string passage = "kind = 'passage', times = [0.5, 2, 5], target = ";
-  CHECK(scalar(diffusing("0.001", "0.5", passage + "'x > 1'"), "fokker_planck", "mean_time") == near(1000, 3e-3));
-  const Result free = diffusing("0", "0.5", passage + "'x > 1'");
-  CHECK(scalar(free, "fokker_planck", "mean_time") == inf);
-  CHECK(values(free, "fokker_planck", "survival")[1] == near(std::erf(0.5), 2e-3));
-  CHECK(scalar(diffusing("-1", "0.5", passage + "'x > 1'"), "fokker_planck", "hit_probability") ==
-        near(std::exp(-2), 5e-3));
-  const Result rare = diffusing("-x", "0.5", passage + "'x > 5'");
-  CHECK(scalar(rare, "fokker_planck", "mean_time") == near(2.60698e10, 1e-3));  // By quadrature.
-  CHECK(rare.warnings.empty());
+TEST_CASE("a density knows where between two nodes its drift jumps") {
+  const Result line = diffusing("-sign(x - 0.3)", "0.2", "kind = 'density', times = [200]", "start.std = 0.3");
+  CHECK(values(line, "fokker_planck", "mean")[0] == near(0.3, 1e-3));
+  CHECK(values(line, "fokker_planck", "covariance")[0] == near(0.08, 5e-3));
+  const Result plane = answer(R"(
+    model = { kind = 'diffusion', state = ['x', 'y'], drift = ['-x', 'if(y > 0.5, 1, 0) - y'], diffusion = [[0.2, 0], [0, 0.2]] }
+    question = { kind = 'equilibrium', methods = ['fokker_planck'] }
+    grid.tolerance = 0.02)");
+  CHECK(values(plane, "fokker_planck", "mean")[1] == near(0.5, 0.01));
+}
+
+TEST_CASE("guessed bounds stop where the diffusion vanishes: the gamma and beta laws") {
+  const Result gamma = diffusing("1 - 2*x", "0.25*x", "kind = 'equilibrium'", "start.at = 0.2");
+  CHECK(values(gamma, "fokker_planck", "covariance")[0] == near(1.0 / 16, 2e-3));
+  const Result beta = diffusing("1 - 3*x", "0.5*x*(1 - x)", "kind = 'equilibrium'", "start.at = 0.2");
+  CHECK(values(beta, "fokker_planck", "covariance")[0] == near(2.0 / 63, 2e-3));
+  CHECK(gamma.warnings.size() + beta.warnings.size() == 0);
 }
 
 TEST_CASE("competitive learning's closed-form moments are the averages of its update") {

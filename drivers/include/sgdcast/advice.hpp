@@ -2,6 +2,8 @@
 
 #include <filesystem>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "sgdcast/sgdcast.hpp"
 
@@ -13,6 +15,8 @@ struct AdviceRequest {
   double steps = 0;    ///< The budget of updates. 0: the default, 10,000.
   double batch_size = 1;
   bool raw = false;  ///< Leave the features unscaled.
+  /// Keys that say how to read the data, such as model.features, each with a value as for Problem::set.
+  std::vector<std::pair<std::string, std::string>> data_keys;
 };
 
 /// How to train least squares on a data file by SGD: the stable and the recommended rate, what limits them, the best

@@ -69,6 +69,7 @@ def advise(
     steps: float | None = None,
     batch_size: int = 1,
     raw: bool = False,
+    overrides: Mapping[str, Any] | None = None,
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> Result:
@@ -80,11 +81,13 @@ def advise(
         steps: The number of updates to plan for.
         batch_size: Rows in each update.
         raw: Leaves the features as they are, instead of standardising them.
+        overrides: Values for model.features, model.separator, model.decimal or model.header.
         threads, progress: As for `run`.
     """
     if steps is not None and not steps >= 1:
         raise InputError(f"steps must be at least 1, not {steps}")
-    request = (encoded_path(data), encoded(target or ""), float(steps or 0), float(batch_size), raw)
+    keys = [(encoded(key), encoded(toml_value(value, key))) for key, value in (overrides or {}).items()]
+    request = (encoded_path(data), encoded(target or ""), float(steps or 0), float(batch_size), raw, keys)
     return _announced(_core.advise(*request, _thread_count(threads), progress))
 
 

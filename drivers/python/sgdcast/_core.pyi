@@ -36,6 +36,7 @@ def advise(
     steps: float,
     batch_size: float,
     raw: bool,
+    data_keys: list[tuple[bytes, bytes]],
     threads: int,
     progress: Callable[[str, float], object] | None,
     /,

@@ -1,0 +1,124 @@
+// First-passage laws, against closed forms, quadrature and the true update.
+#include <fmt/core.h>
+
+#include "ensemble/random.hpp"
+#include "support.hpp"
+
+namespace sgdcast::testing {
+namespace {
+
+TEST_CASE("a passage in two dimensions, on trimmed bounds and extrapolated, is that of its one relevant axis") {
+  const std::string question =
+      "question = { kind = 'passage', target = 'x > 0.7', times = [3, 20], methods = ['fokker_planck'] }\n";
+  const Result plane = answer(question +
+                              "model = { kind = 'diffusion', state = ['x', 'y'], drift = ['x - x^3', 'x - y'], "
+                              "diffusion = [[0.2, 0], [0, 0.1]] }\nstart.at = [-1, 0]");
+  const Result line = answer(question +
+                             "model = { kind = 'diffusion', state = ['x'], drift = ['x - x^3'], diffusion = [[0.2]] }\n"
+                             "start.at = -1\ngrid.tolerance = 1e-5");
+  CHECK(plane.warnings.empty());
+  for (const char* name : {"mean_time", "survival", "quantile"}) {
+    CHECK(relative_error(values(plane, "fokker_planck", name), values(line, "fokker_planck", name)) <
+          3 * scalar(plane, "fokker_planck", "error_estimate"));
+  }
+}
+
+TEST_CASE("a walk of steps +1 and -1 arrives as the gambler's ruin says") {
+  const Result result = answer(R"(
+    model = { kind = 'custom', state = ['w'], update = ['x'], random = { x = { law = 'choice', values = [-1, 1] } } }
+    rule.learning_rate = 1
+    start.at = 1
+    question = { kind = 'passage', target = 'abs(w) > 3.5', times = [2, 3, 5], methods = ['exact', 'simulation'] }
+    simulation.runs = 20000)");
+  CHECK(scalar(result, "exact", "mean_time") == near(15, 1e-3));
+  CHECK(relative_error(values(result, "exact", "survival"), Vector{1, 7.0 / 8, 7.0 / 8 - 4.0 / 32}) < 1e-12);
+  CHECK(standard_errors(result.at("simulation"), result.at("exact"), "mean_time") < 4);
+}
+
+TEST_CASE("a target beyond the chain's reach is reported, though the diffusion finds it") {
+  const Result result = answer(R"(
+    model = { kind = 'custom', state = ['w'], update = ['x - w'], random = { x = { law = 'choice', values = [-1, 1] } } }
+    rule.learning_rate = 0.3
+    question = { kind = 'passage', target = 'w > 1.2', until = 10, methods = ['exact', 'fokker_planck'] })");
+  CHECK(scalar(result, "exact", "mean_time") == inf);
+  CHECK(scalar(result, "fokker_planck", "mean_time") < 1e3);
+  CHECK(result.warned("unreachable"));
+}
+
+TEST_CASE(
+    "without bounds, a weak drift has its finite mean time, none has an infinite one, and a rare escape converges") {
+  const std::string passage = "kind = 'passage', times = [0.5, 2, 5], target = ";
+  CHECK(scalar(diffusing("0.001", "0.5", passage + "'x > 1'"), "fokker_planck", "mean_time") == near(1000, 3e-3));
+  const Result free = diffusing("0", "0.5", passage + "'x > 1'");
+  CHECK(scalar(free, "fokker_planck", "mean_time") == inf);
+  CHECK(values(free, "fokker_planck", "survival")[1] == near(std::erf(0.5), 2e-3));
+  CHECK(scalar(diffusing("-1", "0.5", passage + "'x > 1'"), "fokker_planck", "hit_probability") ==
+        near(std::exp(-2), 5e-3));
+  const Result rare = diffusing("-x", "0.5", passage + "'x > 5'");
+  CHECK(scalar(rare, "fokker_planck", "mean_time") == near(2.60698e10, 1e-3));  // By quadrature.
+  CHECK(rare.warnings.empty());
+}
+
+TEST_CASE("Brownian motion arrives for sure, with no mean time, however far the bounds are widened") {
+  const Result result = diffusing("0", "0.5", "kind = 'passage', times = [0.1, 0.5, 2, 10], target = 'x >= 1'");
+  CHECK(scalar(result, "fokker_planck", "mean_time") == inf);
+  CHECK(scalar(result, "fokker_planck", "hit_probability") == near(1, 1e-6));
+  CHECK(result.warnings.empty());
+}
+
+TEST_CASE("wherever the coefficients jump, the mean time errs by under three times its estimate") {
+  for (size_t trial = 0; trial < 20; ++trial) {
+    Random random(trial, 0);
+    const double place = 0.1 + 0.8 * random.uniform();
+    const std::array<double, 2> drift{0.2 + random.uniform(), -random.uniform()};
+    const std::array<double, 2> diffusion{0.2, trial % 2 == 0 ? 0.2 : 0.1 + 0.3 * random.uniform()};
+    // The slope v = -T' obeys D v' = 1 - drift v, and is 1/drift everywhere below the jump.
+    const double pull = drift[1] / diffusion[1];
+    const double exact = place / drift[0] + (1 - place) / drift[1] -
+                         (1 / drift[0] - 1 / drift[1]) * std::expm1(-pull * (1 - place)) / pull;
+    const auto formula = [&](View sides) { return fmt::format("if(x < {}, {}, {})", place, sides[0], sides[1]); };
+    const Result result =
+        diffusing(formula(drift), formula(diffusion), "kind = 'passage', times = [2], target = 'x > 1'");
+    CAPTURE(trial);
+    CHECK(result.warnings.empty());
+    CHECK(scalar(result, "fokker_planck", "mean_time") ==
+          near(exact, 3 * scalar(result, "fokker_planck", "error_estimate")));
+  }
+}
+
+TEST_CASE("a geometric Brownian motion stays above zero, and arrives after ln(b/a) / (drift - diffusion)") {
+  const Result result =
+      diffusing("0.1*x", "0.02*x^2", "kind = 'passage', times = [10], target = 'x > 3'", "start.at = 1");
+  CHECK(scalar(result, "fokker_planck", "mean_time") == near(std::log(3) / 0.08, 1e-3));
+  CHECK(result.warnings.empty());
+}
+
+TEST_CASE("a guessed wall that would trap paths does not spoil the mean time") {
+  const Result result = answer(R"(
+    model = { kind = 'diffusion', state = ['x', 'y'], drift = ['1', '0.2'], diffusion = [[0.3, 0.2], [0.2, 0.4]] }
+    question = { kind = 'passage', target = 'x + 2*y >= 3', times = [2, 10], methods = ['fokker_planck'] }
+    grid.tolerance = 0.05)");
+  CHECK(scalar(result, "fokker_planck", "mean_time") == near(3 / 1.4, 0.05));
+  CHECK(scalar(result, "fokker_planck", "hit_probability") == 1);
+}
+
+TEST_CASE("the exact chain follows a rate that changes after the last time, vanishes, or never settles") {
+  for (const char* rate : {"if(t < 300, 0.01, 0.4)", "0.3*0.9^t", "0.4 + 0.1*sin(t)"}) {
+    CAPTURE(rate);
+    const Result result = answer(fmt::format("rule.learning_rate = '{}'\n", rate) + R"(
+      model = { kind = 'custom', state = ['w'], update = ['e - w'], random = { e = { law = 'normal' } } }
+      question = { kind = 'passage', target = 'w > 0.7', times = [10], methods = ['exact', 'simulation'] }
+      simulation = { runs = 4000, max_steps = 2000 }
+      grid.tolerance = 0.01)");
+    for (const char* name : {"mean_time", "hit_probability"}) {
+      const double exact = scalar(result, "exact", name);
+      const double simulated = scalar(result, "simulation", name);
+      const double error = scalar(result, "simulation", std::string(name) + "_stderr");
+      CHECK((exact == simulated || std::abs(exact - simulated) < 4 * error + 0.01 * simulated));
+    }
+    for (const Warning& warning : result.warnings) CHECK_MENTIONS(warning.text, "simulated runs");
+  }
+}
+
+}  // namespace
+}  // namespace sgdcast::testing
