@@ -39,7 +39,7 @@ JumpChain without_dead_ends(JumpChain chain, const JumpChain& links) {
 JumpAtoms atoms_for(const UpdateChain& chain, const Grid& grid) {
   const double cells = grid.fineness();
   const double count =
-      grid.dimension() == 1 ? std::clamp(cells * cells / 3, 400.0, 4e5) : (grid.dimension() == 2 ? 14 : 30) * cells;
+      grid.dimension() == 1 ? std::clamp(cells * cells / 3, 400.0, 4e5) : (grid.dimension() == 2 ? 40 : 30) * cells;
   return chain.atoms(count, ceil_size(2 * cells));
 }
 
