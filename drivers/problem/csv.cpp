@@ -8,6 +8,7 @@
 #include "problem/csv_layout.hpp"
 #include "problem/csv_number.hpp"
 #include "problem/csv_records.hpp"
+#include "problem/text_file.hpp"
 
 namespace sgdcast {
 namespace {
@@ -54,11 +55,11 @@ class Reader {
         layout_(find_layout(text, separator_, options.header)),
         surveys_(std::max(layout_.width, layout_.header.size())) {}
 
-  DataTable read() {
+  DataTable read(size_t further_lines = 0) {
     const size_t lines = std::ranges::count(text_, '\n');
-    if (lines * surveys_.size() > max_data_cells) {
-      throw InputError(fmt::format("{} lines of {} columns are over the limit of {} cells; use a sample of the rows",
-                                   lines, surveys_.size(), max_data_cells));
+    if ((lines + further_lines) * surveys_.size() > max_data_cells) {
+      throw TableTooLarge(fmt::format("{} lines of {} columns are over the limit of {} cells; use a sample of the rows",
+                                      lines + further_lines, surveys_.size(), max_data_cells));
     }
     table_.skipped_lines = layout_.skipped_lines;
     std::vector<Vector> values(surveys_.size());
@@ -67,8 +68,8 @@ class Reader {
       table_.lines.push_back(line);
       for (size_t j = 0; j < values.size(); ++j)
         values[j].push_back(j < cells.size() ? surveys_[j].see(cells[j], line) : std::nan(""));
-      if (table_.lines.size() == judged_csv_rows) check_features();
     });
+    if (further_lines > 0) check_features();
     name_columns();
     // A column of plain numbers is now read. The others take a second pass, with what the first has shown.
     std::vector<char> marks(surveys_.size());
@@ -116,8 +117,8 @@ class Reader {
     const size_t varying = std::count_if(surveys_.begin() + (may_number_rows ? 1 : 0), surveys_.end(),
                                          [](const Survey& each) { return each.varies && each.words == 0; });
     if (varying > options_.most_features + 1) {
-      throw InputError(fmt::format("it has {} features, and this model takes {}; choose some with model.features",
-                                   varying - 1, options_.most_features));
+      throw TableTooLarge(fmt::format("it has {} features, and this model takes {}; choose some with model.features",
+                                      varying - 1, options_.most_features));
     }
   }
 
@@ -202,6 +203,21 @@ class Reader {
 };
 
 }  // namespace
+
+void refuse_oversized_csv(std::string_view bytes, const CsvOptions& options) {
+  constexpr size_t head_size = 4U << 20U;
+  if (bytes.size() < 2 * head_size) return;
+  size_t cut = bytes.rfind('\n', head_size) + 1;
+  if (cut == 0) cut = head_size;
+  if (bytes[cut] == '\0' && cut % 2 == 1) ++cut;  // The rest of a line end in UTF-16.
+  try {
+    Reader(decode_text(std::string(bytes.substr(0, cut))), options).read(std::ranges::count(bytes.substr(cut), '\n'));
+  } catch (const TableTooLarge&) {
+    throw;
+  } catch (const InputError&) {  // It may come of the cut, so the whole file decides.
+    return;
+  }
+}
 
 DataTable parse_csv(std::string_view text, const CsvOptions& options) { return Reader(text, options).read(); }
 

@@ -28,12 +28,14 @@ struct DataTable {
 };
 
 struct CsvOptions {
-  char separator = 0;          ///< 0: recognised.
-  char decimal = 0;            ///< 0: recognised, column by column.
-  std::optional<bool> header;  ///< Whether a row of names stands above the data. Unset: recognised.
-  /// A long file whose first rows show more is refused without reading on.
-  size_t most_features = max_data_cells;
+  char separator = 0;                     ///< 0: recognised.
+  char decimal = 0;                       ///< 0: recognised, column by column.
+  std::optional<bool> header;             ///< Whether a row of names stands above the data. Unset: recognised.
+  size_t most_features = max_data_cells;  ///< For `refuse_oversized_csv`.
 };
+
+/// Throws InputError if the first rows and the line count of a large file, not yet decoded, show it to be past a limit.
+void refuse_oversized_csv(std::string_view bytes, const CsvOptions& options);
 
 /// Reads decoded text as people and spreadsheets save it. Throws InputError, naming the line.
 DataTable parse_csv(std::string_view text, const CsvOptions& options = {});

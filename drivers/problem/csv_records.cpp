@@ -3,12 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <exception>
 #include <map>
-#include <optional>
 
 #include "problem/csv_number.hpp"
 #include "problem/text_file.hpp"
-#include "sgdcast/errors.hpp"
 
 namespace sgdcast {
 namespace {
@@ -83,7 +82,7 @@ bool CsvRecords::next() {
     for (bool more = true; more; ++column) {
       if (const std::string_view value = cell(); !value.empty()) {
         if (column >= max_csv_columns)
-          throw InputError(fmt::format("line {}: a file may have {} columns", line_, max_csv_columns));
+          throw TableTooLarge(fmt::format("line {}: a file may have {} columns", line_, max_csv_columns));
         if (cells_.size() < column) cells_.resize(column);
         cells_.push_back(value);
       }
@@ -98,7 +97,7 @@ char detect_separator(std::string_view text) {
   if (text.size() > 5 && (text.starts_with("sep=") || text.starts_with("SEP=")) && text[5] == '\n') return text[4];
   char best = ',';
   double best_score = 0;
-  std::optional<std::string> failure;
+  std::exception_ptr failure;
   // Commas and spaces also stand inside numbers, so they win only by a margin.
   for (const auto& [separator, weight] : {std::pair('\t', 1.3), {';', 1.3}, {'|', 1.3}, {',', 1.0}, {' ', 0.5}}) {
     try {
@@ -109,11 +108,11 @@ char detect_separator(std::string_view text) {
         best = separator;
         best_score = score;
       }
-    } catch (const InputError& error) {
-      if (!failure) failure = error.what();
+    } catch (const InputError&) {
+      if (!failure) failure = std::current_exception();
     }
   }
-  if (best_score == 0 && failure) throw InputError(*failure);
+  if (best_score == 0 && failure) std::rethrow_exception(failure);
   // Columns lined up by hand mix tabs and spaces.
   if (best == '\t' && !failure && numeric_rows(text, ' ') > numeric_rows(text, '\t')) return ' ';
   return best;

@@ -67,6 +67,7 @@ DataTable table_from_file(const Section& model, const std::string& key, const st
   try {
     const std::string bytes = read_file(path, max_data_bytes);
     prefix = printable(written, 300) + ": ";
+    refuse_oversized_csv(bytes, options);
     DataTable table = parse_csv(decode_text(bytes), options);
     setup.attributes[key + "_checksum"] = checksum(bytes);  // Last, so that a refusal does not wait for it.
     for (Column& column : table.columns) column.fault.insert(0, column.fault.empty() ? "" : prefix);

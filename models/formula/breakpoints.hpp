@@ -5,7 +5,7 @@
 
 namespace sgdcast {
 
-constexpr size_t max_breakpoints = 200'000;
+constexpr size_t max_breakpoints = 100'000;
 
 /// The times in (from, to) at which a part of the program that depends on `time_variable` alone jumps or has a corner,
 /// and those at which a term exp(-x) rises above e^-16 or e^-1, which is how smooth pulses are written. Interval

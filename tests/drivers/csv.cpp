@@ -162,11 +162,16 @@ TEST_CASE("a fault in the classes or in the test file is put down to its place")
   CHECK(reading(grades, grades).warnings.empty());
 }
 
-TEST_CASE("too many features are refused from the first rows, without reading on") {
+TEST_CASE("a large file is judged from its first rows, and only on its size") {
+  const auto judged = [](const std::string& text, size_t features) {
+    return refusal([&] { refuse_oversized_csv(text, {.most_features = features}); });
+  };
   std::string text = "a,b,c,constant,y\n";
-  for (int row = 0; row < 400; ++row) text += std::to_string(row) + (row % 2 == 0 ? ",1,2,7,3\n" : ",2,3,7,4\n");
-  CHECK(parse_csv(text, {.most_features = 3}).lines.size() == 400);
-  CHECK_MENTIONS(refusal([&] { parse_csv(text + "\"never closed", {.most_features = 2}); }), "it has 3 features");
+  while (text.size() < 9'000'000) text += "1000000.5,1000000.5,2000000.5,7,3\n2000000.5,2000000.5,3000000.5,7,4\n";
+  CHECK(judged(text, 3).empty());
+  CHECK_MENTIONS(judged(text, 2), "it has 3 features");
+  CHECK_MENTIONS(judged("\xe9" + text + std::string(6'000'000, '\n'), 3), "over the limit of 30000000 cells");
+  CHECK(judged(text.insert(1000, "\n\""), 2).empty());
 }
 
 TEST_CASE("what is left out is named in a warning") {
