@@ -63,7 +63,7 @@ bool GridCoefficients::set_time(double time) {
     std::ranges::fill(inverse, 1 / axis.step());
     for (size_t node = 0; axis.scale > 0 && node < inverse.size(); ++node) {
       const double offset = points_(i, node) - axis.centre;
-      const double slope = square(axis.scale) + square(offset);
+      const double slope = square(axis.lean == 0 ? axis.scale : 0) + square(offset);
       drift_(i, node) -= diffusion_(i * (d + 1), node) * offset / slope;
       inverse[node] /= std::sqrt(slope);
     }

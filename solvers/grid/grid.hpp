@@ -18,6 +18,7 @@ struct Axis {
   size_t cells = 1;
   double centre = 0;
   double scale = 0;  ///< 0: not stretched.
+  double lean = 0;   ///< If 1 or -1, x = centre + lean scale exp(lean u), which approaches the centre from one side.
   std::array<Wall, 2> walls{Wall::reflecting, Wall::reflecting};
   std::array<bool, 2> is_final{};  ///< Of each edge: nothing lies beyond it, and `extend` leaves it alone.
 
@@ -26,14 +27,20 @@ struct Axis {
   bool is_periodic() const { return walls[0] == Wall::periodic; }
   bool absorbs() const { return walls[0] == Wall::absorbing || walls[1] == Wall::absorbing; }
   double step() const { return (high - low) / cells; }
-  double to_state(double u) const { return scale == 0 ? u : centre + scale * std::sinh(u); }
-  double to_coordinate(double x) const { return scale == 0 ? x : std::asinh((x - centre) / scale); }
+  double to_state(double u) const {
+    return scale == 0 ? u : centre + scale * (lean == 0 ? std::sinh(u) : lean * std::exp(lean * u));
+  }
+  double to_coordinate(double x) const {
+    if (scale == 0) return x;
+    return lean == 0 ? std::asinh((x - centre) / scale) : lean * std::log(lean * (x - centre) / scale);
+  }
   double at(double position) const { return to_state(low + (position + 0.5) * step()); }
   double position(double x) const { return (to_coordinate(x) - low) / step() - 0.5; }
-  /// Replaces states by their positions. Those of states that are not finite are off the axis, or NaN.
+  /// Replaces states by their positions, on an axis with no lean. Those of states that are not finite are off the axis,
+  /// or NaN.
   void to_positions(Span x) const;
   /// Of a cell at x.
-  double width(double x) const { return scale == 0 ? step() : step() * std::hypot(scale, x - centre); }
+  double width(double x) const { return scale == 0 ? step() : step() * std::hypot(lean == 0 ? scale : 0, x - centre); }
   double edge(size_t side) const { return to_state(side == 0 ? low : high); }
   Vector nodes() const;
   /// Add cells of the same width on one side, or take some away, so that nodes stay nodes.

@@ -52,33 +52,55 @@ bool is_closed(const Line& line, double inside, double edge) {
          drift[1] * distance <= 1e-6 * (std::abs(drift[0] * distance) + diffusion[0]);
 }
 
+bool is_closed_throughout(Line line, const Grid& grid, double inside, double edge) {
+  const double end = 2 * line.time;
+  for (int probe = 1; probe <= 12; ++probe) {  // At other times, and across the other axes.
+    if (!is_closed(line, inside, edge)) return false;
+    line.time = end * std::fmod(0.618 * probe, 1);
+    for (size_t i = 0; i < grid.dimension(); ++i)
+      line.through[i] = grid.axes[i].at(std::fmod((0.755 - 0.185 * i) * probe, 1) * (grid.axes[i].cells - 1));
+  }
+  return true;
+}
+
+NaturalBound classified(const Line& line, size_t side, double inside, double edge) {
+  const double gap = 1e-5 * (inside - edge);
+  const auto [drift, diffusion] = line.at(Vector{edge + gap, edge + 2 * gap});
+  const bool drift_vanishes = std::abs(drift[0]) <= 0.8 * std::abs(drift[1]);
+  return {line.axis, side, std::abs(edge) < 1e-4 * std::abs(gap) ? 0 : edge, diffusion[1] > 3.5 * diffusion[0],
+          drift_vanishes && drift[0] * gap < 0.999 * diffusion[0]};
+}
+
 }  // namespace
 
-void keep_within_natural_bounds(Grid& grid, const DriftDiffusion& model, const DensityProblem& problem) {
-  const size_t d = grid.dimension();
-  const double end = problem.times.empty() ? 0 : problem.times.back();
-  for (size_t k = 0; k < 2 * d; ++k) {
-    const size_t side = k % 2;
-    Axis& axis = grid.axes[k / 2];
-    const double start = problem.start[k / 2];
-    if (!(start > axis.edge(0) && start < axis.edge(1))) continue;
-    Line line{model, k / 2, problem.start, end / 2};
-    const double reach = (side == 0 ? -2 : 2) * (axis.edge(1) - axis.edge(0));
-    const std::optional<double> edge = first_gap(line, start, start + reach);
-    if (!edge || *edge == start || !(line.at(Vector{start}).second[0] > 0)) continue;
-    const double spread = problem.covariance.empty() ? 0 : std::sqrt(problem.covariance[k / 2 * (d + 1)]);
-    bool holds = std::abs(*edge - start) > 4 * spread;
-    for (int probe = 0; probe < 12 && holds; ++probe) {  // At other times, and across the other axes.
-      holds = is_closed(line, start, *edge);
-      line.time = end * std::fmod(0.618 * (probe + 1), 1);
-      for (size_t i = 0; i < d; ++i) {
-        line.through[i] = grid.axes[i].at(std::fmod((0.755 - 0.185 * i) * (probe + 1), 1) * (grid.axes[i].cells - 1));
-      }
+std::vector<NaturalBound> natural_bounds(const Grid& grid, const DriftDiffusion& model, const DensityProblem& problem) {
+  std::vector<NaturalBound> bounds;
+  for (size_t i = 0; i < grid.dimension(); ++i) {
+    const double width = grid.axes[i].edge(1) - grid.axes[i].edge(0);
+    const double start = problem.start[i];
+    if (!(start >= grid.axes[i].edge(0) && start <= grid.axes[i].edge(1))) continue;
+    const Line line{model, i, problem.start, problem.times.empty() ? 0 : problem.times.back() / 2};
+    const auto [drift, diffusion] = line.at(Vector{start});
+    // A start on the bound itself is carried off it by the drift.
+    const double inside = diffusion[0] == 0 && drift[0] != 0 ? start + std::copysign(0.01 * width, drift[0]) : start;
+    if (!(line.at(Vector{inside}).second[0] > 0)) continue;
+    const double spread = problem.covariance.empty() ? 0 : std::sqrt(problem.covariance[i * (grid.dimension() + 1)]);
+    for (size_t side = 0; side < 2; ++side) {
+      const std::optional<double> edge = first_gap(line, inside, inside + (side == 0 ? -2 : 2) * width);
+      if (edge && *edge != inside && std::abs(*edge - start) >= 4 * spread &&
+          is_closed_throughout(line, grid, inside, *edge))
+        bounds.push_back(classified(line, side, inside, *edge));
     }
-    if (!holds) continue;
-    (side == 0 ? axis.low : axis.high) = axis.to_coordinate(*edge);
-    axis.is_final[side] = true;
   }
+  return bounds;
+}
+
+// A hair beyond, so that a start or a target on the bound is on the grid.
+void end_at(Grid& grid, const NaturalBound& bound) {
+  Axis& axis = grid.axes[bound.axis];
+  const double hair = 1e-9 * (axis.edge(1) - axis.edge(0));
+  (bound.side == 0 ? axis.low : axis.high) = axis.to_coordinate(bound.place + (bound.side == 0 ? -hair : hair));
+  axis.is_final[bound.side] = true;
 }
 
 }  // namespace sgdcast

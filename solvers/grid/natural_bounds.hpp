@@ -4,9 +4,20 @@
 
 namespace sgdcast {
 
-/// Moves each edge of a guessed grid to the nearest place within reach that paths cannot cross, if there is one, and
-/// makes that edge final. There the diffusion across it vanishes and the drift does not lead out, as at zero for a
+/// A place that paths cannot cross: the diffusion across it vanishes and the drift does not lead out, as at zero for a
 /// geometric Brownian motion. Beyond it a model need not be defined.
-void keep_within_natural_bounds(Grid& grid, const DriftDiffusion& model, const DensityProblem& problem);
+struct NaturalBound {
+  size_t axis;
+  size_t side;
+  double place;
+  bool is_remote;  ///< The diffusion vanishes so fast that no path gets there.
+  bool traps;      ///< Paths end there, or approach it for ever (Feller's test).
+};
+
+/// The nearest on each side of the start, within two widths of the grid.
+std::vector<NaturalBound> natural_bounds(const Grid& grid, const DriftDiffusion& model, const DensityProblem& problem);
+
+/// Makes the bound a final edge of the grid.
+void end_at(Grid& grid, const NaturalBound& bound);
 
 }  // namespace sgdcast

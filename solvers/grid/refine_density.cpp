@@ -274,7 +274,10 @@ Result refine_density(const DensityPlan& plan, const DensityProblem& problem, co
                       const Observer& observer) {
   const FlushSubnormals flush;
   Grid first = first_grid(options.bounds.empty() ? plan.scout() : options.bounds, options);
-  if (options.bounds.empty() && plan.confining != nullptr) keep_within_natural_bounds(first, *plan.confining, problem);
+  if (plan.diffusion != nullptr && options.bounds.empty()) {
+    for (const NaturalBound& bound : natural_bounds(first, *plan.diffusion, problem)) end_at(first, bound);
+  }
+  if (plan.diffusion != nullptr && options.cells.empty()) first = seeing_features(first, *plan.diffusion, problem);
   std::optional<DensityAnswer> best;
   bool is_truncated = false;
   for (const DensityScheme& scheme : plan.schemes) {

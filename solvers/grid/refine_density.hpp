@@ -24,8 +24,8 @@ struct DensityPlan {
   /// The caller has the moments in closed form, so the bounds need only hold the mass.
   bool knows_moments = false;
   bool may_stretch = true;
-  /// If set, guessed bounds stop where its paths cannot cross.
-  const DriftDiffusion* confining = nullptr;
+  /// The equation itself, if it is a diffusion. The first grid then follows its natural bounds and narrow features.
+  const DriftDiffusion* diffusion = nullptr;
 };
 
 /// Chooses and widens the bounds, refines to the tolerance, and returns one group with its warnings.

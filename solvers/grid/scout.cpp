@@ -308,4 +308,25 @@ Grid first_grid(const Box& box, const GridOptions& options) {
   return grid;
 }
 
+Grid seeing_features(Grid grid, const DriftDiffusion& model, const DensityProblem& problem) {
+  if (grid.dimension() > 1) return grid;
+  const Vector points = grid.refined(1024.0 / grid.size()).points();
+  Matrix values(2, points.size());
+  model.coefficients(problem.times.empty() ? 0 : problem.times.back() / 2, points, values.row(0), values.row(1));
+  const auto hides = [](View fine, size_t step) {
+    const double floor = 0.03 * sum_abs(fine) / fine.size();
+    for (size_t k = 0; k + step < fine.size(); ++k) {
+      const auto [low, high] = std::minmax(fine[k], fine[k + step]);
+      const double allowed = 0.1 * (std::abs(low) + std::abs(high)) + floor;
+      if (fine[k + step / 2] < low - allowed || fine[k + step / 2] > high + allowed) return true;
+    }
+    return false;
+  };
+  for (size_t step = points.size() / grid.size(); step > 1; step = points.size() / grid.size()) {
+    if (!hides(values.row(0), step) && !hides(values.row(1), step)) break;
+    grid = grid.refined(1.5);
+  }
+  return grid;
+}
+
 }  // namespace sgdcast

@@ -32,6 +32,33 @@ Grid guessed_grid(Box paths, View start, View goal, const GridOptions& options) 
   return grid;
 }
 
+// A natural bound that traps paths absorbs them. One that they approach only slowly is put infinitely far away, on a
+// logarithmic axis, and widening decides how near it they get.
+void follow_bounds(Grid& grid, const std::vector<NaturalBound>& bounds, View start, View goal,
+                   const GridOptions& options) {
+  for (const NaturalBound& bound : bounds) {
+    Axis& axis = grid.axes[bound.axis];
+    const double inward = bound.side == 0 ? 1 : -1;
+    const double width = axis.edge(1) - axis.edge(0);
+    const double to_start = inward * (start[bound.axis] - bound.place);
+    const double to_goal = inward * (goal[bound.axis] - bound.place);
+    const bool is_guessed = options.bounds.empty();
+    if (to_goal < -1e-2 * width || (!is_guessed && std::abs(axis.edge(bound.side) - bound.place) > 1e-6 * width))
+      continue;
+    const double nearest = std::min(to_start, to_goal);
+    const bool is_slow = bound.is_remote || (grid.dimension() == 1 && !bound.traps);
+    if (is_guessed && is_slow && nearest > 1e-6 * width &&
+        std::ranges::count(bounds, bound.axis, &NaturalBound::axis) == 1) {
+      const double far = axis.edge(1 - bound.side);
+      axis = {.cells = axis.cells, .centre = bound.place, .scale = nearest, .lean = inward};
+      std::tie(axis.low, axis.high) = std::minmax({-3 * inward, axis.to_coordinate(far)});
+    } else {
+      end_at(grid, bound);
+    }
+    if (bound.traps) axis.walls[bound.side] = Wall::absorbing;
+  }
+}
+
 class Refiner {
  public:
   Refiner(const PassageScheme& scheme, const GridOptions& options, size_t dimension, const Observer& observer)
@@ -113,8 +140,8 @@ class Refiner {
     return answer();
   }
 
-  // Guessed bounds are generous, and spare cells are dear. Each side is cut back
-  // towards the start and the goal for as long as that changes next to nothing.
+  // Guessed bounds are generous, and spare cells are dear. Each side is cut back towards the start and the goal for as
+  // long as that changes next to nothing.
   Grid trimmed(Grid grid, View start, View goal) {
     grid.quadrature_cells = grid.longest();
     Effort effort(refining_effort / 10, observer_);
@@ -149,8 +176,9 @@ class Refiner {
       const double length = axis.scale > 0 ? (grid.dimension() == 1 ? 1.5 : 0.5)
                                            : (axis.high - axis.low) / (grid.dimension() == 1 ? 2 : 4);
       const size_t more = ceil_size(length / axis.step());
-      axis.extend(0, more);
-      axis.extend(1, more);
+      // Towards a natural bound the answer may settle very slowly.
+      axis.extend(0, axis.lean > 0 ? 5 * more : more);
+      axis.extend(1, axis.lean < 0 ? 5 * more : more);
     }
     try {
       Effort effort(refining_effort / 4, observer_);
@@ -175,9 +203,11 @@ class Refiner {
       SolvedPassage wider;
       const std::optional<bool> matters = widening_matters(solved, solved.grid, &wider);
       if (!matters) return;
-      if (!*matters && !(wider.law.hit_probability > 1.5 * solved.law.hit_probability)) {
+      const bool fades = wider.law.miss <= solved.law.miss / 2;
+      const bool is_open = wider.law.hit_probability > 1.5 * solved.law.hit_probability ||
+                           (loss_ == Loss::doubted && fades && solved.law.mean_time == inf);
+      if (!*matters && !is_open) {
         is_truncated_ = false;
-        const bool fades = solved.law.mean_time < inf && wider.law.miss <= solved.law.miss / 2;
         if (loss_ == Loss::doubted) loss_ = fades ? Loss::forgiven : Loss::counted;
         return;
       }
@@ -190,7 +220,7 @@ class Refiner {
       growths = 0;
       for (Axis& axis : solved.grid.axes) {
         for (size_t side = 0; side < 2; ++side)
-          axis.walls[side] = axis.is_final[side] ? Wall::reflecting : Wall::absorbing;
+          axis.walls[side] = axis.is_final[side] ? axis.walls[side] : Wall::absorbing;
       }
       solved = solve(solved.grid, effort_);
     }
@@ -227,14 +257,8 @@ Result refine_passage(const PassageScheme& scheme, const DriftDiffusion& model, 
   const Vector goal = scout_target(target, problem, box, options.bounds);
   Refiner refiner(scheme, options, model.dimension(), observer);
   Grid first = options.bounds.empty() ? guessed_grid(box, problem.start, goal, options) : first_grid(box, options);
-  if (options.bounds.empty() && !scheme.discrete) {
-    Grid confined = first;
-    keep_within_natural_bounds(confined, model, problem);
-    bool holds_goal = true;
-    for (size_t i = 0; i < goal.size(); ++i)
-      holds_goal = holds_goal && goal[i] > confined.axes[i].edge(0) && goal[i] < confined.axes[i].edge(1);
-    if (holds_goal) first = confined;
-  }
+  if (options.walls.empty() && !scheme.discrete)
+    follow_bounds(first, natural_bounds(first, model, problem), problem.start, goal, options);
   const SolvedPassage solved = refiner.run(first, problem.start, goal);
   if (!solved.law.sees_target)
     throw InputError("question.target",

@@ -169,8 +169,18 @@ TEST_CASE("a density knows where between two nodes its drift jumps") {
   CHECK(values(plane, "fokker_planck", "mean")[1] == near(0.5, 0.01));
 }
 
+TEST_CASE("a band that is narrower than the first cells is not overlooked") {
+  const char* band = "if(abs(x - 0.3) < 0.02, 0.03, 0.5)";
+  const Result late =
+      diffusing("-x", band, "kind = 'density', times = [20]", "start.std = 0.15\ngrid.tolerance = 0.01");
+  const Result settled = diffusing("-x", band, "kind = 'equilibrium'");
+  CHECK(values(settled, "fokker_planck", "covariance")[0] < 0.45);
+  CHECK(values(late, "fokker_planck", "covariance")[0] ==
+        near(values(settled, "fokker_planck", "covariance")[0], 0.02));
+}
+
 TEST_CASE("guessed bounds stop where the diffusion vanishes: the gamma and beta laws") {
-  const Result gamma = diffusing("1 - 2*x", "0.25*x", "kind = 'equilibrium'", "start.at = 0.2");
+  const Result gamma = diffusing("1 - 2*x", "0.25*x", "kind = 'equilibrium'");
   CHECK(values(gamma, "fokker_planck", "covariance")[0] == near(1.0 / 16, 2e-3));
   const Result beta = diffusing("1 - 3*x", "0.5*x*(1 - x)", "kind = 'equilibrium'", "start.at = 0.2");
   CHECK(values(beta, "fokker_planck", "covariance")[0] == near(2.0 / 63, 2e-3));

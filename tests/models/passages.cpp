@@ -93,6 +93,21 @@ TEST_CASE("a geometric Brownian motion stays above zero, and arrives after ln(b/
   CHECK(result.warnings.empty());
 }
 
+TEST_CASE("a natural bound traps paths exactly when Feller's test says so") {
+  const auto passing = [](const char* drift, const char* diffusion, const std::string& target, const char* name) {
+    const Result result =
+        diffusing(drift, diffusion, "kind = 'passage', times = [1], target = '" + target + "'", "start.at = 0.3");
+    CHECK(result.warnings.empty());
+    return scalar(result, "fokker_planck", name);
+  };
+  CHECK(passing("0", "0.5*x*(1 - x)", "x >= 0.9", "hit_probability") == near(1.0 / 3, 3e-3));
+  CHECK(passing("0", "0.5*x*(1 - x)", "x >= 1 or x <= 0", "mean_time") ==
+        near(-2 * (0.3 * std::log(0.3) + 0.7 * std::log(0.7)), 3e-3));
+  CHECK(passing("0.04*x", "0.08*x^2", "x >= 0.6", "hit_probability") == near(std::sqrt(0.5), 3e-3));
+  CHECK(passing("0.1*x", "0.08*x^2", "x >= 0.6", "mean_time") == near(std::log(2) / 0.02, 3e-3));
+  CHECK(passing("0.3", "x", "x >= 1.8", "mean_time") == near(5, 3e-3));
+}
+
 TEST_CASE("a guessed wall that would trap paths does not spoil the mean time") {
   const Result result = answer(R"(
     model = { kind = 'diffusion', state = ['x', 'y'], drift = ['1', '0.2'], diffusion = [[0.3, 0.2], [0.2, 0.4]] }
