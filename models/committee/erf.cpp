@@ -40,14 +40,19 @@ SGDCAST_INLINE Quad mostly_small_arcsine(Quad x) {
   return x + x * z * series;
 }
 
+// Outside a kernel, Quad itself has the alignment of the baseline instruction set.
+struct alignas(32) AlignedQuad {
+  std::array<double, 4> lanes;
+};
+
 struct Workspace {
   size_t students;
   size_t fields;
   double noise_variance;
   std::vector<std::array<size_t, 2>> pairs;  ///< Padded to whole quads with copies of the last.
   size_t pair_count = 0;
-  Vector rows;   ///< Three of length `fields`.
-  Vector quads;  ///< Nine rows and one square.
+  Vector rows;                     ///< Three of length `fields`.
+  std::vector<AlignedQuad> quads;  ///< Nine rows and one square.
 };
 
 template <bool Backward>
@@ -117,7 +122,7 @@ SGDCAST_INLINE void pulls_of_four(size_t students, const Fields& at, Averages& v
     const Quad slope = 2 / pi / root(length * diagonal - own * own);
     const Quad terms = s * slope;
     const double along = lane_sum(terms * own) * inverse;
-    quad_at(values.pull.row(i).data()) = times(terms) - along * own;
+    store(values.pull.row(i).data(), times(terms) - along * own);
     if constexpr (Backward) {
       const double* given = weights->pull.row(i).data();
       const Quad weight{given[0], given[1], given[2], given[3]};
@@ -127,9 +132,9 @@ SGDCAST_INLINE void pulls_of_four(size_t students, const Fields& at, Averages& v
       const Quad on_signs = times(on_sum) * slope;
       const Quad on_determinant = -pi * pi / 8 * on_signs * terms * slope;
       double* back = gradient->covariance.values.data();
-      for (size_t a = 0; a < 4; ++a) quad_at(back + 4 * a) += terms[a] * on_sum;
-      quad_at(back + 4 * i) -= along * weight + 2 * on_determinant * own;
-      quad_at(gradient->signs.data()) += on_signs;
+      for (size_t a = 0; a < 4; ++a) add_to(back + 4 * a, terms[a] * on_sum);
+      add_to(back + 4 * i, -(along * weight + 2 * on_determinant * own));
+      add_to(gradient->signs.data(), on_signs);
       on_diagonal += on_determinant * length + (lane_sum(on_determinant * diagonal) - on_along * along) * unit;
     }
   }
@@ -143,17 +148,18 @@ SGDCAST_INLINE void scatters(Workspace& work, const Fields& at, Averages& values
   const size_t n = Fixed > 0 ? Fixed : work.fields;
   const double* __restrict c = at.covariance.values.data();
   const double* __restrict s = at.signs.data();
-  std::array<double, 4 * Fixed * (9 + Fixed)> local;  // On the stack, where the compiler can keep it in registers.
-  StoredQuad* __restrict ci = reinterpret_cast<StoredQuad*>(Fixed > 0 ? local.data() : work.quads.data());
-  StoredQuad* ck = ci + n;
-  StoredQuad* ai = ck + n;
-  StoredQuad* ak = ai + n;
-  StoredQuad* scales = ak + n;
-  StoredQuad* yi = scales + n;
-  StoredQuad* yk = yi + n;
-  StoredQuad* on_length = yk + n;
-  StoredQuad* on_sign = on_length + n;
-  StoredQuad* on_entry = on_sign + n;
+  // On the stack, where the compiler can keep it in registers.
+  alignas(32) std::array<double, 4 * Fixed * (9 + Fixed)> local;
+  auto* __restrict ci = static_cast<Quad*>(Fixed > 0 ? static_cast<void*>(local.data()) : work.quads.data());
+  Quad* ck = ci + n;
+  Quad* ai = ck + n;
+  Quad* ak = ai + n;
+  Quad* scales = ak + n;
+  Quad* yi = scales + n;
+  Quad* yk = yi + n;
+  Quad* on_length = yk + n;
+  Quad* on_sign = on_length + n;
+  Quad* on_entry = on_sign + n;
 #pragma GCC unroll 4
   for (size_t a = 0; a < (Backward ? n : 0); ++a) {
     on_sign[a] = Quad{};
@@ -284,7 +290,7 @@ class ErfAveraging final : public Averaging {
               .fields = fields,
               .noise_variance = noise_variance,
               .rows = Vector(3 * fields),
-              .quads = Vector(4 * fields * (9 + fields))} {
+              .quads = std::vector<AlignedQuad>(fields * (9 + fields))} {
     for (size_t i = 0; i < students; ++i) {
       for (size_t k = i; k < students; ++k) work_.pairs.push_back({i, k});
     }

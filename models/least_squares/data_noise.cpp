@@ -35,7 +35,7 @@ SGDCAST_KERNEL void symmetric_product(const double* a, const double* x, double* 
         sums[r] += entries * load(x + j);
         column += entries * x[first + r];
       }
-      quad_at(y + j) = column;
+      store(y + j, column);
     }
     for (size_t i = first; i < std::min(first + 4, size); ++i) {
       const double* row = a + triangle(i);

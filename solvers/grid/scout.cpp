@@ -22,6 +22,8 @@ double quantile(Vector values, double level) {
   return *place;
 }
 
+double half_width(const Vector& values) { return (quantile(values, 0.84) - quantile(values, 0.16)) / 2; }
+
 void cover(std::array<double, 2>& range, double low, double high) {
   if (std::isfinite(low) && std::isfinite(high)) range = {std::min(range[0], low), std::max(range[1], high)};
 }
@@ -57,6 +59,8 @@ class Swarm {
   View points() const { return x_.values; }
   View axis(size_t i) const { return x_.row(i); }
   View stiffness() const { return stiffness_; }
+  /// Where it was last seen. A path that is lost all the same was thrown by a crude step.
+  bool is_pulled_back(size_t path) const { return is_pulled_back_[path]; }
 
   void scatter(double scale) {
     const Matrix before = x_;
@@ -91,6 +95,9 @@ class Swarm {
         spread += square(std::sqrt(std::abs(diffusion_(i * (d_ + 1), p))) -
                          std::sqrt(std::abs(diffusion_before(i * (d_ + 1), p))));
       }
+      double outward = 0;
+      for (size_t i = 0; i < d_; ++i) outward += drift_(i, p) * x_(i, p);
+      if (!std::isnan(outward)) is_pulled_back_[p] = outward < 0;
       if (moved > 0 && is_smooth_) stiffness_[p] = std::sqrt(pulled / moved) + 2 * spread / moved;
       for (size_t i = 0; i < d_; ++i)
         lengths[p] = std::min(lengths[p], std::max(reach_, std::abs(x_(i, p))) / std::abs(drift_(i, p)));
@@ -116,9 +123,28 @@ class Swarm {
   Random random_{0, 0};
   Matrix x_, last_, drift_, diffusion_;
   Vector stiffness_;
+  std::array<bool, paths> is_pulled_back_{};
   double reach_ = inf;
   bool is_smooth_ = true;
 };
+
+// Whether the drift carries a path straight through the place where it was seen. One that a steep wall has thrown far
+// can take so long to return that it seems to stand still.
+bool is_passing(const DriftDiffusion& model, size_t axis, View centre, double width) {
+  const size_t d = centre.size();
+  const double reach = std::max(5.5 * width, 1e-3 * std::abs(centre[axis]));
+  Matrix points(d, 2);
+  for (size_t i = 0; i < d; ++i) std::ranges::fill(points.row(i), centre[i]);
+  points(axis, 0) -= reach;
+  points(axis, 1) += reach;
+  Matrix drift(d, 2);
+  Matrix diffusion(d * d, 2);
+  model.coefficients(0, points.values, drift.values, diffusion.values);
+  const auto is_swept = [&](size_t side) {
+    return std::abs(drift(axis, side)) * reach > 20 * diffusion(axis * (d + 1), side);
+  };
+  return drift(axis, 0) * drift(axis, 1) > 0 && is_swept(0) && is_swept(1);
+}
 
 bool contains(const Condition& target, View point) {
   double inside = 0;
@@ -204,8 +230,11 @@ Attractors scout_attractors(const DriftDiffusion& model, const DensityProblem& p
   for (size_t p = 0; p < paths; ++p) {
     bool stays = true;
     for (size_t i = 0; i < d; ++i) stays = stays && std::abs(swarm.axis(i)[p]) < 1e15 * size;
+    found.escaping += stays || swarm.is_pulled_back(p) ? 0 : 1.0 / paths;
+    Vector centre;
+    for (size_t i = 0; i < d; ++i) centre.push_back(quantile(visited[i * paths + p], 0.5));
+    for (size_t i = 0; i < d && stays; ++i) stays = !is_passing(model, i, centre, half_width(visited[i * paths + p]));
     for (size_t i = 0; i < d && !stays; ++i) visited[i * paths + p].clear();
-    found.escaping += stays ? 0 : 1.0 / paths;
   }
   for (size_t i = 0; i < d; ++i) {
     Vector centres;
@@ -213,7 +242,7 @@ Attractors scout_attractors(const DriftDiffusion& model, const DensityProblem& p
     for (size_t p = 0; p < paths; ++p) {
       const Vector& x = visited[i * paths + p];
       centres.push_back(quantile(x, 0.5));
-      widths.push_back((quantile(x, 0.84) - quantile(x, 0.16)) / 2);
+      widths.push_back(half_width(x));
     }
     const double width = quantile(widths, 0.5);
     for (size_t p = 0; p < paths; ++p) {  // A path that is still travelling has found no attractor.

@@ -32,6 +32,21 @@ Grid guessed_grid(Box paths, View start, View goal, const GridOptions& options) 
   return grid;
 }
 
+// The nearest point of the target on the start's side of the bounds; empty if there is none.
+Vector reachable_goal(const Condition& target, const DensityProblem& problem, const Box& box,
+                      const std::vector<NaturalBound>& bounds) {
+  Box limits(box.size(), {-1e300, 1e300});
+  for (const NaturalBound& bound : bounds) {
+    limits[bound.axis][bound.side] =
+        bound.place + (bound.is_remote ? 1e-9 : -1e-9) * (problem.start[bound.axis] - bound.place);
+  }
+  try {
+    return scout_target(target, problem, box, limits);
+  } catch (const InputError&) {
+    return {};
+  }
+}
+
 // A natural bound that traps paths absorbs them. One that they approach only slowly is put infinitely far away, on a
 // logarithmic axis, and widening decides how near it they get.
 void follow_bounds(Grid& grid, const std::vector<NaturalBound>& bounds, View start, View goal,
@@ -43,8 +58,7 @@ void follow_bounds(Grid& grid, const std::vector<NaturalBound>& bounds, View sta
     const double to_start = inward * (start[bound.axis] - bound.place);
     const double to_goal = inward * (goal[bound.axis] - bound.place);
     const bool is_guessed = options.bounds.empty();
-    if (to_goal < -1e-2 * width || (!is_guessed && std::abs(axis.edge(bound.side) - bound.place) > 1e-6 * width))
-      continue;
+    if (!is_guessed && std::abs(axis.edge(bound.side) - bound.place) > 1e-6 * width) continue;
     const double nearest = std::min(to_start, to_goal);
     const bool is_slow = bound.is_remote || (grid.dimension() == 1 && !bound.traps);
     if (is_guessed && is_slow && nearest > 1e-6 * width &&
@@ -254,12 +268,18 @@ Result refine_passage(const PassageScheme& scheme, const DriftDiffusion& model, 
   const FlushSubnormals flush;
   if (problem.times.empty()) throw InputError("question.times", "a passage needs at least one output time");
   const Box box = options.bounds.empty() ? scout_paths(model, problem, problem.times.back(), target) : options.bounds;
-  const Vector goal = scout_target(target, problem, box, options.bounds);
+  Vector goal = scout_target(target, problem, box, options.bounds);
+  const std::vector<NaturalBound> natural = options.walls.empty() && !scheme.discrete
+                                                ? natural_bounds(first_grid(box, options), model, problem)
+                                                : std::vector<NaturalBound>();
+  if (options.bounds.empty() && !natural.empty()) goal = reachable_goal(target, problem, box, natural);
   Refiner refiner(scheme, options, model.dimension(), observer);
-  Grid first = options.bounds.empty() ? guessed_grid(box, problem.start, goal, options) : first_grid(box, options);
-  if (options.walls.empty() && !scheme.discrete)
-    follow_bounds(first, natural_bounds(first, model, problem), problem.start, goal, options);
-  const SolvedPassage solved = refiner.run(first, problem.start, goal);
+  SolvedPassage solved{.law = {Vector(problem.times.size(), 1), Vector(problem.times.size())}, .error = 0};
+  if (!goal.empty()) {
+    Grid first = options.bounds.empty() ? guessed_grid(box, problem.start, goal, options) : first_grid(box, options);
+    follow_bounds(first, natural, problem.start, goal, options);
+    solved = refiner.run(first, problem.start, goal);
+  }
   if (!solved.law.sees_target)
     throw InputError("question.target",
                      "the target is smaller than the cells of the finest grid; widen it, or tighten grid.bounds");

@@ -48,10 +48,10 @@ SGDCAST_INLINE double spread(const Grid& grid, const WeightedPoints& points, Row
 #pragma GCC unroll 16
     for (size_t k = 0; k < quads; ++k) {
       const size_t start = corner + (Axes == 1 ? 4 * k : (k / 4 * cells[Axes / 2] + k % 4) * cells.back());
-      quad_at(sums.open(start)) += held[k];
+      add_to(sums.open(start), held[k]);
       held[k] = Quad{};
       const bool is_middle = Axes == 1 || ((k % 4 == 1 || k % 4 == 2) && (Axes == 2 || k / 4 == 1 || k / 4 == 2));
-      if (links != nullptr && is_middle) quad_at(links->open(start)) += Quad{0, 1, 1, 0};
+      if (links != nullptr && is_middle) add_to(links->open(start), Quad{0, 1, 1, 0});
     }
   };
   constexpr auto none = std::numeric_limits<size_t>::max();

@@ -169,6 +169,16 @@ TEST_CASE("a density knows where between two nodes its drift jumps") {
   CHECK(values(plane, "fokker_planck", "mean")[1] == near(0.5, 0.01));
 }
 
+TEST_CASE("paths that an exponential wall throws far are not taken for an attractor") {
+  const Result result = answer(R"(
+    model = { kind = 'custom', state = ['w'], update = ['y - exp(w)'], random = { y = { law = 'uniform', low = 0, high = 4 } } }
+    rule.learning_rate = 0.04
+    question = { kind = 'equilibrium', methods = ['exact', 'fokker_planck', 'simulation'] })");
+  for (const char* method : {"exact", "fokker_planck"})
+    CHECK(standard_errors(result.at("simulation"), result.at(method), "mean") < 4);
+  CHECK(result.warnings.empty());
+}
+
 TEST_CASE("a band that is narrower than the first cells is not overlooked") {
   const char* band = "if(abs(x - 0.3) < 0.02, 0.03, 0.5)";
   const Result late =

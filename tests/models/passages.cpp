@@ -106,6 +106,8 @@ TEST_CASE("a natural bound traps paths exactly when Feller's test says so") {
   CHECK(passing("0.04*x", "0.08*x^2", "x >= 0.6", "hit_probability") == near(std::sqrt(0.5), 3e-3));
   CHECK(passing("0.1*x", "0.08*x^2", "x >= 0.6", "mean_time") == near(std::log(2) / 0.02, 3e-3));
   CHECK(passing("0.3", "x", "x >= 1.8", "mean_time") == near(5, 3e-3));
+  CHECK(diffusing("-0.1*x", "0.08*x^2", "kind = 'passage', times = [1], target = 'x <= 0'", "start.at = 1")
+            .warned("unreachable"));
 }
 
 TEST_CASE("a guessed wall that would trap paths does not spoil the mean time") {
