@@ -26,14 +26,16 @@ class Doubling : public TimeStepper {
       size_t steps = std::max(steps_, ceil_size(std::min(4096.0, op_.frequency() * (piece.to - piece.from) / 3)));
       Vector coarse = masses;
       pass(coarse, piece, steps);
-      for (double error = inf, before = inf; error > tolerance / all.size();) {
+      for (double error = inf, gap = inf; error > tolerance / all.size();) {
         Vector fine = masses;
         pass(fine, piece, steps *= 2);
-        before = std::exchange(error, or_inf(distance_l1(coarse, fine)) / gain_);
+        const double before = std::exchange(gap, or_inf(distance_l1(coarse, fine)));
+        // Once two gaps have shown a steeper fall than the safe one, a quarter of that is trusted.
+        error = gap / (before < inf && gap > 0 ? std::clamp(before / gap / 4, gain_, 50.0) : gain_);
         if (!(sum_abs(fine) < 1e3))
           throw SolverError("the time steps blew up on this grid; give more grid.cells, or tighter grid.bounds");
         coarse = std::move(fine);
-        const bool at_rounding = error < 1e-11 && error > before / 2;
+        const bool at_rounding = error < 1e-11 && gap > before / 2;
         if (error > tolerance / all.size() && !at_rounding) continue;
         total += error;
         steps_ = std::max<size_t>(1, error < tolerance / 30 ? steps / 4 : steps / 2);

@@ -104,6 +104,7 @@ size_t Grid::stride(size_t axis) const {
 size_t Grid::longest() const { return std::ranges::max(axes, {}, &Axis::cells).cells; }
 
 Vector Grid::points() const {
+  if (dimension() == 1) return axes[0].nodes();
   Vector all;
   all.reserve(size() * dimension());
   for (size_t axis = 0; axis < dimension(); ++axis) {
