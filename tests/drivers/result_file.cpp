@@ -92,7 +92,9 @@ TEST_CASE("a changed bit in a number is noticed, in a small array and in a large
       std::string bytes = contents(folder.path() / "r.h5");
       const auto pattern = std::bit_cast<std::array<char, 8>>(number);
       bytes.at(bytes.find(pattern.data(), 0, pattern.size())) ^= 1;
-      CHECK_MENTIONS(refusal([&] { load(folder.write("bad.h5", bytes)); }), "damaged");
+      folder.write("bad.h5", bytes);
+      // In a process of its own, since HDF5 1.10 leaks a header that fails its checksum.
+      CHECK_MENTIONS(folder.shell("sgdcast show bad.h5").error, "is a damaged result file");
     }
   }
 }
