@@ -65,6 +65,12 @@ configure() {
       "doctest. On Debian they are:" "    ${build_packages[*]}"
 }
 
+# The release build with the Python module. CMake keeps what it found of another Python unless told to forget it.
+python=${PYTHON:-/usr/bin/python3}
+configure_with_python() {
+  configure release -U 'Python_*' -U '_Python_*' -DSGDCAST_PYTHON=ON -DPython_EXECUTABLE="$python" "$@"
+}
+
 # build PRESET [TARGET]...: everything, unless targets are named.
 build() {
   local preset=$1
