@@ -68,7 +68,7 @@ configure() {
 # The release build with the Python module. CMake keeps what it found of another Python unless told to forget it.
 python=${PYTHON:-/usr/bin/python3}
 configure_with_python() {
-  configure release -U 'Python_*' -U '_Python_*' -DSGDCAST_PYTHON=ON -DPython_EXECUTABLE="$python" "$@"
+  configure release -U 'Python_*' -U '_Python_*' -DSGDCAST_TESTS=ON -DSGDCAST_PYTHON=ON -DPython_EXECUTABLE="$python"
 }
 
 # build PRESET [TARGET]...: everything, unless targets are named.
