@@ -95,7 +95,7 @@ class Search {
                 (round > 1 || system_.is_discrete() || before - finer.value < options_.tolerance);
       if (finer.value < before + 0.05) best = std::move(finer);
     }
-    if (!system_.is_discrete() && best.residual >= 0.02 && spent_ <= work_limit / 10) {
+    if (!system_.is_discrete() && best.residual >= 1e-3 && spent_ <= work_limit / 10) {
       Candidate sharper = polish(best, 1e-7, 16, true);
       if (sharper.value < best.value + options_.tolerance + 10 * options_.floor / std::exp(best.value))
         best = std::move(sharper);
