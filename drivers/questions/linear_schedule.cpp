@@ -17,6 +17,7 @@ class LinearSchedulable final : public Schedulable {
 
   Control rate() const override { return rate_; }
   double floor() const override { return 0; }
+  bool may_stride() const override { return !setup_.rule.has_momentum() && setup_.rule.batch->is_constant(); }
 
   std::unique_ptr<ControlledSystem> system(const std::vector<std::string>& controls) const override {
     return std::make_unique<ControlledRecursion>(problem_, is_control(controls, "learning_rate"),

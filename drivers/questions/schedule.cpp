@@ -96,7 +96,8 @@ void solve_optimal(const Task& task) {
         sampled(setup.rule.unit_rates.empty() ? *setup.rule.rate : *setup.rule.unit_rates[0], setup.question.end())};
   OptimalSchedule found;
   if (opens_rate)
-    found = find_schedule(*family->system({"learning_rate"}), setup.question.times, options, task.observer);
+    found = find_schedule(*family->system({"learning_rate"}), setup.question.times, options, task.observer,
+                          family->may_stride());
   if (names != Names{"learning_rate"}) {
     options.controls = controls_for(setup, names, family->rate());
     options.uses_typical_starts = !opens_rate;

@@ -13,6 +13,8 @@ class Schedulable {
   /// The learning rate's typical value and its bound.
   virtual Control rate() const = 0;
   virtual double floor() const = 0;
+  /// For the rate alone; see `find_schedule`.
+  virtual bool may_stride() const { return false; }
   /// The dynamics with these of question.controls open, in the order rates, weight decay, momentum.
   virtual std::unique_ptr<ControlledSystem> system(const std::vector<std::string>& controls) const = 0;
 

@@ -15,6 +15,8 @@ constexpr double work_limit = 1e12;
 // A step times the fastest rate: as chosen, and as a search may then make it. Runge-Kutta is stable up to 2.78.
 constexpr double search_fineness = 1.7;
 constexpr double heaviest_load = 2.25;
+constexpr double stride_share =
+    0.4;  // Of both, for strides: they must also follow the fastest modes, which may be the only ones.
 
 // The search moves in z = weight x log|u - pole|. Along an optimum the Hamiltonian H is constant, and the curvature by
 // a rate's logarithm is about 2 |H| per unit time; the weights make that one.
@@ -68,12 +70,16 @@ struct Candidate {
 
 class Search {
  public:
-  Search(ControlledSystem& system, double end, const ScheduleOptions& options, const Observer& observer)
+  Search(ControlledSystem& system, double end, const ScheduleOptions& options, const Observer& observer,
+         bool may_stride)
       : system_(system),
         options_(options),
         width_(options.controls.size()),
         begin_(system.is_discrete() ? 1 : 0),
         end_(end),
+        share_(!system.is_discrete()       ? 1
+               : may_stride && end >= 2000 ? stride_share
+                                           : 0),
         observer_([this, &observer](double) { return goes_on(observer, progress_); }) {}
 
   OptimalSchedule run(View times) {
@@ -95,8 +101,9 @@ class Search {
                 (round > 1 || system_.is_discrete() || before - finer.value < options_.tolerance);
       if (finer.value < before + 0.05) best = std::move(finer);
     }
-    if (!system_.is_discrete() && best.residual >= 1e-3 && spent_ <= work_limit / 10) {
-      Candidate sharper = polish(best, 1e-7, 16, true);
+    if (!best.mesh.empty() && best.residual >= 1e-3 && spent_ <= work_limit / 10) {
+      // The transient is then so small a part of the window that it has hardly been felt.
+      Candidate sharper = polish(best, 1e-7, anneals_early_ ? 80 : 16, true);
       if (sharper.value < best.value + options_.tolerance + 10 * options_.floor / std::exp(best.value))
         best = std::move(sharper);
     }
@@ -105,6 +112,11 @@ class Search {
 
  private:
   Window window() const { return {begin_, end_, system_.is_discrete(), options_.controls[0].typical}; }
+
+  Sweep sweep_for(const Knots& knots) const {
+    return {system_, knots, end_, {}, share_ * search_fineness, options_.floor, observer_};
+  }
+  double updates(const Sweep& sweep) const { return system_.is_discrete() ? end_ : sweep.steps(); }
 
   // A plateau makes local optima: a low rate stays on it, and the rates that leave it in time may lie in a narrow band.
   // Cheap forward solves look for that band, and the more in doubt the escape is, the more starts are tried.
@@ -115,13 +127,17 @@ class Search {
       if (own.value < best.value) best = std::move(own);
     };
     const auto forward = [&](const Knots& guess) {
-      const Sweep sweep(system_, guess, end_, {}, search_fineness, options_.floor, observer_);
+      Sweep sweep = sweep_for(guess);
       spent_ += sweep.cost() / 2;
-      return sweep.first_value();
+      return sweep.first_value(guess);
     };
     const Vector times = placed_knots(window(), first_knots);
-    if (options_.uses_typical_starts) {
-      attempt(held_then_lowered(options_.controls, times, 0.2, 1));
+    const Knots low = held_then_lowered(options_.controls, times, 0.2, 1);
+    if (const auto early = options_.uses_typical_starts ? annealing_start(low, forward) : std::nullopt) {
+      anneals_early_ = true;
+      attempt(resampled(*early, placed_knots(window(), 2 * first_knots - 1, *early)));
+    } else if (options_.uses_typical_starts) {
+      attempt(low);
       const double decisive = best.value - 3;  // Twenty times lower than the low start.
       const auto is_in_doubt = [&] { return best.value >= decisive; };
       for (const Knots& guess : system_.is_discrete() ? std::vector<Knots>()
@@ -138,15 +154,25 @@ class Search {
     return best;
   }
 
+  // In a window far longer than the transient the optimum anneals early, and so takes few steps. The usual starts take
+  // many, and lie far from it.
+  std::optional<Knots> annealing_start(const Knots& low, const std::function<double(const Knots&)>& forward) {
+    if (width_ > 1 || options_.controls[0].approaches_one) return std::nullopt;
+    Sweep sweep = sweep_for(low);
+    if (updates(sweep) < (system_.is_discrete() ? 2000 : 300)) return std::nullopt;
+    const double rival = std::min(sweep.first_value(low), forward({low.times, Vector(low.times.size())}));
+    return early_annealing(window(), options_.controls[0].highest, end_ / updates(sweep), forward, rival);
+  }
+
   // The most that these steps can bear at each knot. Beyond it their errors would grow, and pass for gains. The first
   // kind of control is taken to set the pace of the system.
   Vector bearable(const Sweep& sweep, View values) const {
     Vector limits(values.size(), inf);
     for (size_t k = 0; k + 1 < sweep.loads().size(); ++k) {
       const auto paces = [&](size_t c) { return c < width_ && options_.controls[c].name == options_.controls[0].name; };
-      double pace = 1e-3 * options_.controls[0].typical;
+      double pace = (system_.is_discrete() ? 1 / end_ : 1e-3) * options_.controls[0].typical;
       for (size_t c = 0; paces(c); ++c) pace = std::max({pace, values[k * width_ + c], values[(k + 1) * width_ + c]});
-      const double limit = pace * std::max(1.3, heaviest_load / sweep.loads()[k]);
+      const double limit = pace * std::max(1.3, share_ * heaviest_load / sweep.loads()[k]);
       for (size_t c = 0; paces(c); ++c) {
         limits[k * width_ + c] = std::min(limits[k * width_ + c], limit);
         limits[(k + 1) * width_ + c] = limit;
@@ -164,7 +190,7 @@ class Search {
     for (size_t i = 0; i < values.size(); ++i)
       values[i] = std::clamp(values[i], 0.0, options_.controls[i % width_].highest);
     for (int pass = 0, retreats = 0; pass < 6; ++pass) {
-      Sweep sweep(system_, candidate.knots, end_, {}, search_fineness, options_.floor, observer_);
+      Sweep sweep = sweep_for(candidate.knots);
       Minimum first;  // Taken to scale the coordinates, and then the search's own first evaluation.
       if (candidate.hamiltonian == 0 || pass > 0) {
         first.gradient.resize(values.size());
@@ -178,7 +204,7 @@ class Search {
         candidate.hamiltonian = sweep.hamiltonian();
       }
       const Coordinates z(options_.controls, candidate.knots, std::max(candidate.hamiltonian, 0.3 / end_),
-                          sweep.steps());
+                          updates(sweep));
       const Vector before = values;
       Minimum anchor;
       const auto f = [&](View x, Span gradient) {
@@ -202,8 +228,12 @@ class Search {
       const Vector limits = bearable(sweep, values);
       Vector low = z.low;
       Vector high = z.high;
-      for (size_t i = 0; i < start.size(); ++i)
+      // A rate that an early, long step has cut to nothing hardly comes back, since its logarithm then has no slope.
+      const double least_share = anneals_early_ ? 0.1 : 0;
+      for (size_t i = 0; i < start.size(); ++i) {
         (options_.controls[i % width_].approaches_one ? low : high)[i] = z.of(i, limits[i]);
+        if (anneals_early_) low[i] = z.of(i, least_share * values[i]);
+      }
       const Minimum minimum = minimise_smooth(f, start, low, high, tolerance, allowed);
       spent_ += minimum.evaluations * sweep.cost();
       gradients_ += minimum.evaluations;
@@ -212,28 +242,29 @@ class Search {
         values[i] = z.control(i, minimum.at[i]);
         const double neighbour =
             std::max({before[i], before[i < width_ ? i : i - width_], 0.02 * options_.controls[i % width_].typical});
-        has_outgrown = has_outgrown || values[i] > 1.6 * neighbour || values[i] > 0.999 * limits[i];
+        has_outgrown = has_outgrown || (values[i] > 1.6 * neighbour && !system_.is_discrete()) ||
+                       values[i] > 0.999 * limits[i] || values[i] < 1.001 * least_share * before[i];
       }
       candidate.value = minimum.value;
       candidate.hamiltonian = minimum.value < inf ? sweep.hamiltonian() : 0;
       candidate.residual = minimum.value < inf ? max_abs(z.residual(minimum)) : inf;
       candidate.mesh = sweep.mesh();
       candidate.is_exhausted = minimum.evaluations >= allowed;
-      if (minimum.value < inf && (system_.is_discrete() || !has_outgrown)) return candidate;
+      if (minimum.value < inf && !has_outgrown) return candidate;
     }
     // It may owe its value to steps that are too long for it.
-    candidate.value =
-        Sweep(system_, candidate.knots, end_, {}, search_fineness, options_.floor, observer_).evaluate(values, {});
+    candidate.value = sweep_for(candidate.knots).first_value(candidate.knots);
     return candidate;
   }
 
   OptimalSchedule certify(const Candidate& best, View times, bool settled) {
-    Sweep sweep(system_, best.knots, end_, times, search_fineness, options_.floor, observer_);
+    Sweep sweep(system_, best.knots, end_, times, system_.is_discrete() ? 0 : search_fineness, options_.floor,
+                observer_);
     const Vector& values = best.knots.values;
     Minimum point{Vector(values.size()), 0, Vector(values.size())};
     point.value = sweep.evaluate(values, point.gradient);
     if (point.value == inf) throw SolverError("the schedule found diverges on finer steps; lower question.max_rate");
-    const Coordinates z(options_.controls, best.knots, std::max(sweep.hamiltonian(), 1e-3 / end_), sweep.steps());
+    const Coordinates z(options_.controls, best.knots, std::max(sweep.hamiltonian(), 1e-3 / end_), updates(sweep));
     for (size_t i = 0; i < values.size(); ++i) {
       point.at[i] = z.of(i, values[i]);
       point.gradient[i] *= z.slope(i, values[i]);
@@ -253,18 +284,20 @@ class Search {
   size_t width_;
   double begin_;
   double end_;
+  double share_;  ///< Of the usual length of steps; 0 for a discrete system's own.
   double progress_ = 0;
   Observer observer_;
   double spent_ = 0;
   size_t gradients_ = 0;
+  bool anneals_early_ = false;
 };
 
 }  // namespace
 
 OptimalSchedule find_schedule(ControlledSystem& system, View times, const ScheduleOptions& options,
-                              const Observer& observer) {
+                              const Observer& observer, bool may_stride) {
   const FlushSubnormals flush;
-  return Search(system, times.back(), options, observer).run(times);
+  return Search(system, times.back(), options, observer, may_stride).run(times);
 }
 
 }  // namespace sgdcast

@@ -17,8 +17,9 @@ struct OptimalSchedule {
   size_t gradients = 0;
 };
 
+/// With `may_stride` a discrete system is smooth in time, so the search may take many of its steps at once.
 OptimalSchedule find_schedule(ControlledSystem& system, View times, const ScheduleOptions& options,
-                              const Observer& observer);
+                              const Observer& observer, bool may_stride = false);
 
 /// Stores knot, the multipliers over t (which must be set), and the measures of optimality. Returns the warning
 /// not_converged if the search fell short or `replayed` is not what it found.

@@ -1,6 +1,28 @@
 #include "control/starts.hpp"
 
 namespace sgdcast {
+namespace {
+
+struct Annealing {
+  double peak = 0;
+  double hold = 0;
+  double halving = 0;  ///< The time from the end of the hold until the control has halved.
+  double value = inf;
+
+  Knots knots(const Window& window) const {
+    Knots knots{{window.begin}, {peak}};
+    for (double divisor = 1; knots.times.back() < window.end; divisor *= 1.6) {
+      const double exact = hold + halving * (divisor - 1);
+      const double time = std::min(window.end, window.is_discrete ? std::ceil(exact) : exact);
+      if (time <= knots.times.back()) continue;
+      knots.times.push_back(time);
+      knots.values.push_back(peak / (1 + (time - hold) / halving));
+    }
+    return knots;
+  }
+};
+
+}  // namespace
 
 Knots held_then_lowered(const std::vector<Control>& controls, const Vector& times, double peak, double share) {
   Knots knots{times};
@@ -35,6 +57,29 @@ std::vector<Knots> screened_starts(const std::vector<Control>& controls, const V
   std::vector<Knots> starts;
   for (size_t k = 0; k < std::min<size_t>(2, best.size()); ++k) starts.push_back(best[k].knots);
   return starts;
+}
+
+std::optional<Knots> early_annealing(const Window& window, double highest, double shortest,
+                                     const std::function<double(const Knots&)>& value, double rival) {
+  Annealing best;
+  const auto improves = [&](Annealing tried) {
+    tried.value = value(tried.knots(window));
+    if (!(tried.value < best.value)) return false;
+    best = tried;
+    return true;
+  };
+  for (const double share : {1.0, 0.5}) {
+    for (double hold = window.end / 2; hold >= shortest; hold /= 2)
+      improves({std::min(share * window.typical, highest), hold, hold / 8});
+  }
+  if (best.value == inf || best.hold > window.end / 4) return std::nullopt;
+  for (int round = 0; round < 20; ++round) {
+    const auto moves = [&](double hold, double halving) {
+      return best.halving * halving > shortest / 8 && improves({best.peak, best.hold * hold, best.halving * halving});
+    };
+    if (!moves(1, 0.5) && !moves(1, 2) && !(best.hold < window.end / 4 && moves(1.4, 0.3))) break;
+  }
+  return best.value < rival ? std::optional(best.knots(window)) : std::nullopt;
 }
 
 }  // namespace sgdcast

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
-#include "core/numbers.hpp"
-#include "sgdcast/control.hpp"
+#include "control/knots.hpp"
 
-// First guesses for a schedule, on knots at the given times.
+// First guesses for a schedule.
 namespace sgdcast {
 
 /// `peak` times the typical controls, falling to a twentieth of that over the last `share` of the window.
@@ -15,5 +15,10 @@ Knots held_then_lowered(const std::vector<Control>& controls, const Vector& time
 /// value below `decisive` ends the screening.
 std::vector<Knots> screened_starts(const std::vector<Control>& controls, const Vector& times,
                                    const std::function<double(const Knots&)>& value, double decisive);
+
+/// The best schedule of one control that holds for a while, at least `shortest`, and then falls as 1/t. Nothing unless
+/// it holds for at most a quarter of the window, and its value is below `rival`.
+std::optional<Knots> early_annealing(const Window& window, double highest, double shortest,
+                                     const std::function<double(const Knots&)>& value, double rival);
 
 }  // namespace sgdcast

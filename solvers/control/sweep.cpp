@@ -1,6 +1,5 @@
 #include "control/sweep.hpp"
 
-#include <array>
 #include <utility>
 
 #include "core/schedule.hpp"
@@ -10,8 +9,7 @@ namespace {
 
 constexpr size_t largest_record = 20'000'000;
 constexpr size_t longest_mesh = 2'000'000;
-constexpr std::array<double, 4> stage_time{0, 0.5, 0.5, 1};
-constexpr std::array<double, 4> stage_weight{1.0 / 6, 1.0 / 3, 1.0 / 3, 1.0 / 6};
+constexpr double shortest_stride = 8;
 
 }  // namespace
 
@@ -22,7 +20,7 @@ Sweep::Sweep(ControlledSystem& system, const Knots& knots, double end, View stop
       times_(knots.times),
       stops_(stops.begin(), stops.end()),
       width_(knots.values.size() / knots.times.size()),
-      stages_(system.is_discrete() ? 1 : 4),
+      is_discrete_(system.is_discrete()),
       floor_(floor),
       start_(system.initial_state()),
       controls_(width_),
@@ -32,16 +30,30 @@ Sweep::Sweep(ControlledSystem& system, const Knots& knots, double end, View stop
       costate_(rate_),
       seed_(rate_) {
   costates_ = Matrix(stops_.size(), std::min(start_.size(), widest_record));
-  if (system.is_discrete()) {
-    steps_ = static_cast<size_t>(end);
-  } else {
-    choose_mesh(knots, end, fineness);
-  }
+  if (fineness > 0 && choose_mesh(knots, end, fineness)) return;
+  if (!is_discrete_)
+    throw SolverError("the window needs over two million steps; shorten it, or lower question.max_rate");
+  mesh_ = loads_ = Vector();
+  steps_ = static_cast<size_t>(end);
+  evaluations_ = end;
+}
+
+// The weights of a stride sum polynomials up to the third degree exactly, and tend to the classical ones as it grows.
+SGDCAST_INLINE Sweep::Step Sweep::step_at(size_t step) const {
+  const double from = time(step);
+  const double h = time(step + 1) - from;
+  if (!is_discrete_) return {4, from, {0, h / 2, h / 2, h}, {h / 6, h / 3, h / 3, h / 6}};
+  if (h == 1) return {1, from + 1, {}, {1}};
+  const double sixth = h / (h - 1) / 6;
+  return {4,
+          from + 1,
+          {0, (h - 1) / 2, (h - 1) / 2, h - 1},
+          {(h + 1) * sixth, 2 * (h + 1) * sixth, 2 * (h - 5) * sixth, (h + 1) * sixth}};
 }
 
 // The fastest rate comes from a power iteration that is carried along the path. It is taken under the largest controls
 // of the knot interval, so that the search has room to move. Steps are shorter while the state itself changes fast.
-void Sweep::choose_mesh(const Knots& knots, double end, double fineness) {
+bool Sweep::choose_mesh(const Knots& knots, double end, double fineness) {
   Vector x = start_;
   Vector probe(x.size());
   for (size_t i = 0; i < probe.size(); ++i) probe[i] = std::cos(1.0 + 2.4 * i);
@@ -53,7 +65,7 @@ void Sweep::choose_mesh(const Knots& knots, double end, double fineness) {
   for (const Piece piece : pieces(0, end, merge_times(times_, stops_))) {
     for (size_t count = 0; mesh_.back() < piece.to; ++count) {
       const double now = mesh_.back();
-      if (count % 4 == 0 && all_finite(x)) {
+      if (count % (is_discrete_ && count > 16 ? 64 : 4) == 0 && all_finite(x)) {
         controls_at(knots, piece.from, other);
         controls_at(knots, piece.to, controls_);
         for (size_t c = 0; c < width_; ++c) controls_[c] = std::max(controls_[c], other[c]);
@@ -61,21 +73,26 @@ void Sweep::choose_mesh(const Knots& knots, double end, double fineness) {
           scale(probe, 1 / norm(probe));
           system_.pull_back(now, x, controls_, probe, rate_, by_controls_);
           if (!(norm(rate_) > 1e-100 && norm(rate_) < 1e100)) break;
-          fastest = norm(rate_);
+          fastest = std::max(norm(rate_), is_discrete_ ? 2 / end : 0);
           probe = rate_;
         }
       }
       const double opening = std::min(1.0, 0.3 + 0.1 * mesh_.size());
       const double steps_left = std::ceil((piece.to - now) * fastest / (fineness * opening));
-      if (mesh_.size() + steps_left > longest_mesh)
-        throw SolverError("the window needs over two million steps; shorten it, or lower question.max_rate");
-      mesh_.push_back(steps_left > 1 ? now + (piece.to - now) / steps_left : piece.to);
+      if (mesh_.size() + (is_discrete_ ? 0 : steps_left) > longest_mesh || (is_discrete_ && evaluations_ > end / 2))
+        return false;
+      double next = steps_left > 1 ? now + (piece.to - now) / steps_left : piece.to;
+      if (is_discrete_) next = next - now < shortest_stride ? now + 1 : std::round(next);
+      mesh_.push_back(next);
+      const size_t stages = step_at(steps_).stages;
+      evaluations_ += stages;
       double& load = loads_[place((piece.from + piece.to) / 2).knot];
-      load = std::max(load, (mesh_.back() - now) * fastest / opening);
+      if (stages > 1) load = std::max(load, (next - now) * fastest / opening);
       step_forward(steps_++, knots.values, x, record.data());
     }
   }
   first_value_ = std::log(floored_objective(x));
+  return true;
 }
 
 double Sweep::floored_objective(View x) {
@@ -99,40 +116,37 @@ void Sweep::set_controls(View values, Place place) {
 // Records the state at each stage.
 void Sweep::step_forward(size_t step, View values, Span x, double* record) {
   const size_t n = x.size();
-  const double from = time(step);
-  const double h = time(step + 1) - from;
-  work_ += stages_ * system_.cost();
+  const Step rule = step_at(step);
+  work_ += rule.stages * system_.cost();
   if (work_ > 2e7) {
     work_ = 0;
     poll(observer_, 0);
   }
   std::ranges::copy(x, record);
-  for (size_t s = 0; s < stages_; ++s) {
-    const double t = stages_ == 1 ? from + 1 : from + stage_time[s] * h;
+  for (size_t s = 0; s < rule.stages; ++s) {
+    const double t = rule.begin + rule.offsets[s];
     if (s != 2) set_controls(values, place(t));
     system_.rhs(t, {record + s * n, n}, controls_, rate_);
-    const double weight = stages_ == 1 ? 1 : stage_weight[s] * h;
-    if (s + 1 < stages_) {
-      for (size_t i = 0; i < n; ++i) record[(s + 1) * n + i] = record[i] + stage_time[s + 1] * h * rate_[i];
+    if (s + 1 < rule.stages) {
+      for (size_t i = 0; i < n; ++i) record[(s + 1) * n + i] = record[i] + rule.offsets[s + 1] * rate_[i];
     }
     // The stages are summed before they meet the state, which is far larger near a fixed point.
-    for (size_t i = 0; i < n; ++i) sum_[i] = (s == 0 ? 0 : sum_[i]) + weight * rate_[i];
+    for (size_t i = 0; i < n; ++i) sum_[i] = (s == 0 ? 0 : sum_[i]) + rule.weights[s] * rate_[i];
   }
   for (size_t i = 0; i < n; ++i) x[i] += sum_[i];
 }
 
 void Sweep::step_backward(size_t step, View values, const double* record, Span gradient) {
   const size_t n = costate_.size();
-  const double from = time(step);
-  const double h = time(step + 1) - from;
-  for (size_t s = stages_; s-- > 0;) {
-    const double t = stages_ == 1 ? from + 1 : from + stage_time[s] * h;
+  const Step rule = step_at(step);
+  for (size_t s = rule.stages; s-- > 0;) {
+    const double t = rule.begin + rule.offsets[s];
     const Place at = place(t);
     set_controls(values, at);
-    for (size_t i = 0; i < n && stages_ > 1; ++i)
-      seed_[i] = h * (stage_weight[s] * costate_[i] + (s == 3 ? 0 : stage_time[s + 1] * rate_[i]));
-    system_.pull_back(t, {record + s * n, n}, controls_, stages_ == 1 ? costate_ : seed_, rate_, by_controls_);
-    for (size_t i = 0; i < n; ++i) sum_[i] = (s + 1 == stages_ ? 0 : sum_[i]) + rate_[i];
+    for (size_t i = 0; i < n && rule.stages > 1; ++i)
+      seed_[i] = rule.weights[s] * costate_[i] + (s == 3 ? 0 : rule.offsets[s + 1] * rate_[i]);
+    system_.pull_back(t, {record + s * n, n}, controls_, rule.stages == 1 ? costate_ : seed_, rate_, by_controls_);
+    for (size_t i = 0; i < n; ++i) sum_[i] = (s + 1 == rule.stages ? 0 : sum_[i]) + rate_[i];
     for (size_t c = 0, k = at.knot * width_; c < width_; ++c, ++k) {
       gradient[k] += (1 - at.share) * by_controls_[c];
       if (at.share > 0) gradient[k + width_] += at.share * by_controls_[c];
@@ -143,11 +157,12 @@ void Sweep::step_backward(size_t step, View values, const double* record, Span g
 
 double Sweep::evaluate(View values, Span gradient) {
   const size_t n = start_.size();
-  const size_t each = stages_ * n;
+  const size_t stages = mesh_.empty() ? 1 : 4;
+  const size_t each = stages * n;
   const size_t segment = gradient.empty() ? 1
                          : steps_ * each <= largest_record
                              ? steps_
-                             : std::max(largest_record / 2 / each, ceil_size(std::sqrt(steps_ / (1.0 * stages_))));
+                             : std::max(largest_record / 2 / each, ceil_size(std::sqrt(steps_ / (1.0 * stages))));
   records_.resize(std::max(records_.size(), segment * each));
   Vector checkpoints;
   Vector x = start_;

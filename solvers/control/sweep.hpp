@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "control/knots.hpp"
 #include "linear/matrix.hpp"
 
@@ -8,24 +10,26 @@ namespace sgdcast {
 /// The logarithm of the objective under a fixed discretisation, and its exact gradient by the knots' values.
 ///
 /// A continuous system takes classical Runge-Kutta steps, and the adjoint is that of those steps. A discrete system
-/// takes its own. If the states do not fit in 160 MB, they are recomputed from checkpoints.
+/// takes its own, or strides over many of them at once by a Runge-Kutta rule made for sums. If the states do not fit in
+/// 160 MB, they are recomputed from checkpoints.
 class Sweep {
  public:
   /// Steps end at every knot and every one of `stops`, and are at most `fineness` over the system's fastest rate along
-  /// the path that these knots give. The system must outlive the sweep.
+  /// the path that these knots give. A discrete system strides only if `fineness` is positive, which is right if it is
+  /// smooth in time, and only if that saves work. The system must outlive the sweep.
   Sweep(ControlledSystem& system, const Knots& knots, double end, View stops, double fineness, double floor,
         const Observer& observer);
 
   size_t steps() const { return steps_; }
   /// Rough count of arithmetic for one gradient.
-  double cost() const { return 3.5 * steps_ * stages_ * system_.cost(); }
-  /// Where the steps end; empty for a discrete system.
+  double cost() const { return 3.5 * evaluations_ * system_.cost(); }
+  /// Where the steps end; empty for a discrete system without strides.
   const Vector& mesh() const { return mesh_; }
 
-  /// For each interval between knots, the longest step times the fastest rate there; empty for a discrete system.
+  /// For each interval between knots, the longest step or stride times the fastest rate there; empty if the mesh is.
   const Vector& loads() const { return loads_; }
-  /// For a continuous system, the value at the knots that chose the steps.
-  double first_value() const { return first_value_; }
+  /// The value at the knots that chose the steps.
+  double first_value(const Knots& knots) { return mesh_.empty() ? evaluate(knots.values, {}) : first_value_; }
 
   /// inf if the state leaves every bound. `gradient` may be empty.
   double evaluate(View values, Span gradient);
@@ -41,7 +45,16 @@ class Sweep {
     double share;  ///< Of the next knot.
   };
 
-  void choose_mesh(const Knots& knots, double end, double fineness);
+  /// Stage s is taken at begin + offsets[s], that far along the stage before.
+  struct Step {
+    size_t stages;
+    double begin;
+    std::array<double, 4> offsets, weights;
+  };
+
+  /// False if it would be too long.
+  bool choose_mesh(const Knots& knots, double end, double fineness);
+  Step step_at(size_t step) const;
   /// inf if the state has left every bound. It leaves the objective's gradient in `costate_`.
   double floored_objective(View x);
   double time(size_t step) const { return mesh_.empty() ? step : mesh_[step]; }
@@ -53,7 +66,9 @@ class Sweep {
   ControlledSystem& system_;
   const Observer& observer_;
   Vector times_, stops_, mesh_, loads_;
-  size_t width_, steps_ = 0, stages_;
+  size_t width_, steps_ = 0;
+  bool is_discrete_;
+  double evaluations_ = 0;  ///< Of the right-hand side in one pass.
   double floor_;
   double first_value_ = inf;
   size_t cursor_ = 0;

@@ -70,12 +70,57 @@ TEST_CASE("the recursion's adjoint matches finite differences, on data and with 
       const auto noise = model.noise(fidelity, 100);
       ControlledRecursion system({noise, setup.rule, model.mode_start(setup.start, *noise)}, true, momentum);
       const Knots knots{{1, 7, 30}, momentum ? Vector{0.1, 0.2, 0.05, 0.6, 0.02, 0.4} : Vector{0.1, 0.05, 0.02}};
-      Sweep sweep(system, knots, 30, {}, 1, 0, no_observer);
+      Sweep sweep(system, knots, 30, {}, 0, 0, no_observer);
       Vector gradient(knots.values.size());
       sweep.evaluate(knots.values, gradient);
       CHECK(relative_error(gradient, differenced_gradient(sweep, knots.values)) < 1e-7);
     }
   }
+}
+
+TEST_CASE("strides over many updates follow the recursion with order four, and have an exact adjoint") {
+  const Setup setup = read_setup(Problem::from_text(R"(
+    model = { kind = 'lms', eigenvalues = [1, 0.3], noise_variance = 1 }
+    start.at = 10
+    question = { kind = 'schedule', until = 40000 })")
+                                     .source());
+  const auto& model = *setup.model_as<LinearModel>();
+  const auto noise = model.noise(Fidelity::exact, 100);
+  ControlledRecursion system({noise, setup.rule, model.mode_start(setup.start, *noise)}, true, false);
+  const Knots knots{{1, 10, 60, 10000, 40000}, {0.2, 0.01, 4e-4, 2e-4, 1e-4}};
+  const auto error = [&](const Knots& own, double fineness) {
+    return std::abs(Sweep(system, own, 40000, {}, fineness, 0, no_observer).first_value(own) -
+                    Sweep(system, own, 40000, {}, 0, 0, no_observer).first_value(own));
+  };
+  const Knots ramp{{1, 40000}, {3e-4, 1e-4}};
+  CHECK(std::log2(error(ramp, 0.4) / error(ramp, 0.2)) == near(4, 0.1));
+  Sweep coarse(system, knots, 40000, {}, 0.8, 0, no_observer);
+  CHECK(coarse.steps() < 100);
+  CHECK(error(knots, 0.8) < 1e-3);
+  Vector gradient(knots.values.size());
+  coarse.evaluate(knots.values, gradient);
+  CHECK(relative_error(gradient, differenced_gradient(coarse, knots.values)) < 1e-5);
+}
+
+TEST_CASE("in a long window one mode's optimum is still the greedy schedule, and takes few gradients") {
+  const Result result = answer(R"(model = { kind = 'lms', eigenvalues = [2], noise_variance = 1 }
+    start.at = 1
+    question = { kind = 'schedule', until = 100000, methods = ['optimal', 'greedy'] })");
+  CHECK(scalar(result, "optimal", "objective") == near(scalar(result, "greedy", "objective"), 6e-4));
+  CHECK(scalar(result, "optimal", "gradient_evaluations") < 120);
+  CHECK(result.warnings.empty());
+}
+
+TEST_CASE("once a committee has left its plateau, one over its best error grows in proportion to the window") {
+  Vector inverse;
+  for (const char* window : {"2000", "4000", "20000"}) {
+    const Result result = answer(
+        "model = { kind = 'committee', students = 2, teachers = 2, noise_variance = 0.01 }\n"
+        "question = { kind = 'schedule', methods = ['optimal'], until = " +
+        std::string(window) + " }");
+    inverse.push_back(1 / scalar(result, "optimal", "objective"));
+  }
+  CHECK((inverse[2] - inverse[1]) / 16000 == near((inverse[1] - inverse[0]) / 2000, 5e-3));
 }
 
 // Every component obeys x' = -2 u x + u^2 (3 x + 1), whose optimum is the greedy u = x / (3 x + 1).
