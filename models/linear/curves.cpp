@@ -1,5 +1,6 @@
 #include "linear/curves.hpp"
 
+#include "linear/lumping.hpp"
 #include "linear/stability.hpp"
 
 namespace sgdcast {
@@ -119,7 +120,8 @@ bool can_leap(const Rule& rule) { return rule.is_constant() && !rule.has_momentu
 
 LinearCurve exact_curve(const LinearProblem& problem, View times, const Observer& observer) {
   const FlushSubnormals flush;
-  Stepper stepper(problem, times.back(), observer);
+  const std::optional<LinearProblem> fewer = lump_slow_modes(problem, times.back(), observer);
+  Stepper stepper(fewer ? *fewer : problem, times.back(), observer);
   const auto pays = [&] {
     const double left = times.back() - stepper.time();
     return 3 * power_products(left) < left && left * stepper.cost() > 3e8;
@@ -143,6 +145,7 @@ LinearCurve exact_curve(const LinearProblem& problem, View times, const Observer
   } catch (const Interrupted&) {
     if (curve.empty()) throw;
   }
+  for (size_t j = 0; fewer && j < curve.size(); ++j) curve[j].mean = Vector();
   return curve;
 }
 

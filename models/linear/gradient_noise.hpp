@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+
 #include "linear/matrix.hpp"
 
 namespace sgdcast {
@@ -44,6 +46,14 @@ class GradientNoise {
   virtual bool update_in_place(double /*rate*/, double /*batch*/, Span /*second*/, Span /*mean*/) const {
     return false;
   }
+  /// If the modes differ by their eigenvalues alone: the same noise for other eigenvalues, each of which stands for so
+  /// many modes and holds the sum of their moments. Else null.
+  virtual std::shared_ptr<const GradientNoise> for_spectrum(const Vector& /*eigenvalues*/,
+                                                            const Vector& /*counts*/) const {
+    return nullptr;
+  }
+  /// For such a noise, how strongly a mode's moment feeds itself, over its eigenvalue squared.
+  virtual double self_feeding() const { return 0; }
   /// Rough count of arithmetic in one `apply`.
   virtual double cost() const = 0;
 
