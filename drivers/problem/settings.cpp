@@ -2,7 +2,7 @@
 
 #include "core/names.hpp"
 #include "fokker_planck/kramers_moyal.hpp"
-#include "grid/scout.hpp"
+#include "grid/first_grid.hpp"
 #include "output/spill.hpp"
 #include "problem/readers.hpp"
 #include "questions/grid.hpp"

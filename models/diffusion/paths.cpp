@@ -1,5 +1,6 @@
 #include "diffusion/diffusion.hpp"
 #include "formula/condition.hpp"
+#include "grid/grid.hpp"
 
 namespace sgdcast {
 namespace {
@@ -55,9 +56,6 @@ class Paths final : public Tile {
         factor_(d_ * x_.size()),
         inputs_(rows_of(x_, d_)) {
     inputs_.emplace_back(&time_, 1);
-    const auto absorbs = [](const std::array<Wall, 2>& walls) {
-      return std::ranges::count(walls, Wall::absorbing) > 0;
-    };
     if (std::ranges::any_of(recipe.grid.walls, absorbs)) alive_.assign(width, 1);
     for (int attempt = 0; attempt < 200 && redraw_outsiders(); ++attempt) {
     }

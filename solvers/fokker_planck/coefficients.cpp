@@ -79,4 +79,22 @@ bool GridCoefficients::set_time(double time) {
   return true;
 }
 
+double GridCoefficients::rotation() const {
+  const auto slope = [&](size_t i, size_t j, size_t node) {  // Of drift i along axis j.
+    const size_t after = node + grid_.stride(j);
+    const size_t before = node - grid_.stride(j);
+    return (drift_(i, after) - drift_(i, before)) * grid_.axes[i].width(points_(i, node)) /
+           (points_(j, after) - points_(j, before));
+  };
+  double largest = 0;
+  for (size_t node = 0; node < drift_.columns; ++node) {
+    double curl = 0;
+    for (size_t i = 0; i < drift_.rows && (grid_.index(node, i) + 1) % grid_.axes[i].cells > 1; ++i) {
+      for (size_t j = 0; j < i; ++j) curl += square(slope(i, j, node) - slope(j, i, node));
+    }
+    largest = std::max(largest, curl);
+  }
+  return std::sqrt(largest) / 2;
+}
+
 }  // namespace sgdcast

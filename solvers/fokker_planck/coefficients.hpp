@@ -20,6 +20,9 @@ class GridCoefficients {
   View drift(size_t axis) const { return drift_.row(axis); }
   View diffusion(size_t i, size_t j) const { return diffusion_.row(i * grid_.dimension() + j); }
 
+  /// Half the largest curl of the drift over the state. No closed orbit within the grid has a higher frequency.
+  double rotation() const;
+
  private:
   void validate(double time) const;
 

@@ -2,18 +2,9 @@
 
 #include <optional>
 
-#include "fokker_planck/coefficients.hpp"
-#include "fokker_planck/stencils.hpp"
-#include "markov/jump_chain.hpp"
+#include "fokker_planck/central.hpp"
 
 namespace sgdcast {
-
-/// The Kramers-Moyal terms beyond the second, in one dimension: dP/dt gains (-d/dx)^k (c_k P) for k = 3 ... order.
-struct HigherTerms {
-  size_t order = 2;
-  /// Binds to points; the function it returns fills (k - 3, point) for a time.
-  std::function<std::function<void(double time, Span coefficients)>(Vector points)> bind;
-};
 
 enum class Flux {
   central,  ///< Eighth order away from walls. It ripples where the density is not resolved.
@@ -37,9 +28,11 @@ class FluxOperator {
   void apply(View masses, Span out);
   double cost() const;
   /// A bound on the size of its eigenvalues.
-  double stiffness() const;
-  /// A bound on the frequency of oscillations that may last.
-  double frequency() const;
+  double stiffness();
+  /// A bound on the drift, in cells.
+  double speed() const;
+  /// About the frequency of oscillations that may last.
+  double frequency();
   void diagonal(Span out) const;
   /// Of a one-dimensional operator with no periodic wall; else 0.
   size_t bandwidth() const;
@@ -53,17 +46,13 @@ class FluxOperator {
   const JumpChain& fitted();
 
  private:
-  JumpChain assemble() const;
+  size_t reach() const { return central_ ? central_->reach() : 1; }
 
   GridCoefficients coefficients_;
-  Flux flux_;
   Effort& effort_;
-  std::vector<AxisOperator> first_, second_, pointwise_, higher_;
-  std::function<void(double, Span)> fill_higher_;
-  Matrix higher_coefficients_;
-  bool has_cross_terms_ = false;
-  std::optional<JumpChain> central_, fitted_;
-  Vector flow_, product_;
+  std::unique_ptr<CentralFluxes> central_;  ///< Null for fitted fluxes.
+  std::optional<JumpChain> assembled_, fitted_;
+  std::optional<double> frequency_;
 };
 
 }  // namespace sgdcast

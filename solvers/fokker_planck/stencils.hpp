@@ -1,18 +1,9 @@
 #pragma once
 
+#include "fokker_planck/axis_operator.hpp"
 #include "grid/grid.hpp"
-#include "linear/matrix.hpp"
 
 namespace sgdcast {
-
-/// A banded operator along one axis: weights(reach + offset, k) multiplies the value at node k + offset.
-struct AxisOperator {
-  size_t reach = 0;
-  Matrix weights;
-
-  /// out += factor x the operator along that axis of the grid.
-  void add(const Grid& grid, size_t axis, double factor, View in, Span out) const;
-};
 
 /// The derivative of the given order as a difference of fluxes through the faces, from `2 half` nodes about each.
 /// Near a wall the stencils narrow to stay centred. No flux passes a reflecting wall, and the value is zero on an

@@ -3,6 +3,7 @@
 #include <list>
 #include <utility>
 
+#include "linear/chebyshev.hpp"
 #include "markov/crank_nicolson.hpp"
 #include "markov/rational_step.hpp"
 #include "ode/integrator.hpp"
@@ -26,19 +27,19 @@ class Doubling : public TimeStepper {
       size_t steps = std::max(steps_, ceil_size(std::min(4096.0, op_.frequency() * (piece.to - piece.from) / 3)));
       Vector coarse = masses;
       pass(coarse, piece, steps);
-      for (double error = inf, gap = inf; error > tolerance / all.size();) {
+      for (double gap = inf;;) {
         Vector fine = masses;
         pass(fine, piece, steps *= 2);
         const double before = std::exchange(gap, or_inf(distance_l1(coarse, fine)));
         // Once two gaps have shown a steeper fall than the safe one, a quarter of that is trusted.
-        error = gap / (before < inf && gap > 0 ? std::clamp(before / gap / 4, gain_, 50.0) : gain_);
-        if (!(sum_abs(fine) < 1e3))
-          throw SolverError("the time steps blew up on this grid; give more grid.cells, or tighter grid.bounds");
+        const double error = gap / (before < inf && gap > 0 ? std::clamp(before / gap / 4, gain_, 50.0) : gain_);
+        const double size = check_bounded(fine);
         coarse = std::move(fine);
-        const bool at_rounding = error < 1e-11 && gap > before / 2;
-        if (error > tolerance / all.size() && !at_rounding) continue;
+        const bool at_rounding = error < 1e-11 * size && gap > before / 2;
+        // Behind absorbing walls the moments are those of the mass that is left, so that needs its own digits.
+        if (error > tolerance / all.size() * std::max(size, 1e-200) && !at_rounding) continue;
         total += error;
-        steps_ = std::max<size_t>(1, error < tolerance / 30 ? steps / 4 : steps / 2);
+        steps_ = std::max<size_t>(1, error < tolerance / 30 * size ? steps / 4 : steps / 2);
         break;
       }
       masses = std::move(coarse);
@@ -94,69 +95,51 @@ class Rational final : public Doubling {
   std::list<std::pair<double, std::unique_ptr<Resolvent>>> factors_;
 };
 
-// Projects on a Krylov space that is orthogonalised against the last two vectors only. The term for the next basis
-// vector is the error estimate; adding it too makes the step conserve mass exactly.
-class Krylov final : public TimeStepper {
- public:
-  Krylov(FluxOperator& op, Frames& frames)
-      : op_(op), frames_(frames), basis_(dimension + 1, op.grid().size()), step_(100 / (op.stiffness() + 1e-300)) {}
+// No limit if the series should be cheaper than rational steps. Otherwise a share of their cost, since the density may
+// well settle early.
+double series_products(FluxOperator& op, double stiffness, View times) {
+  const auto [factorising, solving] = op.direct_costs();
+  double rational = 0;
+  double series = 0;
+  double last_span = 0;
+  for (size_t j = 0; j < times.size(); ++j) {
+    const double span = times[j] - (j == 0 ? 0 : times[j - 1]);
+    if (span == 0) continue;
+    const double steps = 6 + std::min(4096.0, op.frequency() * span);
+    rational +=
+        (std::abs(span - last_span) > 1e-12 * span ? 3 * factorising : 0) + steps * RationalStep::solves * solving;
+    series += 8 + 4 * std::sqrt(stiffness * span) + 2 * op.speed() * span;
+    last_span = span;
+  }
+  return series < rational / op.cost() ? inf : rational / op.cost() / 3;
+}
 
+// A Chebyshev series for as long as it pays, and then rational steps.
+class Exponential final : public TimeStepper {
+ public:
+  Exponential(FluxOperator& op, double stiffness, View times, Frames& frames)
+      : series_(
+            [&op](View masses, Span rate) {
+              op.effort().spend(4.0 * rate.size());
+              op.apply(masses, rate);
+            },
+            stiffness,
+            [&frames](View masses) {
+              check_bounded(masses);
+              frames.watch(masses);
+            },
+            series_products(op, stiffness, times)),
+        rational_(op, frames) {}
+
+  // Digits cost the series little, and what it cuts off lies in the tails, by which the bounds are judged.
   double advance(Vector& masses, double from, double to, double tolerance) override {
-    double total = 0;
-    for (double left = to - from; left > 0;) {
-      const double size = norm(masses);
-      if (!(size > 1e-200)) break;
-      const double wanted = std::min(step_, left);
-      const size_t used = std::min(dimension, 8 + ceil_size(2.5 * std::sqrt(op_.stiffness() * wanted)));
-      const Matrix projected = project(masses, size, used);
-      for (double h = wanted;;) {
-        Matrix scaled = projected;
-        scale(scaled.values, h);
-        const Matrix flow = exponential(scaled);
-        op_.effort().spend(15 * std::pow(used, 3));
-        const double error = or_inf(size * std::abs(flow(used, 0)) * sum_abs(basis_.row(used)));
-        const double allowed = std::max(tolerance * h / (to - from), 1e-15);
-        const double factor = std::clamp(0.9 * std::pow(allowed / (error + 1e-300), 3.0 / used), 0.3, 2.0);
-        if (error > allowed) {
-          h *= factor;
-          if (h < 1e-12 * wanted) throw SolverError("the time steps blew up on this grid; give more grid.cells");
-          continue;
-        }
-        std::ranges::fill(masses, 0);
-        for (size_t k = 0; k <= used; ++k) add_scaled(masses, size * flow(k, 0), basis_.row(k));
-        if (h < left || h * factor > step_) step_ = h * factor;
-        left = h < left ? left - h : 0;
-        total += error;
-        break;
-      }
-      if (to - left > 30 / op_.stiffness()) frames_.watch(masses);
-    }
-    return total;
+    const auto [error, left] = series_.advance(masses, to - from, tolerance / 30);
+    return error + (left > 0 ? rational_.advance(masses, to - left, to, tolerance) : 0);
   }
 
  private:
-  static constexpr size_t dimension = 30;
-
-  Matrix project(View masses, double size, size_t used) {
-    Matrix h(used + 1, used + 1);
-    std::ranges::copy(masses, basis_.row(0).begin());
-    scale(basis_.row(0), 1 / size);
-    for (size_t j = 0; j < used; ++j) {
-      const Span next = basis_.row(j + 1);
-      op_.apply(basis_.row(j), next);
-      op_.effort().spend(12.0 * next.size());
-      for (size_t i = j == 0 ? 0 : j - 1; i <= j; ++i)
-        add_scaled(next, -(h(i, j) = dot(basis_.row(i), next)), basis_.row(i));
-      h(j + 1, j) = norm(next);
-      if (h(j + 1, j) > 1e-200) scale(next, 1 / h(j + 1, j));
-    }
-    return h;
-  }
-
-  FluxOperator& op_;
-  Frames& frames_;
-  Matrix basis_;
-  double step_;
+  ChebyshevExponential series_;
+  Rational rational_;
 };
 
 class Cvode final : public TimeStepper {
@@ -202,24 +185,6 @@ class Cvode final : public TimeStepper {
   std::unique_ptr<OdeIntegrator> integrator_;
 };
 
-bool prefers_rational(const FluxOperator& op, View times) {
-  if (op.grid().dimension() == 1) return true;
-  const auto [factorising, solving] = op.direct_costs();
-  double rational = 0;
-  double krylov = 0;
-  double last_span = 0;
-  for (size_t j = 0; j < times.size(); ++j) {
-    const double span = times[j] - (j == 0 ? 0 : times[j - 1]);
-    if (span == 0) continue;
-    const double steps = 6 + std::min(4096.0, op.frequency() * span);
-    rational +=
-        (std::abs(span - last_span) > 1e-12 * span ? 3 * factorising : 0) + steps * RationalStep::solves * solving;
-    krylov += (15 + op.stiffness() * span / 6) * (op.cost() + 12.0 * op.grid().size());
-    last_span = span;
-  }
-  return rational < krylov;
-}
-
 }  // namespace
 
 void crank_nicolson(FluxOperator& op, bool depends_on_time, Span masses, double from, double to, size_t steps) {
@@ -243,8 +208,8 @@ std::unique_ptr<TimeStepper> make_stepper(TimeIntegrator integrator, FluxOperato
   if (integrator == TimeIntegrator::cvode || model.depends_on_time())
     return std::make_unique<Cvode>(op, model, times.back(), tolerance, frames);
   op.set_time(0);
-  if (prefers_rational(op, times)) return std::make_unique<Rational>(op, frames);
-  return std::make_unique<Krylov>(op, frames);
+  if (op.grid().dimension() == 1) return std::make_unique<Rational>(op, frames);
+  return std::make_unique<Exponential>(op, op.stiffness(), times, frames);
 }
 
 }  // namespace sgdcast

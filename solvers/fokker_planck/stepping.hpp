@@ -16,7 +16,7 @@ class TimeStepper {
 /// The operator and the frames, which it shows the states in between, must outlive it.
 ///
 /// `automatic` takes CVODES if the model depends on time. Otherwise it takes an exponential: rational (see
-/// RationalStep) where factorising is cheaper, and by Krylov projection where it is not.
+/// RationalStep) where factorising is cheaper, and a Chebyshev series where it is not.
 std::unique_ptr<TimeStepper> make_stepper(TimeIntegrator integrator, FluxOperator& op, const DriftDiffusion& model,
                                           View times, double tolerance, Frames& frames);
 

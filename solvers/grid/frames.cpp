@@ -26,6 +26,13 @@ bool starts_singular(const DensityProblem& problem) {
   return !problem.times.empty() && problem.times[0] == 0 && !has_density(problem.covariance, problem.start.size());
 }
 
+double check_bounded(View masses) {
+  const double total = sum_abs(masses);
+  if (!(total < 1e3))
+    throw SolverError("the density blew up on this grid; give more grid.cells, or tighter grid.bounds");
+  return total;
+}
+
 Vector marginal(const Grid& grid, View masses, size_t axis) {
   const size_t inner = grid.stride(axis);
   Vector sums(grid.axes[axis].cells);
@@ -66,9 +73,7 @@ Frames::Frames(Grid grid, const DensityProblem& problem, const GridOptions& opti
       storage_(make_storage(options, grid_.size() * std::max<size_t>(1, problem.times.size()))) {}
 
 void Frames::record(View masses) {
-  const double total = sum_abs(masses);
-  if (!(total < 1e3))
-    throw SolverError("the density blew up on this grid; give more grid.cells, or tighter grid.bounds");
+  const double total = check_bounded(masses);
   storage_->append(masses);
   moments_.push_back(frame_moments(grid_, masses));
   if (starts_singular_ && count() == 1) return;

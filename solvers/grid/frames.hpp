@@ -57,6 +57,9 @@ class Frames {
 /// In memory unless the options say otherwise.
 std::shared_ptr<Storage> make_storage(const GridOptions& options, size_t numbers);
 
+/// Returns the L1 norm. Throws SolverError if the scheme has blown up.
+double check_bounded(View masses);
+
 /// The masses summed over all other axes.
 Vector marginal(const Grid& grid, View masses, size_t axis);
 

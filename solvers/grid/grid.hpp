@@ -10,6 +10,10 @@ namespace sgdcast {
 constexpr size_t max_grid_dimension = 3;
 constexpr size_t max_grid_cells = 2'200'000;
 
+inline bool absorbs(const std::array<Wall, 2>& walls) {
+  return walls[0] == Wall::absorbing || walls[1] == Wall::absorbing;
+}
+
 /// Cells of equal width in a coordinate u. The state is x = u, or on a stretched axis x = centre + scale sinh(u),
 /// which reaches far tails with few cells. A position counts cells: node k, at a cell's centre, has position k.
 struct Axis {
@@ -25,7 +29,7 @@ struct Axis {
   static Axis stretched(double from, double to, double centre, double scale);
 
   bool is_periodic() const { return walls[0] == Wall::periodic; }
-  bool absorbs() const { return walls[0] == Wall::absorbing || walls[1] == Wall::absorbing; }
+  bool absorbs() const { return sgdcast::absorbs(walls); }
   double step() const { return (high - low) / cells; }
   double to_state(double u) const {
     return scale == 0 ? u : centre + scale * (lean == 0 ? std::sinh(u) : lean * std::exp(lean * u));

@@ -52,22 +52,21 @@ double moment_change(const FrameMoments& a, const FrameMoments& b, size_t highes
 class Refiner {
  public:
   Refiner(const DensityPlan& plan, const DensityScheme& scheme, const DensityProblem& problem,
-          const GridOptions& options, const Observer& observer)
+          const GridOptions& options, double effort, const Observer& observer)
       : plan_(plan),
         scheme_(scheme),
         problem_(problem),
         options_(options),
         observer_(observer),
-        effort_(options.cells.empty() ? refining_effort / plan.schemes.size() / (problem.start.size() == 1 ? 3 : 1)
-                                      : fixed_grid_effort,
-                observer),
+        effort_(options.cells.empty() ? effort : fixed_grid_effort, observer),
         moments_(plan.knows_moments                                   ? 0
                  : problem.times.empty() && problem.start.size() == 1 ? highest_moment
                                                                       : 2) {}
 
   DensityAnswer run(Grid grid) {
     if (!options_.bounds.empty()) {
-      DensityAnswer answer = converge(grid, options_.tolerance);
+      Ladder ladder = ladder_from(grid);
+      DensityAnswer answer = converge(ladder, options_.tolerance);
       is_truncated_ = options_.walls.empty() && wider_bounds_matter(answer);
       return answer;
     }
@@ -75,10 +74,11 @@ class Refiner {
     const Grid core = grid;
     std::optional<DensityAnswer> best;
     double tolerance = std::max(options_.tolerance, 3e-3);
+    Ladder ladder = ladder_from(grid);
     for (int round = 0;;) {
       try {
         may_widen_ = round < widenings;
-        DensityAnswer next = converge(grid, tolerance);
+        DensityAnswer next = converge(ladder, tolerance);
         if (best && is_spent_ && next.error > best->error + 0.1) return *best;
         best = std::move(next);
       } catch (const SolverError&) {
@@ -92,15 +92,29 @@ class Refiner {
         const bool is_final = tolerance == options_.tolerance || !options_.cells.empty() || best->error > tolerance;
         if (best->error <= options_.tolerance || is_final) return *best;
         tolerance = options_.tolerance;
+        if (best->frames.time_error < tolerance / 4) continue;  // The grids so far still count.
       } else {
         widen(grid, core, sides, round++);
       }
+      ladder = ladder_from(grid);
     }
   }
 
   bool is_truncated() const { return is_truncated_; }
+  double spent() const { return effort_.spent(); }
 
  private:
+  // Ever finer grids within the same bounds.
+  struct Ladder {
+    Grid first;
+    int level = 0;  ///< Of the next grid.
+    std::optional<DensityAnswer> best;
+    Vector changes;
+    double cost = 0;  ///< Of the last grid.
+  };
+
+  Ladder ladder_from(const Grid& grid) const { return {grid, options_.cells.empty() ? 0 : -2}; }
+
   DensityAnswer solve(const Grid& grid, double tolerance, Effort& effort) const {
     const double numbers = grid.size() * std::max<double>(1, problem_.times.size());
     if (grid.size() > max_grid_cells || numbers > largest_frames) throw OutOfEffort();
@@ -132,14 +146,15 @@ class Refiner {
     return worst;
   }
 
-  DensityAnswer converge(const Grid& first, double tolerance) {
+  DensityAnswer converge(Ladder& ladder, double tolerance) {
     const bool fixed = !options_.cells.empty();
-    std::optional<DensityAnswer> best;
-    Vector changes;
-    double cost = 0;
+    std::optional<DensityAnswer>& best = ladder.best;
+    Vector& changes = ladder.changes;
+    double& cost = ladder.cost;
     double ripple_before = 0;
-    for (int level = fixed ? -2 : 0, failures = 0; !fixed || level <= 0; ++level) {
-      const Grid grid = first.refined(std::pow(refinement, level));
+    for (int failures = 0; !fixed || ladder.level <= 0;) {
+      const int level = ladder.level++;
+      const Grid grid = ladder.first.refined(std::pow(refinement, level));
       const double before = effort_.spent();
       try {
         if (!fixed && best && cost * std::pow(refinement, grid.dimension() + 1) > effort_.left()) throw OutOfEffort();
@@ -172,9 +187,9 @@ class Refiner {
       const bool is_smooth = ripple <= tolerance / 12 || std::abs(ripple - ripple_before) < 0.3 * ripple;
       if (!fixed && (is_stuck || (best->error <= tolerance && is_smooth))) break;
       // Finer cells would be wasted within bounds that are plainly too tight.
-      if (!fixed && may_widen_ && cost > 1e8 && ripple < 1e-3 && !crowded_sides(*best).empty()) return std::move(*best);
+      if (!fixed && may_widen_ && cost > 1e8 && ripple < 1e-3 && !crowded_sides(*best).empty()) break;
     }
-    return std::move(*best);
+    return *best;
   }
 
   Sides crowded_sides(DensityAnswer& answer) {
@@ -280,19 +295,24 @@ Result refine_density(const DensityPlan& plan, const DensityProblem& problem, co
   if (plan.diffusion != nullptr && options.cells.empty()) first = seeing_features(first, *plan.diffusion, problem);
   std::optional<DensityAnswer> best;
   bool is_truncated = false;
+  double effort = refining_effort / (first.dimension() == 1 ? 3 : 1);
   for (const DensityScheme& scheme : plan.schemes) {
+    const bool is_last = &scheme == &plan.schemes.back();
+    Refiner refiner(plan, scheme, problem, options, is_last ? effort : 0.65 * effort, observer);
     try {
-      Refiner refiner(plan, scheme, problem, options, observer);
       DensityAnswer answer = refiner.run(first);
       const auto flaw = [](const DensityAnswer& each) { return each.error + 10 * each.frames.negative_mass(); };
-      if (!best || flaw(answer) < flaw(*best) ||
-          (best->error > 0.1 && answer.frames.negative_mass() < best->frames.negative_mass())) {
+      // Of two poor answers the positive one is kept, unless it has smeared itself against the bounds.
+      const bool is_sounder = best && best->error > 0.1 && (is_truncated || !refiner.is_truncated()) &&
+                              answer.frames.negative_mass() < best->frames.negative_mass();
+      if (!best || flaw(answer) < flaw(*best) || is_sounder) {
         best = std::move(answer);
         is_truncated = refiner.is_truncated();
       }
     } catch (const SolverError&) {
-      if (!best && &scheme == &plan.schemes.back()) throw;
+      if (!best && is_last) throw;
     }
+    effort -= refiner.spent();
     const bool is_sound = best && best->frames.negative_mass() <= 1e-3;
     if (is_sound && (best->error <= std::max(options.tolerance, 1e-5) || !options.cells.empty())) break;
   }

@@ -1,18 +1,15 @@
 #include "grid/scout.hpp"
 
-#include <fmt/core.h>
-
 #include <optional>
-#include <utility>
 
 #include "core/schedule.hpp"
-#include "ensemble/random.hpp"
-#include "grid/start.hpp"
+#include "grid/line.hpp"
+#include "grid/swarm.hpp"
 
 namespace sgdcast {
 namespace {
 
-constexpr size_t paths = 256;
+constexpr size_t paths = Swarm::paths;
 
 double quantile(Vector values, double level) {
   std::erase_if(values, [](double x) { return !std::isfinite(x); });
@@ -39,113 +36,44 @@ Box with_room(Box box, View start) {
   return box;
 }
 
-// Linearly implicit Euler steps, with each path's stiffness measured along its last step, so that any step is stable.
-class Swarm {
- public:
-  Swarm(const DriftDiffusion& model, const DensityProblem& problem)
-      : model_(model),
-        d_(model.dimension()),
-        x_(d_, paths),
-        drift_(d_, paths),
-        diffusion_(d_ * d_, paths),
-        stiffness_(paths) {
-    random_.fill_normal(x_.values);
-    x_ = multiply(cholesky(square_matrix(problem.covariance, d_)), x_);
-    for (size_t i = 0; i < d_; ++i) {
-      for (double& x : x_.row(i)) x += problem.start[i];
-    }
-  }
-
-  View points() const { return x_.values; }
-  View axis(size_t i) const { return x_.row(i); }
-  View stiffness() const { return stiffness_; }
-  /// Where it was last seen. A path that is lost all the same was thrown by a crude step.
-  bool is_pulled_back(size_t path) const { return is_pulled_back_[path]; }
-
-  void scatter(double scale) {
-    const Matrix before = x_;
-    for (size_t p = 0; p < paths; ++p) {
-      for (size_t i = 0; i < d_; ++i) x_(i, p) += scale * std::pow(10.0, 7.0 * p / paths - 2) * random_.normal();
-    }
-    for (int round = 0; round < 12;
-         ++round) {  // Back towards the start, from where the model overflows or is undefined.
-      model_.coefficients(0, x_.values, drift_.values, diffusion_.values);
-      for (size_t k = 0; k < x_.values.size(); ++k) {
-        if (std::abs(drift_.values[k]) < 1e50 && std::abs(diffusion_(k / paths * (d_ + 1), k % paths)) < 1e50) continue;
-        for (size_t i = 0; i < d_; ++i) x_(i, k % paths) = (3 * before(i, k % paths) + x_(i, k % paths)) / 4;
-      }
-    }
-    reach_ = scale;
-  }
-
-  /// After `scatter`, it shortens any step in which the drift would more than double a path's distance.
-  void step(double time, Span lengths) {
-    const Matrix drift_before = drift_;
-    const Matrix diffusion_before = diffusion_;
-    model_.coefficients(time, x_.values, drift_.values, diffusion_.values);
-    const Matrix before = std::exchange(last_, x_);
-    Matrix local(d_, d_);
-    for (size_t p = 0; p < paths; ++p) {
-      double moved = 0;
-      double pulled = 0;
-      double spread = 0;
-      for (size_t i = 0; i < d_ && !before.empty(); ++i) {
-        moved += square(x_(i, p) - before(i, p));
-        pulled += square(drift_(i, p) - drift_before(i, p));
-        spread += square(std::sqrt(std::abs(diffusion_(i * (d_ + 1), p))) -
-                         std::sqrt(std::abs(diffusion_before(i * (d_ + 1), p))));
-      }
-      double outward = 0;
-      for (size_t i = 0; i < d_; ++i) outward += drift_(i, p) * x_(i, p);
-      if (!std::isnan(outward)) is_pulled_back_[p] = outward < 0;
-      if (moved > 0 && is_smooth_) stiffness_[p] = std::sqrt(pulled / moved) + 2 * spread / moved;
-      for (size_t i = 0; i < d_; ++i)
-        lengths[p] = std::min(lengths[p], std::max(reach_, std::abs(x_(i, p))) / std::abs(drift_(i, p)));
-      const double load = stiffness_[p] * lengths[p];
-      for (size_t k = 0; k < d_ * d_; ++k) local.values[k] = 2 * diffusion_(k, p) * lengths[p] * (1 + load / 2);
-      const Matrix factor = cholesky(local);
-      std::array<double, max_grid_dimension> noise{};
-      for (size_t i = 0; i < d_; ++i) {
-        noise[i] = random_.normal();
-        x_(i, p) += (drift_(i, p) * lengths[p] + dot(factor.row(i), noise)) / (1 + load);
-        if (!(std::abs(x_(i, p)) < 1e30)) x_(i, p) = std::nan("");
-      }
-    }
-    is_smooth_ = true;
-  }
-
-  /// A jump in time says nothing of stiffness.
-  void pass_breakpoint() { is_smooth_ = false; }
-
- private:
-  const DriftDiffusion& model_;
-  size_t d_;
-  Random random_{0, 0};
-  Matrix x_, last_, drift_, diffusion_;
-  Vector stiffness_;
-  std::array<bool, paths> is_pulled_back_{};
-  double reach_ = inf;
-  bool is_smooth_ = true;
-};
-
 // Whether the drift carries a path straight through the place where it was seen. One that a steep wall has thrown far
 // can take so long to return that it seems to stand still.
-bool is_passing(const DriftDiffusion& model, size_t axis, View centre, double width) {
-  const size_t d = centre.size();
+bool is_passing(const DriftDiffusion& model, size_t axis, const Vector& centre, double width) {
   const double reach = std::max(5.5 * width, 1e-3 * std::abs(centre[axis]));
-  Matrix points(d, 2);
-  for (size_t i = 0; i < d; ++i) std::ranges::fill(points.row(i), centre[i]);
-  points(axis, 0) -= reach;
-  points(axis, 1) += reach;
-  Matrix drift(d, 2);
-  Matrix diffusion(d * d, 2);
-  model.coefficients(0, points.values, drift.values, diffusion.values);
-  const auto is_swept = [&](size_t side) {
-    return std::abs(drift(axis, side)) * reach > 20 * diffusion(axis * (d + 1), side);
-  };
-  return drift(axis, 0) * drift(axis, 1) > 0 && is_swept(0) && is_swept(1);
+  const auto [drift, diffusion] = Line{model, axis, centre, 0}.at(Vector{centre[axis] - reach, centre[axis] + reach});
+  return drift[0] * drift[1] > 0 && std::abs(drift[0]) * reach > 20 * diffusion[0] &&
+         std::abs(drift[1]) * reach > 20 * diffusion[1];
 }
 
+// The width of the densest half of the values, as a normal law's deviation.
+double core_width(Vector values) {
+  std::erase_if(values, [](double x) { return !std::isfinite(x); });
+  std::ranges::sort(values);
+  double least = inf;
+  for (size_t k = 0, half = values.size() / 2; k < half; ++k) least = std::min(least, values[k + half] - values[k]);
+  return least / 1.35;
+}
+
+// Where a tail would end if it were a normal law's. A few paths in another well make that far too far, and the tail
+// then ends where the drift has made the density negligible.
+double tail_end(const DriftDiffusion& model, const Swarm& swarm, size_t axis, size_t side, double time) {
+  const Vector x(swarm.axis(axis).begin(), swarm.axis(axis).end());
+  const double outer = quantile(x, side == 0 ? 0.02 : 0.98);
+  const double gap = outer - quantile(x, side == 0 ? 0.16 : 0.84);
+  if (!(std::abs(gap) > 2.5 * core_width(x))) return outer + 3.4 * gap;
+  constexpr size_t count = 64;
+  const double step = 3.4 * gap / count;
+  Vector places;
+  for (size_t k = 1; k <= count; ++k) places.push_back(outer + k * step);
+  const auto [drift, diffusion] =
+      Line{model, axis, swarm.point(std::ranges::find(x, outer) - x.begin()), time}.at(places);
+  double barrier = 0;
+  for (size_t k = 0; k < count && diffusion[k] > 0; ++k) {
+    barrier -= drift[k] * step / diffusion[k];
+    if (barrier > 40) return places[k];
+  }
+  return places.back();
+}
 bool contains(const Condition& target, View point) {
   double inside = 0;
   target(point, {&inside, 1});
@@ -186,15 +114,11 @@ std::optional<Vector> nearest_on_lattice(const Condition& target, View start, co
 Box scout_paths(const DriftDiffusion& model, const DensityProblem& problem, double end, const Condition& target) {
   Swarm swarm(model, problem);
   Box box(model.dimension(), {inf, -inf});
-  const auto look = [&] {
-    for (size_t i = 0; i < box.size(); ++i) {
-      const Vector x(swarm.axis(i).begin(), swarm.axis(i).end());
-      const double low = quantile(x, 0.02);
-      const double high = quantile(x, 0.98);
-      cover(box[i], low - 3.4 * (quantile(x, 0.16) - low), high + 3.4 * (high - quantile(x, 0.84)));
-    }
+  const auto look = [&](double time) {
+    for (size_t i = 0; i < box.size(); ++i)
+      cover(box[i], tail_end(model, swarm, i, 0, time), tail_end(model, swarm, i, 1, time));
   };
-  look();
+  look(0);
   Vector arrived(paths);
   const std::vector<Piece> all = pieces(0, end, model.breakpoints(0, end));
   const size_t steps = std::clamp<size_t>(4000 / (all.size() + 1), 1, 60);
@@ -205,8 +129,9 @@ Box scout_paths(const DriftDiffusion& model, const DensityProblem& problem, doub
       Vector lengths(paths, time(k + 1) - time(k));
       if (target) target(swarm.points(), arrived);
       for (size_t p = 0; p < paths; ++p) lengths[p] = arrived[p] != 0 ? 0 : lengths[p];
-      swarm.step((time(k) + time(k + 1)) / 2, lengths);
-      if (k % 3 == 2 || k + 1 == steps) look();
+      const double middle = (time(k) + time(k + 1)) / 2;
+      swarm.step(middle, lengths);
+      if (k % 3 == 2 || k + 1 == steps) look(middle);
     }
   }
   return with_room(box, problem.start);
@@ -275,87 +200,6 @@ Vector scout_target(const Condition& target, const DensityProblem& problem, cons
       bounds.empty()
           ? "no state was found that meets it; correct it, or if it is tiny, widen it or give grid.bounds around it"
           : "no state within grid.bounds meets it; correct it, widen it, or widen the bounds");
-}
-
-void check_grid_problem(size_t dimension, const DensityProblem& problem, const GridOptions& options) {
-  if (dimension == 0 || dimension > max_grid_dimension)
-    throw InputError("model", fmt::format("grids serve one to three dimensions, not {}", dimension));
-  const auto fits = [&](size_t size, size_t wanted) { return size == 0 || size == wanted; };
-  if (problem.start.size() != dimension || !fits(problem.covariance.size(), dimension * dimension) ||
-      !fits(problem.names.size(), dimension)) {
-    throw InputError("start", fmt::format("the start and the names must have the model's dimension, {}", dimension));
-  }
-  if (!fits(options.bounds.size(), dimension) || !fits(options.walls.size(), dimension) ||
-      !fits(options.cells.size(), dimension)) {
-    throw InputError("grid", fmt::format("bounds, walls and cells need one entry for each of the {} axes", dimension));
-  }
-  if (!std::ranges::is_sorted(problem.times, std::less_equal()) || !all_finite(problem.times) ||
-      (!problem.times.empty() && problem.times[0] < 0)) {
-    throw InputError("question.times", "the times must increase from zero or later");
-  }
-  if (!(options.tolerance > 0)) throw InputError("grid.tolerance", "the tolerance must be positive");
-  if (!options.walls.empty() && options.bounds.empty())
-    throw InputError("grid.walls", "walls stand at the bounds; give grid.bounds too");
-  for (const std::array<Wall, 2>& walls : options.walls) {
-    if (problem.times.empty() && std::ranges::count(walls, Wall::absorbing) > 0) {
-      throw InputError("grid.walls",
-                       "an absorbing wall leaves no mass at equilibrium; ask for the density or a passage");
-    }
-  }
-  double cells = 1;
-  for (const size_t count : options.cells) cells *= count;
-  if (cells > max_grid_cells || std::ranges::any_of(options.cells, [](size_t count) { return count < 8; })) {
-    throw InputError(
-        "grid.cells",
-        fmt::format("a grid needs 8 cells on each axis, and fits in memory up to {} in all; this one has {:.0f}. "
-                    "Change it, or remove grid.cells to have it chosen",
-                    max_grid_cells, cells));
-  }
-  for (size_t i = 0; i < options.bounds.size(); ++i) {
-    const auto [low, high] = options.bounds[i];
-    if (!(high - low > 1e-9 * std::abs(high) && high - low > 1e-100 && high - low < 1e100))
-      throw InputError("grid.bounds", "each pair must be [low, high] with low below high");
-    if (!options.walls.empty() && (options.walls[i][0] == Wall::periodic) != (options.walls[i][1] == Wall::periodic)) {
-      throw InputError("grid.walls", "an axis is periodic at both ends or at neither");
-    }
-    if (!problem.times.empty() && (problem.start[i] < low || problem.start[i] > high)) {
-      throw InputError(
-          "start.at",
-          fmt::format("the start {} is outside grid.bounds [{}, {}]; move it, or widen or remove the bounds",
-                      problem.start[i], low, high));
-    }
-  }
-}
-
-Grid first_grid(const Box& box, const GridOptions& options) {
-  Grid grid;
-  for (size_t i = 0; i < box.size(); ++i) {
-    const size_t coarse = box.size() == 1 ? 36 : box.size() == 2 ? 24 : 14;
-    grid.axes.push_back({box[i][0], box[i][1], options.cells.empty() ? coarse : options.cells[i]});
-    if (!options.walls.empty()) grid.axes[i].walls = options.walls[i];
-  }
-  return grid;
-}
-
-Grid seeing_features(Grid grid, const DriftDiffusion& model, const DensityProblem& problem) {
-  if (grid.dimension() > 1) return grid;
-  const Vector points = grid.refined(1024.0 / grid.size()).points();
-  Matrix values(2, points.size());
-  model.coefficients(problem.times.empty() ? 0 : problem.times.back() / 2, points, values.row(0), values.row(1));
-  const auto hides = [](View fine, size_t step) {
-    const double floor = 0.03 * sum_abs(fine) / fine.size();
-    for (size_t k = 0; k + step < fine.size(); ++k) {
-      const auto [low, high] = std::minmax(fine[k], fine[k + step]);
-      const double allowed = 0.1 * (std::abs(low) + std::abs(high)) + floor;
-      if (fine[k + step / 2] < low - allowed || fine[k + step / 2] > high + allowed) return true;
-    }
-    return false;
-  };
-  for (size_t step = points.size() / grid.size(); step > 1; step = points.size() / grid.size()) {
-    if (!hides(values.row(0), step) && !hides(values.row(1), step)) break;
-    grid = grid.refined(1.5);
-  }
-  return grid;
 }
 
 }  // namespace sgdcast

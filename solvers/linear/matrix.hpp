@@ -67,6 +67,4 @@ std::vector<std::complex<double>> eigenvalues(const Matrix& a);
 std::optional<Matrix> solve(const Matrix& a, const Matrix& b);
 std::optional<Vector> solve(const Matrix& a, View b);
 
-Matrix exponential(const Matrix& a);
-
 }  // namespace sgdcast

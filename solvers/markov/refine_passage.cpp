@@ -1,91 +1,30 @@
 #include <fmt/core.h>
 
 #include "grid/convergence.hpp"
-#include "grid/natural_bounds.hpp"
 #include "grid/refine_density.hpp"
+#include "markov/passage_grid.hpp"
 #include "markov/passage_sequence.hpp"
 
 namespace sgdcast {
 namespace {
 
-// Fine between the start and the target, and stretched to hold the paths beyond them.
-Grid guessed_grid(Box paths, View start, View goal, const GridOptions& options) {
-  Grid grid = first_grid(paths, options);
-  double distance = 0;
-  for (size_t i = 0; i < start.size(); ++i) distance += square(goal[i] - start[i]);
-  // Paths that run away would spend all the cells. Widening finds out whether the far field matters.
-  const double reach = start.size() > 1 && distance > 0 ? 15 * std::sqrt(distance) : inf;
-  for (size_t i = 0; i < start.size(); ++i)
-    paths[i] = {std::max(paths[i][0], start[i] - reach), std::min(paths[i][1], start[i] + reach)};
-  for (size_t i = 0; i < start.size(); ++i) {
-    const double centre = (start[i] + goal[i]) / 2;
-    const double width = paths[i][1] - paths[i][0];
-    const double scale =
-        2 * std::max({std::abs(goal[i] - start[i]), std::min(width / 4, std::sqrt(distance)), 1e-3 * width});
-    const size_t cells = grid.axes[i].cells;
-    grid.axes[i] = Axis::stretched(std::min(paths[i][0], centre - 0.4 * scale),
-                                   std::max(paths[i][1], centre + 0.4 * scale), centre, scale);
-    grid.axes[i].cells = options.cells.empty()
-                             ? std::max(cells, ceil_size(cells / 3.0 * (grid.axes[i].high - grid.axes[i].low)))
-                             : cells;
-  }
-  return grid;
-}
-
-// The nearest point of the target on the start's side of the bounds; empty if there is none.
-Vector reachable_goal(const Condition& target, const DensityProblem& problem, const Box& box,
-                      const std::vector<NaturalBound>& bounds) {
-  Box limits(box.size(), {-1e300, 1e300});
-  for (const NaturalBound& bound : bounds) {
-    limits[bound.axis][bound.side] =
-        bound.place + (bound.is_remote ? 1e-9 : -1e-9) * (problem.start[bound.axis] - bound.place);
-  }
-  try {
-    return scout_target(target, problem, box, limits);
-  } catch (const InputError&) {
-    return {};
-  }
-}
-
-// A natural bound that traps paths absorbs them. One that they approach only slowly is put infinitely far away, on a
-// logarithmic axis, and widening decides how near it they get.
-void follow_bounds(Grid& grid, const std::vector<NaturalBound>& bounds, View start, View goal,
-                   const GridOptions& options) {
-  for (const NaturalBound& bound : bounds) {
-    Axis& axis = grid.axes[bound.axis];
-    const double inward = bound.side == 0 ? 1 : -1;
-    const double width = axis.edge(1) - axis.edge(0);
-    const double to_start = inward * (start[bound.axis] - bound.place);
-    const double to_goal = inward * (goal[bound.axis] - bound.place);
-    const bool is_guessed = options.bounds.empty();
-    if (!is_guessed && std::abs(axis.edge(bound.side) - bound.place) > 1e-6 * width) continue;
-    const double nearest = std::min(to_start, to_goal);
-    const bool is_slow = bound.is_remote || (grid.dimension() == 1 && !bound.traps);
-    if (is_guessed && is_slow && nearest > 1e-6 * width &&
-        std::ranges::count(bounds, bound.axis, &NaturalBound::axis) == 1) {
-      const double far = axis.edge(1 - bound.side);
-      axis = {.cells = axis.cells, .centre = bound.place, .scale = nearest, .lean = inward};
-      std::tie(axis.low, axis.high) = std::minmax({-3 * inward, axis.to_coordinate(far)});
-    } else {
-      end_at(grid, bound);
-    }
-    if (bound.traps) axis.walls[bound.side] = Wall::absorbing;
-  }
-}
-
 class Refiner {
  public:
-  Refiner(const PassageScheme& scheme, const GridOptions& options, size_t dimension, const Observer& observer)
+  Refiner(const PassageScheme& scheme, const DriftDiffusion& model, const DensityProblem& problem,
+          const GridOptions& options, const Observer& observer)
       : scheme_(scheme),
+        model_(model),
+        problem_(problem),
         options_(options),
         observer_(observer),
-        effort_(!options.cells.empty()               ? fixed_grid_effort
-                : dimension == 1 && !scheme.discrete ? refining_effort / 8
-                                                     : refining_effort,
+        effort_(!options.cells.empty()                       ? fixed_grid_effort
+                : model.dimension() == 1 && !scheme.discrete ? refining_effort / 8
+                                                             : refining_effort,
                 observer) {}
 
-  SolvedPassage run(const Grid& first, View start, View goal) {
-    if (!options_.walls.empty()) return converge(first, options_.tolerance, true);
+  SolvedPassage run(const Grid& first, View goal) {
+    const bool sees_features = first.dimension() == 1 && !scheme_.discrete && options_.cells.empty();
+    if (!options_.walls.empty()) return converge(sees_features ? fine_line(first) : first, options_.tolerance, true);
     // The bounds are judged on a grid that is only roughly converged: its error cancels in the comparison.
     SolvedPassage rough = converge(first, std::max(options_.tolerance, 0.05), false);
     if (options_.bounds.empty()) {
@@ -96,10 +35,8 @@ class Refiner {
     if (!options_.cells.empty()) return converge(with_given_cells(rough.grid), options_.tolerance, true);
     const Grid coarse = rough.grid.refined(1 / refinement);
     try {
-      // A diffusion in one dimension is cheap, so it starts from cells that see narrow features.
-      if (coarse.dimension() == 1 && !scheme_.discrete)
-        return converge(coarse.refined(std::max(1.0, 150.0 / coarse.size())), options_.tolerance, true);
-      return converge(options_.bounds.empty() && !is_truncated_ ? trimmed(coarse, start, goal) : coarse,
+      if (sees_features) return converge(fine_line(coarse), options_.tolerance, true);
+      return converge(options_.bounds.empty() && !is_truncated_ ? trimmed(coarse, problem_.start, goal) : coarse,
                       options_.tolerance, true);
     } catch (const OutOfEffort&) {
       return rough;
@@ -118,6 +55,11 @@ class Refiner {
       law.hit_probability = 1;
     }
     return {grid, std::move(law)};
+  }
+
+  // A mean time feels even a slight feature of the drift, and cells are cheap on a line.
+  Grid fine_line(const Grid& grid) const {
+    return seeing_features(grid.refined(std::max(1.0, 150.0 / grid.size())), model_, problem_);
   }
 
   Grid with_given_cells(Grid grid) const {
@@ -241,6 +183,8 @@ class Refiner {
   }
 
   const PassageScheme& scheme_;
+  const DriftDiffusion& model_;
+  const DensityProblem& problem_;
   const GridOptions& options_;
   const Observer& observer_;
   Effort effort_;
@@ -267,19 +211,10 @@ Result refine_passage(const PassageScheme& scheme, const DriftDiffusion& model, 
                       const Condition& target, const GridOptions& options, const Observer& observer) {
   const FlushSubnormals flush;
   if (problem.times.empty()) throw InputError("question.times", "a passage needs at least one output time");
-  const Box box = options.bounds.empty() ? scout_paths(model, problem, problem.times.back(), target) : options.bounds;
-  Vector goal = scout_target(target, problem, box, options.bounds);
-  const std::vector<NaturalBound> natural = options.walls.empty() && !scheme.discrete
-                                                ? natural_bounds(first_grid(box, options), model, problem)
-                                                : std::vector<NaturalBound>();
-  if (options.bounds.empty() && !natural.empty()) goal = reachable_goal(target, problem, box, natural);
-  Refiner refiner(scheme, options, model.dimension(), observer);
+  Refiner refiner(scheme, model, problem, options, observer);
   SolvedPassage solved{.law = {Vector(problem.times.size(), 1), Vector(problem.times.size())}, .error = 0};
-  if (!goal.empty()) {
-    Grid first = options.bounds.empty() ? guessed_grid(box, problem.start, goal, options) : first_grid(box, options);
-    follow_bounds(first, natural, problem.start, goal, options);
-    solved = refiner.run(first, problem.start, goal);
-  }
+  if (const auto first = first_passage_grid(model, problem, target, options, !scheme.discrete))
+    solved = refiner.run(first->grid, first->goal);
   if (!solved.law.sees_target)
     throw InputError("question.target",
                      "the target is smaller than the cells of the finest grid; widen it, or tighten grid.bounds");

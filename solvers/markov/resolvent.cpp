@@ -188,8 +188,8 @@ class Iterative final : public Resolvent {
   }
 
   bool is_direct() const override { return false; }
-  void backward(Span f) const override { solve(f, &JumpChain::backward, &Iterative::roughly_backward); }
-  void forward(Span masses) const override { solve(masses, &JumpChain::forward, &Iterative::roughly_forward); }
+  void backward(Span f) const override { solve(f, false); }
+  void forward(Span masses) const override { solve(masses, true); }
 
   void roughly_forward(Span x) const override {
     effort_.spend(2 * chain_.cost());
@@ -225,16 +225,16 @@ class Iterative final : public Resolvent {
     }
   }
 
-  void solve(Span x, void (JumpChain::*generator)(View, Span) const,
-             void (Iterative::*precondition)(Span) const) const {
+  void solve(Span x, bool is_forward) const {
+    const auto precondition = [&](Span y) { is_forward ? roughly_forward(y) : roughly_backward(y); };
     const size_t restart = std::clamp<size_t>(60'000'000 / x.size(), 20, 120);
     Vector work(x.size());
     size_t products = 0;
     const LinearMap system = [&](View in, Span out) {
       effort_.spend(chain_.cost() + 3.0 * (++products % restart) * x.size());
       std::ranges::copy(in, work.begin());
-      (this->*precondition)(work);
-      (chain_.*generator)(work, out);
+      precondition(work);
+      is_forward ? chain_.forward(work, out) : chain_.backward(work, out);
       for (size_t i = 0; i < out.size(); ++i) out[i] = shift_ * work[i] - out[i];
     };
     const double size = max_abs(x);
@@ -242,7 +242,7 @@ class Iterative final : public Resolvent {
     scale(x, 1 / size);
     Vector solution(x.size());
     if (!solve_gmres(system, x, solution, 1e-9, 2000, restart)) throw OutOfEffort();
-    (this->*precondition)(solution);
+    precondition(solution);
     for (size_t i = 0; i < x.size(); ++i) x[i] = size * solution[i];
   }
 

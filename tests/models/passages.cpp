@@ -137,5 +137,13 @@ TEST_CASE("the exact chain follows a rate that changes after the last time, vani
   }
 }
 
+TEST_CASE("a mean time feels a band that is a five-hundredth of the way wide") {
+  // Without drift it is the integral of (1 - x) / D, from the reflecting wall to the target.
+  const Result result =
+      diffusing("0", "if(abs(x - 0.6137) < 0.001, 0.002, 1)", "kind = 'passage', until = 1, target = 'x >= 1'",
+                "start.at = 0.01\ngrid = { bounds = [[0, 1.01]], walls = 'reflecting' }");
+  CHECK(scalar(result, "fokker_planck", "mean_time") == near(0.49995 + (1 - 0.6137) * 0.002 * 499, 3e-3));
+}
+
 }  // namespace
 }  // namespace sgdcast::testing

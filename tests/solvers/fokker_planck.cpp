@@ -2,6 +2,7 @@
 #include "fokker_planck/fitted.hpp"
 #include "fokker_planck/stepping.hpp"
 #include "grid/start.hpp"
+#include "linear/chebyshev.hpp"
 #include "markov/rational_step.hpp"
 #include "support.hpp"
 
@@ -71,6 +72,20 @@ double l1_error(const Group& group, double mean, double variance) {
   return error;
 }
 
+Vector by_taylor_steps(FluxOperator& op, Vector masses, double time) {
+  const size_t steps = ceil_size(op.stiffness() * time / 2);
+  Vector rate(masses.size());
+  for (size_t step = 0; step < steps; ++step) {
+    Vector term = masses;
+    for (int power = 1; power < 24; ++power) {
+      op.apply(term, rate);
+      scale(term = rate, time / steps / power);
+      add_scaled(masses, 1, term);
+    }
+  }
+  return masses;
+}
+
 TEST_CASE("the fluxes have their order in space, with cross terms and a rotating drift too") {
   for (const Linear& model : {line(), plane()}) {
     for (size_t half = 1; half <= 4; ++half) {
@@ -90,9 +105,7 @@ TEST_CASE("Crank-Nicolson has order 2 in time, and the rational step order 8") {
   FluxOperator op(model, no_higher_terms, grid, Flux::central, effort);
   op.set_time(0);
   const Vector start = gaussian_masses(grid, Vector{1}, Vector{0.8}, 8);
-  Matrix generator(grid.size(), grid.size());
-  for (size_t k = 0; k < grid.size(); ++k) op.apply(identity(grid.size()).row(k), generator.row(k));
-  const Vector exact = multiply_transposed(exponential(generator), start);
+  const Vector exact = by_taylor_steps(op, start, 1);
   const auto trapezoid = [&](size_t steps) {
     Vector masses = start;
     crank_nicolson(op, false, masses, 0, 1, steps);
@@ -108,10 +121,53 @@ TEST_CASE("Crank-Nicolson has order 2 in time, and the rational step order 8") {
   CHECK(std::log2(rational(12) / rational(24)) == near(8, 0.08));
 }
 
+TEST_CASE("the Chebyshev series keeps its tolerance, also off its interval and when little mass is left") {
+  const Linear whirl(2, Vector{0.2, 4, -4, 0.2}, {0.1, 0, 0, 0.1});
+  for (int draw = 0; draw < 12; ++draw) {
+    CAPTURE(draw);
+    const Linear model = draw % 2 == 0 ? plane() : whirl;
+    const Wall wall = std::array{Wall::reflecting, Wall::absorbing, Wall::periodic}[draw % 3];
+    const Grid grid{std::vector<Axis>(2, {.low = -1, .high = 1, .cells = 16, .walls = {wall, wall}})};
+    Effort effort(inf, no_observer);
+    FluxOperator op(model, no_higher_terms, grid, draw < 6 ? Flux::central : Flux::fitted, effort);
+    op.set_time(0);
+    const Vector start = gaussian_masses(grid, Vector{0.3, 0.1}, Vector(4), 2);
+    const Vector exact = by_taylor_steps(op, start, 6);
+    for (const auto& [tolerance, share] : {std::pair(1e-4, 1.0), {1e-9, 1.0}, {1e-6, 0.7}}) {
+      ChebyshevExponential series([&](View x, Span y) { op.apply(x, y); }, share * op.stiffness(), [](View) {});
+      Vector masses = start;
+      const double estimate = series.advance(masses, 6, tolerance).error;
+      CHECK(distance_l1(masses, exact) < 10 * tolerance * sum_abs(exact));
+      CHECK(distance_l1(masses, exact) < 3 * estimate + 1e-12);
+      if (wall != Wall::absorbing) CHECK(sum(masses) == near(1, 1e-10));
+    }
+  }
+}
+
+TEST_CASE("the series takes about twice the products on a grid that is twice as fine") {
+  const auto products = [](size_t cells) {
+    const Linear model = plane();
+    const Grid grid{std::vector<Axis>(2, {-4, 4, cells})};
+    Effort effort(inf, no_observer);
+    FluxOperator op(model, no_higher_terms, grid, Flux::central, effort);
+    op.set_time(0);
+    Vector masses = gaussian_masses(grid, Vector{1, 0}, Vector{0.1, 0, 0, 0.1}, 8);
+    const double before = effort.spent();
+    ChebyshevExponential([&](View x, Span y) { op.apply(x, y); }, op.stiffness(), [](View) {}).advance(masses, 1, 1e-6);
+    return (effort.spent() - before) / op.cost();
+  };
+  CHECK(products(128) / products(64) == near(2, 0.1));
+}
+
 TEST_CASE("the assembled operator is the matrix-free one, at every kind of wall") {
-  const Linear model = plane();
-  for (const Wall wall : {Wall::reflecting, Wall::absorbing, Wall::periodic}) {
-    const Grid grid{{{.low = -1, .high = 1, .cells = 11, .walls = {wall, wall}}, {-1, 2, 13}}};
+  const Linear space(3, Vector{1, 0.7, 0.2, -0.4, 0.6, 0, 0.1, 0.3, 1}, {0.5, 0.3, 0, 0.3, 0.4, 0.1, 0, 0.1, 0.6});
+  for (size_t draw = 0; draw < 12; ++draw) {
+    CAPTURE(draw);
+    const Linear model = draw % 2 == 0 ? plane() : space;
+    const Wall wall = std::array{Wall::reflecting, Wall::absorbing, Wall::periodic}[draw % 3];
+    Grid grid{{{-1, 1, 11}, {.low = -1, .high = 2, .cells = 9, .scale = draw % 4 < 2 ? 0 : 0.8}, {-1, 1, 5}}};
+    grid.axes.resize(model.dimension());
+    grid.axes[draw < 6 ? 0 : model.dimension() - 1].walls = {wall, wall};
     Effort effort(inf, no_observer);
     FluxOperator op(model, no_higher_terms, grid, Flux::central, effort);
     op.set_time(0);

@@ -80,15 +80,6 @@ TEST_CASE("factors rebuild their matrix, singular or not") {
   CHECK_FALSE(is_positive_semidefinite(diagonal_matrix(Vector{1, -1e-6})));
 }
 
-TEST_CASE("the exponential of a generator of rotations is a rotation") {
-  for (const double angle : {0.0, 1e-3, 0.49, 3.0, 100.0}) {
-    Matrix a(2, 2);
-    a.values = {0, -angle, angle, 0};
-    const Vector expected{std::cos(angle), -std::sin(angle), std::sin(angle), std::cos(angle)};
-    CHECK(relative_error(exponential(a).values, expected) < 1e-13);
-  }
-}
-
 TEST_CASE("Krylov methods agree with dense ones") {
   for (const size_t size : {1, 2, 7, 90}) {
     CAPTURE(size);

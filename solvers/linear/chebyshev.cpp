@@ -1,0 +1,117 @@
+#include "linear/chebyshev.hpp"
+
+#include "core/reduce.hpp"
+
+namespace sgdcast {
+namespace {
+
+constexpr double longest_step = 2e6;  // Times the radius. The recurrence's rounding grows with it.
+constexpr double settling = 30;       // Times the radius: by then a rough start has lost its ripples.
+
+// Entry k is the sum from k on of the coefficients of exp(z (x - 1)), which are Bessel's 2 exp(-z) I_k(z), halved for
+// k = 0. They add up to one.
+Vector coefficient_tails(double z, size_t count) {
+  Vector tails(count + 1);
+  for (size_t k = count; k-- > 1;) tails[k] = 1 / (2 * k / z + tails[k + 1]);  // I_k / I_(k-1)
+  tails[0] = 2;
+  for (size_t k = 1; k < count; ++k) tails[k] *= tails[k - 1];
+  tails[0] = 1;
+  for (size_t k = count; k-- > 0;) tails[k] += tails[k + 1];
+  scale(tails, 1 / tails[0]);
+  return tails;
+}
+
+// Takes `before` two places on in the recurrence, and adds its difference from `term` to the sum. With the tails as
+// weights, each partial sum gives all that it leaves out to its last term. Returns the L1 norm of the new term.
+SGDCAST_KERNEL double next_term(View product, double factor, double turns, View term, Span before, double tail,
+                                Span sum) {
+  const double* __restrict p = product.data();
+  const double* __restrict t = term.data();
+  double* __restrict b = before.data();
+  double* __restrict s = sum.data();
+  double size = 0;
+  for (size_t first = 0; first < sum.size(); first += 512) {
+    const size_t last = std::min(first + 512, sum.size());
+    for (size_t i = first; i < last; ++i) {
+      b[i] = turns * (t[i] + factor * p[i]) - b[i];
+      s[i] += tail * (b[i] - t[i]);
+    }
+    size += interleaved_sum(last - first, [=](size_t i) { return std::abs(b[first + i]); });
+  }
+  return size;
+}
+
+SGDCAST_KERNEL void add_difference(Span sum, double tail, View later, View earlier) {
+  for (size_t i = 0; i < sum.size(); ++i) sum[i] += tail * (later[i] - earlier[i]);
+}
+
+}  // namespace
+
+ChebyshevExponential::Series ChebyshevExponential::sum_series(View x, double step, size_t thirds, double tolerance,
+                                                              double most_cancellation) {
+  const double z = radius_ * step / 2;
+  const size_t count = 60 + ceil_size(16 * std::sqrt(z));
+  std::array<Vector, 3> tails;
+  for (size_t part = 0; part < thirds; ++part) {
+    tails[part] = coefficient_tails(z * (3 - part) / 3, count);
+    sums_[part].assign(x.begin(), x.end());
+  }
+  term_.assign(x.begin(), x.end());
+  before_.assign(x.size(), 0);
+  product_.resize(x.size());
+  const double first = sum_abs(x);
+  double total = (1 - tails[0][1]) * first;
+  double size = first;
+  for (size_t k = 1; k + 1 < count; ++k) {
+    a_(term_, product_);
+    --products_left_;
+    const double earlier = size;
+    size = or_inf(next_term(product_, 2 / radius_, k == 1 ? 1 : 2, term_, before_, tails[0][k], sums_[0]));
+    for (size_t part = 1; part < thirds; ++part) {
+      if (tails[part][k] * size > tolerance * first) add_difference(sums_[part], tails[part][k], before_, term_);
+    }
+    term_.swap(before_);
+    total += (tails[0][k] - tails[0][k + 1]) * size;
+    // Terms that grow by e^g each reach their peak, about e^(g^2 z / 2), only later.
+    if (!(total < first * std::exp(most_cancellation)))
+      return {inf, std::max(2 * most_cancellation, square(std::log(size / first) / k) * z / 2)};
+    const double growth = std::max(1.0, size / earlier);
+    const double fall = growth * tails[0][k + 1] / tails[0][k];
+    const double error = tails[0][k + 1] * growth * (size + earlier) / (1 - fall);
+    if (!(fall < 1) || error > tolerance * first) continue;
+    const double reached = sum_abs(sums_[0]);
+    const double cancellation = std::log(total / reached);
+    if (cancellation > most_cancellation) return {inf, cancellation};
+    if (error <= tolerance * reached) return {error + 1e-16 * k * total, cancellation};
+  }
+  return {inf, 2 * most_cancellation};
+}
+
+ChebyshevExponential::Progress ChebyshevExponential::advance(Vector& x, double time, double tolerance) {
+  double error = 0;
+  for (double left = time; left * radius_ > 0 && sum_abs(x) > 1e-200;) {
+    if (products_left_ < 30) return {error, left};
+    const double longest = std::min(step_, std::min(longest_step, square(products_left_ / 10)) / radius_);
+    const double step = left / std::max(1.0, std::ceil(left / longest));
+    const double allowed = std::max(tolerance * step / time, 1e-15);
+    const double most_cancellation = std::log(std::clamp(allowed / 1e-13, 30.0, 1e6));
+    const size_t thirds = step * radius_ > 3 * settling ? 3 : 1;
+    const Series series = sum_series(x, step, thirds, allowed, most_cancellation);
+    const double factor = std::clamp(0.7 * most_cancellation / std::max(series.cancellation, 1e-3), 0.02, 3.0);
+    if (step < left || factor < 1 || step * factor > step_) step_ = step * factor;
+    if (series.error == inf) {
+      if (step_ * radius_ < 1e-6) throw SolverError("the time steps blew up on this grid; give more grid.cells");
+      continue;
+    }
+    error += series.error;
+    left = step < left ? left - step : 0;
+    for (size_t part = thirds; part-- > 0 && (time - left) * radius_ > settling;) watch_(sums_[part]);
+    // If A only contracts, no later step changes more than this one.
+    const double to_come = left / step * std::max(distance_l1(x, sums_[0]), distance_l1(x, sums_[thirds - 1]) * thirds);
+    x.swap(sums_[0]);
+    if (to_come < 10 * tolerance * sum_abs(x)) return {error + to_come};
+  }
+  return {error};
+}
+
+}  // namespace sgdcast

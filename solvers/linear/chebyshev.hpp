@@ -1,0 +1,45 @@
+#pragma once
+
+#include <array>
+
+#include "linear/krylov.hpp"
+
+namespace sgdcast {
+
+/// x -> exp(t A) x by the Chebyshev series on [-radius, 0], in about 4 sqrt(radius t) products.
+///
+/// The series converges for any A, and conserves whatever A conserves. Eigenvalues off the interval make its terms grow
+/// before they fall; the time is then cut into steps, so that the terms' rounding stays below the tolerance.
+class ChebyshevExponential {
+ public:
+  /// `watch` is shown some of the states on the way. It begins no step once it has taken about `products` in all.
+  ChebyshevExponential(LinearMap a, double radius, std::function<void(View)> watch, double products = inf)
+      : a_(std::move(a)), radius_(radius), watch_(std::move(watch)), products_left_(products) {}
+
+  struct Progress {
+    double error = 0;  ///< An estimate, in the L1 norm.
+    double time_left = 0;
+  };
+
+  /// `tolerance` is relative to the state's L1 norm. A state that has settled to within ten times that is left alone.
+  Progress advance(Vector& x, double time, double tolerance);
+
+ private:
+  struct Series {
+    double error = inf;       ///< inf if it was given up.
+    double cancellation = 0;  ///< The logarithm of the terms' total size over their sum's; foreseen if it was given up.
+  };
+
+  /// Leaves the state after each third of the step in `sums_`, or if `thirds` is 1 only the last.
+  Series sum_series(View x, double step, size_t thirds, double tolerance, double most_cancellation);
+
+  LinearMap a_;
+  double radius_;
+  std::function<void(View)> watch_;
+  double products_left_;
+  double step_ = inf;
+  std::array<Vector, 3> sums_;  ///< The latest state first.
+  Vector before_, term_, product_;
+};
+
+}  // namespace sgdcast

@@ -1,0 +1,90 @@
+#include "markov/passage_grid.hpp"
+
+#include "grid/natural_bounds.hpp"
+#include "grid/scout.hpp"
+
+namespace sgdcast {
+namespace {
+
+// Fine between the start and the target, and stretched to hold the paths beyond them.
+Grid guessed_grid(Box paths, View start, View goal, const GridOptions& options) {
+  Grid grid = first_grid(paths, options);
+  double distance = 0;
+  for (size_t i = 0; i < start.size(); ++i) distance += square(goal[i] - start[i]);
+  // Paths that run away would spend all the cells. Widening finds out whether the far field matters.
+  const double reach = start.size() > 1 && distance > 0 ? 15 * std::sqrt(distance) : inf;
+  for (size_t i = 0; i < start.size(); ++i)
+    paths[i] = {std::max(paths[i][0], start[i] - reach), std::min(paths[i][1], start[i] + reach)};
+  for (size_t i = 0; i < start.size(); ++i) {
+    const double centre = (start[i] + goal[i]) / 2;
+    const double width = paths[i][1] - paths[i][0];
+    const double scale =
+        2 * std::max({std::abs(goal[i] - start[i]), std::min(width / 4, std::sqrt(distance)), 1e-3 * width});
+    const size_t cells = grid.axes[i].cells;
+    grid.axes[i] = Axis::stretched(std::min(paths[i][0], centre - 0.4 * scale),
+                                   std::max(paths[i][1], centre + 0.4 * scale), centre, scale);
+    grid.axes[i].cells = options.cells.empty()
+                             ? std::max(cells, ceil_size(cells / 3.0 * (grid.axes[i].high - grid.axes[i].low)))
+                             : cells;
+  }
+  return grid;
+}
+
+// The nearest point of the target on the start's side of the bounds; empty if there is none.
+Vector reachable_goal(const Condition& target, const DensityProblem& problem, const Box& box,
+                      const std::vector<NaturalBound>& bounds) {
+  Box limits(box.size(), {-1e300, 1e300});
+  for (const NaturalBound& bound : bounds) {
+    limits[bound.axis][bound.side] =
+        bound.place + (bound.is_remote ? 1e-9 : -1e-9) * (problem.start[bound.axis] - bound.place);
+  }
+  try {
+    return scout_target(target, problem, box, limits);
+  } catch (const InputError&) {
+    return {};
+  }
+}
+
+// A natural bound that traps paths absorbs them. One that they approach only slowly is put infinitely far away, on a
+// logarithmic axis, and widening decides how near it they get.
+void follow_bounds(Grid& grid, const std::vector<NaturalBound>& bounds, View start, View goal,
+                   const GridOptions& options) {
+  for (const NaturalBound& bound : bounds) {
+    Axis& axis = grid.axes[bound.axis];
+    const double inward = bound.side == 0 ? 1 : -1;
+    const double width = axis.edge(1) - axis.edge(0);
+    const double to_start = inward * (start[bound.axis] - bound.place);
+    const double to_goal = inward * (goal[bound.axis] - bound.place);
+    const bool is_guessed = options.bounds.empty();
+    if (!is_guessed && std::abs(axis.edge(bound.side) - bound.place) > 1e-6 * width) continue;
+    const double nearest = std::min(to_start, to_goal);
+    const bool is_slow = bound.is_remote || (grid.dimension() == 1 && !bound.traps);
+    if (is_guessed && is_slow && nearest > 1e-6 * width &&
+        std::ranges::count(bounds, bound.axis, &NaturalBound::axis) == 1) {
+      const double far = axis.edge(1 - bound.side);
+      axis = {.cells = axis.cells, .centre = bound.place, .scale = nearest, .lean = inward};
+      std::tie(axis.low, axis.high) = std::minmax({-3 * inward, axis.to_coordinate(far)});
+    } else {
+      end_at(grid, bound);
+    }
+    if (bound.traps) axis.walls[bound.side] = Wall::absorbing;
+  }
+}
+
+}  // namespace
+
+std::optional<PassageGrid> first_passage_grid(const DriftDiffusion& model, const DensityProblem& problem,
+                                              const Condition& target, const GridOptions& options, bool is_diffusion) {
+  const Box box = options.bounds.empty() ? scout_paths(model, problem, problem.times.back(), target) : options.bounds;
+  Vector goal = scout_target(target, problem, box, options.bounds);
+  const std::vector<NaturalBound> natural = options.walls.empty() && is_diffusion
+                                                ? natural_bounds(first_grid(box, options), model, problem)
+                                                : std::vector<NaturalBound>();
+  if (options.bounds.empty() && !natural.empty()) goal = reachable_goal(target, problem, box, natural);
+  if (goal.empty()) return std::nullopt;
+  Grid grid = options.bounds.empty() ? guessed_grid(box, problem.start, goal, options) : first_grid(box, options);
+  follow_bounds(grid, natural, problem.start, goal, options);
+  return PassageGrid{std::move(grid), std::move(goal)};
+}
+
+}  // namespace sgdcast
