@@ -5,6 +5,7 @@
 #include "advice/study.hpp"
 #include "core/names.hpp"
 #include "output/facts.hpp"
+#include "problem/data.hpp"
 #include "problem/readers.hpp"
 #include "run.hpp"
 
@@ -25,7 +26,7 @@ AdviceRequest completed(AdviceRequest request) {
   return request;
 }
 
-Setup read_data_file(const AdviceRequest& request, bool standardize) {
+Setup read_raw_data(const AdviceRequest& request) {
   const Names allowed{"model.features", "model.separator", "model.decimal", "model.header"};
   Problem given = Problem::from_text("");
   for (const auto& [key, value] : request.data_keys) {
@@ -37,7 +38,6 @@ Setup read_data_file(const AdviceRequest& request, bool standardize) {
   source.root.put("model.kind", Node::of("least_squares"));
   source.root.put("model.data", Node::of(request.data.string()));
   if (!request.target.empty()) source.root.put("model.target", Node::of(request.target));
-  source.root.put("model.standardize", Node::of_flag(standardize));
   source.root.put("question.kind", Node::of("stability"));
   try {
     return read_setup(source);
@@ -48,6 +48,22 @@ Setup read_data_file(const AdviceRequest& request, bool standardize) {
     const std::string reason(message.substr(message.starts_with(prefix) ? prefix.size() : 0));
     throw InputError(reason + (reason.find("model.") == std::string::npos ? "" : " (with --set KEY=VALUE)"));
   }
+}
+
+// As `standardize = true` would have read it.
+Setup standardized(Setup setup) {
+  Dataset data = setup.model_as<LeastSquares>()->data();
+  data.feature_names.pop_back();  // The intercept.
+  Matrix features(data.inputs.rows, data.feature_names.size());
+  for (size_t i = 0; i < features.rows; ++i)
+    std::copy_n(data.inputs.row(i).begin(), features.columns, features.row(i).begin());
+  standardise(features);
+  data.inputs = std::move(features);
+  setup.model = std::make_shared<LeastSquares>(std::move(data), true);
+  Node resolved = parse_toml(setup.resolved, "advise");
+  resolved.put("model.standardize", Node::of_flag(true));
+  setup.resolved = write_toml(resolved);
+  return setup;
 }
 
 // Asks about data that is already loaded. The rest of the problem is read from text, just as `run` would read it.
@@ -129,15 +145,16 @@ Group timed(Part part) {
 Result study_data(Study study) {
   const auto model_of = [](const Setup& setup) { return std::static_pointer_cast<const LeastSquares>(setup.model); };
   poll(study.observer("reading"), 0);
-  const Setup loaded = read_data_file(study.request, !study.request.raw);
-  if (advice::starting_loss(*model_of(loaded)) < 1e-200)
+  const Setup raw = read_raw_data(study.request);
+  if (advice::starting_loss(*model_of(raw)) < 1e-200)
     throw InputError(
         "the target is zero in every row, so there is nothing to learn; name another column as the target");
-  study.effort = advice::choose_effort(*model_of(loaded), study.request.steps, study.request.batch_size);
   poll(study.observer("reading"), 0.5);
-  const auto other = model_of(read_data_file(study.request, study.request.raw));
-  study.raw = study.request.raw ? model_of(loaded) : other;
-  study.standardized = study.request.raw ? other : model_of(loaded);
+  const Setup scaled = standardized(raw);
+  const Setup& loaded = study.request.raw ? raw : scaled;
+  study.effort = advice::choose_effort(*model_of(loaded), study.request.steps, study.request.batch_size);
+  study.raw = model_of(raw);
+  study.standardized = model_of(scaled);
 
   const Group limits = timed([&] { return advice::limits(study); });
   const double max_rate = value_of(limits, "max_rate");

@@ -8,10 +8,13 @@
 #include "problem/csv_layout.hpp"
 #include "problem/csv_number.hpp"
 #include "problem/csv_records.hpp"
+#include "problem/csv_screen.hpp"
 #include "problem/text_file.hpp"
 
 namespace sgdcast {
 namespace {
+
+constexpr size_t head_size = 2U << 20U;  // Of a large file, for its preview.
 
 // What the cells of one column say about its decimal mark and its kind.
 struct Survey {
@@ -55,8 +58,10 @@ class Reader {
         layout_(find_layout(text, separator_, options.header)),
         surveys_(std::max(layout_.width, layout_.header.size())) {}
 
+  char separator() const { return separator_; }
+
   DataTable read(size_t further_lines = 0) {
-    const size_t lines = std::ranges::count(text_, '\n');
+    const size_t lines = count_of('\n', text_);
     if ((lines + further_lines) * surveys_.size() > max_data_cells) {
       throw TableTooLarge(fmt::format("{} lines of {} columns are over the limit of {} cells; use a sample of the rows",
                                       lines + further_lines, surveys_.size(), max_data_cells));
@@ -202,21 +207,53 @@ class Reader {
   DataTable table_;
 };
 
+// The table of the decoded head and of the lines that begin at these places in the rest, but for any within quotes.
+std::optional<DataTable> with_lines(const std::string& head, std::string_view rest, std::span<const size_t> places,
+                                    const CsvOptions& options) try {
+  const size_t head_lines = count_of('\n', head);
+  std::vector<size_t> numbers;
+  std::string later;
+  for (size_t k = 0, number = head_lines + 1, quotes = 0; k < places.size(); ++k) {
+    const std::string_view between = rest.substr(0, places[k]).substr(k == 0 ? 0 : places[k - 1]);
+    number += count_of('\n', between);
+    quotes += count_of('"', between);
+    const std::string_view line = rest.substr(places[k], rest.find('\n', places[k]) - places[k]);
+    if (later.size() + line.size() > 8 * head_size || quotes % 2 != 0 || count_of('"', line) % 2 != 0) continue;
+    numbers.push_back(number);
+    later.append(line).push_back('\n');
+  }
+  later = decode_text(std::move(later));
+  if (numbers.empty() || count_of('\n', later) != numbers.size()) return std::nullopt;
+  const std::string sample = head + later;
+  DataTable table = Reader(sample, options).read();
+  for (size_t& line : table.lines) line = line > head_lines ? numbers[line - head_lines - 1] : line;
+  return table;
+} catch (const InputError&) {
+  return std::nullopt;
+}
+
 }  // namespace
 
-void refuse_oversized_csv(std::string_view bytes, const CsvOptions& options) {
-  constexpr size_t head_size = 4U << 20U;
-  if (bytes.size() < 2 * head_size) return;
+std::optional<DataTable> preview_csv(std::string_view bytes, const CsvOptions& options,
+                                     const std::function<std::vector<size_t>(const DataTable&)>& label_columns) try {
+  if (bytes.size() < 4 * head_size) return std::nullopt;
   size_t cut = bytes.rfind('\n', head_size) + 1;
   if (cut == 0) cut = head_size;
   if (bytes[cut] == '\0' && cut % 2 == 1) ++cut;  // The rest of a line end in UTF-16.
-  try {
-    Reader(decode_text(std::string(bytes.substr(0, cut))), options).read(std::ranges::count(bytes.substr(cut), '\n'));
-  } catch (const TableTooLarge&) {
-    throw;
-  } catch (const InputError&) {  // It may come of the cut, so the whole file decides.
-    return;
-  }
+  const std::string_view rest = bytes.substr(cut);
+  const std::string sample = decode_text(std::string(bytes.substr(0, cut)));
+  Reader head(sample, options);
+  DataTable table = head.read(count_of('\n', rest));
+
+  if (!sample.ends_with('\n')) return std::nullopt;
+  const std::vector<size_t> suspects = suspect_lines(rest, head.separator(), label_columns(table));
+  table = with_lines(sample, rest, suspects, options).value_or(std::move(table));
+  for (Column& column : table.columns) column.fault.clear();
+  return table;
+} catch (const TableTooLarge&) {
+  throw;
+} catch (const InputError&) {  // It may come of the cut, so the whole file decides.
+  return std::nullopt;
 }
 
 DataTable parse_csv(std::string_view text, const CsvOptions& options) { return Reader(text, options).read(); }

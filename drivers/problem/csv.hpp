@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -11,6 +12,7 @@ namespace sgdcast {
 constexpr size_t max_data_bytes = size_t{256} << 20U;
 constexpr size_t max_data_cells = 30'000'000;
 constexpr size_t max_labels = 1000;
+constexpr double largest_value = 1e50;
 
 struct Column {
   std::string name;
@@ -31,11 +33,14 @@ struct CsvOptions {
   char separator = 0;                     ///< 0: recognised.
   char decimal = 0;                       ///< 0: recognised, column by column.
   std::optional<bool> header;             ///< Whether a row of names stands above the data. Unset: recognised.
-  size_t most_features = max_data_cells;  ///< For `refuse_oversized_csv`.
+  size_t most_features = max_data_cells;  ///< For `preview_csv`.
 };
 
-/// Throws InputError if the first rows and the line count of a large file, not yet decoded, show it to be past a limit.
-void refuse_oversized_csv(std::string_view bytes, const CsvOptions& options);
+/// For a large file, not yet decoded: its first rows, and those later ones that may be past the limit on values, or on
+/// labels in the columns that `label_columns` picks from the first rows. Columns have no faults. Throws InputError only
+/// if the first rows and the line count show the table to be past a limit on its size.
+std::optional<DataTable> preview_csv(std::string_view bytes, const CsvOptions& options,
+                                     const std::function<std::vector<size_t>(const DataTable&)>& label_columns);
 
 /// Reads decoded text as people and spreadsheets save it. Throws InputError, naming the line.
 DataTable parse_csv(std::string_view text, const CsvOptions& options = {});

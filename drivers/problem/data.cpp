@@ -46,16 +46,38 @@ class Selection {
     choose_features();
   }
 
-  LoadedData finish(const std::filesystem::path& folder) {
-    std::vector<size_t> used = features_;
-    used.insert(used.end(), targets_.begin(), targets_.end());
-    for (const size_t j : used) {
+  /// Nothing if there is no choice to be made from this table, which as a sample may not be the file's fault.
+  static std::optional<Selection> of_sample(const Section& model, Setup& setup, DataTable sample) try {
+    return Selection(model, setup, std::move(sample));
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+
+  std::vector<size_t> label_columns() const {
+    return table_.columns[targets_[0]].is_text ? targets_ : std::vector<size_t>();
+  }
+
+  void check_columns() const {
+    for (const size_t j : label_columns()) {
+      const Column& column = table_.columns[j];
+      if (column.labels.size() > max_labels) {
+        model_.fail("target",
+                    fmt::format("the target column {} has over {} different labels, the limit; merge some, or {}",
+                                printable(column.name), max_labels, other_target()));
+      }
+    }
+    for (const size_t j : used_columns()) {
       if (!table_.columns[j].fault.empty()) model_.fail("data", table_.columns[j].fault);
     }
+  }
+
+  LoadedData finish(const std::filesystem::path& folder) {
+    check_columns();
+    const std::vector<size_t> used = used_columns();
     const size_t training_rows = table_.lines.size();
     keep_complete_rows(used, 0, training_rows, "data");
     if (model_.has("test_data")) {
-      append_rows(table_, read_table(model_, "test_data", folder, setup_), used, model_);
+      append_rows(table_, read_table(model_, "test_data", folder, setup_, test_screen()), used, model_);
       keep_complete_rows(used, training_rows, table_.lines.size(), "test_data");
     }
     drop_constant_features();
@@ -79,6 +101,22 @@ class Selection {
   }
 
  private:
+  std::vector<size_t> used_columns() const {
+    std::vector<size_t> used = features_;
+    used.insert(used.end(), targets_.begin(), targets_.end());
+    return used;
+  }
+
+  Screen test_screen() const {
+    return {[](const DataTable&) { return std::vector<size_t>(); },
+            [this](const DataTable& sample) {
+              for (const size_t j : used_columns()) {
+                const Column& other = sample.columns[find_column(sample, table_.columns[j].name, model_, "test_data")];
+                if (!other.fault.empty()) model_.fail("test_data", other.fault);
+              }
+            }};
+  }
+
   void choose_targets() {
     if (model_.has("target")) {
       for (const std::string& name : model_.texts("target"))
@@ -94,11 +132,6 @@ class Selection {
       const Column& column = table_.columns[j];
       if (is_empty(column))
         model_.fail("target", fmt::format("the target column {} is empty; {}", printable(column.name), other_target()));
-      if (column.labels.size() > max_labels && setup_.model_kind == "network") {
-        model_.fail("target",
-                    fmt::format("the target column {} has over {} different labels, the limit; merge some, or {}",
-                                printable(column.name), max_labels, other_target()));
-      }
       if (column.is_text && (targets_.size() > 1 || setup_.model_kind != "network")) {
         model_.fail("target", fmt::format("the target column {} holds text such as \"{}\"; {}", printable(column.name),
                                           printable(column.labels[0]), other_target()));
@@ -193,6 +226,8 @@ class Selection {
   Names dropped_;
 };
 
+}  // namespace
+
 void standardise(Matrix& x) {
   const Vector share(x.rows, 1.0 / x.rows);
   for (int pass = 0; pass < 2; ++pass) {
@@ -208,12 +243,18 @@ void standardise(Matrix& x) {
   }
 }
 
-}  // namespace
-
 Names data_keys() { return {"data", "target", "features", "standardize", "separator", "decimal", "header", "columns"}; }
 
 LoadedData read_data(const Section& model, const std::filesystem::path& folder, Setup& setup) {
-  LoadedData data = Selection(model, setup, read_table(model, "data", folder, setup)).finish(folder);
+  const Screen screen{[&](const DataTable& head) {
+                        const auto selection = Selection::of_sample(model, setup, head);
+                        return selection ? selection->label_columns() : std::vector<size_t>();
+                      },
+                      [&](DataTable sample) {
+                        if (const auto selection = Selection::of_sample(model, setup, std::move(sample)))
+                          selection->check_columns();
+                      }};
+  LoadedData data = Selection(model, setup, read_table(model, "data", folder, setup, screen)).finish(folder);
   if (model.flag("standardize", false)) standardise(data.rows.inputs);
   return data;
 }

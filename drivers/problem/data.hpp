@@ -13,6 +13,9 @@ struct LoadedData {
   std::string target_name;          ///< Of the first.
 };
 
+/// Centres each column and divides it by its standard deviation.
+void standardise(Matrix& x);
+
 /// The keys that `read_data` reads, but for test_data.
 Names data_keys();
 

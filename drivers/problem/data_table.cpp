@@ -26,6 +26,16 @@ std::string folded(std::string_view name) {
   return out;
 }
 
+DataTable with_huge_values_marked(DataTable table) {
+  for (Column& column : table.columns) {
+    const auto huge = std::ranges::find_if(column.values, [](double x) { return std::abs(x) > largest_value; });
+    if (huge == column.values.end() || !column.fault.empty()) continue;
+    column.fault = fmt::format("line {}: {} in column {} is beyond 1e50; rescale the column, or empty the cell",
+                               table.lines[huge - column.values.begin()], *huge, printable(column.name));
+  }
+  return table;
+}
+
 DataTable table_from_array(const Section& model, const std::string& key, Setup& setup) {
   const Matrix values = model.matrix(key);
   if (values.values.size() > max_data_cells)
@@ -46,7 +56,7 @@ DataTable table_from_array(const Section& model, const std::string& key, Setup& 
 }
 
 DataTable table_from_file(const Section& model, const std::string& key, const std::filesystem::path& folder,
-                          Setup& setup) {
+                          Setup& setup, const Screen& screen) {
   std::string written = model.text(key);
   std::error_code ignored;
   if (!std::filesystem::exists(folder / written, ignored)) {
@@ -64,24 +74,28 @@ DataTable table_from_file(const Section& model, const std::string& key, const st
   if (model.has("header")) options.header = model.flag("header", true);
   if (setup.model_kind == "least_squares" && !model.has("features")) options.most_features = max_features;
   std::string prefix;
-  try {
-    const std::string bytes = read_file(path, max_data_bytes);
-    prefix = printable(written, 300) + ": ";
-    refuse_oversized_csv(bytes, options);
-    DataTable table = parse_csv(decode_text(bytes), options);
-    setup.attributes[key + "_checksum"] = checksum(bytes);  // Last, so that a refusal does not wait for it.
-    for (Column& column : table.columns) column.fault.insert(0, column.fault.empty() ? "" : prefix);
-    if (!table.skipped_lines.empty()) {
-      setup.warnings.push_back(
-          {"dropped_rows",
-           fmt::format(
-               "{}skipped {}, which read as totals, notes or headings rather than data; check that this is right.",
-               prefix, line_list(table.skipped_lines))});
+  const auto blamed_on_key = [&](const auto& action) {
+    try {
+      return action();
+    } catch (const InputError& error) {
+      model.fail(key, prefix + error.what());
     }
-    return table;
-  } catch (const InputError& error) {
-    model.fail(key, prefix + error.what());
+  };
+  const std::string bytes = blamed_on_key([&] { return read_file(path, max_data_bytes); });
+  prefix = printable(written, 300) + ": ";
+  if (auto sample = blamed_on_key([&] { return preview_csv(bytes, options, screen.label_columns); }))
+    screen.check(with_huge_values_marked(std::move(*sample)));
+  DataTable table = blamed_on_key([&] { return parse_csv(decode_text(bytes), options); });
+  setup.attributes[key + "_checksum"] = checksum(bytes);  // Last, so that a refusal does not wait for it.
+  for (Column& column : table.columns) column.fault.insert(0, column.fault.empty() ? "" : prefix);
+  if (!table.skipped_lines.empty()) {
+    setup.warnings.push_back(
+        {"dropped_rows",
+         fmt::format(
+             "{}skipped {}, which read as totals, notes or headings rather than data; check that this is right.",
+             prefix, line_list(table.skipped_lines))});
   }
+  return table;
 }
 
 }  // namespace
@@ -92,16 +106,11 @@ std::string line_list(std::span<const size_t> lines) {
   return (lines.size() > 1 ? "lines " : "line ") + listed(some, ", ") + (lines.size() > some.size() ? ", ..." : "");
 }
 
-DataTable read_table(const Section& model, const std::string& key, const std::filesystem::path& folder, Setup& setup) {
+DataTable read_table(const Section& model, const std::string& key, const std::filesystem::path& folder, Setup& setup,
+                     const Screen& screen) {
   const bool is_array = model.has(key, Node::Kind::list) || model.has(key, Node::Kind::matrix);
-  DataTable table = is_array ? table_from_array(model, key, setup) : table_from_file(model, key, folder, setup);
-  for (Column& column : table.columns) {
-    const auto huge = std::ranges::find_if(column.values, [](double x) { return std::abs(x) > 1e50; });
-    if (huge == column.values.end() || !column.fault.empty()) continue;
-    column.fault = fmt::format("line {}: {} in column {} is beyond 1e50; rescale the column, or empty the cell",
-                               table.lines[huge - column.values.begin()], *huge, printable(column.name));
-  }
-  return table;
+  return with_huge_values_marked(is_array ? table_from_array(model, key, setup)
+                                          : table_from_file(model, key, folder, setup, screen));
 }
 
 size_t find_column(const DataTable& table, const std::string& name, const Section& model, std::string_view key) {

@@ -105,6 +105,16 @@ std::string decode_text(std::string bytes) {
   return std::move(*text);
 }
 
+std::size_t count_of(char wanted, std::string_view text) {
+  std::size_t total = 0;
+  for (std::size_t first = 0; first < text.size(); first += 240) {  // Counts that fit a byte vectorise far better.
+    unsigned char count = 0;
+    for (const char c : text.substr(first, 240)) count += c == wanted ? 1 : 0;
+    total += count;
+  }
+  return total;
+}
+
 std::string checksum(std::string_view bytes) {
   boost::crc_32_type crc;
   crc.process_bytes(bytes.data(), bytes.size());

@@ -13,6 +13,8 @@ std::string read_file(const std::filesystem::path& path, std::size_t limit);
 /// Throws InputError for what is not text.
 std::string decode_text(std::string bytes);
 
+std::size_t count_of(char wanted, std::string_view text);
+
 /// "crc32:" and eight hexadecimal digits.
 std::string checksum(std::string_view bytes);
 

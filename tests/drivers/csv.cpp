@@ -164,7 +164,9 @@ TEST_CASE("a fault in the classes or in the test file is put down to its place")
 
 TEST_CASE("a large file is judged from its first rows, and only on its size") {
   const auto judged = [](const std::string& text, size_t features) {
-    return refusal([&] { refuse_oversized_csv(text, {.most_features = features}); });
+    return refusal([&] {
+      preview_csv(text, {.most_features = features}, [](const DataTable&) { return std::vector<size_t>(); });
+    });
   };
   std::string text = "a,b,c,constant,y\n";
   while (text.size() < 9'000'000) text += "1000000.5,1000000.5,2000000.5,7,3\n2000000.5,2000000.5,3000000.5,7,4\n";
@@ -172,6 +174,23 @@ TEST_CASE("a large file is judged from its first rows, and only on its size") {
   CHECK_MENTIONS(judged(text, 2), "it has 3 features");
   CHECK_MENTIONS(judged("\xe9" + text + std::string(6'000'000, '\n'), 3), "over the limit of 30000000 cells");
   CHECK(judged(text.insert(1000, "\n\""), 2).empty());
+}
+
+TEST_CASE("the preview of a large file holds its late labels and huge values, on their own lines") {
+  const std::string filler = "0.123456789012345678,2.5e+01,ab3e77,cat\r\n";
+  std::string text = "a,b,note,y\r\n";
+  for (int k = 0; k < 220'000; ++k) text += filler;
+  text += "1,2,\"a note\r\n5,6e70,x,inside\r\n\",cat\r\n" + filler + "1,2,x,dog\r\n" + filler + "1,-2E+60,x,cat\r\n";
+  text += std::string(52, '1') + ",1e49,x,cat";
+  const DataTable sample =
+      preview_csv(text, {}, [](const DataTable&) { return std::vector<size_t>{3}; }).value_or(DataTable());
+  REQUIRE(sample.columns.size() == 4);
+  CHECK(sample.lines.size() < 60'000);
+  CHECK(std::vector(sample.lines.end() - 3, sample.lines.end()) == std::vector<size_t>{220'006, 220'008, 220'009});
+  CHECK(sample.columns[3].labels == std::vector<std::string>{"cat", "dog"});
+  CHECK(std::ranges::max(sample.columns[1].values) == 1e49);
+  CHECK(std::ranges::min(sample.columns[1].values) == -2e60);
+  CHECK_MENTIONS(refusal([&] { loaded(text, "target = 'b'\nfeatures = ['a']"); }), "line 220009: 1.1111");
 }
 
 TEST_CASE("what is left out is named in a warning") {
