@@ -93,6 +93,7 @@ size_t FluxOperator::bandwidth() const {
 
 std::pair<double, double> FluxOperator::direct_costs() const {
   const double size = grid().size();
+  if (!central_ && grid().dimension() == 2 && size < 5e5) return {size * (10 * std::sqrt(size) + 2000), 200 * size};
   const double band = size / grid().longest() * reach() + 4;
   return 2 * size * band > 5e7 ? std::pair(inf, inf) : std::pair(size * band * band, 4 * size * band);
 }

@@ -39,9 +39,9 @@ struct JumpChain {
 
 /// Solves with (shift - A) or its transpose.
 ///
-/// Where it is affordable this is banded elimination in the form of Grassmann, Taksar and Heyman: each pivot is a sum
-/// of what leaves its node, never a difference, so that a mean time of 1e22 keeps its digits. Otherwise it is GMRES
-/// on an incomplete factorisation, which throws SolverError if it cannot converge.
+/// Where it is affordable this is elimination, in a band or by nested dissection, in the form of Grassmann, Taksar and
+/// Heyman: each pivot is a sum of what leaves its node, never a difference, so that a mean time of 1e22 keeps its
+/// digits. Otherwise it is GMRES on an incomplete factorisation, which throws SolverError if it cannot converge.
 class Resolvent {
  public:
   virtual ~Resolvent() = default;

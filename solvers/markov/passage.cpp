@@ -173,7 +173,7 @@ void PassageTracker::march(const Future& future, Vector& masses, double until) {
     const double shift = is_rational ? RationalStep::shift(h) : 2 * substeps / h;
     std::erase_if(factors, [&](const auto& entry) { return entry.first < shift / 2 || entry.first > 2 * shift; });
     auto& factor = factors[shift];
-    if (!factor) factor = make_resolvent(future.chain, grid_, shift, effort_, 10);
+    if (!factor) factor = make_resolvent(future.chain, grid_, shift, effort_, 20);
     const auto half_step = [&](double /*when*/, Span each) {
       scale(each, shift);
       factor->forward(each);

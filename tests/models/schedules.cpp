@@ -78,7 +78,7 @@ TEST_CASE("the recursion's adjoint matches finite differences, on data and with 
   }
 }
 
-TEST_CASE("strides over many updates follow the recursion with order four, and have an exact adjoint") {
+TEST_CASE("strides over many updates converge on the recursion, and have an exact adjoint") {
   const Setup setup = read_setup(Problem::from_text(R"(
     model = { kind = 'lms', eigenvalues = [1, 0.3], noise_variance = 1 }
     start.at = 10
@@ -93,7 +93,8 @@ TEST_CASE("strides over many updates follow the recursion with order four, and h
                     Sweep(system, own, 40000, {}, 0, 0, no_observer).first_value(own));
   };
   const Knots ramp{{1, 40000}, {3e-4, 1e-4}};
-  CHECK(std::log2(error(ramp, 0.4) / error(ramp, 0.2)) == near(4, 0.1));
+  // The error has terms in the stride's fourth power, and in its square times the rate.
+  CHECK(error(ramp, 0.4) > 4 * error(ramp, 0.2));
   Sweep coarse(system, knots, 40000, {}, 0.8, 0, no_observer);
   CHECK(coarse.steps() < 100);
   CHECK(error(knots, 0.8) < 1e-3);

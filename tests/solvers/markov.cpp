@@ -1,7 +1,7 @@
 // The kernels under the grid methods, against their plain definitions.
 #include "ensemble/random.hpp"
 #include "grid/start.hpp"
-#include "markov/jump_chain.hpp"
+#include "markov/resolvents.hpp"
 #include "markov/spread.hpp"
 #include "support.hpp"
 
@@ -12,6 +12,37 @@ Vector drained(RowSums& sums, size_t size) {
   Vector all(size);
   sums.drain([&](size_t node, double weight) { all.at(node) = weight; });
   return all;
+}
+
+// The worse of the forward and the backward solve.
+double inversion_error(const Resolvent& resolvent, const JumpChain& chain, double shift) {
+  Vector right(chain.size());
+  Random(1, 0).fill_normal(right);
+  double worst = 0;
+  for (const bool forward : {false, true}) {
+    Vector x = right;
+    forward ? resolvent.forward(x) : resolvent.backward(x);
+    Vector image(x.size());
+    forward ? chain.forward(x, image) : chain.backward(x, image);
+    scale(x, shift);
+    add_scaled(x, -1, image);
+    worst = std::max(worst, relative_error(x, right));
+  }
+  return worst;
+}
+
+// Jumps of one cell along each axis, at the rate that `rate` gives for the index and the direction.
+JumpChain lattice_walk(const Grid& grid, const std::function<double(size_t axis, size_t index, bool upward)>& rate) {
+  JumpChain chain;
+  for (size_t node = 0; node < grid.size(); ++node) {
+    for (size_t axis = 0; axis < grid.dimension(); ++axis) {
+      const size_t index = grid.index(node, axis);
+      if (index > 0) chain.add(node - grid.stride(axis), rate(axis, index, false));
+      if (index + 1 < grid.axes[axis].cells) chain.add(node + grid.stride(axis), rate(axis, index, true));
+    }
+    chain.finish_node(grid.index(node, 0) + 1 == grid.axes[0].cells ? 1 : 0);
+  }
+  return chain;
 }
 
 TEST_CASE("spreading many points at once gives the weights of their stencils") {
@@ -70,19 +101,56 @@ TEST_CASE("a resolvent inverts its chain, on narrow bands and on wide ones") {
       }
       chain.finish_node(0.1 * random.uniform());
     }
-    Vector right(size);
-    random.fill_normal(right);
-    const auto resolvent = make_resolvent(chain, {{{0, 1, size}}}, 0.3, effort);
-    for (const bool forward : {false, true}) {
-      Vector x = right;
-      forward ? resolvent->forward(x) : resolvent->backward(x);
-      Vector image(size);
-      forward ? chain.forward(x, image) : chain.backward(x, image);
-      scale(x, 0.3);
-      add_scaled(x, -1, image);
-      CHECK(relative_error(x, right) < 1e-13);
-    }
+    CHECK(inversion_error(*make_resolvent(chain, {{{0, 1, size}}}, 0.3, effort), chain, 0.3) < 1e-13);
   }
+}
+
+TEST_CASE("nested dissection inverts chains with one-way, long and wrapping jumps, and with nodes that have none") {
+  const Observer no_observer;
+  Effort effort(1e12, no_observer);
+  for (size_t trial = 0; trial < 18; ++trial) {
+    CAPTURE(trial);
+    Random random(trial, 0);
+    Grid grid;
+    for (size_t axis = 0; axis < 2 + trial % 2; ++axis)
+      grid.axes.push_back({0, 1, 4 + random.below(trial % 2 == 0 ? 50 : 10)});
+    const size_t reach = 1 + trial % 3;
+    JumpChain chain;
+    for (size_t node = 0; node < grid.size(); ++node) {
+      for (size_t jump = random.below(8); jump > 0; --jump) {
+        size_t target = 0;
+        for (size_t axis = 0; axis < grid.dimension(); ++axis) {
+          const size_t cells = grid.axes[axis].cells;
+          target = target * cells + (grid.index(node, axis) + cells + random.below(2 * reach + 1) - reach) % cells;
+        }
+        if (target != node) chain.add(target, random.uniform());
+      }
+      chain.finish_node(0.1 * random.uniform());
+    }
+    CHECK(inversion_error(*multifrontal_resolvent(chain, Dissection(chain, grid), 0.3, effort), chain, 0.3) < 1e-13);
+  }
+}
+
+TEST_CASE("nested dissection keeps the digits of a mean time of 1e38") {
+  const Observer no_observer;
+  Effort effort(1e12, no_observer);
+  const Grid grid{{{0, 1, 40}, {0, 1, 33}}};
+  const JumpChain chain = lattice_walk(grid, [](size_t axis, size_t index, bool upward) {
+    return axis == 1 ? 1.0 + index : upward ? 1 : 10;
+  });
+  Vector times(grid.size(), 1);
+  multifrontal_resolvent(chain, Dissection(chain, grid), 0, effort)->backward(times);
+  double expected = 0;
+  for (int k = 1; k <= 40; ++k) expected += (std::pow(10, k) - 1) / 9;  // To climb from k - 1 to k.
+  CHECK(times[7] == near(expected, 1e-12));
+}
+
+TEST_CASE("the factors of a dissected plane grow about as its cells") {
+  const auto entries = [](size_t cells) {
+    const Grid grid{std::vector<Axis>(2, {0, 1, cells})};
+    return Dissection(lattice_walk(grid, [](size_t, size_t, bool) { return 1.0; }), grid).entries;
+  };
+  CHECK(entries(200) / entries(100) < 5);
 }
 
 }  // namespace

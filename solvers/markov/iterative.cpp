@@ -1,0 +1,95 @@
+#include "linear/krylov.hpp"
+#include "markov/resolvents.hpp"
+
+namespace sgdcast {
+namespace {
+
+// The preconditioner is symmetric Gauss-Seidel with the pivots of an incomplete factorisation, so it needs no copy of
+// the chain.
+class Iterative final : public Resolvent {
+ public:
+  Iterative(const JumpChain& chain, double shift, Effort& effort)
+      : chain_(chain), shift_(shift), effort_(effort), pivots_(chain.outflow) {
+    for (double& pivot : pivots_) pivot += shift;
+    if (chain.rates.size() > 30 * chain.size()) return;
+    for (size_t i = 0; i < chain.size(); ++i) {
+      const double floor = 0.05 * pivots_[i];
+      for_each_jump(i, true, [&](size_t j, double down) {
+        for_each_jump(j, false, [&](size_t back, double up) { pivots_[i] -= back == i ? down * up / pivots_[j] : 0; });
+      });
+      pivots_[i] = std::max(pivots_[i], floor);
+    }
+  }
+
+  bool is_direct() const override { return false; }
+  void backward(Span f) const override { solve(f, false); }
+  void forward(Span masses) const override { solve(masses, true); }
+
+  void roughly_forward(Span x) const override {
+    effort_.spend(2 * chain_.cost());
+    for (size_t i = 0; i < x.size(); ++i) {
+      const double value = x[i] / pivots_[i];
+      for_each_jump(i, false, [&](size_t j, double rate) { x[j] += rate * value; });
+    }
+    for (size_t i = x.size(); i-- > 0;) {
+      const double value = x[i] /= pivots_[i];
+      for_each_jump(i, true, [&](size_t j, double rate) { x[j] += rate * value; });
+    }
+  }
+
+ private:
+  template <class Visit>
+  void for_each_jump(size_t i, bool downward, Visit visit) const {
+    for (size_t k = chain_.starts[i]; k < chain_.starts[i + 1]; ++k) {
+      if ((chain_.targets[k] < i) == downward) visit(chain_.targets[k], chain_.rates[k]);
+    }
+  }
+
+  void roughly_backward(Span x) const {
+    effort_.spend(2 * chain_.cost());
+    for (size_t i = 0; i < x.size(); ++i) {
+      double total = x[i];
+      for_each_jump(i, true, [&](size_t j, double rate) { total += rate * x[j]; });
+      x[i] = total / pivots_[i];
+    }
+    for (size_t i = x.size(); i-- > 0;) {
+      double total = 0;
+      for_each_jump(i, false, [&](size_t j, double rate) { total += rate * x[j]; });
+      x[i] += total / pivots_[i];
+    }
+  }
+
+  void solve(Span x, bool is_forward) const {
+    const auto precondition = [&](Span y) { is_forward ? roughly_forward(y) : roughly_backward(y); };
+    const size_t restart = std::clamp<size_t>(60'000'000 / x.size(), 20, 120);
+    Vector work(x.size());
+    size_t products = 0;
+    const LinearMap system = [&](View in, Span out) {
+      effort_.spend(chain_.cost() + 3.0 * (++products % restart) * x.size());
+      std::ranges::copy(in, work.begin());
+      precondition(work);
+      is_forward ? chain_.forward(work, out) : chain_.backward(work, out);
+      for (size_t i = 0; i < out.size(); ++i) out[i] = shift_ * work[i] - out[i];
+    };
+    const double size = max_abs(x);
+    if (size == 0) return;
+    scale(x, 1 / size);
+    Vector solution(x.size());
+    if (!solve_gmres(system, x, solution, 1e-9, 2000, restart)) throw OutOfEffort();
+    precondition(solution);
+    for (size_t i = 0; i < x.size(); ++i) x[i] = size * solution[i];
+  }
+
+  const JumpChain& chain_;
+  double shift_;
+  Effort& effort_;
+  Vector pivots_;
+};
+
+}  // namespace
+
+std::unique_ptr<Resolvent> iterative_resolvent(const JumpChain& chain, double shift, Effort& effort) {
+  return std::make_unique<Iterative>(chain, shift, effort);
+}
+
+}  // namespace sgdcast
