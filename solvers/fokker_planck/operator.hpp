@@ -26,6 +26,13 @@ class FluxOperator {
 
   bool has_jumps() const { return coefficients_.interfaces().any(); }
   void apply(View masses, Span out);
+  /// `apply`, with the effort of a term of a series counted.
+  std::function<void(View, Span)> counted_map() {
+    return [this](View masses, Span rate) {
+      effort_.spend(4.0 * rate.size());
+      apply(masses, rate);
+    };
+  }
   double cost() const;
   /// A bound on the size of its eigenvalues.
   double stiffness();

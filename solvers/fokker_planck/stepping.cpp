@@ -3,6 +3,7 @@
 #include <list>
 #include <utility>
 
+#include "fokker_planck/time_probe.hpp"
 #include "linear/chebyshev.hpp"
 #include "markov/crank_nicolson.hpp"
 #include "markov/rational_step.hpp"
@@ -23,8 +24,7 @@ class Doubling : public TimeStepper {
     double total = 0;
     for (const Piece piece : all) {
       op_.set_time(piece.inside(piece.from));
-      // Too few steps would damp a lasting oscillation, and both passes would agree on that.
-      size_t steps = std::max(steps_, ceil_size(std::min(4096.0, op_.frequency() * (piece.to - piece.from) / 3)));
+      size_t steps = std::max(steps_, fewest_steps(piece));
       Vector coarse = masses;
       pass(coarse, piece, steps);
       for (double gap = inf;;) {
@@ -49,6 +49,10 @@ class Doubling : public TimeStepper {
   }
 
  protected:
+  // Too few steps would damp a lasting oscillation, and both passes would agree on that.
+  virtual size_t fewest_steps(Piece piece) {
+    return ceil_size(std::min(4096.0, op_.frequency() * (piece.to - piece.from) / 3));
+  }
   virtual void pass(Span masses, Piece piece, size_t steps) = 0;
 
   FluxOperator& op_;
@@ -63,14 +67,30 @@ class Doubling : public TimeStepper {
 class CrankNicolson final : public Doubling {
  public:
   CrankNicolson(FluxOperator& op, const DriftDiffusion& model, double end, Frames& frames)
-      : Doubling(op, model.breakpoints(0, end), frames, 2.5), depends_on_time_(model.depends_on_time()) {}
-
- private:
-  void pass(Span masses, Piece piece, size_t steps) override {
-    crank_nicolson(op_, depends_on_time_, masses, piece.from, piece.to, 2 * steps);
+      : Doubling(op, model.breakpoints(0, end), frames, 2.5) {
+    if (model.depends_on_time()) probe_.emplace(model, op.grid(), end);
   }
 
-  bool depends_on_time_;
+ private:
+  size_t fewest_steps(Piece piece) override {
+    size_t steps = std::max<size_t>(1, Doubling::fewest_steps(piece));
+    for (size_t k = 0; probe_ && k < steps && steps < 65536;) {
+      const double h = (piece.to - piece.from) / steps;
+      if (probe_->resolves(piece.from + k * h, h)) {
+        ++k;
+      } else {
+        steps *= 2;
+        k *= 2;
+      }
+    }
+    return steps;
+  }
+
+  void pass(Span masses, Piece piece, size_t steps) override {
+    crank_nicolson(op_, probe_.has_value(), masses, piece.from, piece.to, 2 * steps);
+  }
+
+  std::optional<TimeProbe> probe_;  ///< If the model depends on time.
 };
 
 class Rational final : public Doubling {
@@ -119,11 +139,7 @@ class Exponential final : public TimeStepper {
  public:
   Exponential(FluxOperator& op, double stiffness, View times, Frames& frames)
       : series_(
-            [&op](View masses, Span rate) {
-              op.effort().spend(4.0 * rate.size());
-              op.apply(masses, rate);
-            },
-            stiffness,
+            op.counted_map(), stiffness,
             [&frames](View masses) {
               check_bounded(masses);
               frames.watch(masses);
@@ -205,8 +221,9 @@ std::unique_ptr<TimeStepper> make_stepper(TimeIntegrator integrator, FluxOperato
                                           View times, double tolerance, Frames& frames) {
   if (integrator == TimeIntegrator::crank_nicolson)
     return std::make_unique<CrankNicolson>(op, model, times.back(), frames);
-  if (integrator == TimeIntegrator::cvode || model.depends_on_time())
+  if (integrator == TimeIntegrator::cvode || (model.depends_on_time() && op.grid().dimension() == 1))
     return std::make_unique<Cvode>(op, model, times.back(), tolerance, frames);
+  if (model.depends_on_time()) return make_extrapolated_stepper(op, model, times.back(), frames);
   op.set_time(0);
   if (op.grid().dimension() == 1) return std::make_unique<Rational>(op, frames);
   return std::make_unique<Exponential>(op, op.stiffness(), times, frames);

@@ -15,10 +15,15 @@ class TimeStepper {
 
 /// The operator and the frames, which it shows the states in between, must outlive it.
 ///
-/// `automatic` takes CVODES if the model depends on time. Otherwise it takes an exponential: rational (see
-/// RationalStep) where factorising is cheaper, and a Chebyshev series where it is not.
+/// On a line `automatic` takes rational steps (see RationalStep), or CVODES if the model depends on time. In more
+/// dimensions it takes Chebyshev series, and rational steps only where factorising is cheaper.
 std::unique_ptr<TimeStepper> make_stepper(TimeIntegrator integrator, FluxOperator& op, const DriftDiffusion& model,
                                           View times, double tolerance, Frames& frames);
+
+/// For coefficients that move. They are frozen at the middles of one, two and three equal parts of a step, and the
+/// results of the Chebyshev series are extrapolated to order six.
+std::unique_ptr<TimeStepper> make_extrapolated_stepper(FluxOperator& op, const DriftDiffusion& model, double end,
+                                                       Frames& frames);
 
 /// See `crank_nicolson_steps`.
 void crank_nicolson(FluxOperator& op, bool depends_on_time, Span masses, double from, double to, size_t steps);

@@ -16,6 +16,9 @@ class ChebyshevExponential {
   ChebyshevExponential(LinearMap a, double radius, std::function<void(View)> watch, double products = inf)
       : a_(std::move(a)), radius_(radius), watch_(std::move(watch)), products_left_(products) {}
 
+  /// For when the map has changed.
+  void set_radius(double radius) { radius_ = radius; }
+
   struct Progress {
     double error = 0;  ///< An estimate, in the L1 norm.
     double time_left = 0;

@@ -1,4 +1,6 @@
-// Densities that turn, cross a barrier or drain away, against closed forms.
+// Densities that turn, cross a barrier, drain away or follow a moving well, against closed forms.
+#include <fmt/core.h>
+
 #include "support.hpp"
 
 namespace sgdcast::testing {
@@ -37,6 +39,41 @@ TEST_CASE("what absorbing walls leave has the slowest mode's mass and variance, 
   CHECK(values(plane, "fokker_planck", "mass")[0] == near(square(4 / pi) * std::exp(-3 * pi * pi), 0.03));
   for (const Result* result : {&line, &plane})
     CHECK(values(*result, "fokker_planck", "covariance")[0] == near(1 - 8 / (pi * pi), 3e-3));
+}
+
+TEST_CASE("a density follows a moving well, whether it lags or is held to it, and a jump of the well") {
+  for (const double pull : {1.0, 30.0}) {
+    CAPTURE(pull);
+    const Result result = in_plane(
+        fmt::format("drift = ['{0}*(sin(2*t) - x)', 'if(t < 1, 0, 1) - y'], diffusion = [[{0}, 0], [0, '1 + t']]",
+                    pull),
+        "question.times = [2]\nstart = { at = 0, std = 1 }");
+    const double lagging = pull / (pull * pull + 4) * (pull * std::sin(4) - 2 * std::cos(4) + 2 * std::exp(-2 * pull));
+    const Vector& mean = values(result, "fokker_planck", "mean");
+    CHECK(result.warnings.empty());
+    // A normal law that is shifted by d deviations is 0.8 d away.
+    CHECK(0.8 * std::abs(mean[0] - lagging) < 3 * scalar(result, "fokker_planck", "error_estimate"));
+    CHECK(mean[1] == near(1 - std::exp(-1), 1e-4));
+    CHECK(values(result, "fokker_planck", "covariance")[3] == near(2.5 + 0.5 * std::exp(-4), 3e-4));
+  }
+}
+
+TEST_CASE("equal steps do not meet a periodic force in one phase, or pass over a pulse") {
+  const auto mean = [](const std::string& force, const std::string& integrator) {
+    const Result result = in_plane(
+        fmt::format("drift = ['{} - x/50', '-y/50'], diffusion = [[0.02, 0], [0, 0.02]]", force),
+        fmt::format(
+            "question.times = [192]\nstart = {{ at = 0, std = 1 }}\n"
+            "grid = {{ bounds = [[-7, 7], [-7, 7]], cells = 24, tolerance = 0.01 }}\nfokker_planck.integrator = '{}'",
+            integrator));
+    return values(result, "fokker_planck", "mean")[0];
+  };
+  for (const std::string integrator : {"auto", "crank_nicolson"}) {
+    CAPTURE(integrator);
+    CHECK(std::abs(mean("cos(2*pi*t)/50", integrator)) < 0.01);
+    // Its integral is pi/6.
+    CHECK(mean("1/(1 + (4*(t - 171))^6)", integrator) == near(pi / 6 * std::exp(-21.0 / 50), 0.02));
+  }
 }
 
 }  // namespace
