@@ -80,12 +80,21 @@ def compare(runner: Runner) -> bool:
 def scale(runner: Runner) -> None:
     runner.write_data()
     ten = "model.students=10", "model.teachers=10", "question.until=6000"
+    planes = ("grid.cells=100",), ("grid.cells=316",)
     jobs: list[tuple[str, str, tuple[str, ...], tuple[str, ...]]] = [
         ("`exact`, 1e5 and 1e6 modes, 1,000 updates", problems.POWER_LAW, (), ("model.dimension=1e6",)),
         ("`exact`, 60 features, 1e4 and 1e5 updates", problems.WIDE_DATA, (), ("question.until=1e5",)),
+        ("`continuous`, 1e4 and 1e5 modes", problems.CONTINUOUS, (), ("model.dimension=1e5",)),
+        ("stability, 1e5 and 1e6 modes", problems.SPECTRUM, (), ("model.dimension=1e6",)),
+        ("`order_parameters`, times 300 and 3,000", problems.OVERLAPS, (), ("question.until=3000",)),
         ("`simulation`, 1e8 and 1e9 updates", problems.LMS, (), ("question.times=[10000]",)),
         ("`fokker_planck`, 162² and 512² cells", problems.PLANE, ("grid.cells=162",), ("grid.cells=512",)),
         ("`fokker_planck`, 45³ and 96³ cells", problems.SPACE, ("grid.cells=45",), ("grid.cells=96",)),
+        ("`fokker_planck`, 1e4 and 1e5 cells", problems.LINE, ("grid.cells=1e4",), ("grid.cells=1e5",)),
+        ("`fokker_planck`, a drift that moves, 100² and 316² cells", problems.MOVING_PLANE, *planes),
+        ("equilibrium, 100² and 316² cells", problems.EQUILIBRIUM, *planes),
+        ("passage, 100² and 316² cells", problems.PASSAGE, *planes),
+        ("`exact` chain, 100 and 1,000 cells", problems.LINE_CHAIN, ("grid.cells=100",), ("grid.cells=1000",)),
         ("`exact` chain, 32² and 101² cells", problems.PLANE_CHAIN, ("grid.cells=32",), ("grid.cells=101",)),
         ("`optimal`, LMS, 1e5 and 1e6 updates", problems.LMS_SCHEDULE, (), ("question.until=1e6",)),
         (

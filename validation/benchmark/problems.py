@@ -38,6 +38,28 @@ state = ["x", "y", "z"]
 drift = ["-x - 0.2*y", "-y", "-z"]
 diffusion = [[0.4, 0.1, 0], [0.1, 0.3, 0], [0, 0, 0.5]]"""
 
+WELLS = """model = { kind = "diffusion", state = ["x", "y"], drift = ["x - x^3", "0.5*x - y"], diffusion = [[0.3, 0], [0, 0.3]] }
+start = { at = [-1, 0], std = 0.2 }
+grid.bounds = [[-3, 3], [-4, 4]]
+"""
+EQUILIBRIUM = WELLS + 'question = { kind = "equilibrium", methods = ["fokker_planck"] }'
+PASSAGE = WELLS + 'question = { kind = "passage", target = "x > 0.5", methods = ["fokker_planck"] }'
+MOVING_PLANE = PLANE.replace('"-x - 0.3*y"', '"sin(3*t) - x - 0.3*y"')
+
+LINE_CHAIN = """model = { kind = "lms", eigenvalues = [1], noise_variance = 1 }
+rule.learning_rate = 0.1
+start = { at = 1, std = 0.2 }
+question = { kind = "density", times = [20], methods = ["exact"] }
+grid.bounds = [[-3, 3]]"""
+
+SPECTRUM = """model = { kind = "lms", eigenvalues = "i^-1.5", dimension = 100000, noise_variance = 0.01 }
+question.kind = "stability"
+"""
+CONTINUOUS = POWER_LAW.replace('"exact"', '"continuous"').replace("100000", "10000")
+OVERLAPS = """model = { kind = "committee", students = 3, teachers = 3 }
+rule.learning_rate = 1
+question = { kind = "curve", until = 300, methods = ["order_parameters"] }"""
+
 SIMULATED = """
 rule.learning_rate = 0.05
 start.at = 1
