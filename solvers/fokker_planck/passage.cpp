@@ -18,6 +18,21 @@ Vector start_masses(const Grid& grid, const DensityProblem& problem, View inside
   return masses;
 }
 
+// A node that all but touches the target would set the pace of the time steps. Holding its mass for a moment longer
+// changes no path, and delays it by a small share of the scheme's own error.
+JumpChain with_pace_limited(JumpChain chain, double tolerance) {
+  double usual = 0;
+  for (size_t i = 0; i < chain.size(); ++i) usual = std::max(usual, chain.outflow[i] - chain.arrive[i]);
+  const double fastest = usual * std::max(8.0, 0.25 / std::sqrt(tolerance));
+  for (size_t i = 0; i < chain.size() && usual > 0; ++i) {
+    if (chain.outflow[i] <= fastest) continue;
+    const double factor = fastest / chain.outflow[i];
+    scale(Span(chain.rates).subspan(chain.starts[i], chain.starts[i + 1] - chain.starts[i]), factor);
+    for (Vector* rates : {&chain.arrive, &chain.lost, &chain.outflow}) (*rates)[i] *= factor;
+  }
+  return chain;
+}
+
 bool has_settled(const DriftDiffusion& model, GridCoefficients& coefficients, double time) {
   if (!model.breakpoints(time, 100 * time).empty()) return false;
   const size_t d = model.dimension();
@@ -45,7 +60,8 @@ PassageLaw pass(const DriftDiffusion& model, const DensityProblem& problem, cons
   tracker.use(integrator);
   const auto chain_at = [&](double time) {
     coefficients.set_time(time);
-    return fitted_chain(coefficients, target, effort);
+    JumpChain chain = fitted_chain(coefficients, target, effort);
+    return grid.dimension() > 1 ? with_pace_limited(std::move(chain), tolerance) : chain;
   };
   if (!model.depends_on_time()) {
     const JumpChain chain = chain_at(0);

@@ -95,7 +95,7 @@ ChebyshevExponential::Progress ChebyshevExponential::advance(Vector& x, double t
     const double step = left / std::max(1.0, std::ceil(left / longest));
     const double allowed = std::max(tolerance * step / time, 1e-15);
     const double most_cancellation = std::log(std::clamp(allowed / 1e-13, 30.0, 1e6));
-    const size_t thirds = step * radius_ > 3 * settling ? 3 : 1;
+    const size_t thirds = watch_ && step * radius_ > 3 * settling ? 3 : 1;
     const Series series = sum_series(x, step, thirds, allowed, most_cancellation);
     const double factor = std::clamp(0.7 * most_cancellation / std::max(series.cancellation, 1e-3), 0.02, 3.0);
     if (step < left || factor < 1 || step * factor > step_) step_ = step * factor;
@@ -105,7 +105,7 @@ ChebyshevExponential::Progress ChebyshevExponential::advance(Vector& x, double t
     }
     error += series.error;
     left = step < left ? left - step : 0;
-    for (size_t part = thirds; part-- > 0 && (time - left) * radius_ > settling;) watch_(sums_[part]);
+    for (size_t part = thirds; watch_ && part-- > 0 && (time - left) * radius_ > settling;) watch_(sums_[part]);
     // If A only contracts, no later step changes more than this one.
     const double to_come = left / step * std::max(distance_l1(x, sums_[0]), distance_l1(x, sums_[thirds - 1]) * thirds);
     x.swap(sums_[0]);

@@ -12,7 +12,7 @@ namespace sgdcast {
 /// before they fall; the time is then cut into steps, so that the terms' rounding stays below the tolerance.
 class ChebyshevExponential {
  public:
-  /// `watch` is shown some of the states on the way. It begins no step once it has taken about `products` in all.
+  /// `watch`, if given, is shown some states on the way. It begins no step once it has taken about `products` in all.
   ChebyshevExponential(LinearMap a, double radius, std::function<void(View)> watch, double products = inf)
       : a_(std::move(a)), radius_(radius), watch_(std::move(watch)), products_left_(products) {}
 

@@ -1,11 +1,8 @@
 #include "markov/passage.hpp"
 
-#include <map>
-
 #include "core/scalar_search.hpp"
-#include "markov/crank_nicolson.hpp"
+#include "markov/passage_steps.hpp"
 #include "markov/rational_step.hpp"
-#include "ode/integrator.hpp"
 
 namespace sgdcast {
 namespace {
@@ -15,37 +12,25 @@ constexpr double longest_stepping = 20'000;
 // A smaller change of the survival is too near its rounding to say anything of the density.
 constexpr double smallest_drop = 1e-8;
 
-void cvode_steps(const JumpChain& chain, const Grid& grid, double span, double tolerance, Effort& effort,
-                 Vector& masses) {
-  const OdeSystem system{
-      .rhs =
-          [&](double /*time*/, View p, Span rate) {
-            effort.spend(4 * chain.cost());
-            chain.forward(p, rate);
-          },
-      .bandwidth = grid.dimension() == 1 && !grid.axes[0].is_periodic() ? 1U : 0U,
-      .jacobian_diagonal = [&](double /*time*/, Span diagonal) { std::ranges::copy(chain.outflow, diagonal.begin()); }};
-  const OdeOptions options{
-      .method = OdeMethod::cvode, .relative = 1e-4 * tolerance, .absolute = 1e-6 * tolerance / masses.size()};
-  make_integrator(system, masses.size(), options)->advance(masses, 0, span, {});
-}
-
 }  // namespace
 
 // The backward equation's solutions for one chain.
 struct PassageTracker::Future {
   const JumpChain& chain;
-  Vector hit;    ///< The probability of ever arriving, from each node.
-  Vector miss;   ///< One minus that, found without subtraction.
-  Vector delay;  ///< The mean of the time to arrive, counting runs that never do as zero.
-  double floor;  ///< The survival at infinite time.
+  Vector hit;            ///< The probability of ever arriving, from each node.
+  Vector miss;           ///< One minus that, found without subtraction.
+  Vector delay;          ///< The mean of the time to arrive, counting runs that never do as zero.
+  double floor;          ///< The survival at infinite time.
+  double rational_cost;  ///< About the effort of one rational step, with its share of a factorisation.
 
   Future(const JumpChain& jumps, const Grid& grid, View masses, double survival, Effort& effort)
       : chain(jumps), hit(jumps.arrive), miss(jumps.lost) {
     // With a shift, closed classes count as lost, and so does everything in a chain that has stopped moving.
     const double fastest = max_abs(jumps.outflow);
     const double shift = fastest < 1e-80 ? 1e-30 : 1e-250 * fastest;
+    const double unfactorised = effort.spent();
     const auto resolvent = make_resolvent(jumps, grid, shift, effort);
+    const double factorising = effort.spent() - unfactorised;
     if (resolvent->is_direct()) {
       for (double& rate : miss) rate += shift;
     }
@@ -57,7 +42,9 @@ struct PassageTracker::Future {
       std::ranges::fill(hit, 1);
     }
     delay = hit;
+    const double unsolved = effort.spent();
     resolvent->backward(delay);
+    rational_cost = factorising / 4 + RationalStep::solves * (effort.spent() - unsolved);
     const double lost_before = survival - sum(masses);
     floor = std::clamp((lost_before > 1e-10 ? lost_before : 0) + dot(masses, miss), 0.0, 1.0);
   }
@@ -159,28 +146,16 @@ bool PassageTracker::ends_exponentially(const Future& future, View masses) {
 }
 
 // Steps come in pairs. A pair stands if interpolation across it finds its midpoint, and the step doubles if one long
-// step agrees with the pair. Sizes are powers of two times the first, so factorisations are shared.
+// step agrees with the pair.
 void PassageTracker::march(const Future& future, Vector& masses, double until) {
-  std::map<double, std::unique_ptr<Resolvent>> factors;
-  const auto stepped = [&](Vector state, double h) {
-    const TimeIntegrator integrator = now_.time < times_.back() ? integrator_ : TimeIntegrator::automatic;
-    if (integrator == TimeIntegrator::cvode) {
-      cvode_steps(future.chain, grid_, h, tolerance_, effort_, state);
-      return state;
-    }
-    const bool is_rational = integrator == TimeIntegrator::automatic;
-    const size_t substeps = ceil_size(0.7 / std::sqrt(tolerance_));
-    const double shift = is_rational ? RationalStep::shift(h) : 2 * substeps / h;
-    std::erase_if(factors, [&](const auto& entry) { return entry.first < shift / 2 || entry.first > 2 * shift; });
-    auto& factor = factors[shift];
-    if (!factor) factor = make_resolvent(future.chain, grid_, shift, effort_, 20);
-    const auto half_step = [&](double /*when*/, Span each) {
-      scale(each, shift);
-      factor->forward(each);
-    };
-    is_rational ? RationalStep::take(*factor, h, state) : crank_nicolson_steps(substeps, state, half_step);
-    return state;
-  };
+  const double coming_density = square(dot(masses, future.hit)) / (std::abs(dot(masses, future.delay)) + 1e-300);
+  // The series' error may lie anywhere, even in the few masses from which the density is taken.
+  const PassageSteps::Series series{
+      discrete_ || grid_.dimension() == 1 ? 0 : future.rational_cost,
+      tolerance_ / 300 * std::min(dot(masses, future.hit), coming_density / (max_abs(future.chain.arrive) + 1e-300))};
+  PassageSteps steps(future.chain, grid_, tolerance_, series, effort_);
+  const auto integrator = [&] { return now_.time < times_.back() ? integrator_ : TimeIntegrator::automatic; };
+  const auto stepped = [&](Vector state, double h) { return steps.stepped(std::move(state), h, integrator()); };
   const double span = (until < inf ? until : now_.time + 1e300) - now_.time;
   double h = discrete_ ? now_.time / 64
                        : std::min(std::max(2 / (std::abs(dot(masses, future.chain.outflow)) + 1e-300),
@@ -188,7 +163,6 @@ void PassageTracker::march(const Future& future, Vector& masses, double until) {
                                   span / 2);
   if (until < inf) h = span / std::exp2(std::ceil(std::log2(span / h)));
   const double shortest = h / 256;
-  const double coming_density = square(dot(masses, future.hit)) / (std::abs(dot(masses, future.delay)) + 1e-300);
   now_.density = future.sample(now_.time, masses).density;
   for (double done = 0; done < span * (1 - 1e-12) && (until < inf || wants_more(future.floor));) {
     Vector next = stepped(masses, h);
@@ -210,7 +184,8 @@ void PassageTracker::march(const Future& future, Vector& masses, double until) {
     const bool aligned =
         until == inf || (std::fmod(std::round(done / h), 4) == 0 && done + 4 * h <= span * (1 + 1e-12));
     const bool doubles =
-        aligned && miss < tolerance_ / 8 && done >= 4 * h && distance_l1(stepped(masses, 2 * h), next) < tolerance_ / 8;
+        aligned && miss < tolerance_ / 8 && done >= 4 * h &&
+        (steps.is_exact(2 * h, integrator()) || distance_l1(stepped(masses, 2 * h), next) < tolerance_ / 8);
     reach(middle);
     reach(end);
     masses = std::move(next);

@@ -23,6 +23,20 @@ TEST_CASE("a passage in two dimensions, on trimmed bounds and extrapolated, is t
   }
 }
 
+TEST_CASE("Brownian motion leaves a ball as the series of its modes says") {
+  const Result result = answer(R"(
+    model = { kind = 'diffusion', state = ['x', 'y', 'z'], drift = ['0', '0', '0'], diffusion = [[1, 0, 0], [0, 1, 0], [0, 0, 1]] }
+    start.at = 0
+    question = { kind = 'passage', target = 'x^2 + y^2 + z^2 > 1', times = [0.1], methods = ['fokker_planck'] }
+    grid = { bounds = [[-1.1, 1.1], [-1.1, 1.1], [-1.1, 1.1]], walls = 'reflecting', tolerance = 0.01 })");
+  double survival = 0;
+  for (int n = 1; n < 9; ++n) survival += (n % 2 == 1 ? 2 : -2) * std::exp(-0.1 * square(n * pi));
+  const double error = scalar(result, "fokker_planck", "error_estimate");
+  CHECK(result.warnings.empty());
+  CHECK(scalar(result, "fokker_planck", "mean_time") == near(1.0 / 6, error));
+  CHECK(values(result, "fokker_planck", "survival")[0] == near(survival, error));
+}
+
 TEST_CASE("a walk of steps +1 and -1 arrives as the gambler's ruin says") {
   const Result result = answer(R"(
     model = { kind = 'custom', state = ['w'], update = ['x'], random = { x = { law = 'choice', values = [-1, 1] } } }
