@@ -222,7 +222,7 @@ std::optional<DataTable> with_lines(const std::string& head, std::string_view re
     numbers.push_back(number);
     later.append(line).push_back('\n');
   }
-  later = decode_text(std::move(later));
+  later = decode_text(later);
   if (numbers.empty() || count_of('\n', later) != numbers.size()) return std::nullopt;
   const std::string sample = head + later;
   DataTable table = Reader(sample, options).read();
@@ -241,11 +241,11 @@ std::optional<DataTable> preview_csv(std::string_view bytes, const CsvOptions& o
   if (cut == 0) cut = head_size;
   if (bytes[cut] == '\0' && cut % 2 == 1) ++cut;  // The rest of a line end in UTF-16.
   const std::string_view rest = bytes.substr(cut);
-  const std::string sample = decode_text(std::string(bytes.substr(0, cut)));
+  const std::string sample = decode_text(bytes.substr(0, cut));
   Reader head(sample, options);
   DataTable table = head.read(count_of('\n', rest));
 
-  if (!sample.ends_with('\n')) return std::nullopt;
+  if (bytes[cut - 1] != '\n' || is_utf16(bytes)) return std::nullopt;
   const std::vector<size_t> suspects = suspect_lines(rest, head.separator(), label_columns(table));
   table = with_lines(sample, rest, suspects, options).value_or(std::move(table));
   for (Column& column : table.columns) column.fault.clear();

@@ -83,9 +83,15 @@ DataTable table_from_file(const Section& model, const std::string& key, const st
   };
   const std::string bytes = blamed_on_key([&] { return read_file(path, max_data_bytes); });
   prefix = printable(written, 300) + ": ";
-  if (auto sample = blamed_on_key([&] { return preview_csv(bytes, options, screen.label_columns); }))
-    screen.check(with_huge_values_marked(std::move(*sample)));
-  DataTable table = blamed_on_key([&] { return parse_csv(decode_text(bytes), options); });
+  const auto screens = [&](std::string_view content) {
+    auto sample = blamed_on_key([&] { return preview_csv(content, options, screen.label_columns); });
+    if (sample) screen.check(with_huge_values_marked(std::move(*sample)));
+    return sample.has_value();
+  };
+  const bool is_screened = screens(bytes);
+  const std::string text = blamed_on_key([&] { return decode_text(bytes); });
+  if (!is_screened) screens(text);
+  DataTable table = blamed_on_key([&] { return parse_csv(text, options); });
   setup.attributes[key + "_checksum"] = checksum(bytes);  // Last, so that a refusal does not wait for it.
   for (Column& column : table.columns) column.fault.insert(0, column.fault.empty() ? "" : prefix);
   if (!table.skipped_lines.empty()) {

@@ -14,7 +14,7 @@ std::shared_ptr<ProblemSource> parse(std::string bytes, const std::string& name,
   try {
     if (bytes.size() > max_problem_bytes)
       throw InputError(fmt::format("it is larger than the limit of {} MB", max_problem_bytes >> 20U));
-    bytes = decode_text(std::move(bytes));
+    bytes = decode_text(bytes);
   } catch (const InputError& error) {
     throw InputError(fmt::format("{}: {}", name, error.what()));
   }

@@ -11,7 +11,6 @@
 #include <fstream>
 #include <memory>
 #include <optional>
-#include <span>
 
 #include "core/names.hpp"
 #include "sgdcast/errors.hpp"
@@ -19,12 +18,12 @@
 namespace sgdcast {
 namespace {
 
-std::optional<std::string> to_utf8(std::span<char> bytes, const char* encoding, std::size_t growth) {
+std::optional<std::string> to_utf8(std::string_view bytes, const char* encoding, std::size_t growth) {
   iconv_t handle = iconv_open("UTF-8", encoding);
   if (reinterpret_cast<std::intptr_t>(handle) == -1) return std::nullopt;
   const std::unique_ptr<void, int (*)(iconv_t)> owner(handle, iconv_close);
   std::string text(growth * bytes.size(), '\0');
-  char* in = bytes.data();
+  char* in = const_cast<char*>(bytes.data());  // NOLINT(cppcoreguidelines-pro-type-const-cast): iconv only reads it.
   char* out = text.data();
   std::size_t in_left = bytes.size();
   std::size_t out_left = text.size();
@@ -40,12 +39,39 @@ bool is_ascii(std::string_view bytes) {
   return all < 0x80;
 }
 
+// Most such files are plain ASCII after their first lines. That tail is narrowed here, many times faster.
+std::optional<std::string> from_utf16(std::string_view bytes) {
+  const std::size_t low = bytes.starts_with("\xff") ? 0 : 1;
+  std::string tail(bytes.size() / 2, '\0');
+  std::size_t plain = tail.size();
+  while (plain > 0) {
+    const std::size_t first = plain - std::min<std::size_t>(plain, 4096);
+    const std::string_view units = bytes.substr(2 * first, 2 * (plain - first));
+    char* __restrict out = &tail[first];
+    unsigned char beyond = 0;
+    for (std::size_t k = 0; 2 * k < units.size(); ++k) {
+      const std::array<unsigned char, 2> unit{static_cast<unsigned char>(units[2 * k]),
+                                              static_cast<unsigned char>(units[2 * k + 1])};
+      out[k] = static_cast<char>(unit[0] | unit[1]);
+      beyond |= (low == 0 ? unit[1] : unit[0]) | (out[k] & 0x80);
+    }
+    if (beyond != 0) break;
+    plain = first;
+  }
+  const std::optional<std::string> head = to_utf8(bytes.substr(0, 2 * plain), "UTF-16", 2);
+  if (!head || bytes.size() % 2 != 0) return std::nullopt;
+  return std::move(tail.replace(0, plain, *head));
+}
+
 void unify_line_ends(std::string& text) {
   std::size_t kept = std::min(text.find('\r'), text.size());
-  for (std::size_t i = kept; i < text.size(); ++i) {
-    const bool doubled = text[i] == '\r' && i + 2 < text.size() && text[i + 1] == '\r' && text[i + 2] == '\n';
-    if (doubled || (text[i] == '\r' && i + 1 < text.size() && text[i + 1] == '\n')) continue;
-    text[kept++] = text[i] == '\r' ? '\n' : text[i];
+  for (std::size_t at = kept; at < text.size();) {
+    const std::string_view rest = std::string_view(text).substr(at + 1);
+    if (!rest.starts_with('\n') && !rest.starts_with("\r\n")) text[kept++] = '\n';
+    const std::size_t length = std::min(rest.find('\r'), rest.size());
+    if (kept != at + 1) std::memmove(&text[kept], rest.data(), length);
+    kept += length;
+    at += length + 1;
   }
   text.resize(kept);
   if (text.ends_with('\x1a')) text.pop_back();
@@ -76,24 +102,26 @@ std::string read_file(const std::filesystem::path& path, std::size_t limit) {
   return bytes;
 }
 
-std::string decode_text(std::string bytes) {
+bool is_utf16(std::string_view bytes) { return bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff"); }
+
+std::string decode_text(std::string_view bytes) {
   if (bytes.starts_with("PK\x03\x04") || bytes.starts_with("\xd0\xcf\x11\xe0") || bytes.starts_with("\x1f\x8b")) {
     throw InputError("this is a workbook or an archive, not text; unpack it or save it as CSV");
   }
   if (bytes.starts_with("\x89HDF")) throw InputError("this is an HDF5 file, not text; sgdcast show reads results");
   std::optional<std::string> text;
-  if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) {
-    text = to_utf8(bytes, "UTF-16", 2);
+  if (is_utf16(bytes)) {
+    text = from_utf16(bytes);
   } else if (is_ascii(bytes)) {
-    text = std::move(bytes);
+    text = bytes;
   } else {
     // Often only the header is beyond ASCII.
     const auto is_high = [](unsigned char c) { return c >= 0x80; };
-    const std::span<char> part(std::ranges::find_if(bytes, is_high),
-                               std::find_if(bytes.rbegin(), bytes.rend(), is_high).base());
+    const std::string_view part(std::ranges::find_if(bytes, is_high),
+                                std::find_if(bytes.rbegin(), bytes.rend(), is_high).base());
     text = to_utf8(part, "UTF-8", 1);
     if (!text) text = to_utf8(part, "WINDOWS-1252", 3);
-    if (text) text = std::move(bytes.replace(part.data() - bytes.data(), part.size(), *text));
+    if (text) text->insert(0, bytes, 0, part.begin() - bytes.begin()).append(part.end(), bytes.end());
   }
   if (!text || text->find('\0') != std::string::npos) {
     throw InputError("this is not text in UTF-8, Windows-1252 or UTF-16 with a byte-order mark; save it as UTF-8");

@@ -11,7 +11,9 @@ std::string read_file(const std::filesystem::path& path, std::size_t limit);
 
 /// UTF-8 with \n line ends, from UTF-8, UTF-16 or Windows-1252 (which includes Latin-1) with any line ends.
 /// Throws InputError for what is not text.
-std::string decode_text(std::string bytes);
+std::string decode_text(std::string_view bytes);
+
+bool is_utf16(std::string_view bytes);
 
 std::size_t count_of(char wanted, std::string_view text);
 

@@ -193,6 +193,22 @@ TEST_CASE("the preview of a large file holds its late labels and huge values, on
   CHECK_MENTIONS(refusal([&] { loaded(text, "target = 'b'\nfeatures = ['a']"); }), "line 220009: 1.1111");
 }
 
+TEST_CASE("long UTF-16 in either byte order decodes alike, wherever it goes beyond ASCII") {
+  for (const size_t place : {0, 4094, 4095, 5903, 5904, 9999, 10000}) {
+    for (const auto& [wide, narrow] :
+         {std::pair(u"\u0100", "\u0100"), {u"\u00e9", "\u00e9"}, {u"\U0001F600", "\U0001F600"}}) {
+      const std::u16string units = u"\ufeff" + std::u16string(10'000, u'a').insert(place, wide) + u"\r\nb\rc\r\r\n";
+      for (const unsigned shift : {0U, 8U}) {
+        std::string bytes;
+        for (const unsigned unit : units)
+          bytes += {static_cast<char>(unit >> shift), static_cast<char>(unit >> (8 - shift))};
+        CHECK(decode_text(bytes) == std::string(10'000, 'a').insert(place, narrow) + "\nb\nc\n");
+        CHECK_MENTIONS(refusal([&] { decode_text(bytes + 'x'); }), "not text");
+      }
+    }
+  }
+}
+
 TEST_CASE("what is left out is named in a warning") {
   const Setup setup = loaded(",Gr\u00d6\u00dfe  (m),who,one,y\n0,1,a,1,2\n1,NA,b,1,4\n2,5,c,1,6\nTotal,6,,3,12\n",
                              "intercept = false\nstandardize = true\ntarget = ' Y'");
