@@ -207,25 +207,40 @@ class Reader {
   DataTable table_;
 };
 
-// The table of the decoded head and of the lines that begin at these places in the rest, but for any within quotes.
-std::optional<DataTable> with_lines(const std::string& head, std::string_view rest, std::span<const size_t> places,
-                                    const CsvOptions& options) try {
+// A sample cannot show a fault, nor that a column is of numbers unless most typical rows have one there. In a column of
+// identifiers, 12e145 is text.
+void forget_doubts(Column& column, std::span<const size_t> typical_rows) {
+  column.fault.clear();
+  const size_t filled = std::ranges::count_if(typical_rows, [&](size_t i) { return !std::isnan(column.values[i]); });
+  if (5 * filled > 4 * typical_rows.size()) return;
+  for (double& value : column.values) value = std::clamp(value, -largest_value, largest_value);
+}
+
+// The table of the decoded head, of the suspect lines of the rest, and of an even spread of its other lines.
+std::optional<DataTable> with_lines(const std::string& head, std::string_view rest, char separator,
+                                    std::span<const size_t> suspects, const CsvOptions& options) try {
   const size_t head_lines = count_of('\n', head);
+  const std::vector<size_t> spread = spread_lines(rest, std::clamp<size_t>(head_lines, 40, 1000));
+  std::vector<size_t> places;
+  std::ranges::set_union(suspects, spread, std::back_inserter(places));
+  places = whole_rows(rest, separator, places);
   std::vector<size_t> numbers;
   std::string later;
-  for (size_t k = 0, number = head_lines + 1, quotes = 0; k < places.size(); ++k) {
-    const std::string_view between = rest.substr(0, places[k]).substr(k == 0 ? 0 : places[k - 1]);
-    number += count_of('\n', between);
-    quotes += count_of('"', between);
-    const std::string_view line = rest.substr(places[k], rest.find('\n', places[k]) - places[k]);
-    if (later.size() + line.size() > 8 * head_size || quotes % 2 != 0 || count_of('"', line) % 2 != 0) continue;
-    numbers.push_back(number);
-    later.append(line).push_back('\n');
+  for (size_t k = 0, number = head_lines + 1; k < places.size(); ++k) {
+    numbers.push_back(number += count_of('\n', rest.substr(0, places[k]).substr(k == 0 ? 0 : places[k - 1])));
+    later.append(rest.substr(places[k], rest.find('\n', places[k]) - places[k])).push_back('\n');
+    if (later.size() > 12 * head_size) return std::nullopt;
   }
   later = decode_text(later);
-  if (numbers.empty() || count_of('\n', later) != numbers.size()) return std::nullopt;
+  if (count_of('\n', later) != numbers.size()) return std::nullopt;
   const std::string sample = head + later;
   DataTable table = Reader(sample, options).read();
+  std::vector<size_t> typical_rows;
+  for (size_t i = 0; i < table.lines.size(); ++i) {
+    if (table.lines[i] > head_lines && std::ranges::binary_search(spread, places[table.lines[i] - head_lines - 1]))
+      typical_rows.push_back(i);
+  }
+  for (Column& column : table.columns) forget_doubts(column, typical_rows);
   for (size_t& line : table.lines) line = line > head_lines ? numbers[line - head_lines - 1] : line;
   return table;
 } catch (const InputError&) {
@@ -243,13 +258,11 @@ std::optional<DataTable> preview_csv(std::string_view bytes, const CsvOptions& o
   const std::string_view rest = bytes.substr(cut);
   const std::string sample = decode_text(bytes.substr(0, cut));
   Reader head(sample, options);
-  DataTable table = head.read(count_of('\n', rest));
+  const DataTable table = head.read(count_of('\n', rest));
 
   if (bytes[cut - 1] != '\n' || is_utf16(bytes)) return std::nullopt;
   const std::vector<size_t> suspects = suspect_lines(rest, head.separator(), label_columns(table));
-  table = with_lines(sample, rest, suspects, options).value_or(std::move(table));
-  for (Column& column : table.columns) column.fault.clear();
-  return table;
+  return with_lines(sample, rest, head.separator(), suspects, options);
 } catch (const TableTooLarge&) {
   throw;
 } catch (const InputError&) {  // It may come of the cut, so the whole file decides.

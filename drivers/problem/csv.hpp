@@ -36,10 +36,10 @@ struct CsvOptions {
   size_t most_features = max_data_cells;  ///< For `preview_csv`.
 };
 
-/// For a large file: its first rows, and those later ones that may be past the limit on values, or on labels in the
-/// columns that `label_columns` picks from the first rows. Columns have no faults. Nothing if the file must be decoded
-/// first, being UTF-16 or without line feeds. Throws InputError only if the first rows and the line count show the
-/// table to be past a limit on its size.
+/// For a large file: its first rows, a spread of later ones, and those that may be past the limit on values, or on
+/// labels in the columns that `label_columns` picks from the first rows. Columns have no faults. Nothing if the file
+/// must be decoded first, being UTF-16 or without line feeds. Throws InputError only if the first rows and the line
+/// count show the table to be past a limit on its size.
 std::optional<DataTable> preview_csv(std::string_view bytes, const CsvOptions& options,
                                      const std::function<std::vector<size_t>(const DataTable&)>& label_columns);
 

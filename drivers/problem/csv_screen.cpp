@@ -71,7 +71,43 @@ void find_labels(std::string_view bytes, char separator, size_t column, std::set
   }
 }
 
+// The next quoted cell that opens at `from` or later, as CsvRecords would see it: the places of its two quotes.
+std::pair<size_t, size_t> next_quoted(std::string_view bytes, char separator, size_t from) {
+  const auto bounds_cell = [&](size_t at, size_t step) {
+    while (at < bytes.size() && bytes[at] != separator && (bytes[at] == ' ' || bytes[at] == '\t')) at += step;
+    return at >= bytes.size() || bytes[at] == separator || bytes[at] == '\n' || bytes[at] == '\r';
+  };
+  for (size_t open = bytes.find('"', from); open != none; open = bytes.find('"', open + 1)) {
+    if (!bounds_cell(open - 1, none)) continue;
+    size_t close = bytes.find('"', open + 1);
+    while (close < bytes.size() - 1 && bytes[close + 1] == '"') close = bytes.find('"', close + 2);
+    if (close == none || bounds_cell(close + 1, 1)) return {open, close};
+  }
+  return {none, none};
+}
+
 }  // namespace
+
+std::vector<size_t> spread_lines(std::string_view bytes, size_t count) {
+  std::vector<size_t> lines;
+  for (size_t at = bytes.find('\n'); at != none && at + 1 < bytes.size();
+       at = bytes.find('\n', at + bytes.size() / count + 1))
+    lines.push_back(at + 1);
+  return lines;
+}
+
+std::vector<size_t> whole_rows(std::string_view bytes, char separator, std::span<const size_t> lines) {
+  std::vector<size_t> rows;
+  auto quoted = next_quoted(bytes, separator, 0);
+  const auto is_quoted = [&](size_t place) {
+    while (quoted.second < place) quoted = next_quoted(bytes, separator, quoted.second + 1);
+    return quoted.first < place;
+  };
+  for (const size_t line : lines) {
+    if (!is_quoted(line) && !is_quoted(std::min(bytes.find('\n', line), bytes.size()))) rows.push_back(line);
+  }
+  return rows;
+}
 
 std::vector<size_t> suspect_lines(std::string_view bytes, char separator, std::span<const size_t> label_columns) {
   std::set<size_t> lines;

@@ -24,7 +24,7 @@ void Committee::unpack(View state, Matrix& covariance, Span signs) const {
   }
 }
 
-double Committee::generalization_error(View state, Span gradient) const {
+double Committee::signed_error(View state, Span gradient) const {
   Fields at(fields());
   Fields back(gradient.empty() ? 0 : fields());
   unpack(state, at.covariance, at.signs);
@@ -41,7 +41,7 @@ double Committee::generalization_error(View state, Span gradient) const {
     }
   }
   if (!gradient.empty()) pack_gradient(*this, back, gradient);
-  return std::isfinite(error) ? std::max(error, 0.0) : inf;
+  return std::isfinite(error) ? error : inf;
 }
 
 double Committee::precision_floor() const {

@@ -32,8 +32,12 @@ struct Committee final : Model {
   /// The covariance [[Q, R], [R', T]] of the fields, and the signs s with teacher - student = sum of s_a g(field a).
   void unpack(View state, Matrix& covariance, Span signs) const;
 
-  /// Without the floor of half the noise variance, and never negative. `gradient` may be empty.
-  double generalization_error(View state, Span gradient = {}) const;
+  /// Without the floor of half the noise variance. It is negative at some overlaps that no vectors have. `gradient` may
+  /// be empty.
+  double signed_error(View state, Span gradient) const;
+  double generalization_error(View state, Span gradient = {}) const {
+    return std::max(signed_error(state, gradient), 0.0);
+  }
   /// Errors below this have lost most of their digits to cancellation.
   double precision_floor() const;
   /// About the best rate on the plateau, from the trace of the Hessian at the teacher's scale.

@@ -37,6 +37,16 @@ CommitteeDynamics::CommitteeDynamics(const Committee& model, Rule rule, Vector s
   }
 }
 
+// Steps that are too long can overshoot to a negative error or length, which a search must not take for a good student.
+double CommitteeDynamics::objective(View state, Span gradient) {
+  const double error = model_.signed_error(state, gradient);
+  for (size_t i = 0; i < model_.students; ++i) {
+    if (state[model_.q_index(i, i)] < -1e-6) return inf;
+  }
+  if (error < 0) scale(gradient, -1);
+  return std::abs(error);
+}
+
 double CommitteeDynamics::evaluation_cost(const Committee& model) {
   const double terms = model.students * (model.students + 1.0) * square(model.fields() + 1.0) / 4;
   return 300 + terms * (model.activation == Activation::relu  ? (model.fields() > 4 ? 15000 : 2000)

@@ -27,7 +27,7 @@ class CommitteeDynamics final : public ControlledSystem {
   Vector initial_state() override { return start_; }
   void rhs(double time, View state, View controls, Span rate) override;
   void pull_back(double time, View state, View controls, View costate, Span by_state, Span by_controls) override;
-  double objective(View state, Span gradient) override { return model_.generalization_error(state, gradient); }
+  double objective(View state, Span gradient) override;
   double cost() const override { return evaluation_cost(model_); }
 
   static double evaluation_cost(const Committee& model);

@@ -80,7 +80,8 @@ Range range_of(const Program::Instruction& instruction, Range a, Range b, Range 
   }
 }
 
-bool may_switch(const Program::Instruction& instruction, Range value, Range a, Range b) {
+bool may_switch(const Program::Instruction& instruction, Range value, Range a, Range b, bool with_steps) {
+  const auto crosses = [&](double level) { return a.low < level && a.high >= level; };
   switch (instruction.op) {
     case Op::sign:
     case Op::floor:
@@ -94,7 +95,13 @@ bool may_switch(const Program::Instruction& instruction, Range value, Range a, R
     case Op::max:
       return instruction.arguments[0] != instruction.arguments[1] && a.low < b.high && b.low <= a.high;
     case Op::exp:
-      return (a.low < -16 && a.high >= -16) || (a.low < -1 && a.high >= -1);
+      return crosses(-16) || crosses(-1);
+    case Op::erf:
+      return with_steps && (crosses(-3.7) || crosses(3.7));
+    case Op::tanh:
+      return with_steps && (crosses(-8.3) || crosses(8.3));
+    case Op::sigmoid:
+      return with_steps && (crosses(-16.1) || crosses(16.1));
     default:
       return false;
   }
@@ -112,7 +119,8 @@ class Search {
     }
   }
 
-  Vector run(double from, double to) {
+  Vector run(double from, double to, bool with_steps) {
+    with_steps_ = with_steps;
     resolution_ = 1e-18 * (to - from);
     bisect(from, to);
     std::erase_if(found_, [&](double t) { return t <= from + 2 * resolution_ || t >= to; });
@@ -126,7 +134,7 @@ class Search {
       const auto [a, b, c] = instruction.arguments;
       ranges_[i] =
           instruction.op == Op::variable ? Range{from, to} : range_of(instruction, ranges_[a], ranges_[b], ranges_[c]);
-      if (may_switch(instruction, ranges_[i], ranges_[a], ranges_[b])) return false;
+      if (may_switch(instruction, ranges_[i], ranges_[a], ranges_[b], with_steps_)) return false;
     }
     return true;
   }
@@ -154,6 +162,7 @@ class Search {
   Vector found_;
   double resolution_ = 0;
   size_t visits_ = 0;
+  bool with_steps_ = false;
 };
 
 class FormulaSchedule final : public Schedule {
@@ -185,7 +194,17 @@ class FormulaSchedule final : public Schedule {
 }  // namespace
 
 Vector find_breakpoints(const Program& program, size_t time_variable, double from, double to) {
-  return from < to ? Search(program, time_variable).run(from, to) : Vector();
+  if (!(from < to)) return {};
+  Vector needed = Search(program, time_variable).run(from, to, false);
+  const auto is_step = [](const Program::Instruction& each) {
+    return each.op == Op::erf || each.op == Op::tanh || each.op == Op::sigmoid;
+  };
+  try {
+    return std::ranges::any_of(program.instructions, is_step) ? Search(program, time_variable).run(from, to, true)
+                                                              : needed;
+  } catch (const InputError&) {  // So many smooth steps cannot be overlooked.
+    return needed;
+  }
 }
 
 SchedulePtr formula_schedule(const Formula& formula) {

@@ -22,8 +22,7 @@ double travel(const Rule& rule, double end, double enough, const Observer& obser
   return total;
 }
 
-// Chebyshev's extreme points on [0, 1]. With zero among them, the others' weights vanish in proportion to x, so that
-// even the smallest eigenvalues keep their digits.
+// Chebyshev's extreme points on [0, 1].
 class Interpolation {
  public:
   using Values = std::array<double, nodes>;
@@ -35,8 +34,12 @@ class Interpolation {
   const Values& places() const { return places_; }
 
   Values weights(double x) const {  // In barycentric form.
-    Values weights;
-    for (size_t j = 0; j < nodes; ++j) weights[j] = (j % 2 == 0 ? 1 : -1) / (x - places_[j] + 1e-290);
+    Values weights{};
+    if (const auto* node = std::ranges::find(places_, x); node != places_.end()) {
+      weights[node - places_.begin()] = 1;
+      return weights;
+    }
+    for (size_t j = 0; j < nodes; ++j) weights[j] = (j % 2 == 0 ? 1 : -1) / (x - places_[j]);
     weights.front() /= 2;
     weights.back() /= 2;
     scale(weights, 1 / sum(weights));
@@ -64,20 +67,32 @@ std::optional<LinearProblem> lump_slow_modes(const LinearProblem& problem, doubl
   if (!(reach >= *quartile && reach > 0)) return std::nullopt;
 
   const Interpolation interpolation;
-  Vector eigenvalues(nodes);
-  add_scaled(eigenvalues, reach, interpolation.places());
-  Vector counts(nodes);
-  ModeStart start{{}, Vector(nodes), problem.start.idle_variance};
+  Vector eigenvalues;
+  Vector counts;
+  ModeStart start{{}, {}, problem.start.idle_variance};
+  // A mode's share of the loss may go as a power of its eigenvalue. To keep its digits it needs nodes of its own size,
+  // so each factor of 256 that has modes gets a set.
+  std::vector<std::optional<size_t>> firsts(300);
   for (size_t i = 0; i < noise.modes(); ++i) {
-    if (noise.eigenvalues()[i] > reach) {
-      eigenvalues.push_back(noise.eigenvalues()[i]);
+    const double eigenvalue = noise.eigenvalues()[i];
+    if (eigenvalue > reach) {
+      eigenvalues.push_back(eigenvalue);
       counts.push_back(1);
       start.second.push_back(problem.start.second[i]);
       continue;
     }
-    const Interpolation::Values weights = interpolation.weights(noise.eigenvalues()[i] / reach);
-    add_scaled(Span(counts).first(nodes), 1, weights);
-    add_scaled(Span(start.second).first(nodes), problem.start.second[i], weights);
+    const int level = eigenvalue > 0 ? std::max(0, std::ilogb(reach) - std::ilogb(eigenvalue) - 1) / 8 : 0;
+    const double top = std::ldexp(reach, -8 * level);
+    std::optional<size_t>& known = firsts[level];
+    if (!known) {
+      known = counts.size();
+      for (const double place : interpolation.places()) eigenvalues.push_back(top * place);
+      counts.resize(eigenvalues.size());
+      start.second.resize(eigenvalues.size());
+    }
+    const Interpolation::Values weights = interpolation.weights(eigenvalue / top);
+    add_scaled(Span(counts).subspan(*known, nodes), 1, weights);
+    add_scaled(Span(start.second).subspan(*known, nodes), problem.start.second[i], weights);
   }
   start.mean.resize(eigenvalues.size());
   return LinearProblem{noise.for_spectrum(eigenvalues, counts), rule, std::move(start)};

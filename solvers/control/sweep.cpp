@@ -72,7 +72,9 @@ bool Sweep::choose_mesh(const Knots& knots, double end, double fineness) {
         for (int pass = 0; pass < (now == 0 ? 8 : 2); ++pass) {
           scale(probe, 1 / norm(probe));
           system_.pull_back(now, x, controls_, probe, rate_, by_controls_);
-          if (!(norm(rate_) > 1e-100 && norm(rate_) < 1e100)) break;
+          // A sudden leap means that the state has left its domain, where derivatives are noise.
+          if (!(norm(rate_) > 1e-100 && norm(rate_) < (now == 0 ? 1e100 : std::max(1e4 * fastest, longest_mesh / end))))
+            break;
           fastest = std::max(norm(rate_), is_discrete_ ? 2 / end : 0);
           probe = rate_;
         }

@@ -1,14 +1,18 @@
-#include "fokker_planck/stepping.hpp"
+#include <utility>
+
+#include "fokker_planck/cvode_stepper.hpp"
 #include "fokker_planck/time_probe.hpp"
 #include "linear/chebyshev.hpp"
-#include "ode/integrator.hpp"
 
 namespace sgdcast {
 namespace {
 
+// Where the coefficients move far more slowly than the density relaxes, frozen steps stay short and implicit ones can
+// be long. So CVODES is given a turn now and then, and keeps it for as long as it is not behind by the pace of these
+// steps.
 class Extrapolated final : public TimeStepper {
  public:
-  Extrapolated(FluxOperator& op, const DriftDiffusion& model, double end, Frames& frames)
+  Extrapolated(FluxOperator& op, const DriftDiffusion& model, double end, double tolerance, Frames& frames)
       : op_(op),
         breakpoints_(model.breakpoints(0, end)),
         probe_(model, op.grid(), end),
@@ -16,17 +20,32 @@ class Extrapolated final : public TimeStepper {
                 [this, &frames](View masses) {
                   if (is_finest_) frames.watch(masses);
                 }),
-        longest_(end / 12),
-        step_(longest_ / 4) {}
+        make_rival_([&, end, tolerance] { return std::make_unique<CvodeStepper>(op, model, end, tolerance, frames); }),
+        end_(end),
+        step_(end / 48),
+        lap_{0, op.effort().spent()} {
+    // In so long a window even a few frozen steps are dear, so the rival goes first.
+    op.set_time(end / 97);
+    if (const double stiffness = op.stiffness() * end; stiffness > 1e6) {
+      const double least_effort = 60 * std::sqrt(stiffness) * op.cost();
+      rival_ = make_rival_();
+      turn_ = {least_effort / end, least_effort};
+    }
+  }
 
   double advance(Vector& masses, double from, double to, double tolerance) override {
     double total = 0;
     int taken = 0;
     for (const Piece piece : pieces(from, to, breakpoints_)) {
       for (double now = piece.from; now < piece.to;) {
+        if (turn_) {
+          const double before = std::exchange(now, take_turn(masses, now, piece.to));
+          total += tolerance * (now - before) / (to - from);
+          continue;
+        }
         const double steps = std::ceil((piece.to - now) / step_ - 1e-9);
         const double h = (piece.to - now) / std::max(steps, 1.0);
-        if (!probe_.resolves(now, h) && h > 1e-12 * piece.to) {
+        if (!probe_.resolves(now, h)) {
           step_ = h / 2;
           continue;
         }
@@ -34,18 +53,50 @@ class Extrapolated final : public TimeStepper {
         const double share = std::max(h / (to - from), 0.3 / (20 + taken));
         Attempt attempt = try_step(masses, now, h, tolerance, share);
         const double factor = std::clamp(0.85 * std::pow(attempt.excess + 1e-300, -0.25), 0.2, 3.0);
-        if (factor < 1 || h * factor > step_) step_ = std::min(h * factor, longest_);
+        if (factor < 1 || h * factor > step_) step_ = std::min(h * factor, end_ / 12);
         if (attempt.excess > 1 && h > 1e-12 * piece.to) continue;
         masses = std::move(attempt.masses);
         total += attempt.error;
         now = steps > 1 ? now + h : piece.to;
         ++taken;
+        if (--steps_in_lap_ == 0) end_lap(now);
       }
     }
     return total;
   }
 
  private:
+  struct Mark {
+    double time;
+    double effort;
+  };
+  struct Turn {
+    double pace;       ///< Effort for a unit of time.
+    double allowance;  ///< Beyond that.
+  };
+
+  void end_lap(double now) {
+    const double spent = op_.effort().spent() - lap_.effort;
+    if (now + 3 * (now - lap_.time) < end_ && probe_.resolves(now, std::min(8 * step_, end_ - now))) {
+      if (!rival_) rival_ = make_rival_();
+      turn_ = {spent / (now - lap_.time), spent / 2};
+    }
+    lap_ = {now, op_.effort().spent()};
+    steps_in_lap_ = lap_length_ *= 2;
+  }
+
+  double take_turn(Vector& masses, double from, double to) {
+    const auto keeps_up = [&](double time) {
+      return op_.effort().spent() - lap_.effort < turn_->allowance + turn_->pace * (time - lap_.time);
+    };
+    const double reached = rival_->advance_while(masses, from, to, keeps_up);
+    if (!keeps_up(reached)) {
+      turn_.reset();
+      lap_ = {reached, op_.effort().spent()};
+    }
+    return reached;
+  }
+
   struct Attempt {
     Vector masses;
     double error;
@@ -88,16 +139,22 @@ class Extrapolated final : public TimeStepper {
   Vector breakpoints_;
   TimeProbe probe_;
   ChebyshevExponential series_;
-  double longest_;
+  std::function<std::unique_ptr<CvodeStepper>()> make_rival_;
+  std::unique_ptr<CvodeStepper> rival_;
+  double end_;
   double step_;
+  Mark lap_;  ///< The start of this lap of own steps, or of the rival's turn.
+  size_t lap_length_ = 12;
+  size_t steps_in_lap_ = lap_length_;
+  std::optional<Turn> turn_;
   bool is_finest_ = false;
 };
 
 }  // namespace
 
 std::unique_ptr<TimeStepper> make_extrapolated_stepper(FluxOperator& op, const DriftDiffusion& model, double end,
-                                                       Frames& frames) {
-  return std::make_unique<Extrapolated>(op, model, end, frames);
+                                                       double tolerance, Frames& frames) {
+  return std::make_unique<Extrapolated>(op, model, end, tolerance, frames);
 }
 
 }  // namespace sgdcast

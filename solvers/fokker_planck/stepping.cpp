@@ -3,11 +3,11 @@
 #include <list>
 #include <utility>
 
+#include "fokker_planck/cvode_stepper.hpp"
 #include "fokker_planck/time_probe.hpp"
 #include "linear/chebyshev.hpp"
 #include "markov/crank_nicolson.hpp"
 #include "markov/rational_step.hpp"
-#include "ode/integrator.hpp"
 
 namespace sgdcast {
 namespace {
@@ -158,49 +158,6 @@ class Exponential final : public TimeStepper {
   Rational rational_;
 };
 
-class Cvode final : public TimeStepper {
- public:
-  Cvode(FluxOperator& op, const DriftDiffusion& model, double end, double tolerance, Frames& frames) : frames_(frames) {
-    const double size = op.grid().size();
-    system_ = {.rhs =
-                   [&op, size](double t, View masses, Span rate) {
-                     op.set_time(t);
-                     op.effort().spend(60 * size);
-                     op.apply(masses, rate);
-                   },
-               .breakpoints = model.breakpoints(0, end),
-               .bandwidth = op.bandwidth(),
-               .jacobian_diagonal =
-                   [&op](double t, Span diagonal) {
-                     op.set_time(t);
-                     op.diagonal(diagonal);
-                   }};
-    // CVODES bounds each step's error, and has no estimate of their sum; a hundredth leaves room for it.
-    const double local = std::max(tolerance / 100, 1e-14);
-    integrator_ =
-        make_integrator(system_, op.grid().size(),
-                        {.method = OdeMethod::cvode, .relative = local, .absolute = local / size, .overflow = 1e3});
-  }
-
-  double advance(Vector& masses, double from, double to, double tolerance) override {
-    const Observer watch = [&](double /*time*/) {
-      frames_.watch(masses);
-      return true;
-    };
-    for (const Piece piece : pieces(from, to, system_.breakpoints)) {
-      if (!integrator_->advance(masses, piece.from, piece.to, watch))
-        throw SolverError("the density blew up on this grid; give more grid.cells");
-      watch(piece.to);
-    }
-    return tolerance;
-  }
-
- private:
-  Frames& frames_;
-  OdeSystem system_;
-  std::unique_ptr<OdeIntegrator> integrator_;
-};
-
 }  // namespace
 
 void crank_nicolson(FluxOperator& op, bool depends_on_time, Span masses, double from, double to, size_t steps) {
@@ -222,8 +179,8 @@ std::unique_ptr<TimeStepper> make_stepper(TimeIntegrator integrator, FluxOperato
   if (integrator == TimeIntegrator::crank_nicolson)
     return std::make_unique<CrankNicolson>(op, model, times.back(), frames);
   if (integrator == TimeIntegrator::cvode || (model.depends_on_time() && op.grid().dimension() == 1))
-    return std::make_unique<Cvode>(op, model, times.back(), tolerance, frames);
-  if (model.depends_on_time()) return make_extrapolated_stepper(op, model, times.back(), frames);
+    return std::make_unique<CvodeStepper>(op, model, times.back(), tolerance, frames);
+  if (model.depends_on_time()) return make_extrapolated_stepper(op, model, times.back(), tolerance, frames);
   op.set_time(0);
   if (op.grid().dimension() == 1) return std::make_unique<Rational>(op, frames);
   return std::make_unique<Exponential>(op, op.stiffness(), times, frames);

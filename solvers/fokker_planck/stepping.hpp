@@ -23,7 +23,7 @@ std::unique_ptr<TimeStepper> make_stepper(TimeIntegrator integrator, FluxOperato
 /// For coefficients that move. They are frozen at the middles of one, two and three equal parts of a step, and the
 /// results of the Chebyshev series are extrapolated to order six.
 std::unique_ptr<TimeStepper> make_extrapolated_stepper(FluxOperator& op, const DriftDiffusion& model, double end,
-                                                       Frames& frames);
+                                                       double tolerance, Frames& frames);
 
 /// See `crank_nicolson_steps`.
 void crank_nicolson(FluxOperator& op, bool depends_on_time, Span masses, double from, double to, size_t steps);

@@ -1,15 +1,35 @@
 #include "fokker_planck/time_probe.hpp"
 
+#include "core/schedule.hpp"
+#include "linear/matrix.hpp"
+
 namespace sgdcast {
 namespace {
 
 constexpr size_t points = 16;
 constexpr size_t times = 64;
+constexpr size_t nodes = 9;
 
 // The k-th of a sequence that fills (0, 1) evenly and has no period. Each `kind` up to 3 gives an unrelated one.
 double scattered(size_t k, size_t kind) {
   constexpr std::array primes{2, 3, 7, 5};
   return std::fmod((k + 0.5) * (1 + std::sqrt(primes.at(kind))) / 2, 1);
+}
+
+double chebyshev_place(size_t j) { return square(std::sin(pi / 2 * (j + 0.5) / nodes)); }
+
+// Lagrange's weights, (scattered time, place).
+Matrix interpolation() {
+  Matrix weights(times, nodes);
+  for (size_t k = 0; k < times; ++k) {
+    for (size_t j = 0; j < nodes; ++j) {
+      weights(k, j) = 1;
+      for (size_t i = 0; i < nodes; ++i)
+        weights(k, j) *=
+            i == j ? 1 : (scattered(k, 3) - chebyshev_place(i)) / (chebyshev_place(j) - chebyshev_place(i));
+    }
+  }
+  return weights;
 }
 
 Vector probe_points(const Grid& grid) {
@@ -24,7 +44,8 @@ Vector probe_points(const Grid& grid) {
 }  // namespace
 
 TimeProbe::TimeProbe(const DriftDiffusion& model, const Grid& grid, double end)
-    : coefficients_(model.bind(probe_points(grid))),
+    : model_(model),
+      coefficients_(model.bind(probe_points(grid))),
       dimension_(grid.dimension()),
       end_(end),
       sizes_(dimension_ * (1 + dimension_)) {
@@ -46,30 +67,41 @@ Vector TimeProbe::at(double time) {
 }
 
 bool TimeProbe::resolves(double from, double step) {
-  const Vector early = at(from + step / 6);
-  const Vector middle = at(from + step / 2);
-  const Vector late = at(from + 5 * step / 6);
-  Vector moved(sizes_.size());
-  Vector missed(sizes_.size());  // By the parabola through those three.
+  if (step <= 1e-12 * (from + step)) return true;
+  static const Matrix weights = interpolation();
+  std::array<Vector, nodes> known;
+  for (size_t j = 0; j < nodes; ++j) known[j] = at(from + chebyshev_place(j) * step);
   for (size_t k = 0; k < times; ++k) {
-    const double share = scattered(k, 3);
-    const double u = 3 * (share - 0.5);
-    const Vector values = at(from + share * step);
+    Vector misses = at(from + scattered(k, 3) * step);
+    for (size_t j = 0; j < nodes; ++j) add_scaled(misses, -weights(k, j), known[j]);
     for (size_t c = 0; c < sizes_.size(); ++c) {
-      double movement = 0;
-      double miss = 0;
-      for (size_t i = c * points; i < (c + 1) * points; ++i) {
-        movement += std::abs(values[i] - middle[i]);
-        miss += std::abs(values[i] - (1 - u * u) * middle[i] - u * ((u + 1) * late[i] + (u - 1) * early[i]) / 2);
-      }
-      moved[c] = std::max(moved[c], movement);
-      missed[c] = std::max(missed[c], miss);
+      if (sum_abs(View(misses).subspan(c * points, points)) * step > 1e-7 * sizes_[c] * end_) return false;
     }
   }
-  for (size_t c = 0; c < sizes_.size(); ++c) {
-    if (missed[c] > moved[c] / 2 && missed[c] * step > 1e-7 * sizes_[c] * end_) return false;
-  }
   return true;
+}
+
+Vector TimeProbe::restarts() {
+  constexpr size_t most_steps = 20'000;  // Coefficients that need more keep any integrator's steps short.
+  const Vector given = model_.breakpoints(0, end_);
+  Vector found;
+  size_t steps = 0;
+  for (const Piece piece : pieces(0, end_, given)) {
+    double longest = 0;
+    double step = end_ / 12;
+    for (double now = piece.from; now < piece.to && ++steps < most_steps;) {
+      while (!resolves(now, std::min(step, piece.to - now))) step /= 2;
+      if (step < longest / 3) {
+        if (now > piece.from) found.push_back(now);
+        if (now + step < piece.to) found.push_back(now + step);
+        longest = 0;
+      }
+      longest = std::max(longest, step);
+      now += step;
+      step = std::min(2 * step, end_ / 12);
+    }
+  }
+  return merge_times(given, found);
 }
 
 }  // namespace sgdcast

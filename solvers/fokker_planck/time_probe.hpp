@@ -4,19 +4,23 @@
 
 namespace sgdcast {
 
-/// Watches a model's coefficients at a few points and at many uneven times. Equal steps need that: they can all meet a
+/// Watches a model's coefficients at a few points and at many uneven times. Time steps need that: they can all meet a
 /// periodic force in the same phase, or pass over a pulse, and then agree with one another on a wrong density.
 class TimeProbe {
  public:
   /// For times up to `end`. The model must outlive it.
   TimeProbe(const DriftDiffusion& model, const Grid& grid, double end);
 
-  /// Whether the coefficients at three even times say how they move across this step, or the rest cannot matter.
+  /// Whether a polynomial of low degree follows the coefficients across this step, or the rest cannot matter.
   bool resolves(double from, double step);
+
+  /// The model's breakpoints, and the times about which its coefficients begin to move much faster than before.
+  Vector restarts();
 
  private:
   Vector at(double time);
 
+  const DriftDiffusion& model_;
   DriftDiffusion::Bound coefficients_;
   size_t dimension_;
   double end_;

@@ -11,11 +11,16 @@ std::unique_ptr<Resolvent> make_resolvent(const JumpChain& chain, const Grid& gr
   Envelope envelope(chain, grid);
   const double banded = cost(envelope.work, envelope.offsets.back());
   const double iterative = std::max(5e8, 100 * uses * (3 * chain.cost() + 150.0 * chain.size()));
+  // An iteration takes about as many passes as the grid is long, and the first cut leaves a dense front of `reach`
+  // nodes.
+  const double to_beat = std::min(banded, std::max(5e8, iterative * std::min(1.0, grid.longest() / 100.0)));
+  const bool may_pay =
+      cost(std::pow(envelope.reach, 3) / 4, 3.0 * square(envelope.reach)) < to_beat || grid.dimension() == 2;
   // Dissection pays only where jumps are short beside the grid.
-  if (grid.dimension() > 1 && envelope.reach > 30 && chain.rates.size() < 60 * chain.size()) {
+  if (grid.dimension() > 1 && may_pay && envelope.reach > 30 && chain.rates.size() < 60 * chain.size()) {
     effort.spend(60.0 * chain.rates.size());
     Dissection order(chain, grid);
-    if (cost(order.work, order.entries + square(order.widest)) < std::min(banded, iterative))
+    if (cost(order.work, order.entries + square(order.widest)) < to_beat)
       return multifrontal_resolvent(chain, std::move(order), shift, effort);
   }
   return banded < iterative ? banded_resolvent(chain, std::move(envelope), shift, effort)

@@ -193,6 +193,19 @@ TEST_CASE("the preview of a large file holds its late labels and huge values, on
   CHECK_MENTIONS(refusal([&] { loaded(text, "target = 'b'\nfeatures = ['a']"); }), "line 220009: 1.1111");
 }
 
+TEST_CASE("the preview takes neither a late identifier nor a line of a note for a huge value") {
+  const auto rows = [](int count, const std::string& id) {
+    std::string text;
+    for (int k = 0; k < count; ++k)
+      text += fmt::format("{},0.12345678901234567{},plain words to fill the line,{}\n", id, k % 7, k % 3);
+    return text;
+  };
+  const std::string head = "id,a,note,y\n" + rows(45'000, "");
+  const std::string notes = "x,1,5\" pipe,1\nx,1,\"two lines\nx,1e60,x,1\nmore\",2\n";
+  for (const std::string& odd : {rows(3, "12e145"), notes})
+    CHECK(refusal([&] { loaded(head + odd + rows(125'000, "ab12cd"), "target = 'y'"); }).empty());
+}
+
 TEST_CASE("long UTF-16 in either byte order decodes alike, wherever it goes beyond ASCII") {
   for (const size_t place : {0, 4094, 4095, 5903, 5904, 9999, 10000}) {
     for (const auto& [wide, narrow] :

@@ -153,6 +153,11 @@ TEST_CASE("every jump and corner is found, however short the pulse") {
     INFO(text);
     CHECK(relative_error(formula_schedule(parsed(text))->breakpoints(0, 10), expected) < 1e-13);
   }
+  for (const std::string step : {"tanh", "erf", "sigmoid"}) {
+    const Vector ends = formula_schedule(parsed(step + "(1e6 * (x - 6))"))->breakpoints(0, 10);
+    CHECK(relative_error(ends, Vector{6, 6}) < 1e-5);
+    CHECK(formula_schedule(parsed(step + "(30 * sin(x))"))->breakpoints(0, 1e6).empty());
+  }
   const Vector around = formula_schedule(parsed("exp(-1e8 * (x - 6)^2)"))->breakpoints(0, 10);
   CHECK(relative_error(around, Vector{6 - 4e-4, 6 - 1e-4, 6 + 1e-4, 6 + 4e-4}) < 1e-13);
   CHECK_MENTIONS(refusal([] { formula_schedule(parsed("floor(x)"))->breakpoints(0, 1e9); }), "jumps or corners");

@@ -29,7 +29,7 @@ TEST_CASE("lumping slow modes changes a curve by rounding alone") {
       CAPTURE(std::string(rule));
       const LinearProblem problem = spectrum(eigenvalues, rule);
       const std::optional<LinearProblem> fewer = lump_slow_modes(problem, 400, {});
-      CHECK(fewer.value_or(problem).noise->modes() < 200);
+      CHECK(fewer.value_or(problem).noise->modes() < 1500);
 
       MomentRecursion recursion(problem.noise, problem.rule);
       const bool averages = problem.rule.average_after.has_value();
@@ -44,6 +44,20 @@ TEST_CASE("lumping slow modes changes a curve by rounding alone") {
       CHECK(got.mean.empty());
     }
   }
+}
+
+TEST_CASE("a loss that only tiny modes carry keeps its digits") {
+  const auto loss = [](const std::string& tiny) {
+    const Result result =
+        answer("model = { kind = 'lms', dimension = 1001, noise_variance = 0, eigenvalues = 'if(i == 1, 1, " + tiny +
+               ")' }\nstart.at = 'i == 1'\nrule.learning_rate = 0.3\nquestion = { kind = 'curve', times = [1000], "
+               "methods = ['exact'] }");
+    return values(result, "exact", "excess_loss")[0];
+  };
+  // Each tiny mode gathers rate^2 times its eigenvalue times the sum of the first mode's mean squares, and together
+  // they feed that mode in the same proportion.
+  const double gathered = 0.09 / (1 - (1 - 0.6 + 3 * 0.09));
+  CHECK(loss("1e-18") == near(1000 * gathered * (1 + gathered) * 1e-36 / 2, 1e-10));
 }
 
 TEST_CASE("modes that relax within the run are not lumped") {

@@ -252,6 +252,17 @@ TEST_CASE("more controls never do worse, and no baseline beats the optimum") {
   }
 }
 
+TEST_CASE("first guesses that diverge do not keep a rectified student from its teacher") {
+  for (const std::string until : {"100", "1000"}) {
+    const Result result = answer(
+        "model = { kind = 'committee', students = 1, teachers = 1, activation = 'relu' }\n"
+        "question = { kind = 'schedule', methods = ['optimal'], until = " +
+        until + " }");
+    CHECK(scalar(result, "optimal", "objective") < 1e-10);
+    CHECK(result.warned("precision_floor"));
+  }
+}
+
 TEST_CASE("a committee's bad input is refused, and its traps are named") {
   const std::string model =
       "model = { kind = 'committee', students = 2, teachers = 2 }\nquestion = { kind = 'curve', until = 100, methods = "

@@ -58,6 +58,25 @@ TEST_CASE("a density follows a moving well, whether it lags or is held to it, an
   }
 }
 
+TEST_CASE("a density at rest on a line feels a smooth pulse, however it is written") {
+  for (const char* pulse : {"5e3*(tanh(1e6*(t - 7)) - tanh(1e6*(t - 7.0001)))", "60/pi/(1 + (40*(t - 7))^6)"}) {
+    CAPTURE(std::string(pulse));
+    const Result result =
+        diffusing(std::string(pulse) + " - x", "1", "kind = 'density', times = [9]", "start = { at = 0, std = 1 }");
+    CHECK(values(result, "fokker_planck", "mean")[0] == near(std::exp(-2), 2e-3));
+  }
+}
+
+TEST_CASE("a well that moves over many relaxation times is followed") {
+  for (const double end : {300.0, 1e6}) {
+    const Result result =
+        in_plane(fmt::format("drift = ['t/{} - x', '-y'], diffusion = [[1, 0], [0, 1]]", end),
+                 fmt::format("question.times = [{}]\nstart = {{ at = 0, std = 1 }}\ngrid.tolerance = 0.01", end));
+    CHECK(result.warnings.empty());
+    CHECK(values(result, "fokker_planck", "mean")[0] == near(1 - 1 / end, 1e-3));
+  }
+}
+
 TEST_CASE("equal steps do not meet a periodic force in one phase, or pass over a pulse") {
   const auto mean = [](const std::string& force, const std::string& integrator) {
     const Result result = in_plane(
@@ -68,9 +87,10 @@ TEST_CASE("equal steps do not meet a periodic force in one phase, or pass over a
             integrator));
     return values(result, "fokker_planck", "mean")[0];
   };
-  for (const std::string integrator : {"auto", "crank_nicolson"}) {
+  for (const std::string integrator : {"auto", "crank_nicolson", "cvode"}) {
     CAPTURE(integrator);
     CHECK(std::abs(mean("cos(2*pi*t)/50", integrator)) < 0.01);
+    CHECK(mean("t/2e4 + cos(2*pi*t)/2e3", integrator) == near((192 - 50 + 50 * std::exp(-3.84)) / 400, 0.01));
     // Its integral is pi/6.
     CHECK(mean("1/(1 + (4*(t - 171))^6)", integrator) == near(pi / 6 * std::exp(-21.0 / 50), 0.02));
   }

@@ -1,0 +1,55 @@
+#include "fokker_planck/cvode_stepper.hpp"
+
+#include "fokker_planck/time_probe.hpp"
+
+namespace sgdcast {
+
+CvodeStepper::CvodeStepper(FluxOperator& op, const DriftDiffusion& model, double end, double tolerance, Frames& frames)
+    : frames_(frames) {
+  const double size = op.grid().size();
+  system_ = {
+      .rhs =
+          [&op, size](double t, View masses, Span rate) {
+            op.set_time(t);
+            op.effort().spend(60 * size);
+            op.apply(masses, rate);
+          },
+      .breakpoints = model.depends_on_time() ? TimeProbe(model, op.grid(), end).restarts() : model.breakpoints(0, end),
+      .bandwidth = op.bandwidth(),
+      .jacobian_diagonal =
+          [&op](double t, Span diagonal) {
+            op.set_time(t);
+            op.diagonal(diagonal);
+          }};
+  // CVODES bounds each step's error, and has no estimate of their sum; a hundredth leaves room for it.
+  const double local = std::max(tolerance / 100, 1e-14);
+  integrator_ =
+      make_integrator(system_, op.grid().size(),
+                      {.method = OdeMethod::cvode, .relative = local, .absolute = local / size, .overflow = 1e3});
+}
+
+double CvodeStepper::advance(Vector& masses, double from, double to, double tolerance) {
+  advance_while(masses, from, to, [](double /*time*/) { return true; });
+  return tolerance;
+}
+
+double CvodeStepper::advance_while(Vector& masses, double from, double to, const std::function<bool(double)>& goes_on) {
+  std::optional<double> stopped;
+  const Observer watch = [&](double time) {
+    frames_.watch(masses);
+    if (!goes_on(time)) stopped = time;
+    return !stopped;
+  };
+  try {
+    for (const Piece piece : pieces(from, to, system_.breakpoints)) {
+      if (!integrator_->advance(masses, piece.from, piece.to, watch))
+        throw SolverError("the density blew up on this grid; give more grid.cells");
+      poll(watch, piece.to);
+    }
+  } catch (const Interrupted&) {
+    if (!stopped) throw;
+  }
+  return stopped.value_or(to);
+}
+
+}  // namespace sgdcast
