@@ -49,22 +49,31 @@ void store_rates(const Task& task, const Rule& rule) {
   task.group.set(mean);
 }
 
-ControlledPath follow(const Setup& setup, CommitteeDynamics& dynamics, const Policy& policy, View times,
-                      OdeOptions options, const Observer& observer) {
+struct CommitteePath : ControlledPath {
+  double precision_floor;
+};
+
+CommitteePath follow(const Setup& setup, CommitteeDynamics& dynamics, const Policy& policy, View times,
+                     OdeOptions options, const Observer& observer) {
   const Committee& model = committee_of(setup);
   options.overflow = 1e12;
-  return follow_policy(
-      dynamics, policy, 1, times, dynamics.shape(times.back(), options.relative), options,
-      [&](View x) { return observed(model, x); }, observer);
+  const Policy watched = [&](double time, View state, Span controls) {
+    dynamics.watch_for_stall(time, state);
+    policy(time, state, controls);
+  };
+  return {follow_policy(
+              dynamics, watched, 1, times, dynamics.shape(times.back(), options.relative), options,
+              [&](View x) { return observed(model, x); }, observer),
+          dynamics.precision_floor()};
 }
 
-ControlledPath follow(const Setup& setup, const Rule& rule, View times, const OdeOptions& options,
-                      const Observer& observer) {
+CommitteePath follow(const Setup& setup, const Rule& rule, View times, const OdeOptions& options,
+                     const Observer& observer) {
   CommitteeDynamics dynamics(committee_of(setup), rule, setup.start.at);
   return follow(setup, dynamics, [](double, View, Span) {}, times, options, observer);
 }
 
-double store_path(const Task& task, const ControlledPath& path) {
+double store_path(const Task& task, const CommitteePath& path) {
   const Committee& model = committee_of(task.setup);
   task.set_times(path.states.size());
   set_units(task);
@@ -75,7 +84,7 @@ double store_path(const Task& task, const ControlledPath& path) {
     task.group.set(std::move(variable));
   }
   const Vector& errors = task.group.at("generalization_error").values;
-  const double floor = model.precision_floor() * (task.setup.settings.ode.method == OdeMethod::cvode ? 20 : 1);
+  const double floor = path.precision_floor * (task.setup.settings.ode.method == OdeMethod::cvode ? 20 : 1);
   if (std::any_of(errors.begin() + (task.setup.question.times[0] == 0 ? 1 : 0), errors.end(),
                   [&](double error) { return error < floor; })) {
     task.warn(
@@ -112,7 +121,7 @@ void warn_if_too_fast(const Task& task, const Rule& rule, const ControlledPath& 
 
 void solve_curve(const Task& task) {
   const Setup& setup = task.setup;
-  const ControlledPath path = follow(setup, setup.rule, setup.question.times, setup.settings.ode, task.observer);
+  const CommitteePath path = follow(setup, setup.rule, setup.question.times, setup.settings.ode, task.observer);
   store_path(task, path);
   store_rates(task, setup.rule);
   warn_if_too_fast(task, setup.rule, path);
@@ -223,7 +232,7 @@ class CommitteeSchedulable final : public Schedulable {
     OdeOptions options = setup_.settings.ode;
     options.relative =
         std::max(options.relative, 1e-7);  // The rate is a ratio of differences, and noisy at a standstill.
-    const ControlledPath path =
+    const CommitteePath path =
         follow(setup_, dynamics, greedy_policy(dynamics, rate()), setup_.question.times, options, task.observer);
     const double objective = store_path(task, path);
     task.group.set({"learning_rate", "learning rate", {"t"}, path.controls.values});

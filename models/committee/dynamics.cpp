@@ -1,5 +1,7 @@
 #include "committee/dynamics.hpp"
 
+#include <utility>
+
 namespace sgdcast {
 namespace {
 
@@ -56,7 +58,16 @@ double CommitteeDynamics::evaluation_cost(const Committee& model) {
 
 OdeSystem CommitteeDynamics::shape(double end, double tolerance) const {
   OdeSystem system{.breakpoints = merge_times(rule_.rate->breakpoints(0, end), rule_.weight_decay->breakpoints(0, end)),
-                   .magnitude = [](View x) { return 1e-6 * max_abs(x); },
+                   .magnitude =
+                       [this, tolerance](View x) {
+                         // The rectified averages lose digits as the fields become parallel, and then small overlaps
+                         // cannot have them all.
+                         const double rounding =
+                             model_.activation != Activation::relu
+                                 ? 0
+                                 : 1e-16 / std::max(model_.generalization_error(x), model_.precision_floor());
+                         return std::max(1e-6 * max_abs(x), rounding / tolerance);
+                       },
                    .largest_error =
                        [this, tolerance](View x) {
                          return std::max(1e3 * tolerance * model_.generalization_error(x),
@@ -88,12 +99,22 @@ void CommitteeDynamics::prepare(double time, View state, View controls) {
   }
 }
 
+// At the perfect student the rectified averages are all rounding, on which an integrator would crawl.
+bool CommitteeDynamics::may_rest() const {
+  return model_.activation == Activation::relu && model_.noise_variance == 0 && decay_ == 0;
+}
+
+void CommitteeDynamics::watch_for_stall(double time, View state) {
+  if (std::min(time, stall_.latest) > stall_.from + 10) stall_ = {time, time};
+  stall_.retreats += time < std::exchange(stall_.latest, time) ? 1 : 0;
+  if (stall_.retreats < 100 || !may_rest()) return;
+  const double error = model_.generalization_error(state);
+  if (error < 1e4 * model_.precision_floor()) floor_ = std::max(floor_, 4 * error);
+}
+
 void CommitteeDynamics::rhs(double time, View state, View controls, Span rate) {
   prepare(time, state, controls);
-  // At the perfect student the rectified averages are all rounding, on which an integrator would crawl.
-  const bool may_rest = model_.activation == Activation::relu && model_.noise_variance == 0 && decay_ == 0;
-  if (may_rest && model_.generalization_error(state) < model_.precision_floor() / 2)
-    return void(std::ranges::fill(rate, 0));
+  if (may_rest() && model_.generalization_error(state) < floor_ / 2) return void(std::ranges::fill(rate, 0));
   averaging_->evaluate(at_, values_, nullptr, nullptr);
   const Vector& pull = values_.pull.values;
   const size_t first_q = model_.q_index(0, 0);

@@ -32,6 +32,11 @@ class CommitteeDynamics final : public ControlledSystem {
 
   static double evaluation_cost(const Committee& model);
 
+  /// Give it each point at which an adaptive integrator asks for `rhs`. Where several rectified units near one teacher,
+  /// rounding can stall the steps above the usual floor. The floor is then raised, and the state rests.
+  void watch_for_stall(double time, View state);
+  double precision_floor() const { return floor_; }
+
   /// The breakpoints up to `end`, and an error control that follows the generalization error down, since that is a
   /// small difference of the overlaps.
   OdeSystem shape(double end, double tolerance) const;
@@ -42,6 +47,7 @@ class CommitteeDynamics final : public ControlledSystem {
     size_t row, column, upper, lower;
   };
 
+  bool may_rest() const;
   void prepare(double time, View state, View controls);
 
   const Committee& model_;
@@ -55,6 +61,12 @@ class CommitteeDynamics final : public ControlledSystem {
   Vector rates_, gains_, on_gains_;
   double decay_;
   std::vector<Overlap> overlaps_;  ///< In the order of the state.
+  double floor_ = model_.precision_floor();
+  struct {
+    double from = 0;
+    double latest = 0;
+    size_t retreats = 0;  ///< Rejected steps since `from`.
+  } stall_;
 };
 
 struct CommitteeRates {

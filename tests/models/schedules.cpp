@@ -263,6 +263,16 @@ TEST_CASE("first guesses that diverge do not keep a rectified student from its t
   }
 }
 
+TEST_CASE("rectified students follow their error down to its rounding, and rest there") {
+  for (const auto& [students, floor] : {std::pair("2", 1e-10), {"3", 1e-6}}) {
+    const Result result = answer(
+        std::string("model = { kind = 'committee', teachers = 2, activation = 'relu', students = ") + students +
+        " }\nrule.learning_rate = 0.8\nquestion = { kind = 'curve', methods = ['order_parameters'], times = [3000] }");
+    CHECK(values(result, "order_parameters", "generalization_error")[0] < floor);
+    CHECK(result.warned("precision_floor"));
+  }
+}
+
 TEST_CASE("a committee's bad input is refused, and its traps are named") {
   const std::string model =
       "model = { kind = 'committee', students = 2, teachers = 2 }\nquestion = { kind = 'curve', until = 100, methods = "
