@@ -45,8 +45,7 @@ double CommitteeDynamics::objective(View state, Span gradient) {
   for (size_t i = 0; i < model_.students; ++i) {
     if (state[model_.q_index(i, i)] < -1e-6) return inf;
   }
-  if (error < 0) scale(gradient, -1);
-  return std::abs(error);
+  return error < -1e-6 ? inf : std::max(error, 0.0);
 }
 
 double CommitteeDynamics::evaluation_cost(const Committee& model) {

@@ -27,9 +27,10 @@ class Extrapolated final : public TimeStepper {
     // In so long a window even a few frozen steps are dear, so the rival goes first.
     op.set_time(end / 97);
     if (const double stiffness = op.stiffness() * end; stiffness > 1e6) {
-      const double least_effort = 60 * std::sqrt(stiffness) * op.cost();
+      const double likely_effort = 2000 * std::sqrt(stiffness) * op.cost();
       rival_ = make_rival_();
-      turn_ = {least_effort / end, least_effort};
+      turn_ = {likely_effort / end, likely_effort};
+      step_ = 100 * end / stiffness;
     }
   }
 
@@ -73,6 +74,7 @@ class Extrapolated final : public TimeStepper {
   struct Turn {
     double pace;       ///< Effort for a unit of time.
     double allowance;  ///< Beyond that.
+    double credit = allowance;
   };
 
   void end_lap(double now) {
@@ -87,12 +89,16 @@ class Extrapolated final : public TimeStepper {
 
   double take_turn(Vector& masses, double from, double to) {
     const auto keeps_up = [&](double time) {
-      return op_.effort().spent() - lap_.effort < turn_->allowance + turn_->pace * (time - lap_.time);
+      // It can save up no more than its allowance, since a pulse may come that frozen steps cross far more cheaply.
+      turn_->credit = std::min(turn_->allowance,
+                               turn_->credit + turn_->pace * (time - lap_.time) - (op_.effort().spent() - lap_.effort));
+      lap_ = {time, op_.effort().spent()};
+      return turn_->credit > 0;
     };
     const double reached = rival_->advance_while(masses, from, to, keeps_up);
     if (!keeps_up(reached)) {
       turn_.reset();
-      lap_ = {reached, op_.effort().spent()};
+      steps_in_lap_ = lap_length_ = std::min<size_t>(lap_length_, reached - from > 100 * step_ ? 12 : lap_length_);
     }
     return reached;
   }
@@ -143,7 +149,7 @@ class Extrapolated final : public TimeStepper {
   std::unique_ptr<CvodeStepper> rival_;
   double end_;
   double step_;
-  Mark lap_;  ///< The start of this lap of own steps, or of the rival's turn.
+  Mark lap_;  ///< The start of this lap of own steps, or the rival's latest step.
   size_t lap_length_ = 12;
   size_t steps_in_lap_ = lap_length_;
   std::optional<Turn> turn_;

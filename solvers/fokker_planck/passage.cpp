@@ -4,6 +4,7 @@
 
 #include "core/schedule.hpp"
 #include "fokker_planck/fitted.hpp"
+#include "fokker_planck/time_probe.hpp"
 #include "grid/start.hpp"
 
 namespace sgdcast {
@@ -48,6 +49,22 @@ bool has_settled(const DriftDiffusion& model, GridCoefficients& coefficients, do
   return true;
 }
 
+// Even cuts, and more of them wherever the coefficients move too fast for those. All shrink with the cells.
+Vector slab_cuts(const DriftDiffusion& model, const Grid& grid, double from, double to) {
+  const double slabs = grid.dimension() == 1 ? grid.fineness() / 8 + 4 : grid.fineness() / 2;
+  TimeProbe probe(model, grid, to);
+  Vector cuts;
+  for (const Piece piece : pieces(from, to, model.breakpoints(from, to))) {
+    const std::vector<Piece> parts = probe.resolved_parts(piece);
+    const double fewest = parts.size() == 1 ? 1 : slabs / (grid.dimension() == 1 ? 4 : 8);
+    for (const Piece part : parts) {
+      const size_t count = ceil_size(std::max(fewest, slabs * (part.to - part.from) / (to - from) - 1e-9));
+      for (size_t k = 0; k < count; ++k) cuts.push_back(part.from + (part.to - part.from) * k / count);
+    }
+  }
+  return cuts;
+}
+
 PassageLaw pass(const DriftDiffusion& model, const DensityProblem& problem, const Condition& target,
                 TimeIntegrator integrator, const Grid& grid, double tolerance, Effort& effort) {
   GridCoefficients coefficients(model, grid, effort);
@@ -70,14 +87,10 @@ PassageLaw pass(const DriftDiffusion& model, const DensityProblem& problem, cons
 
   // The coefficients are frozen over slabs of time, which shrink with the cells; that too is second order. A slab of
   // next to no length at each output time gives the density there its own coefficients.
-  const size_t slabs = grid.dimension() == 1 ? grid.longest() / 8 + 4 : grid.longest() / 2;
-  for (double end = std::max(problem.times.back(), 1e-9), last = 1000 * end; end < last && !tracker.has_drained(masses);
-       end *= 2) {
-    Vector cuts;
-    for (size_t k = 1; k < slabs; ++k) cuts.push_back(tracker.time() + (end - tracker.time()) * k / slabs);
-    for (const Piece piece :
-         pieces(tracker.time(), end,
-                merge_times(merge_times(cuts, problem.times), model.breakpoints(tracker.time(), end)))) {
+  for (double end = std::max(problem.times.back(), 1e-9), last = 1000 * end; end < last; end *= 2) {
+    const Vector cuts = merge_times(slab_cuts(model, grid, tracker.time(), end), problem.times);
+    for (const Piece piece : pieces(tracker.time(), end, cuts)) {
+      if (tracker.has_drained(masses)) return tracker.close(masses);
       const bool is_output = std::ranges::binary_search(problem.times, piece.to);
       tracker.follow(chain_at((piece.from + piece.to) / 2), masses,
                      is_output ? piece.to - 1e-6 * (piece.to - piece.from) : piece.to);

@@ -1,6 +1,5 @@
 #include "fokker_planck/time_probe.hpp"
 
-#include "core/schedule.hpp"
 #include "linear/matrix.hpp"
 
 namespace sgdcast {
@@ -79,6 +78,20 @@ bool TimeProbe::resolves(double from, double step) {
     }
   }
   return true;
+}
+
+std::vector<Piece> TimeProbe::resolved_parts(Piece piece) {
+  std::vector<Piece> parts;
+  for (std::vector<Piece> waiting{piece}; !waiting.empty();) {
+    const auto [from, to] = waiting.back();
+    waiting.pop_back();
+    if (to - from < (piece.to - piece.from) / 4000 || resolves(from, to - from)) {
+      parts.push_back({from, to});
+    } else {
+      waiting.insert(waiting.end(), {{(from + to) / 2, to}, {from, (from + to) / 2}});
+    }
+  }
+  return parts;
 }
 
 Vector TimeProbe::restarts() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/schedule.hpp"
 #include "grid/grid.hpp"
 
 namespace sgdcast {
@@ -16,6 +17,9 @@ class TimeProbe {
 
   /// The model's breakpoints, and the times about which its coefficients begin to move much faster than before.
   Vector restarts();
+
+  /// The piece, halved until each part is resolved, but into no more than a few thousand.
+  std::vector<Piece> resolved_parts(Piece piece);
 
  private:
   Vector at(double time);

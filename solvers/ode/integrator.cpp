@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "ode/backends.hpp"
 
 namespace sgdcast {
@@ -9,6 +11,7 @@ namespace {
 
 // An explicit method that needs this many steps in one piece is held back by stability, not accuracy.
 constexpr size_t stiff_after_steps = 5000;
+constexpr size_t steps_in_lap = 20'000;
 constexpr size_t largest_dense_system = 400;
 
 class Driver final : public OdeIntegrator {
@@ -39,6 +42,19 @@ class Driver final : public OdeIntegrator {
     return next != system_.breakpoints.end() && *next <= time + 4e-15 * std::abs(time);
   }
 
+  // Steps that stay far too short, lap after lap, would only run out much later.
+  void check_progress(double time, double to) {
+    const double gain = time - std::exchange(lap_start_, time);
+    const bool has_stalled =
+        gain < 1.5 * std::exchange(lap_gain_, gain) && (to - time) / gain * steps_in_lap > 10.0 * options_.max_steps;
+    stalled_laps_ = has_stalled ? stalled_laps_ + 1 : 0;
+    if (stalled_laps_ < 3) return;
+    throw SolverError(fmt::format(
+        "the integrator's steps stall at t = {:.6g}, as when the path is caught on a jump of sign, abs or a condition; "
+        "smooth it with tanh, end earlier, or choose other question.methods",
+        time));
+  }
+
   bool cross(Vector& x, Piece piece, const Observer& observer) {
     const double size_before = max_abs(x);
     for (double time = piece.from; time < piece.to;) {
@@ -50,6 +66,7 @@ class Driver final : public OdeIntegrator {
             fmt::format("the integrator {} at t = {:.6g}; loosen ode.tolerance, or try the other ode.integrator",
                         stepped ? "ran out of steps" : "found no step small enough", time));
       }
+      if (steps_ % steps_in_lap == 0) check_progress(time, piece.to);
       if (steps_ % 64 == 0 || x.size() > 10000) poll(observer, time);
       if (++steps_in_piece_ == stiff_after_steps && options_.method == OdeMethod::automatic &&
           x.size() <= largest_dense_system) {
@@ -68,6 +85,9 @@ class Driver final : public OdeIntegrator {
   double reached_ = -inf;
   size_t steps_ = 0;
   size_t steps_in_piece_ = 0;
+  double lap_start_ = 0;
+  double lap_gain_ = 0;
+  size_t stalled_laps_ = 0;
 };
 
 }  // namespace

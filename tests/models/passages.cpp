@@ -37,6 +37,16 @@ TEST_CASE("Brownian motion leaves a ball as the series of its modes says") {
   CHECK(values(result, "fokker_planck", "survival")[0] == near(survival, error));
 }
 
+TEST_CASE("a passage does not meet a periodic force in one phase") {
+  const auto survival = [](const std::string& force) {
+    const Result result = diffusing(force + " - x", "0.5", "kind = 'passage', target = 'x > 1', times = [4, 8]",
+                                    "start.at = 0\ngrid = { bounds = [[-3, 1.5]], walls = 'reflecting', cells = 32 }");
+    return values(result, "fokker_planck", "survival")[0];
+  };
+  // So fast a force moves a path by under 0.01.
+  CHECK(survival("cos(32*pi*t)*(t < 8)") == near(survival("0"), 0.02));
+}
+
 TEST_CASE("a walk of steps +1 and -1 arrives as the gambler's ruin says") {
   const Result result = answer(R"(
     model = { kind = 'custom', state = ['w'], update = ['x'], random = { x = { law = 'choice', values = [-1, 1] } } }

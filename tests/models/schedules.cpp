@@ -273,6 +273,14 @@ TEST_CASE("rectified students follow their error down to its rounding, and rest 
   }
 }
 
+TEST_CASE("a search does not tune its steps' error against a tiny objective") {
+  const Result result = answer(
+      "model = { kind = 'committee', students = 2, teachers = 2 }\nrule.weight_decay = 1e-3\n"
+      "question = { kind = 'schedule', methods = ['optimal', 'wsd'], until = 1000 }");
+  CHECK(scalar(result, "optimal", "objective") < scalar(result, "wsd", "objective"));
+  CHECK_FALSE(result.warned("not_converged"));
+}
+
 TEST_CASE("a committee's bad input is refused, and its traps are named") {
   const std::string model =
       "model = { kind = 'committee', students = 2, teachers = 2 }\nquestion = { kind = 'curve', until = 100, methods = "

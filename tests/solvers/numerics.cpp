@@ -123,6 +123,20 @@ Vector integrated(const OdeSystem& system, Vector x, double to, OdeMethod method
   return x;
 }
 
+TEST_CASE("an integrator that is caught on a jump says so, long before its steps run out") {
+  size_t evaluations = 0;
+  const OdeSystem caught{.rhs =
+                             [&](double, View x, Span rate) {
+                               ++evaluations;
+                               rate[0] = x[0] > 0 ? -1 : 1;
+                             },
+                         .magnitude = [](View) { return 1.0; }};
+  Vector x{0.3};
+  CHECK_THROWS_WITH_AS(make_integrator(caught, 1, {.method = OdeMethod::odeint})->advance(x, 0, 1000, {}),
+                       doctest::Contains("stall at t = 0.3"), SolverError);
+  CHECK(evaluations < 3'000'000);
+}
+
 TEST_CASE("each ODE back end meets its tolerance, sees a pulse, reports overflow and lets exceptions out") {
   for (const OdeMethod method : {OdeMethod::automatic, OdeMethod::odeint, OdeMethod::cvode}) {
     CAPTURE(method);
