@@ -3,6 +3,21 @@
 #include "fokker_planck/time_probe.hpp"
 
 namespace sgdcast {
+namespace {
+
+// On a step far longer than the fastest mode, GMRES needs the second-order chain's factors to converge.
+std::function<void(Span)> fitted_solver(FluxOperator& op, double time, double gamma) {
+  op.set_time(time);
+  if (gamma * op.stiffness() < 100) return nullptr;
+  const auto chain = std::make_shared<const JumpChain>(op.fitted());
+  const std::shared_ptr<const Resolvent> resolvent = make_resolvent(*chain, op.grid(), 1 / gamma, op.effort(), 1);
+  return [chain, resolvent, gamma](Span x) {
+    scale(x, 1 / gamma);
+    resolvent->roughly_forward(x);
+  };
+}
+
+}  // namespace
 
 CvodeStepper::CvodeStepper(FluxOperator& op, const DriftDiffusion& model, double end, double tolerance, Frames& frames)
     : frames_(frames) {
@@ -21,6 +36,8 @@ CvodeStepper::CvodeStepper(FluxOperator& op, const DriftDiffusion& model, double
             op.set_time(t);
             op.diagonal(diagonal);
           }};
+  if (op.grid().dimension() > 1)
+    system_.rough_solver = [&op](double t, double gamma) { return fitted_solver(op, t, gamma); };
   // CVODES bounds each step's error, and has no estimate of their sum; a hundredth leaves room for it.
   const double local = std::max(tolerance / 100, 1e-14);
   integrator_ =

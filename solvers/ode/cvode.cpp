@@ -56,7 +56,7 @@ class Bdf final : public OdeBackend {
     if (band > 0) {
       matrix_ = own(SUNBandMatrix(size, band, band, context_.get()));
       solver_ = own(SUNLinSol_Band(state_.get(), matrix_.get(), context_.get()));
-    } else if (size <= 400) {
+    } else if (size <= 400 && !system_.rough_solver) {
       matrix_ = own(SUNDenseMatrix(size, size, context_.get()));
       solver_ = own(SUNLinSol_Dense(state_.get(), matrix_.get(), context_.get()));
     } else {
@@ -112,23 +112,29 @@ class Bdf final : public OdeBackend {
     });
   }
 
-  static int prepare(double time, N_Vector /*x*/, N_Vector /*rate*/, int /*reusable*/, int* updated, double /*gamma*/,
+  static int prepare(double time, N_Vector /*x*/, N_Vector /*rate*/, int /*reusable*/, int* updated, double gamma,
                      void* data) {
     Bdf& self = *static_cast<Bdf*>(data);
     *updated = 1;
     return sundials::guard(self.error_, [&] {
-      self.system_.jacobian_diagonal(self.piece_.inside(time), self.diagonal_);
+      self.rough_ = nullptr;
+      if (self.system_.rough_solver) self.rough_ = self.system_.rough_solver(self.piece_.inside(time), gamma);
+      if (!self.rough_) self.system_.jacobian_diagonal(self.piece_.inside(time), self.diagonal_);
       return 0;
     });
   }
 
   static int precondition(double /*time*/, N_Vector /*x*/, N_Vector /*rate*/, N_Vector right, N_Vector solution,
                           double gamma, double /*tolerance*/, int /*side*/, void* data) {
-    const Vector& diagonal = static_cast<Bdf*>(data)->diagonal_;
+    Bdf& self = *static_cast<Bdf*>(data);
     const View r = values(right);
     const Span z = values(solution);
-    for (size_t i = 0; i < z.size(); ++i) z[i] = r[i] / (1 + gamma * std::abs(diagonal[i]));
-    return 0;
+    return sundials::guard(self.error_, [&] {
+      for (size_t i = 0; i < z.size(); ++i)
+        z[i] = self.rough_ ? r[i] : r[i] / (1 + gamma * std::abs(self.diagonal_[i]));
+      if (self.rough_) self.rough_(z);
+      return 0;
+    });
   }
 
   const OdeSystem& system_;
@@ -139,6 +145,7 @@ class Bdf final : public OdeBackend {
   Owner<SUNLinearSolver> solver_;
   Owner<void*> memory_;
   Vector diagonal_;
+  std::function<void(Span)> rough_;
   Piece piece_{0, 0};
   std::exception_ptr error_;
 };

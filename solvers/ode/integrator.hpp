@@ -19,6 +19,9 @@ struct OdeSystem {
   size_t bandwidth = 0;
   /// For CVODES on large systems, which are solved by GMRES: the Jacobian's diagonal, as the preconditioner. Optional.
   std::function<void(double time, Span diagonal)> jacobian_diagonal;
+  /// A better preconditioner: it makes a rough solver with (1 - gamma Jacobian), or nothing to have the diagonal.
+  /// Optional.
+  std::function<std::function<void(Span)>(double time, double gamma)> rough_solver;
 };
 
 enum class OdeMethod {
