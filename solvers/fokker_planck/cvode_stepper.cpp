@@ -30,6 +30,8 @@ CvodeStepper::CvodeStepper(FluxOperator& op, const DriftDiffusion& model, double
             op.apply(masses, rate);
           },
       .breakpoints = model.depends_on_time() ? TimeProbe(model, op.grid(), end).restarts() : model.breakpoints(0, end),
+      // Behind absorbing walls the moments are those of the mass that is left, so that needs its own digits.
+      .magnitude = [size](View masses) { return sum_abs(masses) / size; },
       .bandwidth = op.bandwidth(),
       .jacobian_diagonal =
           [&op](double t, Span diagonal) {
@@ -40,9 +42,8 @@ CvodeStepper::CvodeStepper(FluxOperator& op, const DriftDiffusion& model, double
     system_.rough_solver = [&op](double t, double gamma) { return fitted_solver(op, t, gamma); };
   // CVODES bounds each step's error, and has no estimate of their sum; a hundredth leaves room for it.
   const double local = std::max(tolerance / 100, 1e-14);
-  integrator_ =
-      make_integrator(system_, op.grid().size(),
-                      {.method = OdeMethod::cvode, .relative = local, .absolute = local / size, .overflow = 1e3});
+  integrator_ = make_integrator(system_, op.grid().size(),
+                                {.method = OdeMethod::cvode, .relative = local, .absolute = 1e-140, .overflow = 1e3});
 }
 
 double CvodeStepper::advance(Vector& masses, double from, double to, double tolerance) {

@@ -41,6 +41,13 @@ TEST_CASE("what absorbing walls leave has the slowest mode's mass and variance, 
     CHECK(values(*result, "fokker_planck", "covariance")[0] == near(1 - 8 / (pi * pi), 3e-3));
 }
 
+TEST_CASE("a diffusion that grows with time also leaves the slowest mode, with its digits") {
+  const Result result = diffusing("0", "1 + t/10", "kind = 'density', times = [10]",
+                                  "start.at = 0\ngrid = { bounds = [[-1, 1]], walls = 'absorbing' }");
+  CHECK(values(result, "fokker_planck", "mass")[0] == near(4 / pi * std::exp(-square(pi / 2) * 15), 0.02));
+  CHECK(values(result, "fokker_planck", "covariance")[0] == near(1 - 8 / (pi * pi), 3e-3));
+}
+
 TEST_CASE("a density follows a moving well, whether it lags or is held to it, and a jump of the well") {
   for (const double pull : {1.0, 30.0}) {
     CAPTURE(pull);

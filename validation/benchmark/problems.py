@@ -38,7 +38,10 @@ state = ["x", "y", "z"]
 drift = ["-x - 0.2*y", "-y", "-z"]
 diffusion = [[0.4, 0.1, 0], [0.1, 0.3, 0], [0, 0, 0.5]]"""
 
-WELLS = """model = { kind = "diffusion", state = ["x", "y"], drift = ["x - x^3", "0.5*x - y"], diffusion = [[0.3, 0], [0, 0.3]] }
+WELLS = """model.kind = "diffusion"
+model.state = ["x", "y"]
+model.drift = ["x - x^3", "0.5*x - y"]
+model.diffusion = [[0.3, 0], [0, 0.3]]
 start = { at = [-1, 0], std = 0.2 }
 grid.bounds = [[-3, 3], [-4, 4]]
 """
@@ -55,7 +58,6 @@ grid.bounds = [[-3, 3]]"""
 SPECTRUM = """model = { kind = "lms", eigenvalues = "i^-1.5", dimension = 100000, noise_variance = 0.01 }
 question.kind = "stability"
 """
-CONTINUOUS = POWER_LAW.replace('"exact"', '"continuous"').replace("100000", "10000")
 OVERLAPS = """model = { kind = "committee", students = 3, teachers = 3 }
 rule.learning_rate = 1
 question = { kind = "curve", until = 300, methods = ["order_parameters"] }"""
@@ -80,6 +82,7 @@ POWER_LAW = """model = { kind = "lms", eigenvalues = "i^-1.5", dimension = 10000
 rule.learning_rate = "0.2/(1 + t/100)"
 start.at = "1/sqrt(i)"
 question = { kind = "curve", until = 1000, methods = ["exact"] }"""
+CONTINUOUS = POWER_LAW.replace('"exact"', '"continuous"').replace("100000", "10000")
 
 WIDE_DATA = """model = { kind = "least_squares", data = "wide.csv" }
 rule.learning_rate = 0.005
