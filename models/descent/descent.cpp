@@ -8,7 +8,7 @@ namespace sgdcast {
 namespace {
 
 // step = keep step + change;  weights += step
-SGDCAST_KERNEL void take_step(View keep, View change, Span step, Span weights) {
+SGDCAST_WIDE_KERNEL void take_step(View keep, View change, Span step, Span weights) {
   const size_t lanes = keep.size();
   if (lanes == 1) {
     for (size_t i = 0, end = step.size(); i < end; ++i) weights[i] += step[i] = keep[0] * step[i] + change[i];

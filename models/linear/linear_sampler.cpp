@@ -17,7 +17,7 @@ SGDCAST_INLINE Lanes lane_dots(const double* x, const double* y, size_t componen
   return sums;
 }
 
-SGDCAST_KERNEL void move_along_inputs(const Move& move, const double* __restrict x, size_t components) {
+SGDCAST_WIDE_KERNEL void move_along_inputs(const Move& move, const double* __restrict x, size_t components) {
   const double* y = x + components * lanes;
   Lanes length = lane_dots(x, move.weights, components);
   for (size_t k = 0; k < lanes; ++k) length[k] = move.rate[k] * (y[k] - length[k]);

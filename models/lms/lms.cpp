@@ -8,7 +8,7 @@ namespace {
 
 constexpr size_t lanes = Random::lanes;
 
-SGDCAST_KERNEL void scale_rows(Span sample, View factors) {
+SGDCAST_WIDE_KERNEL void scale_rows(Span sample, View factors) {
   for (size_t i = 0; i < factors.size(); ++i) {
     const double factor = factors[i];
     for (size_t k = 0; k < lanes; ++k) sample[i * lanes + k] *= factor;

@@ -35,7 +35,7 @@ SGDCAST_INLINE float radius(float u) {
   return std::sqrt(std::abs(z * series - static_cast<float>(exponent) * (2 * std::numbers::ln2_v<float>)));
 }
 
-SGDCAST_KERNEL void generate_normals(Random::State& state, double* __restrict out) {
+SGDCAST_WIDE_KERNEL void generate_normals(Random::State& state, double* __restrict out) {
   alignas(64) std::array<uint32_t, lanes> high;
   alignas(64) std::array<uint32_t, lanes> low;
   for (size_t lane = 0; lane < lanes; ++lane) {
@@ -62,7 +62,7 @@ SGDCAST_KERNEL void generate_normals(Random::State& state, double* __restrict ou
   }
 }
 
-SGDCAST_KERNEL void generate_uniforms(Random::State& state, double* __restrict out) {
+SGDCAST_WIDE_KERNEL void generate_uniforms(Random::State& state, double* __restrict out) {
   for (size_t half = 0; half < 2; ++half) {
     for (size_t lane = 0; lane < lanes; ++lane) {
       const auto one_to_two = std::bit_cast<double>((next_bits(state, lane) >> 12) | 0x3ff0000000000000U);

@@ -46,7 +46,7 @@ start = { at = [-1, 0], std = 0.2 }
 grid.bounds = [[-3, 3], [-4, 4]]
 """
 EQUILIBRIUM = WELLS + 'question = { kind = "equilibrium", methods = ["fokker_planck"] }'
-PASSAGE = WELLS + 'question = { kind = "passage", target = "x > 0.5", methods = ["fokker_planck"] }'
+PASSAGE = WELLS + 'question = { kind = "passage", until = 20, target = "x > 0.5", methods = ["fokker_planck"] }'
 MOVING_PLANE = PLANE.replace('"-x - 0.3*y"', '"sin(3*t) - x - 0.3*y"')
 
 LINE_CHAIN = """model = { kind = "lms", eigenvalues = [1], noise_variance = 1 }
