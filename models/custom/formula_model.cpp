@@ -91,7 +91,7 @@ class FormulaModel::Samples final : public Sampler {
   Evaluator curved_;
   Matrix sample_;
   std::vector<View> inputs_;
-  Vector values_;
+  AlignedVector values_;
   std::optional<Averager> averager_;
 };
 

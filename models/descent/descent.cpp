@@ -1,5 +1,6 @@
 #include "descent/descent.hpp"
 
+#include "core/aligned.hpp"
 #include "descent/conjugate_gradient.hpp"
 #include "descent/drift.hpp"
 #include "descent/row_source.hpp"
@@ -28,7 +29,7 @@ class DescentTile final : public Tile {
         random_(random),
         sampler_(model.sampler(rule)),
         rows_(model.rows(), lanes_, rule.order),
-        weights_(start.draw(random_, lanes_)),
+        weights_(aligned(start.draw(random_, lanes_))),
         step_(weights_.size()),
         change_(weights_.size()),
         rate_(lanes_),
@@ -71,7 +72,9 @@ class DescentTile final : public Tile {
   }
 
  private:
-  static void set(Vector& coefficients, double value) {
+  static AlignedVector aligned(View values) { return {values.begin(), values.end()}; }
+
+  static void set(Span coefficients, double value) {
     if (coefficients[0] != value) std::ranges::fill(coefficients, value);
   }
 
@@ -172,8 +175,8 @@ class DescentTile final : public Tile {
   std::unique_ptr<Sampler> sampler_;
   RowSource rows_;
   double time_ = 0;
-  Vector weights_, step_, change_, total_, gradient_;  // (component, lane)
-  Vector rate_, keep_, curvature_, zeros_, since_;     // (lane)
+  AlignedVector weights_, step_, change_, total_, gradient_;  // (component, lane)
+  AlignedVector rate_, keep_, curvature_, zeros_, since_;     // (lane)
   std::array<bool, Random::lanes> was_searching_{};
   std::vector<Update> updates_;
   std::vector<DriftSwitch> drift_;

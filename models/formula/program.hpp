@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/aligned.hpp"
 #include "formula/formula.hpp"
 #include "linear/matrix.hpp"
 
@@ -38,7 +39,7 @@ class Evaluator {
 
  private:
   const Program* program_;
-  Vector scratch_;
+  AlignedVector scratch_;
   std::vector<const double*> results_;
 };
 

@@ -9,7 +9,7 @@ constexpr size_t lanes = Random::lanes;
 using Lanes = std::array<double, lanes>;
 
 SGDCAST_INLINE Lanes lane_dots(const double* x, const double* y, size_t components) {
-  Lanes sums;
+  alignas(64) Lanes sums;
   for (size_t k = 0; k < lanes; ++k) sums[k] = x[k] * y[k];
   for (size_t i = lanes; i < components * lanes; i += lanes) {
     for (size_t k = 0; k < lanes; ++k) sums[k] += x[i + k] * y[i + k];
@@ -19,7 +19,14 @@ SGDCAST_INLINE Lanes lane_dots(const double* x, const double* y, size_t componen
 
 SGDCAST_WIDE_KERNEL void move_along_inputs(const Move& move, const double* __restrict x, size_t components) {
   const double* y = x + components * lanes;
-  Lanes length = lane_dots(x, move.weights, components);
+  // Plain descent of one weight needs no array between passes.
+  if (components == 1 && move.target == move.weights && move.curvature == nullptr && move.keep == nullptr) {
+    double* __restrict w = move.target;
+    const double* __restrict rate = move.rate;
+    for (size_t k = 0; k < lanes; ++k) w[k] += rate[k] * (y[k] - x[k] * w[k]) * x[k];
+    return;
+  }
+  alignas(64) Lanes length = lane_dots(x, move.weights, components);
   for (size_t k = 0; k < lanes; ++k) length[k] = move.rate[k] * (y[k] - length[k]);
   if (move.curvature != nullptr) {
     Lanes bend = lane_dots(x, move.previous, components);

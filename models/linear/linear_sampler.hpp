@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/aligned.hpp"
 #include "linear/linear_model.hpp"
 
 namespace sgdcast {
@@ -22,7 +23,7 @@ class LinearSampler : public Sampler {
   void multiply_by_hessian(Matrix& v, bool inverse) const;
 
   const LinearModel& model_;
-  Vector sample_;
+  AlignedVector sample_;
   Vector optimum_;
 };
 

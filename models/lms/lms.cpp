@@ -4,18 +4,6 @@
 #include "linear/spectrum_noise.hpp"
 
 namespace sgdcast {
-namespace {
-
-constexpr size_t lanes = Random::lanes;
-
-SGDCAST_WIDE_KERNEL void scale_rows(Span sample, View factors) {
-  for (size_t i = 0; i < factors.size(); ++i) {
-    const double factor = factors[i];
-    for (size_t k = 0; k < lanes; ++k) sample[i * lanes + k] *= factor;
-  }
-}
-
-}  // namespace
 
 class Lms::Samples final : public LinearSampler {
  public:
@@ -29,10 +17,7 @@ class Lms::Samples final : public LinearSampler {
   static constexpr size_t lanes = Random::lanes;
 
   void draw(Random& random, const size_t* /*rows*/, Span sample) override {
-    if (!deviations_.empty()) {
-      random.fill_normal(sample);
-      return scale_rows(sample, deviations_);
-    }
+    if (!deviations_.empty()) return random.fill_normal_rows(sample, deviations_);
     const Span inputs = sample.first(sample.size() - lanes);
     if (const Matrix& factor = model_.factor_; factor.empty()) {
       model_.input_law().fill(random, inputs);

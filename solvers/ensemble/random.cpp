@@ -25,17 +25,18 @@ SGDCAST_INLINE uint64_t next_bits(Random::State& s, size_t lane) {
   return result;
 }
 
-// sqrt(-2 ln u), with u = 2^e m, m near 1, and ln m = 2 atanh((m - 1)/(m + 1)).
+// The polynomials here are minimax fits over the ranges that they meet.
+// sqrt(-2 ln u), with u = 2^e m at most 1, m near 1, and ln m = 2 atanh((m - 1)/(m + 1)).
 SGDCAST_INLINE float radius(float u) {
   const int32_t exponent = (std::bit_cast<int32_t>(u) - 0x3f3504f3) >> 23;
   const auto m = std::bit_cast<float>(std::bit_cast<int32_t>(u) - exponent * (1 << 23));
   const float z = (m - 1) / (m + 1);
   const float z2 = z * z;
-  const float series = -4.0F + z2 * (-4.0F / 3 + z2 * (-4.0F / 5 + z2 * (-4.0F / 7)));
-  return std::sqrt(std::abs(z * series - static_cast<float>(exponent) * (2 * std::numbers::ln2_v<float>)));
+  const float series = -4.00000047F + z2 * (-1.33304447F + z2 * -0.825927507F);
+  return std::sqrt(z * series - static_cast<float>(exponent) * (2 * std::numbers::ln2_v<float>));
 }
 
-SGDCAST_WIDE_KERNEL void generate_normals(Random::State& state, double* __restrict out) {
+SGDCAST_WIDE_KERNEL void generate_rows(Random::State& state, double* __restrict out, double first, double second) {
   alignas(64) std::array<uint32_t, lanes> high;
   alignas(64) std::array<uint32_t, lanes> low;
   for (size_t lane = 0; lane < lanes; ++lane) {
@@ -53,14 +54,16 @@ SGDCAST_WIDE_KERNEL void generate_normals(Random::State& state, double* __restri
     const auto steps = static_cast<float>(static_cast<int32_t>(low[lane] | 256U) >> 8);
     const float x = steps * (std::numbers::pi_v<float> * 0x1p-25F);  // Half the angle.
     const float x2 = x * x;
-    const float sine = x + x * x2 * (-1.0F / 6 + x2 * (1.0F / 120 + x2 * (-1.0F / 5040 + x2 * (1.0F / 362880))));
-    const float cosine = 1 + x2 * (-1.0F / 2 + x2 * (1.0F / 24 + x2 * (-1.0F / 720 + x2 * (1.0F / 40320))));
+    const float sine = x + x * x2 * (-0.166666507F + x2 * (0.00833197866F + x2 * -0.000194956364F));
+    const float cosine = 1 + x2 * (-0.499998948F + x2 * (0.0416562946F + x2 * -0.00135978231F));
     const auto r = std::bit_cast<float>(std::bit_cast<uint32_t>(length[lane]) ^ (high[lane] << 31));
     const float twice = r * (sine + sine);
-    out[lane] = r - twice * sine;
-    out[lanes + lane] = twice * cosine;
+    out[lane] = first * (r - twice * sine);
+    out[lanes + lane] = second * (twice * cosine);
   }
 }
+
+void generate_normals(Random::State& state, double* out) { generate_rows(state, out, 1, 1); }
 
 SGDCAST_WIDE_KERNEL void generate_uniforms(Random::State& state, double* __restrict out) {
   for (size_t half = 0; half < 2; ++half) {
@@ -93,6 +96,14 @@ Random::Random(uint64_t seed, uint64_t stream) {
 }
 
 void Random::fill_normal(Span values) { fill(values, normals_, generate_normals); }
+
+void Random::fill_normal_rows(Span rows, View deviations) {
+  for (size_t i = 0; i + 1 < deviations.size(); i += 2)
+    generate_rows(state_, &rows[i * lanes], deviations[i], deviations[i + 1]);
+  if (deviations.size() % 2 == 0) return;
+  fill_normal(rows.last(lanes));
+  scale(rows.last(lanes), deviations.back());
+}
 
 void Random::fill_uniform(Span values) { fill(values, uniforms_, generate_uniforms); }
 

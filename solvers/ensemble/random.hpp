@@ -19,6 +19,8 @@ class Random {
   /// Standard normals by Box-Muller in single precision, reaching 7.5 standard deviations. A pair of radius r is within
   /// 2e-6 + 1e-7/r of the exact transform of its 64 random bits.
   void fill_normal(Span values);
+  /// (row, lane) normals, with one standard deviation for each row.
+  void fill_normal_rows(Span rows, View deviations);
   /// Uniform on the open interval (0, 1), with 52 random bits.
   void fill_uniform(Span values);
 

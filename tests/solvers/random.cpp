@@ -129,5 +129,16 @@ TEST_CASE("a stream does not depend on the sizes in which it is drawn") {
   CHECK(parts == whole);
 }
 
+TEST_CASE("rows of normals are the same stream, each times its deviation") {
+  for (const Vector& deviations : {Vector{3}, Vector{2, 0}, Vector{1e-200, 0.5, 1e200, 7, 4}}) {
+    Vector plain(deviations.size() * Random::lanes);
+    Vector rows(plain.size());
+    Random(5, 0).fill_normal(plain);
+    Random(5, 0).fill_normal_rows(rows, deviations);
+    for (size_t i = 0; i < plain.size(); ++i) plain[i] *= deviations[i / Random::lanes];
+    CHECK(rows == plain);
+  }
+}
+
 }  // namespace
 }  // namespace sgdcast::testing

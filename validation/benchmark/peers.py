@@ -6,6 +6,7 @@ A peer returns its best time in seconds and its error, so that the comparison ca
 import importlib
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import casadi
@@ -123,7 +124,7 @@ def py_pde(dimension: int) -> tuple[float, float]:
 
 
 def numba_ensemble(runs: int, steps: int) -> tuple[float, float]:
-    """One-dimensional LMS on NumPy's fastest generator. The error is that of the equilibrium mean square."""
+    """One-dimensional LMS on the faster of two NumPy generators. The error is that of the equilibrium mean square."""
 
     def train(generator: np.random.Generator) -> Array:
         error = np.ones(runs)
@@ -134,7 +135,8 @@ def numba_ensemble(runs: int, steps: int) -> tuple[float, float]:
         return error
 
     compiled = numba.njit(fastmath=True)(train)
-    seconds, error = best_of(4, lambda: compiled(np.random.Generator(np.random.SFC64(0))))
+    trials = [partial(compiled, np.random.Generator(bits(0))) for bits in (np.random.PCG64, np.random.SFC64)]
+    seconds, error = min((best_of(4, trial) for trial in trials), key=lambda timed: timed[0])
     return seconds, abs(float(np.mean(error**2)) * 28 - 1)
 
 
