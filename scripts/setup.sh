@@ -60,7 +60,7 @@ configure() {
   if command -v ccache >/dev/null; then launcher=ccache; fi
   log=$(cd "$root" && cmake -DCMAKE_CXX_COMPILER_LAUNCHER="$launcher" --preset "$@" 2>&1) ||
     fail "$log" "" \
-      "sgdcast needs a C++20 compiler with OpenMP (GCC 12 or later), CMake 3.22, Ninja, SUNDIALS 6.4, Eigen 3.4," \
+      "sgdcast needs a C++20 compiler (GCC 12 or later), CMake 3.22, Ninja, SUNDIALS 6.4, Eigen 3.4," \
       "Boost's headers, HDF5 with its high-level library, NLopt, fmt, toml++, CLI11, nlohmann-json and" \
       "doctest. On Debian they are:" "    ${build_packages[*]}"
 }

@@ -112,7 +112,7 @@ class CommandLine {
   void computes(CLI::App& command, const std::string& output) {
     command.add_option("-o,--output", arguments_.output, output)->type_name("OUT.h5");
     summarises(command);
-    command.add_option("--threads", arguments_.threads, "Threads (default: all cores); never changes a result")
+    command.add_option("--threads", arguments_.threads, "Threads (default: OMP_NUM_THREADS, or all cores); never changes a result")
         ->check(CLI::Range(1, 1024).description(""));
     command.add_flag("-q,--quiet", arguments_.quiet, "No summary and no progress bar");
   }

@@ -1,12 +1,15 @@
 #include "core/parallel.hpp"
 
-#include <omp.h>
+#include <pthread.h>
+#include <sched.h>
 
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
+#include <cstdlib>
 #include <exception>
 #include <mutex>
+#include <thread>
 
 namespace sgdcast {
 namespace {
@@ -16,6 +19,7 @@ class Team {
   Team(size_t count, const Observer& observer) : count_(count), observer_(observer) {}
 
   void work(bool leads, const std::function<void(size_t, const Checkpoint&)>& task) {
+    const FlushSubnormals flush;
     const Checkpoint checkpoint = [&](double fraction) { return leads ? report(fraction) : !stopped_; };
     for (size_t index = next_++; index < count_; index = next_++) {
       guarded(index, [&] {
@@ -73,19 +77,52 @@ class Team {
   size_t error_index_ = 0;
 };
 
+int usable_cores() {
+#ifdef __linux__
+  if (cpu_set_t cores{}; sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
+#endif
+  return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
+}
+
+// In a virtual machine Linux often queues a new thread behind its parent for milliseconds, while another core sleeps.
+// This sends it elsewhere, and then leaves it free again.
+void move_off_this_core([[maybe_unused]] std::thread& thread) {
+#ifdef __linux__
+  cpu_set_t allowed{};
+  const int own = sched_getcpu();
+  if (own < 0 || sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+  cpu_set_t others = allowed;
+  CPU_CLR(own, &others);
+  if (pthread_setaffinity_np(thread.native_handle(), sizeof others, &others) == 0)
+    pthread_setaffinity_np(thread.native_handle(), sizeof allowed, &allowed);
+#endif
+}
+
 }  // namespace
 
-int thread_count(int requested) { return requested > 0 ? requested : omp_get_max_threads(); }
+int thread_count(int requested) {
+  if (requested > 0) return requested;
+  const char* setting = std::getenv("OMP_NUM_THREADS");
+  const long count = setting == nullptr ? 0 : std::strtol(setting, nullptr, 10);
+  return count > 0 ? static_cast<int>(std::min(count, 1024L)) : usable_cores();
+}
 
 bool parallel_for(size_t count, int threads, const Observer& observer,
                   const std::function<void(size_t index, const Checkpoint&)>& task) {
   if (count == 0) return true;
   Team team(count, observer);
-  const int size = static_cast<int>(std::min<size_t>(thread_count(threads), count));
-#pragma omp parallel num_threads(size)
-  {
-    const FlushSubnormals flush;
-    team.work(omp_get_thread_num() == 0, task);
+  std::vector<std::thread> helpers(std::min<size_t>(thread_count(threads), count) - 1);
+  for (std::thread& helper : helpers) {
+    try {
+      helper = std::thread([&] { team.work(false, task); });
+    } catch (const std::exception&) {  // The system grants no more threads; those that it did will do.
+      break;
+    }
+    move_off_this_core(helper);
+  }
+  team.work(true, task);
+  for (std::thread& helper : helpers) {
+    if (helper.joinable()) helper.join();
   }
   return team.outcome();
 }

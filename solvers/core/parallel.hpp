@@ -6,7 +6,7 @@
 
 namespace sgdcast {
 
-/// `requested`, or for 0 what OpenMP would use.
+/// `requested`, or for 0 OMP_NUM_THREADS, which clusters set, or else the cores that this process may use.
 int thread_count(int requested);
 
 /// Asked by a task now and then, with the fraction of itself that is done; false means "stop".
@@ -14,6 +14,7 @@ using Checkpoint = std::function<bool(double fraction)>;
 
 /// Runs task(0) ... task(count - 1), begun in order, on up to `threads` threads. The observer is called on the calling
 /// thread only. Returns false if it stopped the work. The exception of the earliest failing task is rethrown.
+/// No thread outlives the call: a pool, such as OpenMP's, would hang the children of a process that forks.
 bool parallel_for(size_t count, int threads, const Observer& observer,
                   const std::function<void(size_t index, const Checkpoint&)>& task);
 

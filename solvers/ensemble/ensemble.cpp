@@ -1,5 +1,10 @@
 #include "ensemble/ensemble.hpp"
 
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+#include <utility>
+
 namespace sgdcast {
 namespace {
 
@@ -57,29 +62,32 @@ void advance_tile(const StochasticProcess& process, Tile& tile, double from, dou
 }
 
 size_t for_each_tile(
-    const StochasticProcess& process, const EnsembleOptions& options, size_t wave, const Observer& observer,
+    const StochasticProcess& process, const EnsembleOptions& options, size_t slots, const Observer& observer,
     const std::function<void(std::unique_ptr<Tile> tile, size_t runs, size_t slot, const Checkpoint&)>& task,
     const std::function<void(size_t runs, size_t slot)>& collect) {
   const size_t lanes = process.lanes();
   const size_t tiles = (options.runs + lanes - 1) / lanes;
   const auto runs_in = [&](size_t tile) { return std::min(lanes, options.runs - tile * lanes); };
+  std::mutex mutex;
+  std::condition_variable freed;
+  std::vector<char> done(slots);
   size_t collected = 0;
-  for (size_t first = 0; first < tiles; first += wave) {
-    std::vector<char> done(std::min(wave, tiles - first));
-    const Observer overall = [&](double part) { return goes_on(observer, (first + part * done.size()) / tiles); };
-    const bool whole =
-        parallel_for(done.size(), options.threads, overall, [&](size_t slot, const Checkpoint& checkpoint) {
-          task(process.start(Random(options.seed, first + slot)), runs_in(first + slot), slot, checkpoint);
-          done[slot] = 1;
-        });
-    for (size_t slot = 0; slot < done.size() && done[slot] != 0; ++slot) {
-      collect(runs_in(first + slot), slot);
-      collected += runs_in(first + slot);
+  parallel_for(tiles, options.threads, observer, [&](size_t tile, const Checkpoint& checkpoint) {
+    std::unique_lock lock(mutex);
+    while (!freed.wait_for(lock, std::chrono::milliseconds(20), [&] { return tile < collected + slots; })) {
+      lock.unlock();
+      if (!checkpoint(0)) return;
+      lock.lock();
     }
-    if (!whole) break;
-  }
+    lock.unlock();
+    task(process.start(Random(options.seed, tile)), runs_in(tile), tile % slots, checkpoint);
+    lock.lock();
+    done[tile % slots] = 1;
+    for (; std::exchange(done[collected % slots], 0) != 0; ++collected) collect(runs_in(collected), collected % slots);
+    freed.notify_all();
+  });
   if (collected == 0) throw Interrupted();
-  return collected;
+  return std::min(options.runs, collected * lanes);
 }
 
 EnsembleMeans ensemble_means(const StochasticProcess& process, const Measurement& measurement, View times,

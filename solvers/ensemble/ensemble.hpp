@@ -77,10 +77,10 @@ EnsembleMeans ensemble_means(const StochasticProcess& process, const Measurement
 void advance_tile(const StochasticProcess& process, Tile& tile, double from, double to, double end,
                   const Checkpoint& checkpoint);
 
-/// Runs `task` for every tile, a wave at a time, and `collect` on the calling thread in the order of the tiles. `slot`
-/// is below `wave` and is free again once collected. Returns the runs collected; throws Interrupted if none were.
+/// Runs `task` for every tile, and `collect` one at a time in the order of the tiles, on any thread. `slot` is below
+/// `slots` and is free again once collected. Returns the runs collected; throws Interrupted if none were.
 size_t for_each_tile(
-    const StochasticProcess& process, const EnsembleOptions& options, size_t wave, const Observer& observer,
+    const StochasticProcess& process, const EnsembleOptions& options, size_t slots, const Observer& observer,
     const std::function<void(std::unique_ptr<Tile> tile, size_t runs, size_t slot, const Checkpoint&)>& task,
     const std::function<void(size_t runs, size_t slot)>& collect);
 

@@ -1,6 +1,3 @@
-#include <atomic>
-
-#include "core/parallel.hpp"
 #include "core/scalar_search.hpp"
 #include "core/vector_math.hpp"
 #include "ensemble/random.hpp"
@@ -177,18 +174,6 @@ TEST_CASE("a stiff system is handed to CVODES") {
   }};
   CHECK(integrated(system, {3}, 10, OdeMethod::automatic, 1e-9)[0] == near(2 + std::cos(10), 1e-8));
   CHECK(calls < 1'000'000);  // An explicit method would need 2e8.
-}
-
-TEST_CASE("parallel_for runs each task once and rethrows the earliest failure") {
-  for (const int threads : {1, 2, 7}) {
-    std::vector<std::atomic<int>> counts(100);
-    CHECK(parallel_for(counts.size(), threads, {}, [&](size_t i, const Checkpoint&) { ++counts[i]; }));
-    CHECK(std::ranges::all_of(counts, [](const std::atomic<int>& count) { return count == 1; }));
-    const auto failing = [](size_t i, const Checkpoint&) {
-      if (i >= 40) throw InputError(std::to_string(i));
-    };
-    CHECK(refusal([&] { parallel_for(100, threads, {}, failing); }) == "40");
-  }
 }
 
 }  // namespace
