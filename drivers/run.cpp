@@ -19,6 +19,15 @@ void refuse_nan(const Group& group) {
   }
 }
 
+// The remedy when one of several methods fails.
+std::string way_round(const Setup& setup, const Method* failed) {
+  std::string others;
+  for (const Method* method : setup.question.methods) {
+    if (method != failed) others += fmt::format("{}\"{}\"", others.empty() ? "" : ", ", method->name);
+  }
+  return others.empty() ? "" : fmt::format(". To go on without it, set question.methods = [{}]", others);
+}
+
 }  // namespace
 
 Result run_setup(const Setup& setup, const ProblemSource& source, const RunOptions& options) {
@@ -43,7 +52,7 @@ Result run_setup(const Setup& setup, const ProblemSource& source, const RunOptio
     } catch (const InputError& error) {
       throw source.located(error);
     } catch (const SolverError& error) {
-      throw SolverError(fmt::format("{}: {}", method->name, error.what()));
+      throw SolverError(fmt::format("{}: {}{}", method->name, error.what(), way_round(setup, method)));
     }
     group.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
     if (setup.rule.automatic_rate)

@@ -51,7 +51,7 @@ class Driver final : public OdeIntegrator {
     if (stalled_laps_ < 3) return;
     throw SolverError(fmt::format(
         "the integrator's steps stall at t = {:.6g}, as when the path is caught on a jump of sign, abs or a condition; "
-        "smooth it with tanh, end earlier, or choose other question.methods",
+        "smooth it with tanh, end earlier, or simulate",
         time));
   }
 

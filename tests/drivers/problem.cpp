@@ -116,5 +116,18 @@ TEST_CASE("every example is valid, and its resolved form resolves to itself") {
   CHECK(count >= 3);
 }
 
+TEST_CASE("a method that fails names the methods that are left") {
+  const std::string lasso = R"toml(
+      model = { kind = "custom", state = ["w"], loss = "(e - w)^2/2 + abs(w)", random.e.law = "normal" }
+      rule.learning_rate = 0.02
+      start.at = 1
+      question.kind = "curve"
+      question.until = 500
+  )toml";
+  const std::string remedy = R"(question.methods = ["simulation"])";
+  CHECK_THROWS_WITH_AS(answer(lasso), doctest::Contains(remedy.c_str()), SolverError);
+  CHECK(std::abs(values(answer(lasso + remedy), "simulation", "mean").back()) < 0.01);
+}
+
 }  // namespace
 }  // namespace sgdcast::testing
