@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <unordered_map>
+#include <utility>
 
 #include "core/names.hpp"
 #include "problem/csv_layout.hpp"
@@ -207,12 +208,12 @@ class Reader {
   DataTable table_;
 };
 
-// A sample cannot show a fault, nor that a column is of numbers unless most typical rows have one there. In a column of
-// identifiers, 12e145 is text.
+// A sample cannot show a fault, nor that a column is of numbers unless most typical rows have one there, or many do
+// and no row has a word. In a column of identifiers, 12e145 is text.
 void forget_doubts(Column& column, std::span<const size_t> typical_rows) {
-  column.fault.clear();
+  const bool is_clean = std::exchange(column.fault, {}).empty();
   const size_t filled = std::ranges::count_if(typical_rows, [&](size_t i) { return !std::isnan(column.values[i]); });
-  if (5 * filled > 4 * typical_rows.size()) return;
+  if (5 * filled > 4 * typical_rows.size() || (is_clean && filled >= 20)) return;
   for (double& value : column.values) value = std::clamp(value, -largest_value, largest_value);
 }
 

@@ -193,6 +193,15 @@ TEST_CASE("the preview of a large file holds its late labels and huge values, on
   CHECK_MENTIONS(refusal([&] { loaded(text, "target = 'b'\nfeatures = ['a']"); }), "line 220009: 1.1111");
 }
 
+TEST_CASE("the preview keeps a huge value in a column of numbers that is mostly empty") {
+  std::string text = "a,sparse,y\n";
+  for (int k = 0; k < 200'000; ++k)
+    text += fmt::format("0.123456789012345678,{},0.12345678901234567{}\n",
+                        k * 0.618034 - std::floor(k * 0.618034) < 0.1 ? "5" : "", k % 7);
+  const auto sample = preview_csv(text + "1,3e60,2\n", {}, [](const DataTable&) { return std::vector<size_t>(); });
+  CHECK(sample.value_or(DataTable()).columns.at(1).values.back() == 3e60);
+}
+
 TEST_CASE("the preview takes neither a late identifier nor a line of a note for a huge value") {
   const auto rows = [](int count, const std::string& id) {
     std::string text;
