@@ -1,3 +1,6 @@
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <CLI/CLI.hpp>
 #include <csignal>
 #include <cstdio>
@@ -112,7 +115,9 @@ class CommandLine {
   void computes(CLI::App& command, const std::string& output) {
     command.add_option("-o,--output", arguments_.output, output)->type_name("OUT.h5");
     summarises(command);
-    command.add_option("--threads", arguments_.threads, "Threads (default: OMP_NUM_THREADS, or all cores); never changes a result")
+    command
+        .add_option("--threads", arguments_.threads,
+                    "Threads (default: OMP_NUM_THREADS, or all cores); never changes a result")
         ->check(CLI::Range(1, 1024).description(""));
     command.add_flag("-q,--quiet", arguments_.quiet, "No summary and no progress bar");
   }
@@ -121,6 +126,13 @@ class CommandLine {
   Arguments arguments_;
   Command command_ = nullptr;
 };
+
+// A file would take the place of a closed stream, and messages would be written into it. Output still fails.
+void fill_closed_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", stream == STDERR_FILENO ? O_WRONLY : O_RDONLY);
+  }
+}
 
 int report(const char* message, int status) {
   std::fprintf(stderr, "error: %s\n", message);
@@ -132,6 +144,7 @@ int report(const char* message, int status) {
 
 int main(int count, char** words) {
   using namespace sgdcast::cli;
+  fill_closed_streams();
   std::signal(SIGXFSZ, SIG_IGN);  // A file-size limit then fails the write, like a full disk.
   try {
     const int status = CommandLine().execute(count, words);

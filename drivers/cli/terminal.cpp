@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <csignal>
 
 namespace sgdcast::cli {
@@ -11,11 +12,18 @@ namespace {
 
 using namespace std::chrono_literals;
 
-volatile std::sig_atomic_t stop_requested = 0;
+using Moment = std::chrono::steady_clock::time_point;
 
+std::atomic<Moment> stop_requested;
+static_assert(std::atomic<Moment>::is_always_lock_free);
+
+// `timeout` and batch systems signal a process and then its group, and that is one request.
 void request_stop(int signal) {
-  stop_requested = 1;
+  const auto now = std::chrono::steady_clock::now();
+  Moment first{};
+  if (stop_requested.compare_exchange_strong(first, now) || now < first + 500ms) return;
   std::signal(signal, SIG_DFL);
+  std::raise(signal);
 }
 
 }  // namespace
@@ -43,7 +51,7 @@ bool Progress::update(std::string_view stage, double fraction) {
     has_drawn_ = true;
     next_draw_ = std::chrono::steady_clock::now() + 100ms;
   }
-  return stop_requested == 0;
+  return stop_requested.load() == Moment();
 }
 
 }  // namespace sgdcast::cli

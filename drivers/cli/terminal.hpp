@@ -6,7 +6,7 @@
 
 namespace sgdcast::cli {
 
-/// While it lives, Ctrl-C and SIGTERM ask the work to stop (a second one ends the program at once), and work that
+/// While it lives, Ctrl-C and SIGTERM ask the work to stop (a later one ends the program at once), and work that
 /// lasts over half a second shows a bar on a terminal.
 class Progress {
  public:

@@ -74,6 +74,12 @@ void AtomicFile::commit() {
   }
 }
 
+fs::path anchored(const fs::path& path) {
+  std::error_code error;
+  const fs::path whole = fs::absolute(path, error);
+  return error || path.empty() ? path : whole;
+}
+
 void write_text_file(const fs::path& path, std::string_view text) {
   AtomicFile file(path);
   file.write(text);

@@ -28,6 +28,9 @@ class AtomicFile {
   int descriptor_ = -1;
 };
 
+/// The path from the root, so that it names the same file after the program changes its folder. Empty stays empty.
+std::filesystem::path anchored(const std::filesystem::path& path);
+
 void write_text_file(const std::filesystem::path& path, std::string_view text);
 
 /// Throws InputError, before any work is done, if an output cannot be written or is an input or another output.

@@ -53,10 +53,7 @@ class Session {
   Session& operator=(const Session&) = delete;
 
  private:
-  static std::recursive_mutex& mutex() {
-    static std::recursive_mutex shared;
-    return shared;
-  }
+  static std::recursive_mutex& mutex();
 
   std::scoped_lock<std::recursive_mutex> lock_;
   H5E_auto2_t printer_ = nullptr;

@@ -140,6 +140,12 @@ Group read_group(hid_t file, const std::string& name) {
   return group;
 }
 
+// One process can open a file twice only with the same locking, so this first tries what h5py and netCDF use.
+Handle open_file(const std::filesystem::path& path) {
+  const hid_t file = H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT);
+  return Handle(file >= 0 ? file : H5Fopen(path.c_str(), H5F_ACC_RDONLY, hdf5::access_without_locks()));
+}
+
 std::vector<Warning> parse_warnings(const std::string& text) {
   std::vector<Warning> warnings;
   std::istringstream lines(text);
@@ -160,7 +166,7 @@ Result load(const std::filesystem::path& path) {
   const hdf5::Session session;
   const char* fault = "is not an HDF5 file, or was cut short";
   try {
-    const Handle file(H5Fopen(path.c_str(), H5F_ACC_RDONLY, hdf5::access_without_locks()));
+    const Handle file = open_file(path);
     fault = "is an HDF5 file, but not a result of sgdcast";
     const double format = number_attribute(file, "format_version");
     Result result{.attributes = text_attributes(file)};

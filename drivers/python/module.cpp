@@ -8,6 +8,7 @@
 
 #include "output/atomic_file.hpp"
 #include "output/summary.hpp"
+#include "python/gil.hpp"
 #include "sgdcast/advice.hpp"
 #include "sgdcast/report.hpp"
 #include "sgdcast/sgdcast.hpp"
@@ -19,7 +20,7 @@ namespace sgdcast {
 namespace {
 
 using namespace std::chrono_literals;
-using WithoutGil = py::call_guard<py::gil_scoped_release>;
+using WithoutGil = py::call_guard<ReleasedGil>;
 
 // A message may quote a file name that is not UTF-8.
 py::str text(std::string_view bytes) {
@@ -45,22 +46,23 @@ template <class Work>
 Result compute(int threads, const py::object& progress, Work work) {
   std::optional<py::error_already_set> raised;
   auto next_look = std::chrono::steady_clock::now();
-  const auto look = [&](std::string_view stage, double fraction) {
+  const auto look = [&](const ReleasedGil& released, std::string_view stage, double fraction) {
     if (raised || std::chrono::steady_clock::now() < next_look) return !raised;
-    const py::gil_scoped_acquire gil;
-    try {
-      if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-      if (!progress.is_none()) progress(text(stage), fraction);
-    } catch (py::error_already_set& error) {
-      raised.emplace(std::move(error));
-    }
+    const ReleasedGil::Retaken gil(released);
+    const py::tuple arguments = py::make_tuple(text(stage), fraction);
+    outlasting_shutdown([&] {
+      if (PyErr_CheckSignals() == 0 && !progress.is_none())
+        Py_XDECREF(PyObject_CallObject(progress.ptr(), arguments.ptr()));
+    });
+    if (PyErr_Occurred() != nullptr) raised.emplace();
     next_look = std::chrono::steady_clock::now() + 50ms;
     return !raised;
   };
   Result result;
   try {
-    const py::gil_scoped_release release;
-    result = work(RunOptions{threads, look});
+    const ReleasedGil release;
+    result = work(
+        RunOptions{threads, [&](std::string_view stage, double fraction) { return look(release, stage, fraction); }});
   } catch (...) {
     if (!raised) throw;
   }
@@ -113,7 +115,7 @@ void read_variable(const Result& result, std::string_view method, std::string_vi
   const py::buffer_info buffer = into.request(true);
   const std::span<double> values = numbers(buffer);
   if (values.size() != variable.size()) throw py::value_error("the array does not have the variable's size");
-  const py::gil_scoped_release release;
+  const ReleasedGil release;
   variable.stored ? variable.stored->read(0, values) : void(std::ranges::copy(variable.values, values.begin()));
 }
 
@@ -121,7 +123,7 @@ template <class Write>
 py::str written(Write write) {
   std::string bytes;
   {
-    const py::gil_scoped_release release;
+    const ReleasedGil release;
     bytes = write();
   }
   return text(bytes);

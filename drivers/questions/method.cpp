@@ -28,15 +28,16 @@ void Task::set_rates(const Rule& rule) const {
 }
 
 const std::vector<Method>& method_table() {
-  static const std::vector<Method> table = [] {
+  // Never destroyed: a host's threads may still be running while it exits.
+  static const auto* const table = new std::vector<Method>([] {
     std::vector<Method> rows;
     for (const auto part : {linear_curve_methods, linear_stability_methods, network_methods, grid_methods,
                             expansion_methods, state_simulation_methods, committee_methods, schedule_methods}) {
       std::ranges::copy(part(), std::back_inserter(rows));
     }
     return rows;
-  }();
-  return table;
+  }());
+  return *table;
 }
 
 std::vector<const Method*> methods_for(std::string_view question, const Setup& setup) {

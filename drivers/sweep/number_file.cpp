@@ -58,7 +58,10 @@ NumberFile::NumberFile(std::filesystem::path path, Life life) : path_(std::move(
   }
 }
 
-NumberFile::~NumberFile() { close(descriptor_); }
+NumberFile::~NumberFile() {
+  if (locking_process_ == getpid()) flock(descriptor_, LOCK_UN);  // Forked children would keep it locked.
+  close(descriptor_);
+}
 
 void NumberFile::fail(int error) const {
   throw SolverError(fmt::format("working on {} failed: {}. The same command will go on from the finished points",
@@ -93,7 +96,11 @@ void NumberFile::sync() {
   if (fsync(descriptor_) != 0) fail(errno);
 }
 
-bool NumberFile::try_lock() { return flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK; }
+bool NumberFile::try_lock() {
+  if (flock(descriptor_, LOCK_EX | LOCK_NB) != 0) return errno != EWOULDBLOCK;
+  locking_process_ = getpid();
+  return true;
+}
 
 std::shared_ptr<const Storage> storage_part(std::shared_ptr<const Storage> whole, size_t first, size_t count) {
   return std::make_shared<Part>(std::move(whole), first, count);

@@ -34,6 +34,7 @@ class NumberFile final : public Storage {
 
   std::filesystem::path path_;
   int descriptor_ = -1;
+  int locking_process_ = 0;
 };
 
 /// The numbers of `whole` from `first` on, as a storage of their own.

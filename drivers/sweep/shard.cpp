@@ -123,11 +123,12 @@ Result shard_result(const SweepPlan& plan, const Variable& records) {
 Result merge(const std::vector<fs::path>& shards, const fs::path& output) {
   if (shards.empty() || output.empty()) throw InputError("merge needs the files of the shards, and an output file");
   check_outputs({output}, shards);
-  Merger merger(output);
+  const fs::path path = anchored(output);
+  Merger merger(path);
   for (const fs::path& shard : shards) merger.add(shard);
-  Result result = assemble(merger.all_parts(), output);
+  Result result = assemble(merger.all_parts(), path);
   if (result.groups.empty()) throw all_failed(result);
-  save(result, output);
+  save(result, path);
   return result;
 }
 

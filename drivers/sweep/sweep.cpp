@@ -1,4 +1,5 @@
 #include "core/parallel.hpp"
+#include "output/atomic_file.hpp"
 #include "sweep/journal.hpp"
 
 namespace sgdcast {
@@ -45,8 +46,9 @@ void work_through(const SweepPlan& plan, PointQueue& queue, const RunOptions& ru
 
 Result sweep(const Problem& problem, const std::vector<SweepAxis>& axes, const std::filesystem::path& output,
              const SweepOptions& options, const RunOptions& run) {
+  const std::filesystem::path path = anchored(output);
   const SweepPlan plan(problem, axes, options, run);
-  Journal journal(plan, output, options.restart);
+  Journal journal(plan, path, options.restart);
   work_through(plan, journal, run);
   return journal.finish();
 }

@@ -37,11 +37,20 @@ SGDCAST_KERNEL void scale(Span x, double factor) {
 }
 
 #if defined(__x86_64__)
-FlushSubnormals::FlushSubnormals() : saved_(_mm_getcsr()) { _mm_setcsr(saved_ | 0x8040U); }
+FlushSubnormals::FlushSubnormals(bool flushes) : saved_(_mm_getcsr()) {
+  constexpr unsigned flags = 0x8040U;
+  _mm_setcsr(flushes ? saved_ | flags : saved_ & ~flags);
+}
 FlushSubnormals::~FlushSubnormals() { _mm_setcsr(saved_); }
 #else
-FlushSubnormals::FlushSubnormals() = default;
+FlushSubnormals::FlushSubnormals(bool /*flushes*/) {}
 FlushSubnormals::~FlushSubnormals() = default;
 #endif
+
+bool goes_on(const Observer& observer, double fraction) {
+  if (!observer) return true;
+  const FlushSubnormals keep(false);
+  return observer(fraction);
+}
 
 }  // namespace sgdcast

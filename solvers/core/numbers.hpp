@@ -56,7 +56,8 @@ inline double norm(View x) { return std::sqrt(dot(x, x)); }
 void add_scaled(Span y, double factor, View x);  ///< y += factor x
 void scale(Span x, double factor);
 
-inline bool goes_on(const Observer& observer, double fraction) { return !observer || observer(fraction); }
+/// Asks the observer, if there is one. It may be the user's code, so subnormals are not flushed meanwhile.
+bool goes_on(const Observer& observer, double fraction);
 
 inline void poll(const Observer& observer, double fraction) {
   if (!goes_on(observer, fraction)) throw Interrupted();
@@ -66,7 +67,7 @@ inline void poll(const Observer& observer, double fraction) {
 /// hundredth of the speed.
 class FlushSubnormals {
  public:
-  FlushSubnormals();
+  explicit FlushSubnormals(bool flushes = true);
   ~FlushSubnormals();
   FlushSubnormals(const FlushSubnormals&) = delete;
   FlushSubnormals& operator=(const FlushSubnormals&) = delete;

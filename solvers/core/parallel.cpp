@@ -2,17 +2,22 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <cstdlib>
 #include <exception>
+#include <fstream>
 #include <mutex>
 #include <thread>
 
 namespace sgdcast {
 namespace {
+
+constexpr int most_threads = 1024;
 
 class Team {
  public:
@@ -84,6 +89,17 @@ int usable_cores() {
   return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
 }
 
+// Batch systems limit the address space, and a thread reserves a stack and a heap in it before it does any work.
+int affordable_threads() {
+  constexpr double reserved_by_thread = 200e6;
+  rlimit limit{};
+  if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return most_threads;
+  double pages = 0;
+  std::ifstream("/proc/self/statm") >> pages;
+  const double spare = static_cast<double>(limit.rlim_cur) - pages * getpagesize();
+  return static_cast<int>(std::clamp<double>(1 + spare / reserved_by_thread, 1, most_threads));
+}
+
 // In a virtual machine Linux often queues a new thread behind its parent for milliseconds, while another core sleeps.
 // This sends it elsewhere, and then leaves it free again.
 void move_off_this_core([[maybe_unused]] std::thread& thread) {
@@ -101,10 +117,9 @@ void move_off_this_core([[maybe_unused]] std::thread& thread) {
 }  // namespace
 
 int thread_count(int requested) {
-  if (requested > 0) return requested;
   const char* setting = std::getenv("OMP_NUM_THREADS");
-  const long count = setting == nullptr ? 0 : std::strtol(setting, nullptr, 10);
-  return count > 0 ? static_cast<int>(std::min(count, 1024L)) : usable_cores();
+  const long wanted = requested > 0 ? requested : setting == nullptr ? 0 : std::strtol(setting, nullptr, 10);
+  return static_cast<int>(std::min<long>(wanted > 0 ? wanted : usable_cores(), affordable_threads()));
 }
 
 bool parallel_for(size_t count, int threads, const Observer& observer,

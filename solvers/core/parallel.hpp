@@ -6,7 +6,8 @@
 
 namespace sgdcast {
 
-/// `requested`, or for 0 OMP_NUM_THREADS, which clusters set, or else the cores that this process may use.
+/// `requested`, or for 0 OMP_NUM_THREADS, which clusters set, or else the cores that this process may use. Fewer
+/// if a limit on memory leaves no room for them.
 int thread_count(int requested);
 
 /// Asked by a task now and then, with the fraction of itself that is done; false means "stop".

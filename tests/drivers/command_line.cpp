@@ -95,6 +95,26 @@ TEST_CASE_FIXTURE(Project, "Ctrl-C keeps what is finished and exits with 130") {
   CHECK(result.interrupted);
   CHECK(values(result, "exact", "t").back() == 50);
 }
+
+TEST_CASE_FIXTURE(Project, "a signal that arrives twice at once, as from timeout, is one request to stop") {
+  const Outcome outcome = shell(R"(
+    sgdcast run p.toml --threads 2 --set simulation.runs=1e9 &
+    while [[ -d /proc/$! && $(ls /proc/$!/task | wc -l) == 1 ]]; do sleep 0.01; done
+    for _ in {1..30}; do kill -TERM $!; done
+    wait $!)");
+  CHECK(outcome.status == 130);
+  CHECK(load(path() / "p.h5").interrupted);
+}
+
+TEST_CASE_FIXTURE(Project, "messages for a closed stream do not land in a sweep's points") {
+  const Outcome outcome = shell(R"(
+    sgdcast sweep p.toml --threads 1 --vary simulation.runs=2,1e9 -o s.h5 2>&- &
+    while [[ -d /proc/$! && $(stat -c %s s.h5.points || echo 0) -lt 4000 ]]; do sleep 0.01; done
+    kill -INT $!
+    wait $!)");
+  CHECK(outcome.status == 130);
+  CHECK(contents(path() / "s.h5.points").find("stopped after") == std::string::npos);
+}
 #endif
 
 }  // namespace

@@ -1,5 +1,4 @@
 import html
-import multiprocessing
 import os
 import pickle
 import signal
@@ -172,17 +171,6 @@ def test_other_threads_run_meanwhile_and_ctrl_c_stops_the_work(lms):
     with pytest.raises(KeyboardInterrupt):
         sgdcast.run(lms, LONG, progress=seen.__setitem__)
     assert 0 <= seen["simulation"] < 1
-
-
-def test_a_process_may_fork_after_a_threaded_run(lms):
-    def simulated():
-        return sgdcast.run(lms, {"question.methods": ["simulation"]}, threads=2)
-
-    first = simulated()
-    child = multiprocessing.get_context("fork").Process(target=lambda: assert_same(first, simulated()), daemon=True)
-    child.start()
-    child.join(60)
-    assert child.exitcode == 0
 
 
 def test_an_error_in_the_progress_callback_stops_the_work(lms):

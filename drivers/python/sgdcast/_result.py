@@ -1,4 +1,6 @@
 import html
+import pathlib
+import tempfile
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -62,6 +64,18 @@ class Result(Mapping[str, xr.Dataset]):
             variables[name] = xr.Variable(dimensions, values, {"long_name": long_name})
         dataset = xr.Dataset(variables, attrs=self._methods[method])
         return dataset.set_coords([name for name in variables if f"{name}_index" in dataset.dims])
+
+    def __getstate__(self) -> dict[str, Any]:
+        with tempfile.TemporaryDirectory(prefix="sgdcast-") as folder:
+            path = pathlib.Path(folder, "result.h5")
+            self.save(path)
+            return {**vars(self), "_core": path.read_bytes()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        with tempfile.TemporaryDirectory(prefix="sgdcast-", ignore_cleanup_errors=True) as folder:
+            path = pathlib.Path(folder, "result.h5")
+            path.write_bytes(state["_core"])
+            vars(self).update(state, _core=_core.load(encoded_path(path)))
 
     def __contains__(self, method: object) -> bool:
         return method in self._methods
