@@ -113,6 +113,7 @@ TEST_CASE_FIXTURE(Project, "messages for a closed stream do not land in a sweep'
     kill -INT $!
     wait $!)");
   CHECK(outcome.status == 130);
+  CHECK(load(path() / "s.h5").interrupted);
   CHECK(contents(path() / "s.h5.points").find("stopped after") == std::string::npos);
 }
 #endif

@@ -24,6 +24,7 @@ def succeeds_in_a_child(action):
     child = FORK.Process(target=action, daemon=True)
     child.start()
     child.join(60)
+    child.kill()
     return child.exitcode == 0
 
 
