@@ -5,6 +5,7 @@
 #include "cli/terminal.hpp"
 #include "core/names.hpp"
 #include "output/atomic_file.hpp"
+#include "problem/data_table.hpp"
 #include "run.hpp"
 #include "sgdcast/report.hpp"
 
@@ -35,7 +36,7 @@ std::filesystem::path output_path(const Arguments& arguments, const std::string&
 
 void print_warnings(const std::vector<Warning>& warnings) {
   for (const Warning& warning : warnings)
-    fmt::print(stderr, "warning: [{}] {}\n", printable(warning.code), printable(warning.text, 2000));
+    tell("warning: [{}] {}\n", printable(warning.code), printable(warning.text, 2000));
 }
 
 int present(const Result& result, const Arguments& arguments, const std::filesystem::path& saved_at) {
@@ -60,7 +61,7 @@ int present(const Result& result, const Arguments& arguments, const std::filesys
 int deliver(const Result& result, const Arguments& arguments, const std::filesystem::path& output) {
   if (result.groups.empty() && result.interrupted) {
     print_warnings(result.warnings);
-    fmt::print(stderr, "interrupted before any method finished; nothing was written\n");
+    tell("interrupted before any method finished; nothing was written\n");
     return interrupted;
   }
   if (!output.empty()) save(result, output);
@@ -90,7 +91,7 @@ int advise_command(const Arguments& arguments) {
   AdviceRequest request = arguments.advice;
   request.data = arguments.input;
   std::ranges::transform(arguments.overrides, std::back_inserter(request.data_keys), split_assignment);
-  check_outputs({arguments.output, arguments.report}, {request.data});
+  check_outputs({arguments.output, arguments.report}, {data_path(arguments.input, ".")});
   const Result result = advise(request, Progress(arguments.quiet).options(arguments.threads));
   return deliver(result, arguments, arguments.output);
 }

@@ -7,11 +7,16 @@
 #include <cstdlib>
 
 #include "cli/commands.hpp"
+#include "core/names.hpp"
 
 namespace sgdcast::cli {
 namespace {
 
 using Command = int (*)(const Arguments&);
+
+std::string is_no_option(const std::string& name) {
+  return name.starts_with("--") ? "it needs a file name, and " + printable(name) + " is an option" : "";
+}
 
 class CommandLine {
  public:
@@ -95,7 +100,10 @@ class CommandLine {
 
     CLI::App& merge = add("merge", "Join the shards of a sweep", merge_command);
     merge.add_option("SHARD", arguments_.shard_files, "The files that sweep --shard wrote")->required();
-    merge.add_option("-o,--output", arguments_.output, "Result file")->type_name("OUT.h5")->required();
+    merge.add_option("-o,--output", arguments_.output, "Result file")
+        ->type_name("OUT.h5")
+        ->check(is_no_option)
+        ->required();
     summarises(merge);
     merge.add_flag("-q,--quiet", arguments_.quiet, "No summary");
   }
@@ -108,12 +116,14 @@ class CommandLine {
   }
 
   void summarises(CLI::App& command) {
-    command.add_option("--report", arguments_.report, "Write a report with figures")->type_name("OUT.html");
+    command.add_option("--report", arguments_.report, "Write a report with figures")
+        ->type_name("OUT.html")
+        ->check(is_no_option);
     command.add_flag("--json", arguments_.json, "Print the summary as JSON");
   }
 
   void computes(CLI::App& command, const std::string& output) {
-    command.add_option("-o,--output", arguments_.output, output)->type_name("OUT.h5");
+    command.add_option("-o,--output", arguments_.output, output)->type_name("OUT.h5")->check(is_no_option);
     summarises(command);
     command
         .add_option("--threads", arguments_.threads,

@@ -63,11 +63,11 @@ int lead_sweep(const Arguments& arguments,
 
   Journal journal(plan, output, arguments.restart);
   if (journal.finished() > 0 && !arguments.quiet)
-    fmt::print(stderr, "resuming: {} of {} points are finished\n", journal.finished(), plan.count());
+    tell("resuming: {} of {} points are finished\n", journal.finished(), plan.count());
   work(plan, journal, run);
   progress.reset();
   if (journal.finished() > 0 && journal.finished() < plan.count())
-    fmt::print(stderr, "stopped after {} of {} points; the same command resumes\n", journal.finished(), plan.count());
+    tell("stopped after {} of {} points; the same command resumes\n", journal.finished(), plan.count());
   return present(journal.finish(), arguments, output);
 }
 

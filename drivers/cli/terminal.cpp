@@ -46,8 +46,7 @@ bool Progress::update(std::string_view stage, double fraction) {
   if (shows_ && std::chrono::steady_clock::now() >= next_draw_) {
     constexpr int width = 30;
     const double share = fraction > 0 ? std::min(fraction, 1.0) : 0;
-    fmt::print(stderr, "\r{} [{:<{}}] {:3.0f}%\033[K", stage, std::string(static_cast<int>(share * width), '#'), width,
-               100 * share);
+    tell("\r{} [{:<{}}] {:3.0f}%\033[K", stage, std::string(static_cast<int>(share * width), '#'), width, 100 * share);
     has_drawn_ = true;
     next_draw_ = std::chrono::steady_clock::now() + 100ms;
   }

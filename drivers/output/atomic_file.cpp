@@ -2,8 +2,11 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstring>
 #include <random>
@@ -20,7 +23,24 @@ namespace {
 fs::path destination(const fs::path& path) {
   std::error_code error;
   fs::path resolved = fs::weakly_canonical(fs::absolute(path, error), error);
+  for (int links = 0; links < 40 && !error; ++links) {  // That stops at a link to a file that does not exist yet.
+    std::error_code no_link;
+    const fs::path target = fs::read_symlink(resolved, no_link);
+    if (no_link) break;
+    resolved = fs::weakly_canonical(resolved.parent_path() / target, error);
+  }
   return error ? path : resolved;
+}
+
+// Whether this is where standard output or error is being logged, as /dev/stdout is in a batch job.
+bool is_log(const fs::path& path) {
+  struct stat file{};
+  if (stat(path.c_str(), &file) != 0) return false;
+  return std::ranges::any_of(std::array{STDOUT_FILENO, STDERR_FILENO}, [&](int stream) {
+    struct stat log{};
+    return fstat(stream, &log) == 0 && log.st_dev == file.st_dev && log.st_ino == file.st_ino &&
+           (log.st_size > 0 || (fcntl(stream, F_GETFL) & O_APPEND) != 0);
+  });
 }
 
 [[noreturn]] void refuse(const fs::path& path, std::string_view reason) {
@@ -34,6 +54,7 @@ AtomicFile::AtomicFile(const fs::path& path) : path_(destination(path)) {
   if (const fs::file_status status = fs::status(path_, ignored); fs::exists(status)) {
     if (!fs::is_regular_file(status))
       refuse(path, fs::is_directory(status) ? "it is a folder" : "it is not a regular file");
+    if (is_log(path_)) refuse(path, "this program's messages are being added to that file");
     if (access(path_.c_str(), W_OK) != 0) refuse(path, std::strerror(errno));
   } else if (!path_.has_filename() || path_.filename().string().size() > 255) {
     refuse(path, "it is not a usable file name");

@@ -3,11 +3,10 @@
 
 #include <cstring>
 #include <fstream>
-#include <optional>
 #include <sstream>
 
 #include "core/names.hpp"
-#include "output/hdf5.hpp"
+#include "output/stored_array.hpp"
 #include "sgdcast/sgdcast.hpp"
 
 namespace sgdcast {
@@ -18,37 +17,6 @@ using hdf5::Handle;
 using std::size_t;
 
 constexpr size_t largest_loaded_variable = 1U << 22U;  // Larger ones stay in the file.
-
-void read_range(hid_t dataset, size_t offset, std::span<double> values) {
-  hdf5::for_each_box(dataset, offset, values.size(), [&](hid_t memory, hid_t file, hsize_t done) {
-    check(H5Dread(dataset, H5T_NATIVE_DOUBLE, memory, file, H5P_DEFAULT, &values[done]));
-  });
-}
-
-class DatasetStorage final : public Storage {
- public:
-  DatasetStorage(Handle dataset, size_t size) : dataset_(std::move(dataset)), size_(size) {}
-  ~DatasetStorage() override {
-    const hdf5::Session session;
-    dataset_.reset();
-  }
-
-  size_t size() const override { return size_; }
-  void append(std::span<const double> /*values*/) override { throw std::logic_error("a stored result cannot grow"); }
-
-  void read(size_t offset, std::span<double> values) const override {
-    const hdf5::Session session;
-    try {
-      read_range(*dataset_, offset, values);
-    } catch (const hdf5::Failure&) {
-      throw InputError("a result file is damaged: one of its arrays cannot be read");
-    }
-  }
-
- private:
-  std::optional<Handle> dataset_;
-  size_t size_;
-};
 
 template <class Query>
 std::string queried_name(Query query) {
@@ -107,7 +75,7 @@ std::string scale_name(hid_t dataset, unsigned axis) {
   return name.data();
 }
 
-Variable read_variable(hid_t parent, const std::string& name, hsize_t file_size) {
+Variable read_variable(hid_t parent, const std::string& name, const std::filesystem::path& path, hsize_t file_size) {
   Handle dataset(H5Dopen2(parent, name.c_str(), H5P_DEFAULT));
   const Handle space(H5Dget_space(dataset));
   Variable variable{name, text_attributes(dataset)["long_name"]};
@@ -117,20 +85,21 @@ Variable read_variable(hid_t parent, const std::string& name, hsize_t file_size)
   const size_t size = check(H5Sget_simple_extent_npoints(space));
   if (size == 0 || size / 1000 > file_size) throw hdf5::Failure();
   if (size > largest_loaded_variable && !is_scale) {
-    variable.stored = std::make_shared<DatasetStorage>(std::move(dataset), size);
+    variable.stored = hdf5::stored_array(std::move(dataset), size, path);
   } else {
     variable.values.resize(size);
-    read_range(dataset, 0, variable.values);
+    hdf5::read_range(dataset, 0, variable.values);
   }
   return variable;
 }
 
-Group read_group(hid_t file, const std::string& name) {
+Group read_group(hid_t file, const std::string& name, const std::filesystem::path& path) {
   const Handle parent(H5Gopen2(file, name.c_str(), H5P_DEFAULT));
   hsize_t file_size = 0;
   check(H5Fget_filesize(file, &file_size));
   Group group{name, number_attribute(parent, "seconds"), {}, text_attributes(parent)};
-  for (const std::string& member : members(parent)) group.variables.push_back(read_variable(parent, member, file_size));
+  for (const std::string& member : members(parent))
+    group.variables.push_back(read_variable(parent, member, path, file_size));
   for (const Variable& variable : group.variables) {
     size_t size = 1;
     for (const std::string& dimension : variable.dimensions)
@@ -142,8 +111,9 @@ Group read_group(hid_t file, const std::string& name) {
 
 // One process can open a file twice only with the same locking, so this first tries what h5py and netCDF use.
 Handle open_file(const std::filesystem::path& path) {
-  const hid_t file = H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT);
-  return Handle(file >= 0 ? file : H5Fopen(path.c_str(), H5F_ACC_RDONLY, hdf5::access_without_locks()));
+  if (const hid_t file = H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT); file >= 0) return Handle(file);
+  errno = 0;
+  return Handle(H5Fopen(path.c_str(), H5F_ACC_RDONLY, hdf5::access_without_locks()));
 }
 
 std::vector<Warning> parse_warnings(const std::string& text) {
@@ -162,8 +132,11 @@ Result load(const std::filesystem::path& path) {
   const std::string name = printable(path.string(), 300);
   if (std::error_code ignored; std::filesystem::is_directory(path, ignored))
     throw InputError(name + " is a folder, not a result file");
+  if (std::error_code ignored; std::filesystem::is_other(path, ignored))
+    throw InputError(name + " is a pipe or a device; a result must be read from a file");
   if (!std::ifstream(path)) throw InputError(fmt::format("cannot read {}: {}", name, std::strerror(errno)));
   const hdf5::Session session;
+  hdf5::close_overwritten_arrays();
   const char* fault = "is not an HDF5 file, or was cut short";
   try {
     const Handle file = open_file(path);
@@ -180,9 +153,10 @@ Result load(const std::filesystem::path& path) {
     result.warnings = parse_warnings(result.attributes["warnings"]);
     result.attributes.erase("warnings");
     for (const std::string& member : members(Handle(H5Gopen2(file, "/", H5P_DEFAULT))))
-      result.groups.push_back(read_group(file, member));
+      result.groups.push_back(read_group(file, member, path));
     return result;
-  } catch (const hdf5::Failure&) {
+  } catch (const hdf5::Failure& failure) {
+    if (failure.system_error == EWOULDBLOCK) fault = "is locked by a program that has it open for writing";
     throw InputError(fmt::format("{} {}", name, fault));
   }
 }

@@ -57,15 +57,8 @@ DataTable table_from_array(const Section& model, const std::string& key, Setup& 
 
 DataTable table_from_file(const Section& model, const std::string& key, const std::filesystem::path& folder,
                           Setup& setup, const Screen& screen) {
-  std::string written = model.text(key);
-  std::error_code ignored;
-  if (!std::filesystem::exists(folder / written, ignored)) {
-    std::ranges::replace(written, '\\', '/');
-    if (const char* home = std::getenv("HOME"); home != nullptr && written.starts_with("~/"))
-      written.replace(0, 1, home);
-  }
-  std::filesystem::path path = std::filesystem::weakly_canonical(folder / written, ignored);
-  if (path.empty()) path = folder / written;
+  const std::string written = model.text(key);
+  const std::filesystem::path path = data_path(written, folder);
   model.record(key, Node::of(path.string()));
   setup.files.push_back(path);
   CsvOptions options;
@@ -105,6 +98,17 @@ DataTable table_from_file(const Section& model, const std::string& key, const st
 }
 
 }  // namespace
+
+std::filesystem::path data_path(std::string written, const std::filesystem::path& folder) {
+  std::error_code ignored;
+  if (!std::filesystem::exists(folder / written, ignored)) {
+    std::ranges::replace(written, '\\', '/');
+    if (const char* home = std::getenv("HOME"); home != nullptr && written.starts_with("~/"))
+      written.replace(0, 1, home);
+  }
+  const std::filesystem::path path = std::filesystem::weakly_canonical(folder / written, ignored);
+  return path.empty() ? folder / written : path;
+}
 
 std::string line_list(std::span<const size_t> lines) {
   Names some;

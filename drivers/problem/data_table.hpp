@@ -15,6 +15,9 @@ struct Screen {
   std::function<void(DataTable)> check;
 };
 
+/// The file that a problem means by this name: `~/` and backslashes are understood.
+std::filesystem::path data_path(std::string written, const std::filesystem::path& folder);
+
 /// The table that `key` holds or names. Its checksum, and any warning, go to the setup.
 DataTable read_table(const Section& model, const std::string& key, const std::filesystem::path& folder, Setup& setup,
                      const Screen& screen);

@@ -80,7 +80,7 @@ std::string write_toml(const Node& root) {
     out += fmt::format("{}[{}]\n", out.empty() ? "" : "\n", table.key);
     for (const Node& item : table.items) out += fmt::format("{} = {}\n", item.key, write_toml_value(item));
   }
-  return out;
+  return as_utf8(out);
 }
 
 InputError ProblemSource::located(const InputError& error) const {

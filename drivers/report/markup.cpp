@@ -1,8 +1,8 @@
 #include "report/markup.hpp"
 
 #include <algorithm>
-#include <array>
-#include <bit>
+
+#include "core/names.hpp"
 
 namespace sgdcast::report {
 namespace {
@@ -13,18 +13,9 @@ bool continues(unsigned char byte) { return (byte & 0xC0U) == 0x80; }
 
 // The bytes in the first character; 0 if it is not UTF-8, or not allowed in XML.
 size_t allowed_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return (lead >= 0x20 && lead != 0x7f) || lead == '\n' || lead == '\t' ? 1 : 0;
-  const size_t length = std::countl_one(lead);
-  if (length < 2 || length > 4 || length > text.size()) return 0;
-  unsigned code = lead & (0x7FU >> length);
-  for (const unsigned char byte : text.substr(1, length - 1)) {
-    if (!continues(byte)) return 0;
-    code = code << 6U | (byte & 0x3FU);
-  }
-  constexpr std::array least{0xA0U, 0x800U, 0x10000U};
-  const bool reserved = (code >= 0xD800 && code < 0xE000) || code == 0xFFFE || code == 0xFFFF || code > 0x10FFFF;
-  return code < least[length - 2] || reserved ? 0 : length;
+  const auto [code, length] = first_character(text);
+  const bool is_control = (code < 0x20 && code != '\n' && code != '\t') || (code >= 0x7f && code < 0xA0);
+  return is_control || code == 0xFFFE || code == 0xFFFF ? 0 : length;
 }
 
 std::string_view entity(std::string_view character) {

@@ -7,8 +7,7 @@
 #include <sstream>
 
 #include "core/names.hpp"
-#include "problem/csv.hpp"
-#include "problem/setup.hpp"
+#include "problem/data_table.hpp"
 #include "problem/text_file.hpp"
 
 namespace sgdcast {
@@ -33,6 +32,13 @@ void tidy_values(SweepAxis& axis) {
     value = write_toml_value(number ? Node::of(*number + 0.0) : parsed(value));
     if (!seen.insert(value).second) throw InputError(fmt::format("{} is listed twice", printable(value)));
   }
+}
+
+// Empty if it cannot be read; the points that need it will say why.
+std::string checksum_of(const std::filesystem::path& path) try {
+  return checksum(read_file(path, max_data_bytes));
+} catch (const InputError&) {
+  return "";
 }
 
 // Collects the lines of a plan's identity. Their order is not the file's, so moving a key changes nothing.
@@ -76,16 +82,14 @@ class Identity {
   bool add_files(const std::string& key, const Node& node) {
     for (const Node& item : node.items) add_files(key + "." + item.key, item);
     if (node.kind != Node::Kind::text || (key != "model.data" && key != "model.test_data")) return false;
-    std::string written = node.text;
-    const std::filesystem::path& folder = plan_.problem.source().folder;
-    if (std::error_code ignored; !std::filesystem::exists(folder / written, ignored))
-      std::ranges::replace(written, '\\', '/');
-    plan_.files.push_back(folder / written);
-    try {
-      lines_.push_back(fmt::format("{} with {}", key, checksum(read_file(folder / written, max_data_bytes))));
-    } catch (const InputError&) {
-      lines_.push_back(key + " unreadable");  // The points that need it will say why.
+    const std::filesystem::path path = data_path(node.text, plan_.problem.source().folder);
+    if (std::error_code ignored; std::filesystem::is_other(path, ignored)) {
+      throw InputError(key, fmt::format("a sweep reads {} for every point, so it cannot be a pipe; save it to a file",
+                                        printable(node.text, 300)));
     }
+    plan_.files.push_back(path);
+    const std::string& sum = plan_.checksums[node.text] = checksum_of(path);
+    lines_.push_back(sum.empty() ? key + " unreadable" : fmt::format("{} with {}", key, sum));
     return true;
   }
 
@@ -177,10 +181,28 @@ SweepPlan::SweepPlan(Problem base, std::vector<SweepAxis> axes, const SweepOptio
   }
   stride = std::max<size_t>(options.shards, 1);
   first = options.shard % stride;
+  identity = Identity(*this).text();
   Setup setup = first_valid_setup(*this, run);
   resolved = std::move(setup.resolved);
-  files = std::move(setup.files);
-  identity = Identity(*this).text();
+  files.insert(files.end(), setup.files.begin(), setup.files.end());
+}
+
+void SweepPlan::check_data(size_t point, const std::map<std::string, std::string>& attributes) const try {
+  if (checksums.empty()) return;
+  const Problem asked = problem_at(point);
+  for (const std::string key : {"data", "test_data"}) {
+    const Node* name = asked.source().root.find("model." + key);
+    if (name == nullptr || name->kind != Node::Kind::text || !checksums.contains(name->text)) continue;
+    const auto seen = attributes.find(key + "_checksum");
+    const bool was_read = seen != attributes.end();
+    if (checksums.at(name->text) !=
+        (was_read ? seen->second : checksum_of(data_path(name->text, asked.source().folder)))) {
+      throw SolverError(fmt::format("{} changed during the sweep; put it back to resume, or start anew with --restart",
+                                    printable(name->text, 300)));
+    }
+  }
+} catch (const InputError&) {
+  return;  // The point is no problem at all, and has read nothing.
 }
 
 Problem SweepPlan::problem_at(size_t point) const {

@@ -41,6 +41,8 @@ struct SweepPlan {
   SweepPlan(Problem base, std::vector<SweepAxis> axes, const SweepOptions& options, const RunOptions& run);
 
   Problem problem_at(size_t point) const;
+  /// Throws SolverError if a point met other data than the sweep began with. One that failed has no attributes.
+  void check_data(size_t point, const std::map<std::string, std::string>& attributes) const;
   /// The points of this shard are point(0) ... point(count() - 1).
   size_t count() const { return (grid.size() + stride - 1 - first) / stride; }
   size_t point(size_t turn) const { return first + turn * stride; }
@@ -50,8 +52,9 @@ struct SweepPlan {
   bool is_shard = false;
   size_t first = 0;
   size_t stride = 1;
-  std::string resolved;                      ///< The problem at the first valid point.
-  std::vector<std::filesystem::path> files;  ///< All that is read.
+  std::string resolved;                          ///< The problem at the first valid point.
+  std::vector<std::filesystem::path> files;      ///< All that is read.
+  std::map<std::string, std::string> checksums;  ///< Of the data files, by the names that the problem gives them.
   /// One line for each thing that the numbers depend on. Sweeps may share points only if theirs are equal.
   std::string identity;
 };

@@ -6,7 +6,8 @@ namespace sgdcast {
 namespace {
 
 // The seed is the problem's own at every point, so the numbers cannot depend on who runs it.
-Vector run_point(const SweepPlan& plan, size_t point, const RunOptions& options) {
+Vector run_point(const SweepPlan& plan, size_t point, const RunOptions& options,
+                 std::map<std::string, std::string>& attributes) {
   const auto failure = [&](PointStatus status, const std::string& error) {
     return encode(PointOutcome{point, status, error});
   };
@@ -14,6 +15,7 @@ Vector run_point(const SweepPlan& plan, size_t point, const RunOptions& options)
     PointOutcome outcome{.point = point, .result = run(plan.problem_at(point), options)};
     if (outcome.result.interrupted) throw Interrupted();
     outcome.result.attributes.erase("problem");  // It may be long, and the header has it.
+    attributes = outcome.result.attributes;
     return encode(outcome);
   } catch (const Interrupted&) {
     throw;
@@ -39,7 +41,10 @@ void work_through(const SweepPlan& plan, PointQueue& queue, const RunOptions& ru
     while (checkpoint(0)) {
       const std::optional<size_t> point = queue.take();
       if (!point) return;
-      queue.give(run_point(plan, *point, options));
+      std::map<std::string, std::string> attributes;
+      const Vector record = run_point(plan, *point, options, attributes);
+      plan.check_data(*point, attributes);
+      queue.give(record);
     }
   });
 }

@@ -1,6 +1,8 @@
 #include "core/names.hpp"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cctype>
 #include <numeric>
 #include <utility>
@@ -56,6 +58,31 @@ std::string printable(std::string_view text, size_t longest) {
   std::string safe(text.substr(0, length));
   std::ranges::replace_if(safe, [](unsigned char c) { return c < 0x20 || c == 0x7f; }, ' ');
   return length < text.size() ? safe + "..." : safe;
+}
+
+Character first_character(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text[0]);
+  if (lead < 0x80) return {lead, 1};
+  const size_t length = std::countl_one(lead);
+  if (length < 2 || length > 4 || length > text.size()) return {};
+  unsigned code = lead & (0x7FU >> length);
+  for (const unsigned char byte : text.substr(1, length - 1)) {
+    if ((byte & 0xC0U) != 0x80) return {};
+    code = code << 6U | (byte & 0x3FU);
+  }
+  constexpr std::array least{0x80U, 0x800U, 0x10000U};
+  if (code < least[length - 2] || (code >= 0xD800 && code < 0xE000) || code > 0x10FFFF) return {};
+  return {code, length};
+}
+
+std::string as_utf8(std::string_view text) {
+  std::string valid;
+  while (!text.empty()) {
+    const size_t length = first_character(text).length;
+    valid += length > 0 ? text.substr(0, length) : "\ufffd";
+    text.remove_prefix(std::max<size_t>(length, 1));
+  }
+  return valid;
 }
 
 }  // namespace sgdcast

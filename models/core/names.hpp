@@ -16,4 +16,15 @@ std::string suggestion(std::string_view wrong, const std::vector<std::string>& n
 /// A user's text, shortened and with control characters replaced, so that it cannot steer a terminal.
 std::string printable(std::string_view text, std::size_t longest = 80);
 
+struct Character {
+  unsigned code = 0;
+  std::size_t length = 0;  ///< In bytes; 0 if they are not UTF-8.
+};
+
+/// Of a text that is not empty.
+Character first_character(std::string_view text);
+
+/// With U+FFFD for each byte that is not UTF-8, as in a file name from an old system.
+std::string as_utf8(std::string_view text);
+
 }  // namespace sgdcast

@@ -67,6 +67,41 @@ TEST_CASE_FIXTURE(Project, "an output that cannot be written, or is an input, is
   check_fails(run + "d.csv/r.h5", 2, "cannot write");
 }
 
+TEST_CASE_FIXTURE(Project, "data under ~ are guarded like any other") {
+  write("e.csv", "x,y\n1,3\n2,1\n0,0.5\n");
+  const std::string at_home = "export HOME=$PWD; sgdcast ";
+  check_fails(at_home + "sweep p.toml --vary 'model.data=~/e.csv,~/d.csv' -o d.csv", 2, "also reads");
+  check_fails(at_home + "advise '~/d.csv' -o d.csv", 2, "also reads");
+  const std::string shard = at_home + "sweep p.toml --set 'model.data=~/d.csv' --vary simulation.seed=1,2 --shard ";
+  REQUIRE(shell(shard + "1/2 -o 1.h5 && cp e.csv d.csv && " + shard + "2/2 -o 2.h5").status == 0);
+  check_fails("sgdcast merge 1.h5 2.h5 -o all.h5", 2, "model.data");
+}
+
+TEST_CASE_FIXTURE(Project, "a pipe is refused where a file must be read twice, and an option where a name belongs") {
+  REQUIRE(shell("mkfifo pipe").status == 0);
+  check_fails("sgdcast sweep p.toml --set model.data=pipe --vary simulation.seed=1,2", 2, "cannot be a pipe");
+  check_fails("sgdcast show pipe", 2, "is a pipe");
+  check_fails("sgdcast run p.toml --report --json", 2, "needs a file name");
+}
+
+TEST_CASE_FIXTURE(Project, "a log is never replaced, and a link to a new file stays a link") {
+  write("log", "earlier\n");
+  CHECK(shell("sgdcast run p.toml --report /dev/stdout >> log").status == 2);
+  CHECK(contents(path() / "log") == "earlier\n");
+  CHECK(shell("mkdir far && ln -s far/r.h5 link && sgdcast run p.toml -o link && test -L link").status == 0);
+  CHECK(load(path() / "far/r.h5").groups.size() == 2);
+}
+
+TEST_CASE_FIXTURE(Project, "the work is done even if its messages cannot be written") {
+  CHECK(shell("sgdcast run p.toml --set rule.learning_rate=9 --report r.html 2> /dev/full").status == 0);
+  CHECK_MENTIONS(contents(path() / "r.html"), "</html>");
+}
+
+TEST_CASE_FIXTURE(Project, "a folder's name need not be UTF-8") {
+  REQUIRE(shell(R"(mkdir $'caf\xe9' && cp d.csv caf*/ && sgdcast advise caf*/d.csv --steps 10 -o a.h5)").status == 0);
+  CHECK_MENTIONS(load(path() / "a.h5").attributes.at("problem"), "caf\ufffd/d.csv");
+}
+
 TEST_CASE_FIXTURE(Project, "a write that runs out of space exits with 1 and keeps the earlier result") {
   for (const char* kilobytes : {"1", "4", "12", "20"}) {
     check_fails(std::string("ulimit -f ") + kilobytes + "; sgdcast run p.toml", 1, "earlier file there is unchanged");

@@ -61,6 +61,17 @@ TEST_CASE("a large array stays in its file, and a reader keeps the old file when
   CHECK(mean.read(1999, 7000) == large.at("zeta").at("mean").read(1999, 7000));
 }
 
+TEST_CASE("a file that is overwritten in place is read afresh, and its earlier reader is told") {
+  const Scratch folder;
+  save(sample(2100, 2003), folder.path() / "r.h5");
+  const Result other = sample(2200, 2003);
+  save(other, folder.path() / "other.h5");
+  const Result held = load(folder.path() / "r.h5");
+  REQUIRE(folder.shell("cp other.h5 r.h5").status == 0);
+  CHECK_MENTIONS(refusal([&] { held.at("zeta").at("mean").read(0, 1); }), "has changed since it was opened");
+  check_same(load(folder.path() / "r.h5"), other);
+}
+
 TEST_CASE("a result whose arrays do not fit their dimensions is not saved") {
   const Scratch folder;
   Result result = sample();

@@ -266,6 +266,29 @@ TEST_CASE("a sweep does not resume once its problem, data or values have changed
   CHECK(values(sweep(problem, axes_of(varied), output, {.restart = true}), "exact", "point_status") == Vector(3));
 }
 
+TEST_CASE("a sweep stops, and can resume, if its data change or vanish meanwhile") {
+  const Scratch scratch;
+  const std::string rows = "x,y\n1,2\n2,3\n3,5\n";
+  const fs::path data = scratch.write("rows.csv", rows);
+  const Problem problem = Problem::from_text(
+      "model = { kind = 'least_squares', data = 'rows.csv' }\nquestion.kind = 'stability'", scratch.path());
+  const Texts varied{"rule.momentum=0,0.1,0.2"};
+  const fs::path output = scratch.path() / "out.h5";
+  run_part(problem, varied, output, 1);
+  const std::string before = contents(Journal::path_for(output));
+  for (const std::string spoilt : {"x,y\n1,2\n2,3\n3,6\n", "x,y\n1,", ""}) {
+    const auto spoil = [&](std::string_view, double) {
+      spoilt.empty() ? void(fs::remove(data)) : void(scratch.write("rows.csv", spoilt));
+      return true;
+    };
+    CHECK_THROWS_WITH_AS(sweep(problem, axes_of(varied), output, {}, {1, spoil}),
+                         doctest::Contains("rows.csv changed during the sweep"), SolverError);
+    CHECK(contents(Journal::path_for(output)) == before);
+    scratch.write("rows.csv", rows);
+  }
+  CHECK(values(sweep(problem, axes_of(varied), output), "exact", "point_status") == Vector(3));
+}
+
 TEST_CASE("a journal in use, or another file in its place, is left alone") {
   const Scratch scratch;
   {
