@@ -21,11 +21,11 @@ void refuse_nan(const Group& group) {
 
 // The remedy when one of several methods fails.
 std::string way_round(const Setup& setup, const Method* failed) {
-  std::string others;
+  std::vector<std::string> others;
   for (const Method* method : setup.question.methods) {
-    if (method != failed) others += fmt::format("{}\"{}\"", others.empty() ? "" : ", ", method->name);
+    if (method != failed) others.emplace_back(method->name);
   }
-  return others.empty() ? "" : fmt::format(". To go on without it, set question.methods = [{}]", others);
+  return others.empty() ? "" : ". To go on without it, set question.methods = " + write_toml_value(Node::list(others));
 }
 
 }  // namespace

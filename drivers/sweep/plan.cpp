@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <charconv>
+#include <exception>
 #include <set>
 #include <sstream>
 
@@ -42,11 +43,12 @@ std::string checksum_of(const std::filesystem::path& path) try {
 }
 
 // Collects the lines of a plan's identity. Their order is not the file's, so moving a key changes nothing.
+// It reads the data only in `text`, so that a refusal need not wait for their checksums.
 class Identity {
  public:
   explicit Identity(SweepPlan& plan) : plan_(plan) {
     add_keys("", plan.problem.source().root);
-    std::ranges::sort(lines_);
+    key_lines_ = lines_.size();
     for (const SweepAxis& axis : plan.grid.axes()) {
       std::string values;
       for (const std::string& value : axis.values) {
@@ -57,7 +59,12 @@ class Identity {
     }
   }
 
-  std::string text() const {
+  std::string text() && {
+    for (const auto& [line, name, path] : files_) {
+      const std::string& sum = plan_.checksums[name] = checksum_of(path);
+      lines_[line] += sum.empty() ? " unreadable" : " with " + sum;
+    }
+    std::ranges::sort(std::span(lines_).first(key_lines_));
     std::string all = fmt::format("sgdcast {}\n", version());
     for (const std::string& line : lines_) all += line + "\n";
     return all;
@@ -88,22 +95,35 @@ class Identity {
                                         printable(node.text, 300)));
     }
     plan_.files.push_back(path);
-    const std::string& sum = plan_.checksums[node.text] = checksum_of(path);
-    lines_.push_back(sum.empty() ? key + " unreadable" : fmt::format("{} with {}", key, sum));
+    files_.push_back({lines_.size(), node.text, path});
+    lines_.push_back(key);
     return true;
   }
 
+  struct DataFile {
+    size_t line;
+    std::string name;
+    std::filesystem::path path;
+  };
+
   SweepPlan& plan_;
   std::vector<std::string> lines_;
+  size_t key_lines_ = 0;
+  std::vector<DataFile> files_;
 };
 
 // A mistake that spoils every point, such as a misspelt key, is bad input and not a sweep of failures.
 Setup first_valid_setup(const SweepPlan& plan, const RunOptions& run) {
+  const bool varies_model =
+      std::ranges::any_of(plan.grid.axes(), [](const SweepAxis& axis) { return axis.key.starts_with("model"); });
+  std::exception_ptr first_error;
   for (size_t point = 1;; ++point) {
     try {
       return read_setup(plan.problem_at(point - 1).source());
-    } catch (const InputError&) {
-      if (point == plan.grid.size()) return read_setup(plan.problem_at(0).source());
+    } catch (const InputError& error) {
+      if (!first_error) first_error = std::current_exception();
+      const bool is_shared = !varies_model && (error.key() == "model.data" || error.key() == "model.test_data");
+      if (is_shared || point == plan.grid.size()) std::rethrow_exception(first_error);
     }
     if (run.progress && !run.progress("checking", static_cast<double>(point) / plan.grid.size())) throw Interrupted();
   }
@@ -181,15 +201,14 @@ SweepPlan::SweepPlan(Problem base, std::vector<SweepAxis> axes, const SweepOptio
   }
   stride = std::max<size_t>(options.shards, 1);
   first = options.shard % stride;
-  identity = Identity(*this).text();
+  Identity lines(*this);  // It refuses a pipe before anything reads from it.
   Setup setup = first_valid_setup(*this, run);
   resolved = std::move(setup.resolved);
   files.insert(files.end(), setup.files.begin(), setup.files.end());
+  identity = std::move(lines).text();
 }
 
-void SweepPlan::check_data(size_t point, const std::map<std::string, std::string>& attributes) const try {
-  if (checksums.empty()) return;
-  const Problem asked = problem_at(point);
+void SweepPlan::check_data(const Problem& asked, const std::map<std::string, std::string>& attributes) const {
   for (const std::string key : {"data", "test_data"}) {
     const Node* name = asked.source().root.find("model." + key);
     if (name == nullptr || name->kind != Node::Kind::text || !checksums.contains(name->text)) continue;
@@ -201,8 +220,6 @@ void SweepPlan::check_data(size_t point, const std::map<std::string, std::string
                                     printable(name->text, 300)));
     }
   }
-} catch (const InputError&) {
-  return;  // The point is no problem at all, and has read nothing.
 }
 
 Problem SweepPlan::problem_at(size_t point) const {

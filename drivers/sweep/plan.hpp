@@ -42,7 +42,7 @@ struct SweepPlan {
 
   Problem problem_at(size_t point) const;
   /// Throws SolverError if a point met other data than the sweep began with. One that failed has no attributes.
-  void check_data(size_t point, const std::map<std::string, std::string>& attributes) const;
+  void check_data(const Problem& asked, const std::map<std::string, std::string>& attributes) const;
   /// The points of this shard are point(0) ... point(count() - 1).
   size_t count() const { return (grid.size() + stride - 1 - first) / stride; }
   size_t point(size_t turn) const { return first + turn * stride; }

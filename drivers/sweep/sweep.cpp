@@ -6,26 +6,29 @@ namespace sgdcast {
 namespace {
 
 // The seed is the problem's own at every point, so the numbers cannot depend on who runs it.
-Vector run_point(const SweepPlan& plan, size_t point, const RunOptions& options,
-                 std::map<std::string, std::string>& attributes) {
+Vector run_point(const SweepPlan& plan, size_t point, const RunOptions& options) {
   const auto failure = [&](PointStatus status, const std::string& error) {
     return encode(PointOutcome{point, status, error});
   };
+  std::optional<Problem> problem;
+  PointOutcome outcome{.point = point};
+  Vector record;
   try {
-    PointOutcome outcome{.point = point, .result = run(plan.problem_at(point), options)};
+    outcome.result = run(problem.emplace(plan.problem_at(point)), options);
     if (outcome.result.interrupted) throw Interrupted();
     outcome.result.attributes.erase("problem");  // It may be long, and the header has it.
-    attributes = outcome.result.attributes;
-    return encode(outcome);
+    record = encode(outcome);
   } catch (const Interrupted&) {
     throw;
   } catch (const InputError& error) {
-    return failure(PointStatus::refused, error.what());
+    record = failure(PointStatus::refused, error.what());
   } catch (const std::bad_alloc&) {
-    return failure(PointStatus::failed, "out of memory; use fewer threads, or make the problem smaller");
+    record = failure(PointStatus::failed, "out of memory; use fewer threads, or make the problem smaller");
   } catch (const std::exception& error) {
-    return failure(PointStatus::failed, error.what());
+    record = failure(PointStatus::failed, error.what());
   }
+  if (problem) plan.check_data(*problem, outcome.result.attributes);
+  return record;
 }
 
 }  // namespace
@@ -41,10 +44,7 @@ void work_through(const SweepPlan& plan, PointQueue& queue, const RunOptions& ru
     while (checkpoint(0)) {
       const std::optional<size_t> point = queue.take();
       if (!point) return;
-      std::map<std::string, std::string> attributes;
-      const Vector record = run_point(plan, *point, options, attributes);
-      plan.check_data(*point, attributes);
-      queue.give(record);
+      queue.give(run_point(plan, *point, options));
     }
   });
 }

@@ -84,6 +84,18 @@ TEST_CASE("a mistake that spoils every point is refused, and nothing is written"
   CHECK(scratch.listing().empty());
 }
 
+TEST_CASE("bad data are refused at the first point, unless the points may read them differently") {
+  const Scratch scratch;
+  scratch.write("rows.csv", "a,b,y\n1e60,1,2\n2,3,3\n3,2,5\n");
+  const Problem problem = Problem::from_text(
+      "model = { kind = 'least_squares', data = 'rows.csv' }\nquestion.kind = 'stability'", scratch.path());
+  size_t further_points = 0;
+  const RunOptions counting{1, [&](std::string_view, double) { return ++further_points > 0; }};
+  CHECK_MENTIONS(refusal([&] { SweepPlan(problem, axes_of({"rule.momentum=0,0.1,0.2"}), {}, counting); }), "1e50");
+  CHECK(further_points == 0);
+  CHECK(refusal([&] { SweepPlan(problem, axes_of({R"(model.features=["a"],["b"])"}), {}, {}); }).empty());
+}
+
 TEST_CASE("each point has the numbers of a single run") {
   const Scratch scratch;
   const Texts rates{"0.05", "0.1", "0.02"};

@@ -46,7 +46,7 @@ void or_abort(int rank, Action action) {
   try {
     action();
   } catch (const std::exception& error) {
-    fmt::print(stderr, "error: rank {}: {}\n", rank, error.what());
+    tell("error: rank {}: {}\n", rank, error.what());
     MPI_Abort(MPI_COMM_WORLD, failed);
   }
 }
