@@ -1,6 +1,6 @@
 #include "run.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chrono>
 

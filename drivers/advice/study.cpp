@@ -1,6 +1,6 @@
 #include "advice/study.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <charconv>
 

@@ -1,6 +1,6 @@
 #include "cli/sweep.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <charconv>
 #include <cstdlib>

@@ -1,6 +1,6 @@
 #include "output/facts.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace sgdcast {
 namespace {

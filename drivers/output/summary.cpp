@@ -1,6 +1,6 @@
 #include "output/summary.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

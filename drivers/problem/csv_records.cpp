@@ -1,6 +1,6 @@
 #include "problem/csv_records.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <exception>

@@ -1,6 +1,6 @@
 #include "problem/data.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/names.hpp"
 #include "problem/data_table.hpp"

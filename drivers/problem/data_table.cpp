@@ -1,6 +1,6 @@
 #include "problem/data_table.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cctype>
 #include <cstdlib>

@@ -1,6 +1,6 @@
 #include "problem/node.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/names.hpp"
 

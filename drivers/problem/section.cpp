@@ -1,6 +1,6 @@
 #include "problem/section.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <numeric>
 

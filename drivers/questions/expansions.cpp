@@ -1,5 +1,5 @@
 // The expansions about the deterministic path: small_noise for small models, and perturbation.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "diffusion/diffusion.hpp"
 #include "grid/refine_density.hpp"

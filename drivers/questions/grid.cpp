@@ -1,6 +1,6 @@
 #include "questions/grid.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "custom/formula_model.hpp"
 #include "diffusion/diffusion.hpp"

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "least_squares/data_noise.hpp"
 #include "least_squares/least_squares.hpp"

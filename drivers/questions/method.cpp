@@ -1,6 +1,6 @@
 #include "questions/method.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace sgdcast {
 

@@ -1,6 +1,6 @@
 #include "questions/simulation.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "descent/descent.hpp"
 

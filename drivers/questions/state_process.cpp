@@ -1,6 +1,6 @@
 #include "questions/state_process.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "descent/descent.hpp"
 #include "diffusion/diffusion.hpp"

@@ -1,5 +1,5 @@
 // The simulated curve, density and equilibrium of a small model.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <atomic>
 

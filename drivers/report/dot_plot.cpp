@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "report/canvas.hpp"
 #include "report/markup.hpp"

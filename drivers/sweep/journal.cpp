@@ -1,6 +1,6 @@
 #include "sweep/journal.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <thread>
 

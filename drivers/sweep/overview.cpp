@@ -1,6 +1,6 @@
 #include "sweep/overview.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <sstream>

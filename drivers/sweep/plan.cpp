@@ -1,6 +1,6 @@
 #include "sweep/plan.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <charconv>
 #include <exception>

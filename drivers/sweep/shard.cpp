@@ -1,6 +1,6 @@
 #include "sweep/shard.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/names.hpp"
 #include "output/atomic_file.hpp"

@@ -1,6 +1,6 @@
 #include "formula/breakpoints.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "formula/operations.hpp"
 

@@ -1,5 +1,5 @@
 // Recursive descent with Python's precedence: or, and, not, comparisons, sums, products, signs, powers.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <charconv>
 #include <optional>

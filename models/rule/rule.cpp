@@ -1,6 +1,6 @@
 #include "rule/rule.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 

@@ -1,6 +1,6 @@
 #include "update/averager.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace sgdcast {
 

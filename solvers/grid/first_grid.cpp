@@ -1,6 +1,6 @@
 #include "grid/first_grid.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "linear/matrix.hpp"
 

@@ -1,6 +1,6 @@
 #include "grid/refine_density.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "grid/convergence.hpp"
 #include "grid/natural_bounds.hpp"

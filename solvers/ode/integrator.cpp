@@ -1,6 +1,6 @@
 #include "ode/integrator.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

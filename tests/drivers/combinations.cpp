@@ -1,7 +1,7 @@
 // Every model, rule, question and method together. With SGDCAST_WRITE_DOCS set, this also rewrites docs/support.md.
 #include "drivers/combinations.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdlib>
 #include <fstream>

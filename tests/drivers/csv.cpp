@@ -1,6 +1,6 @@
 #include "problem/csv.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "least_squares/least_squares.hpp"
 #include "problem/csv_number.hpp"

@@ -1,6 +1,6 @@
 #include "sgdcast/report.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdlib>
 

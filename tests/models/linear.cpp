@@ -1,5 +1,5 @@
 // The moment recursions against the literal update, averaged over every batch that can be drawn.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "linear/curves.hpp"
 #include "problem/setup.hpp"

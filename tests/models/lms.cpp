@@ -1,5 +1,5 @@
 // Closed forms of the LMS filter. Equation numbers are those of Orr's thesis.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "support.hpp"
 

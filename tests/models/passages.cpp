@@ -1,5 +1,5 @@
 // First-passage laws, against closed forms, quadrature and the true update.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "ensemble/random.hpp"
 #include "support.hpp"

@@ -1,5 +1,5 @@
 // Properties of problems drawn from a fixed seed.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "ensemble/random.hpp"
 #include "support.hpp"

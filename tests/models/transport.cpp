@@ -1,5 +1,5 @@
 // Densities that turn, cross a barrier, drain away or follow a moving well, against closed forms.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "support.hpp"
 
