@@ -1,5 +1,5 @@
 // Every model, rule, question and method together. With SGDCAST_WRITE_DOCS set, this also rewrites docs/support.md.
-#include "drivers/combinations.hpp"
+#include "whole/combinations.hpp"
 
 #include <fmt/format.h>
 
