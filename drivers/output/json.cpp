@@ -1,9 +1,9 @@
 #include <nlohmann/json.hpp>
 
 #include "output/facts.hpp"
+#include "output/overview.hpp"
 #include "output/summary.hpp"
 #include "sgdcast/sgdcast.hpp"
-#include "sweep/overview.hpp"
 
 namespace sgdcast {
 namespace {

@@ -6,8 +6,8 @@
 
 #include "core/names.hpp"
 #include "output/facts.hpp"
+#include "output/overview.hpp"
 #include "sgdcast/sgdcast.hpp"
-#include "sweep/overview.hpp"
 
 namespace sgdcast {
 namespace {

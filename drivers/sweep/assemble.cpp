@@ -4,9 +4,9 @@
 
 #include "core/names.hpp"
 #include "output/facts.hpp"
+#include "output/overview.hpp"
 #include "sweep/layout.hpp"
 #include "sweep/number_file.hpp"
-#include "sweep/overview.hpp"
 #include "sweep/record.hpp"
 
 namespace sgdcast {

@@ -2,14 +2,12 @@
 
 #include <functional>
 
+#include "output/overview.hpp"
 #include "sweep/plan.hpp"
 
 // A record is a run of doubles: its length, its contents and a checksum. The same records fill the journal of a sweep,
 // pass between MPI ranks and make up the file of a shard, so all three ways assemble the same bits.
 namespace sgdcast {
-
-/// The values of the variable point_status.
-enum class PointStatus { done = 0, failed = 1, refused = 2, not_run = 3, method_unused = 4 };
 
 struct PointOutcome {
   size_t point = 0;

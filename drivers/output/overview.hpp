@@ -6,6 +6,9 @@
 // The few numbers that sum up a sweep, from its result alone.
 namespace sgdcast {
 
+/// The values of the variable point_status.
+enum class PointStatus { done = 0, failed = 1, refused = 2, not_run = 3, method_unused = 4 };
+
 /// The leading dimensions; none if the result is not a sweep.
 std::vector<std::string> sweep_keys(const Result& result);
 

@@ -1,4 +1,4 @@
-#include "sweep/overview.hpp"
+#include "output/overview.hpp"
 
 #include <fmt/format.h>
 
@@ -7,7 +7,6 @@
 
 #include "core/names.hpp"
 #include "output/facts.hpp"
-#include "sweep/record.hpp"
 
 namespace sgdcast {
 namespace {
