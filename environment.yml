@@ -16,7 +16,10 @@ dependencies:
   - tomlplusplus
   - cli11
   - nlohmann_json
-  - libiconv
+  - icu
+  - libmagic
+  - libpng
+  - zlib
   - doctest
   - openmpi
   - python >=3.10

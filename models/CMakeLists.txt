@@ -1,2 +1,2 @@
 sgdcast_layer(sgdcast_models)
-target_link_libraries(sgdcast_models PUBLIC sgdcast_solvers)
+target_link_libraries(sgdcast_models PUBLIC sgdcast_solvers PRIVATE ICU::uc)

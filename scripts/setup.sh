@@ -10,6 +10,7 @@ build_packages=(
   g++ cmake ninja-build ccache
   libsundials-dev libboost-dev libeigen3-dev libhdf5-dev libnlopt-dev
   libfmt-dev libtomlplusplus-dev libcli11-dev nlohmann-json3-dev doctest-dev
+  libicu-dev libmagic-dev libpng-dev
 )
 # Optional: the tests use them if they are there.
 # shellcheck disable=SC2034
@@ -61,8 +62,8 @@ configure() {
   log=$(cd "$root" && cmake -DCMAKE_CXX_COMPILER_LAUNCHER="$launcher" --preset "$@" 2>&1) ||
     fail "$log" "" \
       "sgdcast needs a C++20 compiler (GCC 12 or later), CMake 3.22, Ninja, SUNDIALS 6.4, Eigen 3.4," \
-      "Boost's headers, HDF5 with its high-level library, NLopt, fmt, toml++, CLI11, nlohmann-json and" \
-      "doctest. On Debian they are:" "    ${build_packages[*]}"
+      "Boost's headers, HDF5 with its high-level library, NLopt, fmt, toml++, CLI11, nlohmann-json," \
+      "ICU, libmagic 5.40, libpng and doctest. On Debian they are:" "    ${build_packages[*]}"
 }
 
 # The release build with the Python module. CMake keeps what it found of another Python unless told to forget it.

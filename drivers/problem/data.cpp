@@ -46,38 +46,13 @@ class Selection {
     choose_features();
   }
 
-  /// Nothing if there is no choice to be made from this table, which as a sample may not be the file's fault.
-  static std::optional<Selection> of_sample(const Section& model, Setup& setup, DataTable sample) try {
-    return Selection(model, setup, std::move(sample));
-  } catch (const InputError&) {
-    return std::nullopt;
-  }
-
-  std::vector<size_t> label_columns() const {
-    return table_.columns[targets_[0]].is_text ? targets_ : std::vector<size_t>();
-  }
-
-  void check_columns() const {
-    for (const size_t j : label_columns()) {
-      const Column& column = table_.columns[j];
-      if (column.labels.size() > max_labels) {
-        model_.fail("target",
-                    fmt::format("the target column {} has over {} different labels, the limit; merge some, or {}",
-                                printable(column.name), max_labels, other_target()));
-      }
-    }
-    for (const size_t j : used_columns()) {
-      if (!table_.columns[j].fault.empty()) model_.fail("data", table_.columns[j].fault);
-    }
-  }
-
   LoadedData finish(const std::filesystem::path& folder) {
     check_columns();
     const std::vector<size_t> used = used_columns();
     const size_t training_rows = table_.lines.size();
     keep_complete_rows(used, 0, training_rows, "data");
     if (model_.has("test_data")) {
-      append_rows(table_, read_table(model_, "test_data", folder, setup_, test_screen()), used, model_);
+      append_rows(table_, read_table(model_, "test_data", folder, setup_), used, model_);
       keep_complete_rows(used, training_rows, table_.lines.size(), "test_data");
     }
     drop_constant_features();
@@ -107,14 +82,15 @@ class Selection {
     return used;
   }
 
-  Screen test_screen() const {
-    return {[](const DataTable&) { return std::vector<size_t>(); },
-            [this](const DataTable& sample) {
-              for (const size_t j : used_columns()) {
-                const Column& other = sample.columns[find_column(sample, table_.columns[j].name, model_, "test_data")];
-                if (!other.fault.empty()) model_.fail("test_data", other.fault);
-              }
-            }};
+  void check_columns() const {
+    if (const Column& column = table_.columns[targets_[0]]; column.labels.size() > max_labels) {
+      model_.fail("target",
+                  fmt::format("the target column {} has over {} different labels, the limit; merge some, or {}",
+                              printable(column.name), max_labels, other_target()));
+    }
+    for (const size_t j : used_columns()) {
+      if (!table_.columns[j].fault.empty()) model_.fail("data", table_.columns[j].fault);
+    }
   }
 
   void choose_targets() {
@@ -246,15 +222,7 @@ void standardise(Matrix& x) {
 Names data_keys() { return {"data", "target", "features", "standardize", "separator", "decimal", "header", "columns"}; }
 
 LoadedData read_data(const Section& model, const std::filesystem::path& folder, Setup& setup) {
-  const Screen screen{[&](const DataTable& head) {
-                        const auto selection = Selection::of_sample(model, setup, head);
-                        return selection ? selection->label_columns() : std::vector<size_t>();
-                      },
-                      [&](DataTable sample) {
-                        if (const auto selection = Selection::of_sample(model, setup, std::move(sample)))
-                          selection->check_columns();
-                      }};
-  LoadedData data = Selection(model, setup, read_table(model, "data", folder, setup, screen)).finish(folder);
+  LoadedData data = Selection(model, setup, read_table(model, "data", folder, setup)).finish(folder);
   if (model.flag("standardize", false)) standardise(data.rows.inputs);
   return data;
 }

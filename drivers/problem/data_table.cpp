@@ -2,29 +2,14 @@
 
 #include <fmt/format.h>
 
-#include <cctype>
 #include <cstdlib>
 #include <numeric>
 
 #include "core/names.hpp"
-#include "problem/text_file.hpp"
+#include "table/text_file.hpp"
 
 namespace sgdcast {
 namespace {
-
-// Lower case for ASCII and the accented letters of Latin-1, with runs of spaces as one.
-std::string folded(std::string_view name) {
-  std::string out;
-  for (const unsigned char c : trim(name)) {
-    const bool accented = out.ends_with('\xc3') && c >= 0x80 && c <= 0x9e;
-    if (c == 0xa0 && out.ends_with('\xc2')) {
-      out.back() = ' ';
-    } else if (std::isspace(c) == 0 || !out.ends_with(' ')) {
-      out += static_cast<char>(accented ? c + 0x20 : std::isspace(c) != 0 ? ' ' : std::tolower(c));
-    }
-  }
-  return out;
-}
 
 DataTable with_huge_values_marked(DataTable table) {
   for (Column& column : table.columns) {
@@ -56,7 +41,7 @@ DataTable table_from_array(const Section& model, const std::string& key, Setup& 
 }
 
 DataTable table_from_file(const Section& model, const std::string& key, const std::filesystem::path& folder,
-                          Setup& setup, const Screen& screen) {
+                          Setup& setup) {
   const std::string written = model.text(key);
   const std::filesystem::path path = data_path(written, folder);
   model.record(key, Node::of(path.string()));
@@ -65,7 +50,6 @@ DataTable table_from_file(const Section& model, const std::string& key, const st
   if (model.has("separator")) options.separator = ",;\t| "[model.choice("separator", {",", ";", "\t", "|", " "})];
   if (model.has("decimal")) options.decimal = ".,"[model.choice("decimal", {".", ","})];
   if (model.has("header")) options.header = model.flag("header", true);
-  if (setup.model_kind == "least_squares" && !model.has("features")) options.most_features = max_features;
   std::string prefix;
   const auto blamed_on_key = [&](const auto& action) {
     try {
@@ -76,15 +60,7 @@ DataTable table_from_file(const Section& model, const std::string& key, const st
   };
   const std::string bytes = blamed_on_key([&] { return read_file(path, max_data_bytes); });
   prefix = printable(written, 300) + ": ";
-  const auto screens = [&](std::string_view content) {
-    auto sample = blamed_on_key([&] { return preview_csv(content, options, screen.label_columns); });
-    if (sample) screen.check(with_huge_values_marked(std::move(*sample)));
-    return sample.has_value();
-  };
-  const bool is_screened = screens(bytes);
-  const std::string text = blamed_on_key([&] { return decode_text(bytes); });
-  if (!is_screened) screens(text);
-  DataTable table = blamed_on_key([&] { return parse_csv(text, options); });
+  DataTable table = blamed_on_key([&] { return parse_csv(decode_text(text_bytes(bytes)), options); });
   setup.attributes[key + "_checksum"] = checksum(bytes);  // Last, so that a refusal does not wait for it.
   for (Column& column : table.columns) column.fault.insert(0, column.fault.empty() ? "" : prefix);
   if (!table.skipped_lines.empty()) {
@@ -116,11 +92,10 @@ std::string line_list(std::span<const size_t> lines) {
   return (lines.size() > 1 ? "lines " : "line ") + listed(some, ", ") + (lines.size() > some.size() ? ", ..." : "");
 }
 
-DataTable read_table(const Section& model, const std::string& key, const std::filesystem::path& folder, Setup& setup,
-                     const Screen& screen) {
+DataTable read_table(const Section& model, const std::string& key, const std::filesystem::path& folder, Setup& setup) {
   const bool is_array = model.has(key, Node::Kind::list) || model.has(key, Node::Kind::matrix);
   return with_huge_values_marked(is_array ? table_from_array(model, key, setup)
-                                          : table_from_file(model, key, folder, setup, screen));
+                                          : table_from_file(model, key, folder, setup));
 }
 
 size_t find_column(const DataTable& table, const std::string& name, const Section& model, std::string_view key) {

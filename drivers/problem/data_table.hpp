@@ -1,26 +1,18 @@
 #pragma once
 
-#include "problem/csv.hpp"
 #include "problem/section.hpp"
 #include "problem/setup.hpp"
+#include "table/csv.hpp"
 
 namespace sgdcast {
 
 constexpr size_t max_features = 2000;  ///< Of least_squares.
 
-/// Lets the reader of a large file refuse it from a sample, rather than once it is read. See `preview_csv`.
-struct Screen {
-  std::function<std::vector<size_t>(const DataTable&)> label_columns;
-  /// The only faults of the sample's columns are values past the limit.
-  std::function<void(DataTable)> check;
-};
-
 /// The file that a problem means by this name: `~/` and backslashes are understood.
 std::filesystem::path data_path(std::string written, const std::filesystem::path& folder);
 
 /// The table that `key` holds or names. Its checksum, and any warning, go to the setup.
-DataTable read_table(const Section& model, const std::string& key, const std::filesystem::path& folder, Setup& setup,
-                     const Screen& screen);
+DataTable read_table(const Section& model, const std::string& key, const std::filesystem::path& folder, Setup& setup);
 
 /// By exact name, or else whatever its case and spaces. A refusal is put down to `key`.
 size_t find_column(const DataTable& table, const std::string& name, const Section& model, std::string_view key);

@@ -2,24 +2,18 @@
 
 #include "core/names.hpp"
 #include "problem/setup.hpp"
-#include "problem/text_file.hpp"
 #include "sgdcast/sgdcast.hpp"
+#include "table/text_file.hpp"
 
 namespace sgdcast {
 namespace {
 
 constexpr size_t max_problem_bytes = size_t{32} << 20U;
 
-std::shared_ptr<ProblemSource> parse(std::string bytes, const std::string& name, const std::filesystem::path& folder) {
-  try {
-    if (bytes.size() > max_problem_bytes)
-      throw InputError(fmt::format("it is larger than the limit of {} MB", max_problem_bytes >> 20U));
-    bytes = decode_text(bytes);
-  } catch (const InputError& error) {
-    throw InputError(fmt::format("{}: {}", name, error.what()));
-  }
+std::shared_ptr<ProblemSource> parse(std::string_view text, const std::string& name,
+                                     const std::filesystem::path& folder) {
   return std::make_shared<ProblemSource>(
-      ProblemSource{parse_toml(bytes, name), name, std::filesystem::absolute(folder.empty() ? "." : folder)});
+      ProblemSource{parse_toml(text, name), name, std::filesystem::absolute(folder.empty() ? "." : folder)});
 }
 
 void forget_lines(Node& node) {
@@ -49,13 +43,22 @@ void check_key(std::string_view key) {
 }  // namespace
 
 Problem Problem::from_file(const std::filesystem::path& path) {
-  const auto source = parse(read_file(path, max_problem_bytes), printable(path.string(), 300), path.parent_path());
+  const std::string name = printable(path.string(), 300);
+  std::string text = read_file(path, max_problem_bytes);
+  try {
+    text = decode_text(text_bytes(text));
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{}: {}", name, error.what()));
+  }
+  const auto source = parse(text, name, path.parent_path());
   source->file = path;
   return Problem(source);
 }
 
 Problem Problem::from_text(std::string_view toml, const std::filesystem::path& folder) {
-  return Problem(parse(std::string(toml), "problem", folder));
+  if (toml.size() > max_problem_bytes)
+    throw InputError(fmt::format("problem: it is larger than the limit of {} MB", max_problem_bytes >> 20U));
+  return Problem(parse(toml, "problem", folder));
 }
 
 void Problem::set(std::string_view key, std::string_view value) {

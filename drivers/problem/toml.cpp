@@ -5,6 +5,7 @@
 
 #include "core/names.hpp"
 #include "problem/node.hpp"
+#include "table/text_file.hpp"
 
 namespace sgdcast {
 namespace {
@@ -116,7 +117,8 @@ void refuse_oversized(std::string_view text, const std::string& name) {
 
 }  // namespace
 
-Node parse_toml(std::string_view text, const std::string& name) {
+Node parse_toml(std::string_view written, const std::string& name) {
+  const std::string text = plain_lines(std::string(written));
   refuse_oversized(text, name);
   try {
     return convert(toml::parse(text), name, 0);

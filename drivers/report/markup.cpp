@@ -1,7 +1,5 @@
 #include "report/markup.hpp"
 
-#include <algorithm>
-
 #include "core/names.hpp"
 
 namespace sgdcast::report {
@@ -9,44 +7,33 @@ namespace {
 
 using std::size_t;
 
-bool continues(unsigned char byte) { return (byte & 0xC0U) == 0x80; }
-
-// The bytes in the first character; 0 if it is not UTF-8, or not allowed in XML.
-size_t allowed_length(std::string_view text) {
-  const auto [code, length] = first_character(text);
-  const bool is_control = (code < 0x20 && code != '\n' && code != '\t') || (code >= 0x7f && code < 0xA0);
-  return is_control || code == 0xFFFE || code == 0xFFFF ? 0 : length;
-}
-
-std::string_view entity(std::string_view character) {
-  switch (character[0]) {
+std::u32string markup_for(char32_t c) {
+  switch (c) {
     case '&':
-      return "&amp;";
+      return U"&amp;";
     case '<':
-      return "&lt;";
+      return U"&lt;";
     case '>':
-      return "&gt;";
+      return U"&gt;";
     case '"':
-      return "&quot;";
+      return U"&quot;";
     case '\'':
-      return "&#39;";
+      return U"&#39;";
     default:
-      return character;
+      const bool is_control = (c < 0x20 && c != '\n' && c != '\t') || (c >= 0x7f && c < 0xA0);
+      return {is_control || c == 0xFFFE || c == 0xFFFF ? U'\uFFFD' : c};  // XML does not allow those.
   }
 }
 
 }  // namespace
 
 std::string escaped(std::string_view text, size_t longest) {
-  std::string safe;
-  for (size_t count = 0; !text.empty() && count < longest; ++count) {
-    const size_t length = allowed_length(text);
-    safe += length == 0 ? "\uFFFD" : entity(text.substr(0, length));
-    text.remove_prefix(std::max<size_t>(length, 1));
-  }
-  return text.empty() ? safe : safe + "\u2026";
+  const std::u32string all = code_points(text);
+  std::u32string safe;
+  for (const char32_t c : all.substr(0, longest)) safe += markup_for(c);
+  return as_utf8(all.size() > longest ? safe + U'\u2026' : safe);
 }
 
-size_t characters(std::string_view text) { return text.size() - std::ranges::count_if(text, continues); }
+size_t characters(std::string_view text) { return code_points(text).size(); }
 
 }  // namespace sgdcast::report

@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
 #include "core/names.hpp"
-#include "problem/text_file.hpp"
 #include "sweep/plan.hpp"
+#include "table/text_file.hpp"
 
 namespace sgdcast {
 namespace {

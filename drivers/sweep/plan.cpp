@@ -9,7 +9,7 @@
 
 #include "core/names.hpp"
 #include "problem/data_table.hpp"
-#include "problem/text_file.hpp"
+#include "table/text_file.hpp"
 
 namespace sgdcast {
 namespace {

@@ -1,9 +1,9 @@
 #include "core/names.hpp"
 
+#include <unicode/uchar.h>
+#include <unicode/unistr.h>
+
 #include <algorithm>
-#include <array>
-#include <bit>
-#include <cctype>
 #include <numeric>
 #include <utility>
 
@@ -12,13 +12,22 @@ namespace {
 
 using std::size_t;
 
-size_t edit_distance(std::string_view a, std::string_view b) {
+icu::UnicodeString unicode(std::string_view text) {
+  return icu::UnicodeString::fromUTF8({text.data(), static_cast<int>(text.size())});
+}
+
+std::string utf8(const icu::UnicodeString& text) {
+  std::string bytes;
+  return text.toUTF8String(bytes);
+}
+
+size_t edit_distance(std::u32string_view a, std::u32string_view b) {
   std::vector<size_t> row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);
-  for (const unsigned char letter : a) {
+  for (const char32_t letter : a) {
     size_t diagonal = row[0]++;
     for (size_t j = 0; j < b.size(); ++j) {
-      const size_t change = std::tolower(letter) == std::tolower(static_cast<unsigned char>(b[j])) ? 0 : 1;
+      const size_t change = letter == b[j] ? 0 : 1;
       diagonal = std::exchange(row[j + 1], std::min({row[j] + 1, row[j + 1] + 1, diagonal + change}));
     }
   }
@@ -42,7 +51,7 @@ std::string suggestion(std::string_view wrong, const std::vector<std::string>& n
   std::string best;
   size_t least = std::max<size_t>(2, wrong.size() / 2) + 1;
   for (const std::string& name : names) {
-    size_t distance = edit_distance(wrong, std::string_view(name).substr(0, 100));
+    size_t distance = edit_distance(code_points(folded(wrong)), code_points(folded(name.substr(0, 100))));
     if (wrong.size() > 2 && name.find(wrong) != std::string::npos) distance = std::min<size_t>(distance, 2);
     if (distance < least && distance < std::max(name.size(), wrong.size())) {
       least = distance;
@@ -53,36 +62,37 @@ std::string suggestion(std::string_view wrong, const std::vector<std::string>& n
 }
 
 std::string printable(std::string_view text, size_t longest) {
-  size_t length = std::min(text.size(), longest);
-  while (length > 0 && length < text.size() && (static_cast<unsigned char>(text[length]) & 0xC0U) == 0x80) --length;
-  std::string safe(text.substr(0, length));
-  std::ranges::replace_if(safe, [](unsigned char c) { return c < 0x20 || c == 0x7f; }, ' ');
-  return length < text.size() ? safe + "..." : safe;
+  std::u32string safe = code_points(text.substr(0, sizeof(char32_t) * (longest + 1)));
+  std::ranges::replace_if(safe, [](UChar32 c) { return u_charType(c) == U_CONTROL_CHAR; }, U' ');
+  return as_utf8(safe.size() > longest ? safe.substr(0, longest) + U"..." : safe);
 }
 
-Character first_character(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return {lead, 1};
-  const size_t length = std::countl_one(lead);
-  if (length < 2 || length > 4 || length > text.size()) return {};
-  unsigned code = lead & (0x7FU >> length);
-  for (const unsigned char byte : text.substr(1, length - 1)) {
-    if ((byte & 0xC0U) != 0x80) return {};
-    code = code << 6U | (byte & 0x3FU);
+std::string folded(std::string_view name) {
+  std::u32string words;
+  for (const char32_t c : code_points(utf8(unicode(name).foldCase()))) {
+    if (u_isUWhiteSpace(static_cast<UChar32>(c)) == 0) {
+      words += c;
+    } else if (!words.empty() && !words.ends_with(U' ')) {
+      words += U' ';
+    }
   }
-  constexpr std::array least{0x80U, 0x800U, 0x10000U};
-  if (code < least[length - 2] || (code >= 0xD800 && code < 0xE000) || code > 0x10FFFF) return {};
-  return {code, length};
+  if (words.ends_with(U' ')) words.pop_back();
+  return as_utf8(words);
 }
 
-std::string as_utf8(std::string_view text) {
-  std::string valid;
-  while (!text.empty()) {
-    const size_t length = first_character(text).length;
-    valid += length > 0 ? text.substr(0, length) : "\ufffd";
-    text.remove_prefix(std::max<size_t>(length, 1));
-  }
-  return valid;
+std::u32string code_points(std::string_view text) {
+  const icu::UnicodeString units = unicode(text);
+  std::u32string all;
+  for (int at = 0; at < units.length(); at = units.moveIndex32(at, 1)) all += static_cast<char32_t>(units.char32At(at));
+  return all;
 }
+
+std::string as_utf8(std::u32string_view code_points) {
+  icu::UnicodeString units;
+  for (const char32_t c : code_points) units.append(static_cast<UChar32>(c));
+  return utf8(units);
+}
+
+std::string as_utf8(std::string_view text) { return utf8(unicode(text)); }
 
 }  // namespace sgdcast

@@ -57,8 +57,7 @@ class Parser {
 
  private:
   [[noreturn]] void fail(const std::string& message) const {
-    size_t first = at_ > 60 ? at_ - 40 : 0;
-    while (first > 0 && (static_cast<unsigned char>(text_[first]) & 0xC0U) == 0x80) --first;
+    const size_t first = at_ > 60 ? at_ - 40 : 0;  // All that was read is ASCII, so a byte is a column.
     throw InputError(
         fmt::format("{}\n    {}\n    {}^", message, printable(text_.substr(first)), std::string(at_ - first, ' ')));
   }

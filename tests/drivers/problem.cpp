@@ -73,7 +73,7 @@ TEST_CASE("a mistake in a problem is given with its line, its key and a remedy")
 TEST_CASE("a problem reads the same however it was saved or its numbers spelt") {
   std::string windows = "\xef\xbb\xbf";
   for (const char c : filter) windows += c == '\n' ? "\r\n" : std::string(1, c);
-  for (const std::string& text : {windows, "# caf\xe9 . . . . . . . . . . it's\n" + filter, edited("100", "1e2"),
+  for (const std::string& text : {windows, "# caf\u00e9 . . . . . . . . . . it's\n" + filter, edited("100", "1e2"),
                                   edited("4.0", "4"), edited("0.1", "1e-1"), resolved(filter)}) {
     CHECK(resolved(text) == resolved(filter));
   }

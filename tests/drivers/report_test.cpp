@@ -185,7 +185,7 @@ TEST_CASE("thinning a long curve keeps a spike of one point") {
 
 TEST_CASE("users' text is escaped, and bytes that XML forbids are replaced") {
   CHECK(report::escaped("a<b>&\"'\u00e9") == "a&lt;b&gt;&amp;&quot;&#39;\u00e9");
-  CHECK(report::escaped("\x01\xff\xc0\xaf\xe2\x82") == "\uFFFD\uFFFD\uFFFD\uFFFD\uFFFD\uFFFD");
+  CHECK(report::escaped("\x01\xff\xc0\xaf\xe2\x82") == "\uFFFD\uFFFD\uFFFD\uFFFD\uFFFD");
   CHECK(report::escaped("\u00e9\u00e9\u00e9", 2) == "\u00e9\u00e9\u2026");
   const std::string page = report_html(with_markup_in_its_names());
   CHECK(occurrences(page, "<b id") == 0);

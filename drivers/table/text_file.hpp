@@ -9,11 +9,14 @@ namespace sgdcast {
 /// The bytes of a file or pipe. Throws InputError if it cannot be read or is longer than `limit`.
 std::string read_file(const std::filesystem::path& path, std::size_t limit);
 
-/// UTF-8 with \n line ends, from UTF-8, UTF-16 or Windows-1252 (which includes Latin-1) with any line ends.
-/// Throws InputError for what is not text.
+/// As UTF-8, converted by ICU from the encoding that libmagic names. Throws InputError for what is not text.
 std::string decode_text(std::string_view bytes);
 
-bool is_utf16(std::string_view bytes);
+/// A file up to any Ctrl-Z, with which DOS marks its end. Throws InputError for a kind of file that we do not read.
+std::string_view text_bytes(std::string_view bytes);
+
+/// What a parser reads: \n for CR, LF and CRLF, and no U+FEFF at the start.
+std::string plain_lines(std::string text);
 
 std::size_t count_of(char wanted, std::string_view text);
 

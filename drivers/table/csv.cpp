@@ -1,4 +1,4 @@
-#include "problem/csv.hpp"
+#include "table/csv.hpp"
 
 #include <fmt/format.h>
 
@@ -6,16 +6,13 @@
 #include <utility>
 
 #include "core/names.hpp"
-#include "problem/csv_layout.hpp"
-#include "problem/csv_number.hpp"
-#include "problem/csv_records.hpp"
-#include "problem/csv_screen.hpp"
-#include "problem/text_file.hpp"
+#include "table/csv_layout.hpp"
+#include "table/csv_number.hpp"
+#include "table/csv_records.hpp"
+#include "table/text_file.hpp"
 
 namespace sgdcast {
 namespace {
-
-constexpr size_t head_size = 2U << 20U;  // Of a large file, for its preview.
 
 // What the cells of one column say about its decimal mark and its kind.
 struct Survey {
@@ -25,9 +22,6 @@ struct Survey {
   size_t comma = 0;
   std::string_view doubtful;  ///< The first that both marks explain, differently.
   size_t doubtful_line = 0;
-
-  bool varies = false;
-  double first = std::nan("");
 
   /// Returns the cell's value under a decimal point, or NaN.
   double see(std::string_view cell, size_t line) {
@@ -44,8 +38,6 @@ struct Survey {
       doubtful = cell;
       doubtful_line = line;
     }
-    if (by_point && std::isnan(first)) first = *by_point;
-    varies = varies || (by_point && *by_point != first);
     return by_point.value_or(std::nan(""));
   }
 };
@@ -59,13 +51,11 @@ class Reader {
         layout_(find_layout(text, separator_, options.header)),
         surveys_(std::max(layout_.width, layout_.header.size())) {}
 
-  char separator() const { return separator_; }
-
-  DataTable read(size_t further_lines = 0) {
+  DataTable read() {
     const size_t lines = count_of('\n', text_);
-    if ((lines + further_lines) * surveys_.size() > max_data_cells) {
-      throw TableTooLarge(fmt::format("{} lines of {} columns are over the limit of {} cells; use a sample of the rows",
-                                      lines + further_lines, surveys_.size(), max_data_cells));
+    if (lines * surveys_.size() > max_data_cells) {
+      throw InputError(fmt::format("{} lines of {} columns are over the limit of {} cells; use a sample of the rows",
+                                   lines, surveys_.size(), max_data_cells));
     }
     table_.skipped_lines = layout_.skipped_lines;
     std::vector<Vector> values(surveys_.size());
@@ -75,7 +65,6 @@ class Reader {
       for (size_t j = 0; j < values.size(); ++j)
         values[j].push_back(j < cells.size() ? surveys_[j].see(cells[j], line) : std::nan(""));
     });
-    if (further_lines > 0) check_features();
     name_columns();
     // A column of plain numbers is now read. The others take a second pass, with what the first has shown.
     std::vector<char> marks(surveys_.size());
@@ -112,19 +101,6 @@ class Reader {
       } else {
         visit(cells, records.line());
       }
-    }
-  }
-
-  // One column is the target, and an unnamed first one may number the rows.
-  void check_features() const {
-    const bool may_number_rows =
-        !layout_.header.empty() &&
-        (layout_.header.size() < surveys_.size() || layout_.header[0].empty() || layout_.header[0] == "Unnamed: 0");
-    const size_t varying = std::count_if(surveys_.begin() + (may_number_rows ? 1 : 0), surveys_.end(),
-                                         [](const Survey& each) { return each.varies && each.words == 0; });
-    if (varying > options_.most_features + 1) {
-      throw TableTooLarge(fmt::format("it has {} features, and this model takes {}; choose some with model.features",
-                                      varying - 1, options_.most_features));
     }
   }
 
@@ -208,68 +184,11 @@ class Reader {
   DataTable table_;
 };
 
-// A sample cannot show a fault, nor that a column is of numbers unless most typical rows have one there, or many do
-// and no row has a word. In a column of identifiers, 12e145 is text.
-void forget_doubts(Column& column, std::span<const size_t> typical_rows) {
-  const bool is_clean = std::exchange(column.fault, {}).empty();
-  const size_t filled = std::ranges::count_if(typical_rows, [&](size_t i) { return !std::isnan(column.values[i]); });
-  if (5 * filled > 4 * typical_rows.size() || (is_clean && filled >= 20)) return;
-  for (double& value : column.values) value = std::clamp(value, -largest_value, largest_value);
-}
-
-// The table of the decoded head, of the suspect lines of the rest, and of an even spread of its other lines.
-std::optional<DataTable> with_lines(const std::string& head, std::string_view rest, char separator,
-                                    std::span<const size_t> suspects, const CsvOptions& options) try {
-  const size_t head_lines = count_of('\n', head);
-  const std::vector<size_t> spread = spread_lines(rest, std::clamp<size_t>(head_lines, 40, 1000));
-  std::vector<size_t> places;
-  std::ranges::set_union(suspects, spread, std::back_inserter(places));
-  places = whole_rows(rest, separator, places);
-  std::vector<size_t> numbers;
-  std::string later;
-  for (size_t k = 0, number = head_lines + 1; k < places.size(); ++k) {
-    numbers.push_back(number += count_of('\n', rest.substr(0, places[k]).substr(k == 0 ? 0 : places[k - 1])));
-    later.append(rest.substr(places[k], rest.find('\n', places[k]) - places[k])).push_back('\n');
-    if (later.size() > 12 * head_size) return std::nullopt;
-  }
-  later = decode_text(later);
-  if (count_of('\n', later) != numbers.size()) return std::nullopt;
-  const std::string sample = head + later;
-  DataTable table = Reader(sample, options).read();
-  std::vector<size_t> typical_rows;
-  for (size_t i = 0; i < table.lines.size(); ++i) {
-    if (table.lines[i] > head_lines && std::ranges::binary_search(spread, places[table.lines[i] - head_lines - 1]))
-      typical_rows.push_back(i);
-  }
-  for (Column& column : table.columns) forget_doubts(column, typical_rows);
-  for (size_t& line : table.lines) line = line > head_lines ? numbers[line - head_lines - 1] : line;
-  return table;
-} catch (const InputError&) {
-  return std::nullopt;
-}
-
 }  // namespace
 
-std::optional<DataTable> preview_csv(std::string_view bytes, const CsvOptions& options,
-                                     const std::function<std::vector<size_t>(const DataTable&)>& label_columns) try {
-  if (bytes.size() < 4 * head_size) return std::nullopt;
-  size_t cut = bytes.rfind('\n', head_size) + 1;
-  if (cut == 0) cut = head_size;
-  if (bytes[cut] == '\0' && cut % 2 == 1) ++cut;  // The rest of a line end in UTF-16.
-  const std::string_view rest = bytes.substr(cut);
-  const std::string sample = decode_text(bytes.substr(0, cut));
-  Reader head(sample, options);
-  const DataTable table = head.read(count_of('\n', rest));
-
-  if (bytes[cut - 1] != '\n' || is_utf16(bytes)) return std::nullopt;
-  const std::vector<size_t> suspects = suspect_lines(rest, head.separator(), label_columns(table));
-  return with_lines(sample, rest, head.separator(), suspects, options);
-} catch (const TableTooLarge&) {
-  throw;
-} catch (const InputError&) {  // It may come of the cut, so the whole file decides.
-  return std::nullopt;
+DataTable parse_csv(std::string text, const CsvOptions& options) {
+  text = plain_lines(std::move(text));
+  return Reader(text, options).read();
 }
-
-DataTable parse_csv(std::string_view text, const CsvOptions& options) { return Reader(text, options).read(); }
 
 }  // namespace sgdcast

@@ -8,12 +8,6 @@
 
 namespace sgdcast {
 
-/// A table is past a limit on its size, whatever else it holds.
-class TableTooLarge : public InputError {
- public:
-  using InputError::InputError;
-};
-
 constexpr std::size_t max_csv_columns = 5000;
 constexpr std::size_t judged_csv_rows = 300;  ///< So many rows decide the separator and the layout.
 

@@ -1,4 +1,4 @@
-#include "problem/csv_number.hpp"
+#include "table/csv_number.hpp"
 
 #include <algorithm>
 #include <array>
@@ -7,7 +7,7 @@
 #include <cmath>
 #include <string>
 
-#include "problem/text_file.hpp"
+#include "table/text_file.hpp"
 
 namespace sgdcast {
 namespace {

@@ -1,12 +1,13 @@
-#include "problem/csv.hpp"
+#include "table/csv.hpp"
 
 #include <fmt/format.h>
 
+#include "core/names.hpp"
 #include "least_squares/least_squares.hpp"
-#include "problem/csv_number.hpp"
 #include "problem/setup.hpp"
-#include "problem/text_file.hpp"
 #include "support.hpp"
+#include "table/csv_number.hpp"
+#include "table/text_file.hpp"
 
 namespace sgdcast::testing {
 namespace {
@@ -16,7 +17,7 @@ using namespace std::string_literals;
 // A table as "name=value,value name=...", with "?" for a missing value, and "!" for a column that cannot be used.
 std::string table(const std::string& bytes, const CsvOptions& options = {}) {
   std::string text;
-  for (const Column& column : parse_csv(decode_text(bytes), options).columns) {
+  for (const Column& column : parse_csv(decode_text(text_bytes(bytes)), options).columns) {
     text += (text.empty() ? "" : " ") + column.name + (column.fault.empty() ? "=" : "!");
     for (size_t i = 0; i < column.values.size() && column.fault.empty(); ++i) {
       const double value = column.values[i];
@@ -162,73 +163,29 @@ TEST_CASE("a fault in the classes or in the test file is put down to its place")
   CHECK(reading(grades, grades).warnings.empty());
 }
 
-TEST_CASE("a large file is judged from its first rows, and only on its size") {
-  const auto judged = [](const std::string& text, size_t features) {
-    return refusal([&] {
-      preview_csv(text, {.most_features = features}, [](const DataTable&) { return std::vector<size_t>(); });
-    });
-  };
-  std::string text = "a,b,c,constant,y\n";
-  while (text.size() < 9'000'000) text += "1000000.5,1000000.5,2000000.5,7,3\n2000000.5,2000000.5,3000000.5,7,4\n";
-  CHECK(judged(text, 3).empty());
-  CHECK_MENTIONS(judged(text, 2), "it has 3 features");
-  CHECK_MENTIONS(judged("\xe9" + text + std::string(6'000'000, '\n'), 3), "over the limit of 30000000 cells");
-  CHECK(judged(text.insert(1000, "\n\""), 2).empty());
+TEST_CASE("a table of too many cells is refused before any is parsed") {
+  const std::string row = std::string(4000, ',') + "1\n";
+  CHECK_MENTIONS(refusal([&] { parse_csv(row + std::string(8000, '\n')); }), "over the limit of 30000000 cells");
 }
 
-TEST_CASE("the preview of a large file holds its late labels and huge values, on their own lines") {
-  const std::string filler = "0.123456789012345678,2.5e+01,ab3e77,cat\r\n";
-  std::string text = "a,b,note,y\r\n";
-  for (int k = 0; k < 220'000; ++k) text += filler;
-  text += "1,2,\"a note\r\n5,6e70,x,inside\r\n\",cat\r\n" + filler + "1,2,x,dog\r\n" + filler + "1,-2E+60,x,cat\r\n";
-  text += std::string(52, '1') + ",1e49,x,cat";
-  const DataTable sample =
-      preview_csv(text, {}, [](const DataTable&) { return std::vector<size_t>{3}; }).value_or(DataTable());
-  REQUIRE(sample.columns.size() == 4);
-  CHECK(sample.lines.size() < 60'000);
-  CHECK(std::vector(sample.lines.end() - 3, sample.lines.end()) == std::vector<size_t>{220'006, 220'008, 220'009});
-  CHECK(sample.columns[3].labels == std::vector<std::string>{"cat", "dog"});
-  CHECK(std::ranges::max(sample.columns[1].values) == 1e49);
-  CHECK(std::ranges::min(sample.columns[1].values) == -2e60);
-  CHECK_MENTIONS(refusal([&] { loaded(text, "target = 'b'\nfeatures = ['a']"); }), "line 220009: 1.1111");
+TEST_CASE("one word beyond ASCII is decoded, however late it comes") {
+  const std::string plain(2'000'000, 'a');
+  CHECK(decode_text(plain + "\u00e9\U0001F600").substr(plain.size()) == "\u00e9\U0001F600");
+  CHECK(decode_text(plain + "\xe9 ").substr(plain.size()) == "\u00e9 ");
+  CHECK(decode_text(plain + "\x80 \x93").substr(plain.size()) == "\u20ac \u201c");
+  CHECK(decode_text(utf16(plain, false) + "\x3d\xd8\x00\xde"s).ends_with("a\U0001F600"));
 }
 
-TEST_CASE("the preview keeps a huge value in a column of numbers that is mostly empty") {
-  std::string text = "a,sparse,y\n";
-  for (int k = 0; k < 200'000; ++k)
-    text += fmt::format("0.123456789012345678,{},0.12345678901234567{}\n",
-                        k * 0.618034 - std::floor(k * 0.618034) < 0.1 ? "5" : "", k % 7);
-  const auto sample = preview_csv(text + "1,3e60,2\n", {}, [](const DataTable&) { return std::vector<size_t>(); });
-  CHECK(sample.value_or(DataTable()).columns.at(1).values.back() == 3e60);
+TEST_CASE("a problem file is decoded like a table") {
+  const Scratch folder;
+  const std::string toml = "model = { kind = 'lms', eigenvalues = [1] }\rquestion.kind = 'stability'\r\n";
+  for (const std::string& bytes : {"# caf\xe9 \x80\n" + toml, utf16(toml, false), toml + "\x1a"})
+    CHECK(Problem::from_file(folder.write("p.toml", bytes)).resolved() == Problem::from_text(toml).resolved());
 }
 
-TEST_CASE("the preview takes neither a late identifier nor a line of a note for a huge value") {
-  const auto rows = [](int count, const std::string& id) {
-    std::string text;
-    for (int k = 0; k < count; ++k)
-      text += fmt::format("{},0.12345678901234567{},plain words to fill the line,{}\n", id, k % 7, k % 3);
-    return text;
-  };
-  const std::string head = "id,a,note,y\n" + rows(45'000, "");
-  const std::string notes = "x,1,5\" pipe,1\nx,1,\"two lines\nx,1e60,x,1\nmore\",2\n";
-  for (const std::string& odd : {rows(3, "12e145"), notes})
-    CHECK(refusal([&] { loaded(head + odd + rows(125'000, "ab12cd"), "target = 'y'"); }).empty());
-}
-
-TEST_CASE("long UTF-16 in either byte order decodes alike, wherever it goes beyond ASCII") {
-  for (const size_t place : {0, 4094, 4095, 5903, 5904, 9999, 10000}) {
-    for (const auto& [wide, narrow] :
-         {std::pair(u"\u0100", "\u0100"), {u"\u00e9", "\u00e9"}, {u"\U0001F600", "\U0001F600"}}) {
-      const std::u16string units = u"\ufeff" + std::u16string(10'000, u'a').insert(place, wide) + u"\r\nb\rc\r\r\n";
-      for (const unsigned shift : {0U, 8U}) {
-        std::string bytes;
-        for (const unsigned unit : units)
-          bytes += {static_cast<char>(unit >> shift), static_cast<char>(unit >> (8 - shift))};
-        CHECK(decode_text(bytes) == std::string(10'000, 'a').insert(place, narrow) + "\nb\nc\n");
-        CHECK_MENTIONS(refusal([&] { decode_text(bytes + 'x'); }), "not text");
-      }
-    }
-  }
+TEST_CASE("names match whatever their case, in any script") {
+  CHECK(folded(" \u0394T\u00a0 (\u041c) ") == "\u03b4t (\u043c)");
+  CHECK(printable("\u00e9\u00e9\x1b\xff\u00e9", 4) == "\u00e9\u00e9 \ufffd...");
 }
 
 TEST_CASE("what is left out is named in a warning") {

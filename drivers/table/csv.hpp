@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -30,20 +29,12 @@ struct DataTable {
 };
 
 struct CsvOptions {
-  char separator = 0;                     ///< 0: recognised.
-  char decimal = 0;                       ///< 0: recognised, column by column.
-  std::optional<bool> header;             ///< Whether a row of names stands above the data. Unset: recognised.
-  size_t most_features = max_data_cells;  ///< For `preview_csv`.
+  char separator = 0;          ///< 0: recognised.
+  char decimal = 0;            ///< 0: recognised, column by column.
+  std::optional<bool> header;  ///< Whether a row of names stands above the data. Unset: recognised.
 };
 
-/// For a large file: its first rows, a spread of later ones, and those that may be past the limit on values, or on
-/// labels in the columns that `label_columns` picks from the first rows. Columns have no faults. Nothing if the file
-/// must be decoded first, being UTF-16 or without line feeds. Throws InputError only if the first rows and the line
-/// count show the table to be past a limit on its size.
-std::optional<DataTable> preview_csv(std::string_view bytes, const CsvOptions& options,
-                                     const std::function<std::vector<size_t>(const DataTable&)>& label_columns);
-
 /// Reads decoded text as people and spreadsheets save it. Throws InputError, naming the line.
-DataTable parse_csv(std::string_view text, const CsvOptions& options = {});
+DataTable parse_csv(std::string text, const CsvOptions& options = {});
 
 }  // namespace sgdcast

@@ -1,4 +1,4 @@
-#include "problem/csv_layout.hpp"
+#include "table/csv_layout.hpp"
 
 #include <algorithm>
 #include <cctype>
@@ -6,9 +6,9 @@
 #include <span>
 #include <string>
 
-#include "problem/csv_number.hpp"
-#include "problem/csv_records.hpp"
 #include "sgdcast/errors.hpp"
+#include "table/csv_number.hpp"
+#include "table/csv_records.hpp"
 
 namespace sgdcast {
 namespace {

@@ -1,4 +1,4 @@
-#include "problem/csv_records.hpp"
+#include "table/csv_records.hpp"
 
 #include <fmt/format.h>
 
@@ -6,8 +6,8 @@
 #include <exception>
 #include <map>
 
-#include "problem/csv_number.hpp"
-#include "problem/text_file.hpp"
+#include "table/csv_number.hpp"
+#include "table/text_file.hpp"
 
 namespace sgdcast {
 namespace {
@@ -82,7 +82,7 @@ bool CsvRecords::next() {
     for (bool more = true; more; ++column) {
       if (const std::string_view value = cell(); !value.empty()) {
         if (column >= max_csv_columns)
-          throw TableTooLarge(fmt::format("line {}: a file may have {} columns", line_, max_csv_columns));
+          throw InputError(fmt::format("line {}: a file may have {} columns", line_, max_csv_columns));
         if (cells_.size() < column) cells_.resize(column);
         cells_.push_back(value);
       }
