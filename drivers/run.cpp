@@ -6,6 +6,7 @@
 
 #include "output/facts.hpp"
 #include "questions/method.hpp"
+#include "toolkit/keys.hpp"
 
 namespace sgdcast {
 namespace {
@@ -45,7 +46,7 @@ Result run_setup(const Setup& setup, const ProblemSource& source, const RunOptio
     const auto began = std::chrono::steady_clock::now();
     try {
       poll(observer, 0);
-      method->solve({setup, group, result, observer, options.threads});
+      with_keys([&] { method->solve({setup, group, result, observer, options.threads}); });
       refuse_nan(group);
     } catch (const Interrupted&) {
       break;

@@ -1,11 +1,12 @@
 #include <fmt/format.h>
 
 #include "core/names.hpp"
-#include "fokker_planck/kramers_moyal.hpp"
+#include "fokker_planck/solve.hpp"
 #include "grid/first_grid.hpp"
 #include "output/spill.hpp"
 #include "problem/readers.hpp"
 #include "questions/grid.hpp"
+#include "toolkit/keys.hpp"
 
 namespace sgdcast {
 namespace {
@@ -50,7 +51,7 @@ void read_grid(const Section& grid, Setup& setup) {
   }
   options.tolerance = grid.number("tolerance", {1e-15, 0.5}, 1e-3);
   options.storage = spill_storage;
-  if (d <= max_grid_dimension) check_grid_problem(d, density_problem(setup), options);
+  if (d <= max_grid_dimension) with_keys([&] { check_grid_problem(d, density_problem(setup), options); });
 }
 
 void read_simulation(const Section& simulation, bool has_runs, Setup& setup) {

@@ -2,16 +2,12 @@
 #include <fmt/format.h>
 
 #include "diffusion/diffusion.hpp"
-#include "grid/refine_density.hpp"
-#include "grid/start.hpp"
-#include "hermite/series.hpp"
 #include "questions/grid.hpp"
+#include "refine/gaussians.hpp"
 #include "update/jump_moments.hpp"
 
 namespace sgdcast {
 namespace {
-
-constexpr size_t orders_surveyed = 7;
 
 // The state is the weights, and with momentum also the last step.
 struct SmallNoise {
@@ -103,95 +99,30 @@ std::vector<Gaussian> follow(const SmallNoise& system, const Task& task) {
   return path;
 }
 
-void store_path(const Task& task, const std::vector<Gaussian>& path) {
-  Vector means;
-  Vector covariances;
-  for (const Gaussian& gaussian : path) {
-    append(means, gaussian.mean);
-    append(covariances, gaussian.covariance.values);
-  }
-  const bool timed = !task.setup.question.times.empty();
-  if (timed) task.set_times(path.size());
-  set_mean_and_covariance(task.group, path[0].mean.size(), timed, means, covariances);
-  if (!all_finite(means))
-    task.warn("unstable", "The mean path of small_noise leaves every bound; lower the rate, or move the start.");
-}
-
-Box box_around(const std::vector<Gaussian>& path, double deviations) {
-  Box box(path[0].mean.size(), {inf, -inf});
-  for (const Gaussian& gaussian : path) {
-    for (size_t i = 0; i < box.size(); ++i) {
-      const double reach = std::max(deviations * std::sqrt(std::abs(gaussian.covariance(i, i))),
-                                    1e-6 * std::abs(gaussian.mean[i]) + 1e-30);
-      box[i] = {std::min(box[i][0], gaussian.mean[i] - reach), std::max(box[i][1], gaussian.mean[i] + reach)};
-    }
-  }
-  return box;
-}
-
 void solve_small_noise(const Task& task) {
   const Setup& setup = task.setup;
   const std::vector<Gaussian> path = follow(SmallNoise(setup), task);
-  if (setup.question.kind != "curve" && all_finite(path.back().mean)) {
-    const auto draw = [&](Frames& frames, double /*time_tolerance*/, Effort& effort) {
-      for (const Gaussian& gaussian : path) {
-        effort.spend(100.0 * frames.grid().size() + 1e3 * std::pow(40, gaussian.mean.size() - 1));
-        frames.record(gaussian_masses(frames.grid(), gaussian.mean, gaussian.covariance.values, 2));
-      }
-    };
-    adopt(task, refine_density({"small_noise", {{draw, 4.5}}, [&] { return box_around(path, 6); }, true, false},
-                               density_problem(setup), setup.settings.grid, task.observer));
-  }
-  if (task.group.find("moment") != nullptr) {
-    const Law law = Law::normal(path[0].mean[0], std::sqrt(path[0].covariance(0, 0)));
-    Vector moments;
-    for (size_t power = 1; power <= highest_moment; ++power) moments.push_back(law.moment(static_cast<int>(power)));
-    set_moments(task.group, moments, std::nullopt);
-  }
-  store_path(task, path);
-  if (setup.question.kind == "curve" && setup.counts_updates) task.set_rates(setup.rule);
+  const bool is_curve = setup.question.kind == "curve";
+  store_solution(task, is_curve ? moments_of(path)
+                                : draw_gaussians(path, density_problem(setup), setup.settings.grid, task.observer));
+  if (!all_finite(path.back().mean))
+    task.warn("unstable", "The mean path of small_noise leaves every bound; lower the rate, or move the start.");
+  if (is_curve && setup.counts_updates) task.set_rates(setup.rule);
 }
 
 void solve_perturbation(const Task& task) {
   const Setup& setup = task.setup;
-  const Gaussian minimum = settle(SmallNoise(setup), task);
-  const double centre = minimum.mean[0];
-  const size_t surveyed = std::max(orders_surveyed, setup.settings.perturbation_order.value_or(0));
-  const Matrix taylor = jump_moment_series(setup.model_as<LearningModel>()->sampled_update(), centre, 2 * surveyed + 2);
+  const double centre = settle(SmallNoise(setup), task).mean[0];
+  const std::optional<size_t> order = setup.settings.perturbation_order;
+  const Matrix taylor =
+      jump_moment_series(setup.model_as<LearningModel>()->sampled_update(), centre, hermite_degree(order));
   if (!all_finite(taylor.values) || !(taylor(2, 0) > 1e-24 * square(taylor(1, 1) * centre))) {
     throw InputError(
         "question.methods",
         "perturbation needs an update that is smooth and noisy at the minimum; use exact or fokker_planck");
   }
-  const HermiteSeries series(taylor, setup.rule.at(1).rate, surveyed);
-  const size_t order = setup.settings.perturbation_order.value_or(series.suggested_order());
-
-  const auto draw = [&](Frames& frames, double /*time_tolerance*/, Effort& effort) {
-    const Axis& axis = frames.grid().axes[0];
-    effort.spend(axis.cells * (200 + 60.0 * order));
-    Vector v = axis.nodes();
-    for (double& point : v) point -= centre;
-    Vector masses = series.density(v, order);
-    scale(masses, axis.step());
-    frames.record(masses);
-  };
-  const auto scout = [&] { return box_around({minimum}, 7 + 2 * std::sqrt(order)); };
-  adopt(task, refine_density({"perturbation", {{draw, 4.5}}, scout, true, false}, density_problem(setup),
-                             setup.settings.grid, task.observer));
-
-  Group& group = task.group;
-  Vector moments;
-  for (size_t power = 1; power <= highest_moment; ++power) moments.push_back(series.moment(power, centre, order));
-  set_moments(group, moments, std::nullopt);
-  Matrix coefficients = series.coefficients(order);
-  group.set_index("order", "power of sqrt(rate x curvature)", coefficients.rows, 0);
-  group.set_index("degree", "degree of the Hermite function", coefficients.columns, 0);
-  group.set({"hermite_coefficient",
-             "coefficient of the Hermite expansion",
-             {"order", "degree"},
-             std::move(coefficients.values)});
-  group.set_scalar("order_used", "highest power of the rate kept", order);
-  group.set_scalar("suggested_order", "order just before the smallest term", series.suggested_order());
+  store_solution(task, sum_hermite_series(taylor, setup.rule.at(1).rate, centre, order, density_problem(setup),
+                                          setup.settings.grid, task.observer));
 }
 
 std::string small_noise_obstacle(const Setup& setup) {

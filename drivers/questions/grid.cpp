@@ -4,11 +4,11 @@
 
 #include "custom/formula_model.hpp"
 #include "diffusion/diffusion.hpp"
-#include "fokker_planck/kramers_moyal.hpp"
+#include "fokker_planck/solve.hpp"
 #include "formula/condition.hpp"
-#include "grid/refine_density.hpp"
 #include "lms/equilibrium.hpp"
 #include "lms/lms.hpp"
+#include "markov/exact_chain.hpp"
 #include "update/jump_moments.hpp"
 
 namespace sgdcast {
@@ -27,39 +27,32 @@ SampledUpdate update_of(const Setup& setup) { return setup.model_as<LearningMode
 Condition target_of(const Setup& setup) { return condition_of(setup.question.target, setup.model->dimension()); }
 
 // Between real walls the mean and the covariance stay the grid's.
-void store_closed_moments(const Task& task, Vector moments, double tail_exponent) {
-  const Variable mean = task.group.at("mean");
-  const Variable covariance = task.group.at("covariance");
-  set_moments(task.group, std::move(moments), tail_exponent);
-  if (const auto warning = heavy_tail_warning(task.group)) task.warn(warning->code, warning->text);
-  if (has_closed_moments(task.setup)) return;
-  task.group.set(mean);
-  task.group.set(covariance);
+void set_closed_moments(DensitySolution& solution, const Setup& setup, Vector moments, double tail_exponent) {
+  const std::pair own(solution.mean, solution.covariance);
+  solution.set_moments(std::move(moments), tail_exponent);
+  if (!has_closed_moments(setup)) std::tie(solution.mean, solution.covariance) = own;
 }
 
-// A quadrature that is not exact adds to the grid's error. It is probed about the last mean, or about the start.
-void add_quadrature_error(const Task& task, const DriftDiffusion& view) {
+// A quadrature that is not exact adds to the grid's error. It is probed about a centre, over these deviations.
+double quadrature_error(const DriftDiffusion& view, View centre, View deviations) {
   const auto* update = dynamic_cast<const UpdateDiffusion*>(&view);
-  if (update == nullptr || task.group.find("error_estimate") == nullptr) return;
-  const size_t d = view.dimension();
-  const Variable* means = task.group.find("mean");
   Vector points;
-  for (size_t i = 0; i < d; ++i) {
-    const double centre = means == nullptr ? task.setup.start.at[i] : View(means->values).last(d)[i];
-    const double spread = means == nullptr
-                              ? 0.3 * (1 + std::abs(centre))
-                              : std::sqrt(std::abs(View(task.group.at("covariance").values).last(d * d)[i * (d + 1)]));
-    for (const double z : {-1.7, -0.9, -0.3, 0.5, 1.1, 1.9}) points.push_back(centre + z * spread);
+  for (size_t i = 0; i < centre.size(); ++i) {
+    for (const double z : {-1.7, -0.9, -0.3, 0.5, 1.1, 1.9}) points.push_back(centre[i] + z * deviations[i]);
   }
-  const double added = all_finite(points) ? update->quadrature_error(points) : 0;
-  if (added == 0) return;
-  Variable estimate = task.group.at("error_estimate");
-  estimate.values[0] += added;
-  task.group.set(estimate);
-  if (added <= task.setup.settings.grid.tolerance) return;
-  task.warn("under_resolved", fmt::format("The averages over the random variables in {} are good to about {:.2g} only; "
-                                          "use the methods exact or simulation.",
-                                          task.group.name, added));
+  return update != nullptr && all_finite(points) ? update->quadrature_error(points) : 0;
+}
+
+DensitySolution expanded_density(const Task& task, const DriftDiffusion& view, const HigherTerms& higher) {
+  const Setup& setup = task.setup;
+  DensitySolution solution = diffusion_density(view, higher, density_problem(setup), setup.settings.grid,
+                                               has_closed_moments(setup), task.observer);
+  const size_t d = view.dimension();
+  Vector deviations;
+  for (size_t i = 0; i < d; ++i)
+    deviations.push_back(std::sqrt(std::abs(View(solution.covariance).last(d * d)[i * (d + 1)])));
+  solution.summary.model_error = quadrature_error(view, View(solution.mean).last(d), deviations);
+  return solution;
 }
 
 void solve_exact(const Task& task) {
@@ -67,58 +60,61 @@ void solve_exact(const Task& task) {
   if (report_missing_equilibrium(task)) return;
   const SampledUpdate update = update_of(setup);
   const auto chain = update_chain(update, setup.rule);
-  const auto guide = diffusion_view(setup, DiffusionForm::second_moment);
   const DensityProblem problem = density_problem(setup);
-  adopt(task, setup.question.kind == "passage"
-                  ? solve_chain_passage(*chain, *guide, problem, target_of(setup), setup.settings.grid, task.observer)
-                  : solve_chain_density(*chain, *guide, problem, setup.settings.grid, has_closed_moments(setup),
-                                        task.observer));
+  if (setup.question.kind == "passage")
+    return store_solution(task, chain_passage(*chain, problem, target_of(setup), setup.settings.grid, task.observer));
+  DensitySolution solution =
+      chain_density(*chain, problem, setup.settings.grid, has_closed_moments(setup), task.observer);
   if (const Lms* lms = settled_lms(setup)) {
     const double rate = setup.rule.at(1).rate;
-    store_closed_moments(task,
-                         lms_equilibrium_moments(jump_moment_series(update, 0, highest_moment), rate, highest_moment),
-                         lms_tail_exponent(lms->input_law(), rate));
+    set_closed_moments(solution, setup,
+                       lms_equilibrium_moments(jump_moment_series(update, 0, highest_moment), rate, highest_moment),
+                       lms_tail_exponent(lms->input_law(), rate));
   }
+  store_solution(task, std::move(solution));
 }
 
 void solve_fokker_planck(const Task& task) {
   const Setup& setup = task.setup;
   const auto view = diffusion_view(setup, setup.settings.diffusion);
-  const DensityProblem problem = density_problem(setup);
-  adopt(task, setup.question.kind == "passage"
-                  ? solve_passage(*view, problem, target_of(setup), setup.settings.grid, task.observer)
-                  : solve_expansion("fokker_planck", *view, {}, problem, setup.settings.grid, has_closed_moments(setup),
-                                    task.observer));
-  add_quadrature_error(task, *view);
-  if (settled_lms(setup) == nullptr) return;
-  Vector drift(2);
-  Vector diffusion(2);
-  view->coefficients(0, Vector{0, 1}, drift, diffusion);
-  const PowerLawMoments law = linear_diffusion_moments(-drift[1], diffusion[0], diffusion[1] - diffusion[0]);
-  store_closed_moments(task, law.moments, law.tail_exponent);
+  if (setup.question.kind == "passage") {
+    PassageSolution solution =
+        diffusion_passage(*view, density_problem(setup), target_of(setup), setup.settings.grid, task.observer);
+    Vector deviations;
+    for (const double centre : setup.start.at) deviations.push_back(0.3 * (1 + std::abs(centre)));
+    solution.summary.model_error = quadrature_error(*view, setup.start.at, deviations);
+    return store_solution(task, solution);
+  }
+  DensitySolution solution = expanded_density(task, *view, {});
+  if (settled_lms(setup) != nullptr) {
+    Vector drift(2);
+    Vector diffusion(2);
+    view->coefficients(0, Vector{0, 1}, drift, diffusion);
+    const PowerLawMoments law = linear_diffusion_moments(-drift[1], diffusion[0], diffusion[1] - diffusion[0]);
+    set_closed_moments(solution, setup, law.moments, law.tail_exponent);
+  }
+  store_solution(task, std::move(solution));
 }
 
 void solve_kramers_moyal(const Task& task) {
   const Setup& setup = task.setup;
   const size_t order = setup.settings.kramers_moyal_order;
   const SampledUpdate update = update_of(setup);
-  const auto view = diffusion_view(setup, DiffusionForm::second_moment);
-  adopt(task, solve_expansion("kramers_moyal", *view, higher_terms(update, setup.rule, order), density_problem(setup),
-                              setup.settings.grid, has_closed_moments(setup), task.observer));
-  add_quadrature_error(task, *view);
-  if (task.group.find("density") == nullptr) return;
-  const std::string axis = setup.model->state_names()[0];
+  DensitySolution solution = expanded_density(task, *diffusion_view(setup, DiffusionForm::second_moment),
+                                              higher_terms(update, setup.rule, order));
+  if (solution.picture.axes.empty()) return store_solution(task, std::move(solution));
+  Matrix jumps = jump_moments(update, order, solution.picture.axes[0]);
+  if (settled_lms(setup) != nullptr) {
+    solution.set_moments(
+        lms_equilibrium_moments(jump_moment_series(update, 0, highest_moment), setup.rule.at(1).rate, order),
+        solution.tail_exponent);
+    if (solution.moments.back() == inf)
+      task.warn("heavy_tail", "By kramers_moyal, a moment up to the 8th is infinite; a lower rate lightens the tail.");
+  }
+  store_solution(task, std::move(solution));
   task.group.set_index("order", "order", order);
-  task.group.set({"jump_moment",
-                  "jump moment <H^order>",
-                  {"order", axis},
-                  jump_moments(update, order, task.group.at(axis).values).values});
-  if (settled_lms(setup) == nullptr) return;
-  const Vector moments =
-      lms_equilibrium_moments(jump_moment_series(update, 0, highest_moment), setup.rule.at(1).rate, order);
-  set_moments(task.group, moments, std::nullopt);
-  if (moments.back() == inf)
-    task.warn("heavy_tail", "By kramers_moyal, a moment up to the 8th is infinite; a lower rate lightens the tail.");
+  task.group.set(
+      {"jump_moment", "jump moment <H^order>", {"order", setup.model->state_names()[0]}, std::move(jumps.values)});
 }
 
 std::string exact_obstacle(const Setup& setup) { return markov_obstacle(setup, false); }
@@ -193,19 +189,15 @@ std::string markov_obstacle(const Setup& setup, bool allows_batches) {
   return "";
 }
 
-void adopt(const Task& task, Result solved) {
-  task.group.variables = std::move(solved.groups[0].variables);
-  if (!task.setup.question.times.empty()) task.set_times(task.setup.question.times.size());
-  for (const Warning& warning : solved.warnings) task.warn(warning.code, warning.text);
-}
-
 bool report_missing_equilibrium(const Task& task) {
   const Lms* lms = settled_lms(task.setup);
   const Rule& rule = task.setup.rule;
   if (!has_closed_moments(task.setup) || rule.has_momentum() || rule.at(1).batch != 1 ||
       lms_tail_exponent(lms->input_law(), rule.at(1).rate) > 0)
     return false;
-  set_moments(task.group, Vector(highest_moment), 0);
+  DensitySolution none;
+  none.set_moments(Vector(highest_moment), 0);
+  store_solution(task, none);
   task.warn(
       "unstable",
       "At this rate the weight diverges with probability one, so there is no equilibrium; lower rule.learning_rate.");

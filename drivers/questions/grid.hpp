@@ -1,7 +1,7 @@
 #pragma once
 
 #include "questions/method.hpp"
-#include "sgdcast/density.hpp"
+#include "toolkit/grids.hpp"
 
 // What the questions density, equilibrium and passage share.
 namespace sgdcast {
@@ -21,8 +21,14 @@ std::string state_obstacle(const Setup& setup);
 /// The same, and why the rule is no Markov chain in the weights alone.
 std::string markov_obstacle(const Setup& setup, bool allows_batches);
 
-/// Takes over a solver's one group and its warnings.
-void adopt(const Task& task, Result solved);
+/// Names a solver's answer, and passes its warnings on.
+template <class Solution>
+void store_solution(const Task& task, Solution solution) {
+  const Setup& setup = task.setup;
+  for (const Warning& warning : store(task.group, std::move(solution), density_problem(setup), setup.settings.grid))
+    task.warn(warning.code, warning.text);
+  if (!setup.question.times.empty()) task.set_times(setup.question.times.size());
+}
 
 /// For one-dimensional LMS at equilibrium: if there is none, stores infinite moments, warns, and returns true.
 bool report_missing_equilibrium(const Task& task);

@@ -6,7 +6,7 @@
 #include "diffusion/diffusion.hpp"
 #include "ensemble/first_passage.hpp"
 #include "formula/condition.hpp"
-#include "markov/passage.hpp"
+#include "grid/scout.hpp"
 #include "questions/grid.hpp"
 #include "questions/simulation.hpp"
 #include "update/jump_moments.hpp"

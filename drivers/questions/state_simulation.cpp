@@ -3,7 +3,6 @@
 
 #include <atomic>
 
-#include "grid/refine_density.hpp"
 #include "questions/grid.hpp"
 #include "questions/simulation.hpp"
 #include "questions/state_process.hpp"

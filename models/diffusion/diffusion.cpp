@@ -2,6 +2,7 @@
 
 #include "formula/breakpoints.hpp"
 #include "formula/condition.hpp"
+#include "formula/enclose.hpp"
 
 namespace sgdcast {
 
@@ -32,6 +33,11 @@ Vector FormulaDiffusion::breakpoints(double from, double to) const {
   } catch (const InputError& error) {
     throw InputError("model", error.what());
   }
+}
+
+Enclosure FormulaDiffusion::enclose(const Box& box, double from, double to) const {
+  const std::vector<Extremes> variables = variables_over(box, from, to);
+  return {sgdcast::enclose(drift_, variables), sgdcast::enclose(diffusion_, variables)};
 }
 
 Linearisation FormulaDiffusion::linearise(double time, View state) const {

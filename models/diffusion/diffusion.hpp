@@ -4,7 +4,7 @@
 #include "ensemble/ensemble.hpp"
 #include "formula/program.hpp"
 #include "ode/gaussian.hpp"
-#include "sgdcast/density.hpp"
+#include "sgdcast/equations.hpp"
 
 namespace sgdcast {
 
@@ -20,6 +20,7 @@ class FormulaDiffusion final : public Model, public DriftDiffusion {
   void coefficients(double time, View points, Span drift, Span diffusion) const override;
   bool depends_on_time() const override { return depends_on_time_; }
   Vector breakpoints(double from, double to) const override;
+  Enclosure enclose(const Box& box, double from, double to) const override;
 
   Linearisation linearise(double time, View state) const;
 

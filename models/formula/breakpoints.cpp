@@ -2,85 +2,13 @@
 
 #include <fmt/format.h>
 
+#include "formula/enclose.hpp"
 #include "formula/operations.hpp"
 
 namespace sgdcast {
 namespace {
 
-struct Range {
-  double low = -inf;
-  double high = inf;
-};
-
-Range hull(std::initializer_list<double> values) {
-  if (std::ranges::any_of(values, [](double x) { return std::isnan(x); })) return {};
-  return {std::min(values), std::max(values)};
-}
-
-bool holds(Range r, double x) { return r.low <= x && x <= r.high; }
-
-Range sine_range(double low, double high) {
-  const auto reaches = [&](double phase) { return std::floor((high - phase) / (2 * pi)) * 2 * pi + phase >= low; };
-  const Range ends = hull({std::sin(low), std::sin(high)});
-  return {reaches(-pi / 2) ? -1 : ends.low, reaches(pi / 2) ? 1 : ends.high};
-}
-
-// Intervals alone would never settle t < t, however short they became.
-bool compares_with_itself(const Program::Instruction& instruction) {
-  const Op op = instruction.op;
-  return (op == Op::less || op == Op::less_equal || op == Op::equal || op == Op::subtract) &&
-         instruction.arguments[0] == instruction.arguments[1];
-}
-
-Range range_of(const Program::Instruction& instruction, Range a, Range b, Range c) {
-  const Op op = instruction.op;
-  if (compares_with_itself(instruction)) return hull({operate(op, 0, 0)});
-  const auto corners = [&] {
-    return hull({operate(op, a.low, b.low), operate(op, a.low, b.high), operate(op, a.high, b.low),
-                 operate(op, a.high, b.high)});
-  };
-  const auto from_zero = [&] {
-    return Range{holds(a, 0) ? 0 : std::min(std::abs(a.low), std::abs(a.high)), std::max(-a.low, a.high)};
-  };
-  switch (op) {
-    case Op::constant:
-      return {instruction.value, instruction.value};
-    case Op::abs:
-      return from_zero();
-    case Op::sin:
-      return sine_range(a.low, a.high);
-    case Op::cos:
-      return sine_range(a.low + pi / 2, a.high + pi / 2);
-    case Op::tan:
-      return holds(sine_range(a.low + pi / 2, a.high + pi / 2), 0) ? Range{} : corners();
-    case Op::divide:
-      return holds(b, 0) ? Range{} : corners();
-    case Op::power:
-      if (b.low == b.high && b.low == std::floor(b.low)) {  // A whole power is defined for a negative base too.
-        if (b.low < 0 && holds(a, 0)) return {};
-        if (std::fmod(b.low, 2) == 0) a = from_zero();
-        return corners();
-      }
-      [[fallthrough]];
-    case Op::log:
-    case Op::sqrt:
-      a = {std::max(a.low, 0.0), std::max(a.high, 0.0)};
-      return corners();
-    case Op::multiply:
-      if (instruction.arguments[0] == instruction.arguments[1]) a = b = from_zero();
-      return corners();
-    case Op::equal:
-      if (a.high < b.low || b.high < a.low) return {0, 0};
-      return {a.low == a.high && b.low == b.high ? 1.0 : 0.0, 1};
-    case Op::select:
-      if (!holds(a, 0)) return b;
-      return a.low == a.high ? c : hull({b.low, b.high, c.low, c.high});
-    default:
-      return corners();  // The rest are monotone in each argument.
-  }
-}
-
-bool may_switch(const Program::Instruction& instruction, Range value, Range a, Range b, bool with_steps) {
+bool may_switch(const Program::Instruction& instruction, Extremes value, Extremes a, Extremes b, bool with_steps) {
   const auto crosses = [&](double level) { return a.low < level && a.high >= level; };
   switch (instruction.op) {
     case Op::sign:
@@ -109,12 +37,15 @@ bool may_switch(const Program::Instruction& instruction, Range value, Range a, R
 
 class Search {
  public:
-  Search(const Program& program, size_t time_variable) : program_(program), ranges_(program.instructions.size()) {
-    std::vector<bool> timed(ranges_.size());
-    for (size_t i = 0; i < ranges_.size(); ++i) {
+  Search(const Program& program, size_t time_variable)
+      : program_(program), time_variable_(time_variable), variables_(time_variable + 1) {
+    std::vector<bool> timed(program.instructions.size());
+    for (size_t i = 0; i < program.instructions.size(); ++i) {
       const Program::Instruction& instruction = program.instructions[i];
       timed[i] = instruction.op != Op::variable || instruction.value == time_variable;
       for (size_t k = 0; k < arity(instruction.op); ++k) timed[i] = timed[i] && timed[instruction.arguments[k]];
+      if (instruction.op == Op::variable && instruction.value >= variables_.size())
+        variables_.resize(static_cast<size_t>(instruction.value) + 1);
       if (timed[i]) relevant_.push_back(i);
     }
   }
@@ -129,14 +60,13 @@ class Search {
 
  private:
   bool is_smooth(double from, double to) {
-    for (const size_t i : relevant_) {
+    variables_[time_variable_] = {from, to};
+    const std::vector<Extremes> ranges = enclose_instructions(program_, variables_);
+    return std::ranges::none_of(relevant_, [&](size_t i) {
       const Program::Instruction& instruction = program_.instructions[i];
       const auto [a, b, c] = instruction.arguments;
-      ranges_[i] =
-          instruction.op == Op::variable ? Range{from, to} : range_of(instruction, ranges_[a], ranges_[b], ranges_[c]);
-      if (may_switch(instruction, ranges_[i], ranges_[a], ranges_[b], with_steps_)) return false;
-    }
-    return true;
+      return may_switch(instruction, ranges[i], ranges[a], ranges[b], with_steps_);
+    });
   }
 
   void bisect(double from, double to) {
@@ -157,7 +87,8 @@ class Search {
   }
 
   const Program& program_;
-  std::vector<Range> ranges_;
+  size_t time_variable_;
+  std::vector<Extremes> variables_;
   std::vector<size_t> relevant_;
   Vector found_;
   double resolution_ = 0;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "formula/program.hpp"
-#include "sgdcast/density.hpp"
+#include "sgdcast/equations.hpp"
 
 namespace sgdcast {
 

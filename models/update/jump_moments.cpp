@@ -20,8 +20,12 @@ class SampledChain final : public UpdateChain {
   bool is_discrete() const override { return std::ranges::all_of(update_.laws, &Law::is_discrete); }
   double rate(double update) const override { return rule_.at(update).rate; }
   bool has_constant_rate() const override { return rule_.is_constant(); }
+  bool scales_with_rate() const override { return true; }
+  std::unique_ptr<DriftDiffusion> approximation() const override {
+    return std::make_unique<UpdateDiffusion>(update_, rule_, DiffusionForm::second_moment);
+  }
 
-  JumpAtoms atoms(double count, size_t longest) const override {
+  Draws draws(double count, size_t longest) const override {
     const double open = std::ranges::count(update_.laws, false, &Law::is_discrete);
     // Landing points must lie closer than the cells along one variable at least, or a contracting map leaves ripples.
     // Additive noise serves best, and then the other variables see a smooth integrand and need few nodes.
@@ -36,11 +40,12 @@ class SampledChain final : public UpdateChain {
       rules[j] = update_.laws[j].even_rule(2 * ceil_size(std::min<double>(longest, j == fine ? inf : share) / 2));
     SampleRule rule = product_rule(update_.rows, rules);
     auto fill = [samples = std::move(rule.samples), evaluator = Evaluator(program_), inputs = std::vector<View>()](
-                    View state, Span directions) mutable {
+                    double rate, View state, Span jumps) mutable {
       inputs.clear();
       for (size_t i = 0; i < state.size(); ++i) inputs.push_back(state.subspan(i, 1));
       for (size_t j = 0; j < samples.rows; ++j) inputs.emplace_back(samples.row(j));
-      evaluator.evaluate(inputs, directions);
+      evaluator.evaluate(inputs, jumps);
+      scale(jumps, rate);
     };
     return {std::move(rule.weights), std::move(fill), 1.0 * program_.instructions.size()};
   }

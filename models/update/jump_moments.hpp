@@ -1,7 +1,6 @@
 #pragma once
 
-#include "fokker_planck/operator.hpp"
-#include "markov/exact_chain.hpp"
+#include "fokker_planck/central.hpp"
 #include "ode/gaussian.hpp"
 #include "update/averager.hpp"
 #include "update/diffusion_form.hpp"

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ensemble/ensemble.hpp"
-#include "sgdcast/density.hpp"
+#include "sgdcast/equations.hpp"
 
 namespace sgdcast {
 

@@ -16,28 +16,32 @@ GridCoefficients::GridCoefficients(const DriftDiffusion& model, const Grid& grid
   points_.values = grid.points();
   effort.spend(300.0 * points_.values.size());
   bound_ = model.bind(points_.values);
+  for (const Axis& axis : grid.axes) {
+    Matrix& slopes = slopes_.emplace_back(axis.map.is_even() ? 0 : axis.cells, 2);
+    for (size_t k = 0; k < slopes.rows; ++k) std::tie(slopes(k, 0), slopes(k, 1)) = axis.map.slopes(axis.at(k));
+  }
 }
 
 void GridCoefficients::validate(double time) const {
   const size_t d = grid_.dimension();
-  const auto refuse = [&](const char* key, const char* fault, size_t node) {
+  const auto refuse = [&](Option option, const char* fault, size_t node) {
     Vector point;
     for (size_t i = 0; i < d; ++i) point.push_back(points_(i, node));
-    throw InputError(key,
-                     fmt::format("{} at ({:.6g}){}; correct it, or give grid.bounds that leave that state out", fault,
-                                 fmt::join(point, ", "), depends_on_time_ ? fmt::format(" and t = {:.6g}", time) : ""));
+    throw OptionError(
+        option, fmt::format("{} at ({:.6g}){}; correct it, or give `bounds` that leave that state out", fault,
+                            fmt::join(point, ", "), depends_on_time_ ? fmt::format(" and t = {:.6g}", time) : ""));
   };
   for (size_t node = 0; node < drift_.columns; ++node) {
     const auto entry = [&](size_t i, size_t j) { return diffusion_(i * d + j, node); };
     for (size_t i = 0; i < d; ++i) {
-      if (!std::isfinite(drift_(i, node))) refuse("model.drift", "the drift is not finite", node);
+      if (!std::isfinite(drift_(i, node))) refuse(Option::drift, "the drift is not finite", node);
       for (size_t j = 0; j <= i; ++j) {
         const double bound = entry(i, i) * entry(j, j);
-        if (!std::isfinite(entry(i, j))) refuse("model.diffusion", "the diffusion is not finite", node);
+        if (!std::isfinite(entry(i, j))) refuse(Option::diffusion, "the diffusion is not finite", node);
         if (!(square(entry(i, j) - entry(j, i)) <= 1e-16 * std::abs(bound)))
-          refuse("model.diffusion", "the diffusion is not symmetric", node);
+          refuse(Option::diffusion, "the diffusion is not symmetric", node);
         if (entry(i, i) < 0 || square(entry(i, j)) > bound * (1 + 1e-6))
-          refuse("model.diffusion", "the diffusion is not positive semidefinite", node);
+          refuse(Option::diffusion, "the diffusion is not positive semidefinite", node);
       }
     }
     if (d < 3) continue;
@@ -45,7 +49,7 @@ void GridCoefficients::validate(double time) const {
     const double rest = 2 * entry(0, 1) * entry(1, 2) * entry(0, 2) - entry(0, 0) * square(entry(1, 2)) -
                         entry(1, 1) * square(entry(0, 2)) - entry(2, 2) * square(entry(0, 1));
     if (diagonal + rest < -1e-6 * diagonal)
-      refuse("model.diffusion", "the diffusion is not positive semidefinite", node);
+      refuse(Option::diffusion, "the diffusion is not positive semidefinite", node);
   }
 }
 
@@ -61,11 +65,11 @@ bool GridCoefficients::set_time(double time) {
   for (size_t i = 0; i < d; ++i) {
     const Axis& axis = grid_.axes[i];
     std::ranges::fill(inverse, 1 / axis.step());
-    for (size_t node = 0; axis.scale > 0 && node < inverse.size(); ++node) {
-      const double offset = points_(i, node) - axis.centre;
-      const double slope = square(axis.lean == 0 ? axis.scale : 0) + square(offset);
-      drift_(i, node) -= diffusion_(i * (d + 1), node) * offset / slope;
-      inverse[node] /= std::sqrt(slope);
+    const Matrix& slopes = slopes_[i];
+    for (size_t node = 0, stride = grid_.stride(i); !slopes.empty() && node < inverse.size(); ++node) {
+      const size_t k = node / stride % axis.cells;
+      drift_(i, node) += diffusion_(i * (d + 1), node) * slopes(k, 1) / slopes(k, 0);
+      inverse[node] *= slopes(k, 0);
     }
     const auto rescale = [&](Span values) {
       for (size_t node = 0; node < inverse.size(); ++node) values[node] *= inverse[node];

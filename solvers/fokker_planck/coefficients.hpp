@@ -5,7 +5,7 @@
 
 namespace sgdcast {
 
-/// A model's drift and diffusion at the nodes, for the position counted in cells. On a stretched axis that is Ito's
+/// A model's drift and diffusion at the nodes, for the position counted in cells. On an uneven axis that is Ito's
 /// change of variables, so the schemes only ever see a uniform grid of unit spacing.
 class GridCoefficients {
  public:
@@ -31,6 +31,7 @@ class GridCoefficients {
   bool depends_on_time_;
   double time_ = -inf;
   Matrix points_;
+  std::vector<Matrix> slopes_;  ///< Of the map of each axis that is not even: (index, derivative).
   DriftDiffusion::Bound bound_;
   Matrix drift_;
   Matrix diffusion_;

@@ -61,7 +61,7 @@ double CvodeStepper::advance_while(Vector& masses, double from, double to, const
   try {
     for (const Piece piece : pieces(from, to, system_.breakpoints)) {
       if (!integrator_->advance(masses, piece.from, piece.to, watch))
-        throw SolverError("the density blew up on this grid; give more grid.cells");
+        throw SolverError("the density blew up on this grid; give more `cells`");
       poll(watch, piece.to);
     }
   } catch (const Interrupted&) {

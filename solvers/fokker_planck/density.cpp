@@ -1,6 +1,6 @@
-#include "fokker_planck/kramers_moyal.hpp"
+#include "fokker_planck/solve.hpp"
 #include "fokker_planck/stepping.hpp"
-#include "grid/refine_density.hpp"
+#include "grid/first_grid.hpp"
 #include "grid/start.hpp"
 #include "linear/krylov.hpp"
 
@@ -60,13 +60,12 @@ void settle(FluxOperator& op, Flux flux, const DensityProblem& problem, Frames& 
 
 }  // namespace
 
-Result solve_expansion(const std::string& method, const DriftDiffusion& model, const HigherTerms& higher,
-                       const DensityProblem& problem, const GridOptions& options, bool knows_moments,
-                       const Observer& observer) {
+DensitySolution diffusion_density(const DriftDiffusion& model, const HigherTerms& higher, const DensityProblem& problem,
+                                  const GridOptions& options, bool knows_moments, const Observer& observer) {
   check_grid_problem(model.dimension(), problem, options);
   const bool settles = problem.times.empty();
   if (settles && model.depends_on_time())
-    throw InputError("question.kind", "an equilibrium needs a model and a rate that do not depend on time");
+    throw OptionError(Option::times, "an equilibrium needs a model and a rate that do not depend on time");
   // CVODES' higher orders are unstable for the waves that odd derivatives carry.
   const bool has_waves = higher.order > 2 && model.depends_on_time() && options.integrator == TimeIntegrator::automatic;
   const TimeIntegrator integrator = has_waves ? TimeIntegrator::crank_nicolson : options.integrator;
@@ -77,17 +76,12 @@ Result solve_expansion(const std::string& method, const DriftDiffusion& model, c
                                    : evolve(op, flux, model, problem, integrator, tolerance, frames);
                            frames.has_kinks = op.has_jumps();
                          },
-                         flux == Flux::central ? 4.5 : 2};
+                         flux == Flux::central ? high_order : 2};
   };
-  DensityPlan plan{method, {}, {}, knows_moments, higher.order <= 2, higher.order <= 2 ? &model : nullptr};
+  DensityPlan plan{{}, {}, knows_moments, higher.order <= 2, higher.order <= 2 ? &model : nullptr};
   if (higher.order > 2 || !settles || model.dimension() > 1) plan.schemes.push_back(scheme(Flux::central));
   if (higher.order <= 2) plan.schemes.push_back(scheme(Flux::fitted));
   return refine_density(plan, model, problem, options, observer);
-}
-
-Result solve_density(const DriftDiffusion& model, const DensityProblem& problem, const GridOptions& options,
-                     const Observer& observer) {
-  return solve_expansion("fokker_planck", model, {}, problem, options, false, observer);
 }
 
 }  // namespace sgdcast

@@ -1,51 +1,46 @@
 #include "fokker_planck/fitted.hpp"
 
+#include <Eigen/Geometry>
+#include <Eigen/LU>
+
 namespace sgdcast {
 namespace {
 
-using Point = std::array<double, 3>;
-using Tensor = std::array<Point, 3>;
+using Point = Eigen::Vector3d;
+using Tensor = Eigen::Matrix3d;
 
-double bernoulli(double z) { return std::abs(z) < 1e-8 ? 1 - z / 2 : z > 600 ? 1e-258 : z / std::expm1(z); }
+constexpr double highest_peclet = 50;
+constexpr double least_diffusion = 1e-90;
+constexpr double least_rate = 1e-100;
+constexpr double shortest_leg = 1e-4;
+constexpr double hair = 1e-9;
 
-double inner(const Point& a, const Point& b) { return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]; }
-Point cross(const Point& a, const Point& b) {
-  return {a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]};
-}
-double form(const Point& a, const Tensor& t, const Point& b) {
-  return a[0] * inner(t[0], b) + a[1] * inner(t[1], b) + a[2] * inner(t[2], b);
+double bernoulli(double z) {
+  constexpr double smallest = 1e-258;
+  return z == 0 ? 1 : z > 600 ? smallest : z / std::expm1(z);
 }
 
 // Missing axes are padded with a unit diffusion and no drift, so that one code serves every dimension.
 struct Local {
-  Point drift{};
-  Tensor diffusion{{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}};
+  Point drift = Point::Zero();
+  Tensor diffusion = Tensor::Identity();
 
-  // Diffusion is raised where the cell Peclet number is over 50, and correlations are held off one by an amount that
+  // Diffusion is raised where the cell Peclet number is too high, and correlations are held off one by an amount that
   // vanishes with the cells. Both keep every rate positive and every stencil short.
   Local(const GridCoefficients& c, size_t node, double least_determinant) {
-    const size_t d = c.grid().dimension();
-    for (size_t i = 0; i < d; ++i) {
+    const auto d = static_cast<int>(c.grid().dimension());
+    for (int i = 0; i < d; ++i) {
       drift[i] = c.drift(i)[node];
-      for (size_t j = 0; j < d; ++j) diffusion[i][j] = c.diffusion(i, j)[node];
-      diffusion[i][i] = std::max({diffusion[i][i], std::abs(drift[i]) / 50, 1e-90});
+      for (int j = 0; j < d; ++j) diffusion(i, j) = c.diffusion(i, j)[node];
+      diffusion(i, i) = std::max({diffusion(i, i), std::abs(drift[i]) / highest_peclet, least_diffusion});
     }
-    const double diagonal = diffusion[0][0] * diffusion[1][1] * diffusion[2][2];
-    const double shortfall =
-        d == 1 ? 0 : least_determinant - inner(diffusion[0], cross(diffusion[1], diffusion[2])) / diagonal;
-    for (size_t k = 0; shortfall > 0 && k < 9; ++k) diffusion[k / 3][k % 3] *= k % 4 == 0 ? 1 : 1 - shortfall / 2;
+    const double shortfall = d == 1 ? 0 : least_determinant - diffusion.determinant() / diffusion.diagonal().prod();
+    if (shortfall > 0) diffusion -= shortfall / 2 * (diffusion - Tensor(diffusion.diagonal().asDiagonal()));
   }
 
   /// e . diffusion^-1 drift, midway to the other node.
   double peclet(const Local& other, const Point& e) const {
-    Tensor t;
-    Point a;
-    for (size_t i = 0; i < 3; ++i) {
-      a[i] = drift[i] + other.drift[i];
-      for (size_t j = 0; j < 3; ++j) t[i][j] = diffusion[i][j] + other.diffusion[i][j];
-    }
-    const Tensor adjugate{cross(t[1], t[2]), cross(t[2], t[0]), cross(t[0], t[1])};
-    return form(e, adjugate, a) / inner(t[0], adjugate[0]);
+    return e.dot(Tensor(diffusion + other.diffusion).inverse() * (drift + other.drift));
   }
 };
 
@@ -57,7 +52,7 @@ struct Direction {
 // Finds a superbase whose vectors are pairwise obtuse under the tensor; each pair then gives one direction.
 void decompose(const Tensor& t, size_t d, std::vector<Direction>& directions) {
   directions.clear();
-  if (d == 1) return directions.push_back({{1, 0, 0}, t[0][0]});
+  if (d == 1) return directions.push_back({{1, 0, 0}, t(0, 0)});
   std::array<Point, 4> base{{{1, 0, 0}, {0, 1, 0}, {-1, -1, d == 3 ? -1.0 : 0.0}, {0, 0, 1}}};
   const auto for_each_pair = [&](auto visit) {
     constexpr std::array<std::array<size_t, 4>, 6> pairs{
@@ -65,20 +60,19 @@ void decompose(const Tensor& t, size_t d, std::vector<Direction>& directions) {
     for (size_t p = 0; p < (d == 2 ? 3 : 6); ++p)
       visit(base[pairs[p][0]], base[pairs[p][1]], base[pairs[p][2]], base[pairs[p][3]]);
   };
+  constexpr double right_angle = 1e-13;
   for (int pass = 0, changed = 1; changed != 0 && pass < 200; ++pass) {
     changed = 0;
     for_each_pair([&](Point& a, const Point& b, Point& c, Point& e) {
-      if (form(a, t, b) <= 1e-13 * std::sqrt(form(a, t, a) * form(b, t, b))) return;
-      for (size_t i = 0; i < 3; ++i) {
-        c[i] += (d == 2 ? 2 : 1) * a[i];
-        e[i] += d == 2 ? 0 : a[i];
-        a[i] = -a[i];
-      }
+      if (a.dot(t * b) <= right_angle * std::sqrt(a.dot(t * a) * b.dot(t * b))) return;
+      c += a;
+      (d == 2 ? c : e) += a;
+      a = -a;
       changed = 1;
     });
   }
   for_each_pair([&](const Point& a, const Point& b, const Point& c, const Point& e) {
-    if (const double weight = -form(a, t, b); weight > 0) directions.push_back({cross(c, e), weight});
+    if (const double weight = -a.dot(t * b); weight > 0) directions.push_back({c.cross(e), weight});
   });
 }
 
@@ -98,17 +92,18 @@ class Assembler {
     std::vector<Direction> directions;
     for (size_t node = 0; node < inside_.size(); ++node) {
       if (inside_[node] != 0) {
-        chain.finish_node(1e-100);
+        chain.finish_node(least_rate);
         continue;
       }
       const Local here(coefficients_, node, least_determinant_);
       decompose(here.diffusion, grid_.dimension(), directions);
-      Point position{};
-      for (size_t axis = 0; axis < grid_.dimension(); ++axis) position[axis] = grid_.index(node, axis);
+      Point position = Point::Zero();
+      for (size_t axis = 0; axis < grid_.dimension(); ++axis)
+        position[static_cast<int>(axis)] = grid_.index(node, axis);
       std::array<double, 2> exits{};
       for (const Direction& direction : directions) {
         const Point& e = direction.step;
-        const std::array<Leg, 2> legs{leg(position, e), leg(position, {-e[0], -e[1], -e[2]})};
+        const std::array<Leg, 2> legs{leg(position, e), leg(position, -e)};
         for (size_t side = 0; side < 2; ++side) {
           const Leg& leg = legs[side];
           if (leg.end == End::blocked) continue;
@@ -143,7 +138,7 @@ class Assembler {
 
   Leg leg(const Point& from, const Point& step) const {
     Leg leg;
-    for (size_t i = 0; i < grid_.dimension(); ++i) {
+    for (int i = 0; i < static_cast<int>(grid_.dimension()); ++i) {
       const Axis& axis = grid_.axes[i];
       const double cells = axis.cells;
       const double to =
@@ -162,20 +157,20 @@ class Assembler {
         const double middle = (low + leg.length) / 2;
         (is_inside(from, step, middle) ? leg.length : low) = middle;
       }
-      return {End::target, 0, std::max(leg.length, 1e-4)};
+      return {End::target, 0, std::max(leg.length, shortest_leg)};
     }
     if (leg.end == End::blocked) leg.length = 1;
     return leg;
   }
 
   bool is_inside(const Point& from, const Point& step, double length) const {
-    Point x{};
-    for (size_t i = 0; i < grid_.dimension(); ++i) {
+    Point x;
+    for (int i = 0; i < static_cast<int>(grid_.dimension()); ++i) {
       const Axis& axis = grid_.axes[i];
       double position = from[i] + length * step[i];
       if (axis.is_periodic()) position -= axis.cells * std::floor((position + 0.5) / axis.cells);
-      x[i] = position < -0.5 + 1e-9               ? axis.edge(0)
-             : position > axis.cells - 0.5 - 1e-9 ? axis.edge(1)
+      x[i] = position < -0.5 + hair               ? axis.edge(0)
+             : position > axis.cells - 0.5 - hair ? axis.edge(1)
                                                   : axis.at(position);
     }
     double inside = 0;

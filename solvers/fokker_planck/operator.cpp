@@ -26,7 +26,7 @@ class Corrected final : public Resolvent {
     };
     Vector solution(masses.begin(), masses.end());
     if (!solve_gmres(system, masses, solution, 1e-10, 1000, 40))
-      throw SolverError("an implicit step did not converge; try fokker_planck.integrator = \"auto\"");
+      throw SolverError("an implicit step did not converge; leave `integrator` at its default");
     rough_->roughly_forward(solution);
     std::ranges::copy(solution, masses.begin());
   }

@@ -4,7 +4,9 @@
 
 #include "core/schedule.hpp"
 #include "fokker_planck/fitted.hpp"
+#include "fokker_planck/solve.hpp"
 #include "fokker_planck/time_probe.hpp"
+#include "grid/first_grid.hpp"
 #include "grid/start.hpp"
 
 namespace sgdcast {
@@ -34,19 +36,14 @@ JumpChain with_pace_limited(JumpChain chain, double tolerance) {
   return chain;
 }
 
-bool has_settled(const DriftDiffusion& model, GridCoefficients& coefficients, double time) {
+bool has_settled(const DriftDiffusion& model, const Grid& grid, double time) {
+  constexpr double just_after = 1.001;
+  constexpr double slight = 1e-9;
+  constexpr double far_future = 1e6;
   if (!model.breakpoints(time, 100 * time).empty()) return false;
-  const size_t d = model.dimension();
-  Vector first;
-  for (const double factor : {1.001, 1.37, 3.1, 97.0, 1e6}) {
-    coefficients.set_time(time * factor);
-    Vector all;
-    for (size_t i = 0; i < d; ++i) append(all, coefficients.drift(i));
-    for (size_t k = 0; k < d * d; ++k) append(all, coefficients.diffusion(k / d, k % d));
-    if (first.empty()) first = all;
-    if (distance_l1(first, all) > 1e-9 * sum_abs(first)) return false;
-  }
-  return true;
+  const auto is_steady = [](Extremes each) { return each.change <= slight * std::max(-each.low, each.high); };
+  const Enclosure rest = model.enclose(grid.box(), just_after * time, far_future * time);
+  return std::ranges::all_of(rest.drift, is_steady) && std::ranges::all_of(rest.diffusion, is_steady);
 }
 
 // Even cuts, and more of them wherever the coefficients move too fast for those. All shrink with the cells.
@@ -96,20 +93,20 @@ PassageLaw pass(const DriftDiffusion& model, const DensityProblem& problem, cons
                      is_output ? piece.to - 1e-6 * (piece.to - piece.from) : piece.to);
       if (is_output) tracker.follow(chain_at(piece.inside(piece.to)), masses, piece.to);
     }
-    if (has_settled(model, coefficients, end)) return tracker.finish(chain_at(2 * end), std::move(masses));
+    if (has_settled(model, grid, end)) return tracker.finish(chain_at(2 * end), std::move(masses));
   }
   return tracker.close(masses);
 }
 
 }  // namespace
 
-Result solve_passage(const DriftDiffusion& model, const DensityProblem& problem, const Condition& target,
-                     const GridOptions& options, const Observer& observer) {
+PassageSolution diffusion_passage(const DriftDiffusion& model, const DensityProblem& problem, const Condition& target,
+                                  const GridOptions& options, const Observer& observer) {
   check_grid_problem(model.dimension(), problem, options);
   const auto solve = [&](const Grid& grid, double tolerance, Effort& effort) {
     return pass(model, problem, target, options.integrator, grid, tolerance, effort);
   };
-  return refine_passage({"fokker_planck", solve}, model, problem, target, options, observer);
+  return refine_passage({solve}, model, problem, target, options, observer);
 }
 
 }  // namespace sgdcast

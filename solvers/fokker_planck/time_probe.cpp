@@ -1,19 +1,17 @@
 #include "fokker_planck/time_probe.hpp"
 
+#include "grid/sampling.hpp"
 #include "linear/matrix.hpp"
 
 namespace sgdcast {
 namespace {
 
 constexpr size_t points = 16;
-constexpr size_t times = 64;
+constexpr size_t times = 12;
 constexpr size_t nodes = 9;
-
-// The k-th of a sequence that fills (0, 1) evenly and has no period. Each `kind` up to 3 gives an unrelated one.
-double scattered(size_t k, size_t kind) {
-  constexpr std::array primes{2, 3, 7, 5};
-  return std::fmod((k + 0.5) * (1 + std::sqrt(primes.at(kind))) / 2, 1);
-}
+constexpr double harmless = 1e-7;  // Of a coefficient's integral over the window.
+constexpr double shortest = 1e-12;
+constexpr double overestimate = 0.01;  // Of a coefficient's size, by which an enclosure may exceed what was seen.
 
 double chebyshev_place(size_t j) { return square(std::sin(pi / 2 * (j + 0.5) / nodes)); }
 
@@ -44,11 +42,12 @@ Vector probe_points(const Grid& grid) {
 
 TimeProbe::TimeProbe(const DriftDiffusion& model, const Grid& grid, double end)
     : model_(model),
-      coefficients_(model.bind(probe_points(grid))),
+      states_(probe_points(grid)),
+      coefficients_(model.bind(states_)),
       dimension_(grid.dimension()),
       end_(end),
       sizes_(dimension_ * (1 + dimension_)) {
-  for (size_t k = 0; k < times; ++k) at(end * scattered(k, 3));
+  for (size_t k = 0; k < 5 * times; ++k) at(end * scattered(k, 3));
 }
 
 Vector TimeProbe::at(double time) {
@@ -66,7 +65,7 @@ Vector TimeProbe::at(double time) {
 }
 
 bool TimeProbe::resolves(double from, double step) {
-  if (step <= 1e-12 * (from + step)) return true;
+  if (step <= shortest * (from + step)) return true;
   static const Matrix weights = interpolation();
   std::array<Vector, nodes> known;
   for (size_t j = 0; j < nodes; ++j) known[j] = at(from + chebyshev_place(j) * step);
@@ -74,8 +73,19 @@ bool TimeProbe::resolves(double from, double step) {
     Vector misses = at(from + scattered(k, 3) * step);
     for (size_t j = 0; j < nodes; ++j) add_scaled(misses, -weights(k, j), known[j]);
     for (size_t c = 0; c < sizes_.size(); ++c) {
-      if (sum_abs(View(misses).subspan(c * points, points)) * step > 1e-7 * sizes_[c] * end_) return false;
+      if (sum_abs(View(misses).subspan(c * points, points)) * step > harmless * sizes_[c] * end_) return false;
     }
+  }
+  // The polynomial follows the samples. It remains to see that nothing lies between them.
+  Box place;
+  for (size_t i = 0; i < dimension_; ++i) place.push_back({states_[i * points], states_[i * points]});
+  const Piece piece{from, from + step};
+  const Enclosure all = model_.enclose(place, piece.inside(piece.from), piece.inside(piece.to));
+  for (size_t c = 0; c < sizes_.size(); ++c) {
+    const auto [low, high] = std::ranges::minmax(known, {}, [&](const Vector& each) { return each[c * points]; });
+    const double change = (c < dimension_ ? all.drift[c] : all.diffusion[c - dimension_]).change;
+    const double hidden = change - 3 * (high[c * points] - low[c * points]) - overestimate * sizes_[c] / points;
+    if (hidden * step > harmless * sizes_[c] / points * end_) return false;
   }
   return true;
 }

@@ -5,8 +5,9 @@
 
 namespace sgdcast {
 
-/// Watches a model's coefficients at a few points and at many uneven times. Time steps need that: they can all meet a
-/// periodic force in the same phase, or pass over a pulse, and then agree with one another on a wrong density.
+/// Watches a model's coefficients at a few points, at uneven times and by its enclosures. Time steps need that: they
+/// can all meet a periodic force in the same phase, or pass over a pulse, and then agree with one another on a wrong
+/// density.
 class TimeProbe {
  public:
   /// For times up to `end`. The model must outlive it.
@@ -25,6 +26,7 @@ class TimeProbe {
   Vector at(double time);
 
   const DriftDiffusion& model_;
+  Vector states_;
   DriftDiffusion::Bound coefficients_;
   size_t dimension_;
   double end_;

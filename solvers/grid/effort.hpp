@@ -8,8 +8,7 @@ namespace sgdcast {
 class OutOfEffort : public SolverError {
  public:
   OutOfEffort()
-      : SolverError(
-            "this grid needs more work or memory than the limit; use fewer grid.cells or an earlier last time") {}
+      : SolverError("this grid needs more work or memory than the limit; use fewer `cells` or an earlier last time") {}
 };
 
 /// Counts arithmetic, not seconds, so that where a solver gives up does not depend on the machine.
@@ -26,11 +25,14 @@ class Effort {
     if (operations > left()) throw OutOfEffort();
     spent_ += operations;
     if (spent_ < next_poll_) return;
-    next_poll_ = spent_ + 2e7;
-    poll(observer_, spent_ / std::min(limit_, spent_ + 3e10));
+    next_poll_ = spent_ + between_polls;
+    poll(observer_, spent_ / std::min(limit_, spent_ + likely_rest));
   }
 
  private:
+  static constexpr double between_polls = 2e7;
+  static constexpr double likely_rest = 3e10;
+
   double limit_;
   double spent_ = 0;
   double next_poll_ = 0;

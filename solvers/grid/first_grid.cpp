@@ -2,56 +2,59 @@
 
 #include <fmt/format.h>
 
-#include "linear/matrix.hpp"
+#include "grid/line.hpp"
 
 namespace sgdcast {
 
 void check_grid_problem(size_t dimension, const DensityProblem& problem, const GridOptions& options) {
   if (dimension == 0 || dimension > max_grid_dimension)
-    throw InputError("model", fmt::format("grids serve one to three dimensions, not {}", dimension));
+    throw OptionError(Option::model, fmt::format("grids serve one to three dimensions, not {}", dimension));
   const auto fits = [&](size_t size, size_t wanted) { return size == 0 || size == wanted; };
   if (problem.start.size() != dimension || !fits(problem.covariance.size(), dimension * dimension) ||
       !fits(problem.names.size(), dimension)) {
-    throw InputError("start", fmt::format("the start and the names must have the model's dimension, {}", dimension));
+    throw OptionError(Option::start,
+                      fmt::format("the start and the names must have the model's dimension, {}", dimension));
   }
   if (!fits(options.bounds.size(), dimension) || !fits(options.walls.size(), dimension) ||
       !fits(options.cells.size(), dimension)) {
-    throw InputError("grid", fmt::format("bounds, walls and cells need one entry for each of the {} axes", dimension));
+    throw OptionError(Option::grid,
+                      fmt::format("bounds, walls and cells need one entry for each of the {} axes", dimension));
   }
   if (!std::ranges::is_sorted(problem.times, std::less_equal()) || !all_finite(problem.times) ||
       (!problem.times.empty() && problem.times[0] < 0)) {
-    throw InputError("question.times", "the times must increase from zero or later");
+    throw OptionError(Option::times, "the times must increase from zero or later");
   }
-  if (!(options.tolerance > 0)) throw InputError("grid.tolerance", "the tolerance must be positive");
+  if (!(options.tolerance > 0)) throw OptionError(Option::tolerance, "the tolerance must be positive");
   if (!options.walls.empty() && options.bounds.empty())
-    throw InputError("grid.walls", "walls stand at the bounds; give grid.bounds too");
+    throw OptionError(Option::walls, "walls stand at the bounds; give `bounds` too");
   for (const std::array<Wall, 2>& walls : options.walls) {
     if (problem.times.empty() && absorbs(walls)) {
-      throw InputError("grid.walls",
-                       "an absorbing wall leaves no mass at equilibrium; ask for the density or a passage");
+      throw OptionError(Option::walls,
+                        "an absorbing wall leaves no mass at equilibrium; ask for the density or a passage");
     }
   }
   double cells = 1;
   for (const size_t count : options.cells) cells *= count;
   if (cells > max_grid_cells || std::ranges::any_of(options.cells, [](size_t count) { return count < 8; })) {
-    throw InputError(
-        "grid.cells",
+    throw OptionError(
+        Option::cells,
         fmt::format("a grid needs 8 cells on each axis, and fits in memory up to {} in all; this one has {:.0f}. "
-                    "Change it, or remove grid.cells to have it chosen",
+                    "Change it, or remove `cells` to have it chosen",
                     max_grid_cells, cells));
   }
+  constexpr double narrowest = 1e-9;
+  constexpr double widest = 1e100;
   for (size_t i = 0; i < options.bounds.size(); ++i) {
     const auto [low, high] = options.bounds[i];
-    if (!(high - low > 1e-9 * std::abs(high) && high - low > 1e-100 && high - low < 1e100))
-      throw InputError("grid.bounds", "each pair must be [low, high] with low below high");
+    if (!(high - low > narrowest * std::abs(high) && high - low > 1 / widest && high - low < widest))
+      throw OptionError(Option::bounds, "each pair must be [low, high] with low below high");
     if (!options.walls.empty() && (options.walls[i][0] == Wall::periodic) != (options.walls[i][1] == Wall::periodic)) {
-      throw InputError("grid.walls", "an axis is periodic at both ends or at neither");
+      throw OptionError(Option::walls, "an axis is periodic at both ends or at neither");
     }
     if (!problem.times.empty() && (problem.start[i] < low || problem.start[i] > high)) {
-      throw InputError(
-          "start.at",
-          fmt::format("the start {} is outside grid.bounds [{}, {}]; move it, or widen or remove the bounds",
-                      problem.start[i], low, high));
+      throw OptionError(Option::start,
+                        fmt::format("the start {} is outside `bounds` [{}, {}]; move it, or widen or remove the bounds",
+                                    problem.start[i], low, high));
     }
   }
 }
@@ -68,21 +71,26 @@ Grid first_grid(const Box& box, const GridOptions& options) {
 
 Grid seeing_features(Grid grid, const DriftDiffusion& model, const DensityProblem& problem) {
   if (grid.dimension() > 1) return grid;
-  const Vector points = grid.refined(1024.0 / grid.size()).points();
-  Matrix values(2, points.size());
-  model.coefficients(problem.times.empty() ? 0 : problem.times.back() / 2, points, values.row(0), values.row(1));
-  const auto hides = [](View fine, size_t step) {
-    const double floor = 0.03 * sum_abs(fine) / fine.size();
-    for (size_t k = 0; k + step < fine.size(); ++k) {
-      const auto [low, high] = std::minmax(fine[k], fine[k + step]);
-      const double allowed = 0.1 * (std::abs(low) + std::abs(high)) + floor;
-      if (fine[k + step / 2] < low - allowed || fine[k + step / 2] > high + allowed) return true;
-    }
-    return false;
+  constexpr size_t most_cells = 1000;
+  constexpr double slack = 0.1;
+  const double time = problem.times.empty() ? 0 : problem.times.back() / 2;
+  const auto hides = [&](Extremes all, View ends, double usual) {
+    const auto [low, high] = std::minmax(ends[0], ends[1]);
+    const double allowed = slack * (std::abs(low) + std::abs(high) + usual / 3);
+    return all.low < low - allowed || all.high > high + allowed;
   };
-  for (size_t step = points.size() / grid.size(); step > 1; step = points.size() / grid.size()) {
-    if (!hides(values.row(0), step) && !hides(values.row(1), step)) break;
-    grid = grid.refined(1.5);
+  for (bool is_hidden = true; is_hidden && grid.size() < most_cells;) {
+    const Vector x = grid.points();
+    const auto [drift, diffusion] = Line{model, 0, {0}, time}.at(x);
+    const double usual_drift = sum_abs(drift) / x.size();
+    const double usual_diffusion = sum_abs(diffusion) / x.size();
+    is_hidden = false;
+    for (size_t k = 0; k + 1 < x.size() && !is_hidden; ++k) {
+      const Enclosure link = model.enclose({{x[k], x[k + 1]}}, time, time);
+      is_hidden = hides(link.drift[0], View(drift).subspan(k), usual_drift) ||
+                  hides(link.diffusion[0], View(diffusion).subspan(k), usual_diffusion);
+    }
+    if (is_hidden) grid = grid.refined(2);
   }
   return grid;
 }

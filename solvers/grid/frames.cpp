@@ -5,6 +5,10 @@
 namespace sgdcast {
 namespace {
 
+constexpr double least_mass = 1e-300;
+constexpr double blown_up = 1e3;
+constexpr double visible_mass = 1e-3;  // Ripples of less do not count.
+
 class MemoryStorage final : public Storage {
  public:
   size_t size() const override { return values_.size(); }
@@ -28,8 +32,8 @@ bool starts_singular(const DensityProblem& problem) {
 
 double check_bounded(View masses) {
   const double total = sum_abs(masses);
-  if (!(total < 1e3))
-    throw SolverError("the density blew up on this grid; give more grid.cells, or tighter grid.bounds");
+  if (!(total < blown_up))
+    throw SolverError("the density blew up on this grid; give more `cells`, or tighter `bounds`");
   return total;
 }
 
@@ -49,7 +53,7 @@ Vector marginal(const Grid& grid, View masses, size_t axis) {
 FrameMoments frame_moments(const Grid& grid, View masses) {
   const size_t d = grid.dimension();
   FrameMoments moments{sum(masses), Vector(d), Vector(d * d)};
-  if (!(moments.mass > 1e-300)) return moments;
+  if (!(moments.mass > least_mass)) return moments;
   Matrix x(d, masses.size());
   x.values = grid.points();
   Vector weighted(masses.begin(), masses.end());
@@ -66,6 +70,21 @@ FrameMoments frame_moments(const Grid& grid, View masses) {
   return moments;
 }
 
+double moment_change(const FrameMoments& a, const FrameMoments& b, size_t highest) {
+  const size_t d = a.mean.size();
+  const auto deviation = [&](size_t i) { return std::sqrt(std::abs(b.covariance[i * (d + 1)]) + least_mass); };
+  double worst = 0;
+  for (size_t i = 0; i < d && highest > 0; ++i) {
+    worst = std::max(worst, std::abs(a.mean[i] - b.mean[i]) / deviation(i));
+    for (size_t j = 0; j < d; ++j)
+      worst =
+          std::max(worst, std::abs(a.covariance[i * d + j] - b.covariance[i * d + j]) / (deviation(i) * deviation(j)));
+  }
+  for (size_t k = 3; k < std::min(highest, a.raw.size()); k += 2)
+    worst = std::max(worst, std::abs(a.raw[k] / b.raw[k] - 1));
+  return worst;
+}
+
 Frames::Frames(Grid grid, const DensityProblem& problem, const GridOptions& options, size_t moments)
     : grid_(std::move(grid)),
       highest_(moments),
@@ -80,7 +99,7 @@ void Frames::record(View masses) {
   inspect_edges(masses, &moments_.back());
   negative_mass_ = std::max(negative_mass_, (total - moments_.back().mass) / 2);
   const auto [lowest, highest] = std::ranges::minmax(masses);
-  if (total > 1e-3) ripple_ = std::max(ripple_, -lowest / highest);
+  if (total > visible_mass) ripple_ = std::max(ripple_, -lowest / highest);
 }
 
 void Frames::watch(View masses) { inspect_edges(masses, nullptr); }
@@ -116,6 +135,30 @@ void Frames::inspect_edges(View masses, const FrameMoments* moments) {
       edges_[i][side] = std::max(edges_[i][side], or_inf(std::abs(share)));
     }
   }
+}
+
+// Two stretches far out must agree on the exponent.
+std::optional<double> power_tail(const Frames& frames) {
+  constexpr std::array places{0.5, 0.65, 0.8};  // Of the way to the edge, in folds.
+  constexpr double agreement = 0.01;
+  const Axis& axis = frames.grid().axes[0];
+  if (axis.map.is_even()) return std::nullopt;
+  const Vector masses = frames.masses(0);
+  double exponent = inf;
+  for (const double end : {axis.low, axis.high}) {
+    if (std::abs(end) < 7) continue;
+    const auto node = [&](double share) { return std::floor((share * end - axis.low) / axis.step()); };
+    const auto slope = [&](size_t k) {
+      return std::log(masses[static_cast<size_t>(node(places[k]))] / masses[static_cast<size_t>(node(places[k + 1]))]) /
+             (std::abs(node(places[k + 1]) - node(places[k])) * axis.step());
+    };
+    const double far = slope(1);
+    if (far > 0 && far < 30 && std::abs(slope(0) - far) < agreement * far) exponent = std::min(far, exponent);
+  }
+  if (exponent == inf) return std::nullopt;
+  // An exponent within its own accuracy of a whole number is that number, whose moment does not exist.
+  if (const double whole = std::round(exponent); std::abs(exponent - whole) < agreement / 3 * whole) exponent = whole;
+  return exponent;
 }
 
 }  // namespace sgdcast

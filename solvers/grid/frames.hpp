@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "grid/effort.hpp"
 #include "grid/grid.hpp"
 
@@ -16,6 +18,9 @@ struct FrameMoments {
 
 /// Mean and covariance are those of the mass that is left.
 FrameMoments frame_moments(const Grid& grid, View masses);
+
+/// The largest change of a moment up to `highest`: of the first two in deviations, and of the others relative.
+double moment_change(const FrameMoments& a, const FrameMoments& b, size_t highest);
 
 /// What a solver found on one grid: one frame for each output time, or one for the equilibrium.
 class Frames {
@@ -53,6 +58,10 @@ class Frames {
   double negative_mass_ = 0;
   double ripple_ = 0;
 };
+
+/// The order below which the moments of an equilibrium in one dimension exist, if the grid reaches far enough to show a
+/// power law.
+std::optional<double> power_tail(const Frames& frames);
 
 /// In memory unless the options say otherwise.
 std::shared_ptr<Storage> make_storage(const GridOptions& options, size_t numbers);

@@ -1,7 +1,5 @@
 #include "grid/grid.hpp"
 
-#include "core/vector_math.hpp"
-
 namespace sgdcast {
 namespace {
 
@@ -56,43 +54,6 @@ Stencil mirrored_stencil(const Axis& axis, double position) {
 
 }  // namespace
 
-Axis Axis::stretched(double from, double to, double centre, double scale) {
-  Axis axis{.centre = centre, .scale = scale};
-  axis.low = axis.to_coordinate(from);
-  axis.high = axis.to_coordinate(to);
-  return axis;
-}
-
-SGDCAST_KERNEL void Axis::to_positions(Span x) const {
-  if (scale != 0) {
-    const double middle = centre;
-    const double inverse = 1 / scale;
-    for (double& value : x) value = vector_asinh((value - middle) * inverse);
-  }
-  const double first = low;
-  const double density = 1 / step();
-  for (double& value : x) value = (value - first) * density - 0.5;
-}
-
-Vector Axis::nodes() const {
-  Vector x(cells);
-  for (size_t k = 0; k < cells; ++k) x[k] = at(k);
-  return x;
-}
-
-void Axis::extend(size_t side, size_t count) {
-  if (is_final[side]) return;
-  const double length = count * step();
-  side == 0 ? low -= length : high += length;
-  cells += count;
-}
-
-void Axis::trim(size_t side, size_t count) {
-  const double length = count * step();
-  side == 0 ? low += length : high -= length;
-  cells -= count;
-}
-
 size_t Grid::size() const { return axes[0].cells * stride(0); }
 
 size_t Grid::stride(size_t axis) const {
@@ -129,6 +90,12 @@ Vector Grid::volumes() const {
     volumes = std::move(longer);
   }
   return volumes;
+}
+
+Box Grid::box() const {
+  Box box;
+  for (const Axis& axis : axes) box.push_back({axis.edge(0), axis.edge(1)});
+  return box;
 }
 
 Grid Grid::refined(double factor) const {
@@ -168,12 +135,16 @@ Stencil stencil(const Axis& axis, double position, size_t width, Edges edges) {
 Vector resample(const Grid& from, View masses, const Grid& to) {
   Vector values(masses.begin(), masses.end());
   for (size_t axis = from.dimension(); axis-- > 0;) {
-    const double ratio = static_cast<double>(from.axes[axis].cells) / to.axes[axis].cells;
-    std::vector<Stencil> stencils(to.axes[axis].cells);
-    for (size_t k = 0; k < stencils.size(); ++k)
-      stencils[k] = stencil(from.axes[axis], (k + 0.5) * ratio - 0.5, 8, Edges::extrapolate);
-    values = along_axis(values, to.stride(axis), from.axes[axis].cells, stencils, false);
-    scale(values, ratio);
+    const Axis& source = from.axes[axis];
+    const Vector nodes = to.axes[axis].nodes();
+    std::vector<Stencil> stencils(nodes.size());
+    for (size_t k = 0; k < nodes.size(); ++k) {
+      const double position = source.position(nodes[k]);
+      if (!(position > -0.5 && position < source.cells - 0.5)) continue;
+      stencils[k] = stencil(source, position, 8, Edges::extrapolate);
+      scale(Span(stencils[k].weights).first(stencils[k].count), to.axes[axis].width(nodes[k]) / source.width(nodes[k]));
+    }
+    values = along_axis(values, to.stride(axis), source.cells, stencils, false);
   }
   return values;
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "linear/matrix.hpp"
-#include "sgdcast/density.hpp"
+#include "sgdcast/equations.hpp"
 
 namespace sgdcast {
 

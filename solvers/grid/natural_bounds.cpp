@@ -56,7 +56,7 @@ NaturalBound classified(const Line& line, size_t side, double inside, double edg
 std::vector<NaturalBound> natural_bounds(const Grid& grid, const DriftDiffusion& model, const DensityProblem& problem) {
   std::vector<NaturalBound> bounds;
   for (size_t i = 0; i < grid.dimension(); ++i) {
-    const double width = grid.axes[i].edge(1) - grid.axes[i].edge(0);
+    const double width = grid.axes[i].length();
     const double start = problem.start[i];
     if (!(start >= grid.axes[i].edge(0) && start <= grid.axes[i].edge(1))) continue;
     const Line line{model, i, problem.start, problem.times.empty() ? 0 : problem.times.back() / 2};
@@ -78,8 +78,8 @@ std::vector<NaturalBound> natural_bounds(const Grid& grid, const DriftDiffusion&
 // A hair beyond, so that a start or a target on the bound is on the grid.
 void end_at(Grid& grid, const NaturalBound& bound) {
   Axis& axis = grid.axes[bound.axis];
-  const double hair = 1e-9 * (axis.edge(1) - axis.edge(0));
-  (bound.side == 0 ? axis.low : axis.high) = axis.to_coordinate(bound.place + (bound.side == 0 ? -hair : hair));
+  const double hair = 1e-9 * axis.length();
+  axis.set_edge(bound.side, bound.place + (bound.side == 0 ? -hair : hair));
   axis.is_final[bound.side] = true;
 }
 

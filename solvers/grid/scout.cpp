@@ -180,8 +180,8 @@ Attractors scout_attractors(const DriftDiffusion& model, const DensityProblem& p
 
 Vector scout_target(const Condition& target, const DensityProblem& problem, const Box& box, const Box& bounds) {
   if (max_abs(problem.covariance) == 0 && contains(target, problem.start)) {
-    throw InputError("question.target",
-                     "the target holds the start, so the passage time is zero; move start.at or shrink the target");
+    throw OptionError(Option::target,
+                      "the target holds the start, so the passage time is zero; move `start` or shrink the target");
   }
   Vector scales;
   for (const auto& [low, high] : box) scales.push_back(high - low);
@@ -195,11 +195,11 @@ Vector scout_target(const Condition& target, const DensityProblem& problem, cons
     if (std::optional<Vector> nearest = nearest_on_lattice(target, problem.start, around, scales)) return *nearest;
     if (around == bounds) break;
   }
-  throw InputError(
-      "question.target",
+  throw OptionError(
+      Option::target,
       bounds.empty()
-          ? "no state was found that meets it; correct it, or if it is tiny, widen it or give grid.bounds around it"
-          : "no state within grid.bounds meets it; correct it, widen it, or widen the bounds");
+          ? "no state was found that meets it; correct it, or if it is tiny, widen it or give `bounds` around it"
+          : "no state within `bounds` meets it; correct it, widen it, or widen the bounds");
 }
 
 }  // namespace sgdcast

@@ -71,6 +71,15 @@ std::vector<std::complex<double>> eigenvalues(const Matrix& a) {
   return {solver.eigenvalues().begin(), solver.eigenvalues().end()};
 }
 
+Eigenpair rightmost_eigenpair(const Matrix& a) {
+  const Eigen::EigenSolver<Eigen::MatrixXd> solver(to_eigen(a));
+  if (solver.info() != Eigen::Success) throw SolverError("an eigenproblem did not converge; rescale the inputs");
+  Eigen::Index k = 0;
+  const double value = solver.eigenvalues().real().maxCoeff(&k);
+  const Eigen::VectorXd vector = solver.pseudoEigenvectors().col(k).normalized();
+  return {value, {vector.begin(), vector.end()}};
+}
+
 std::optional<Matrix> solve(const Matrix& a, const Matrix& b) {
   Matrix x = from_eigen(Eigen::PartialPivLU<Eigen::MatrixXd>(to_eigen(a)).solve(to_eigen(b)));
   if (!all_finite(x.values)) return std::nullopt;

@@ -29,16 +29,7 @@ Eigenpair rightmost_ritz_pair(const std::vector<Vector>& columns) {
   for (size_t j = 0; j < size; ++j) {
     for (size_t i = 0; i < std::min(j + 2, size); ++i) h(i, j) = columns[j][i];
   }
-  Eigenpair pair{-inf, Vector(size, 1)};
-  for (const std::complex<double> value : eigenvalues(h)) pair.value = std::max(pair.value, value.real());
-  const double shift = pair.value + 1e-13 * max_abs(h.values) + 1e-150;
-  for (size_t i = 0; i < size; ++i) h(i, i) -= shift;
-  for (int pass = 0; pass < 2; ++pass) {
-    pair.vector = solve(h, pair.vector).value_or(pair.vector);
-    scale(pair.vector, 1 / max_abs(pair.vector));
-  }
-  scale(pair.vector, 1 / norm(pair.vector));
-  return pair;
+  return rightmost_eigenpair(h);
 }
 
 }  // namespace

@@ -9,11 +9,6 @@ namespace sgdcast {
 
 using LinearMap = std::function<void(View x, Span y)>;
 
-struct Eigenpair {
-  double value = 0;
-  Vector vector;  ///< Of length one.
-};
-
 /// The rightmost eigenvalue, which must be real, by restarted Arnoldi iteration from `guess`.
 /// Stops at |A x - value x| <= tolerance |value|.
 Eigenpair leading_eigenpair(const LinearMap& a, Vector guess, double tolerance = 1e-11);

@@ -63,6 +63,14 @@ bool is_positive_semidefinite(const Matrix& a);
 
 std::vector<std::complex<double>> eigenvalues(const Matrix& a);
 
+struct Eigenpair {
+  double value = 0;
+  Vector vector;  ///< Of length one.
+};
+
+/// Of a complex pair it gives the real parts.
+Eigenpair rightmost_eigenpair(const Matrix& a);
+
 /// x with a x = b; nothing if the solution is not finite.
 std::optional<Matrix> solve(const Matrix& a, const Matrix& b);
 std::optional<Vector> solve(const Matrix& a, View b);

@@ -36,11 +36,11 @@ JumpChain without_dead_ends(JumpChain chain, const JumpChain& links) {
   return pruned;
 }
 
-JumpAtoms atoms_for(const UpdateChain& chain, const Grid& grid) {
+Draws atoms_for(const UpdateChain& chain, const Grid& grid) {
   const double cells = grid.fineness();
   const double count =
       grid.dimension() == 1 ? std::clamp(cells * cells / 3, 400.0, 4e5) : (grid.dimension() == 2 ? 40 : 30) * cells;
-  return chain.atoms(count, ceil_size(2 * cells));
+  return chain.draws(count, ceil_size(2 * cells));
 }
 
 }  // namespace
@@ -59,7 +59,8 @@ bool ChainBuilder::confine(size_t axis, double& x) const {
   const auto [low, high] = edges_[axis];
   if (x >= low && x <= high) return true;
   if (std::isnan(x))
-    throw InputError("model", "the update is not a number at some states; give grid.bounds within which it is defined");
+    throw OptionError(Option::model,
+                      "the update is not a number at some states; give `bounds` within which it is defined");
   const Wall wall = grid_.axes[axis].walls[x < low ? 0 : 1];
   x = std::clamp(x, -1e300, 1e300);
   x = std::clamp(
@@ -74,9 +75,10 @@ View ChainBuilder::land(View state, const Cloud* table, double rate) {
   effort_.spend(count * ((table != nullptr ? 0 : atoms_.cost) + 12 * state.size() + std::pow(width_, state.size())) +
                 400);
   landings_.resize(state.size() * count);
-  table != nullptr ? void(landings_ = table->points.values) : atoms_.fill(state, landings_);
+  table != nullptr ? void(landings_ = table->points.values) : atoms_.fill(rate, state, landings_);
+  const double factor = table != nullptr ? rate : 1;
   for (size_t axis = 0; axis < state.size(); ++axis) {
-    for (size_t q = 0; q < count; ++q) landings_[axis * count + q] = state[axis] + rate * landings_[axis * count + q];
+    for (size_t q = 0; q < count; ++q) landings_[axis * count + q] = state[axis] + factor * landings_[axis * count + q];
     if (!grid_.axes[axis].is_periodic()) continue;
     for (size_t q = 0; q < count; ++q) confine(axis, landings_[axis * count + q]);
   }
@@ -135,7 +137,7 @@ void ChainBuilder::compress(double highest_rate) {
     for (size_t axis = 0; axis < d; ++axis) state[axis] = points[axis * tables.size() + node];
     effort_.spend(count * (atoms_.cost + 40 * d + 3 * std::pow(width_, d)));
     Matrix directions(d, count);
-    atoms_.fill(state, directions.values);
+    atoms_.fill(1, state, directions.values);
     if (!all_finite(directions.values)) return;
     Grid lattice;
     for (size_t axis = 0; axis < d; ++axis) {

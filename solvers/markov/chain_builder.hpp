@@ -1,7 +1,6 @@
 #pragma once
 
 #include "grid/start.hpp"
-#include "markov/exact_chain.hpp"
 #include "markov/jump_chain.hpp"
 
 namespace sgdcast {
@@ -19,7 +18,7 @@ class ChainBuilder {
   JumpChain build(double rate, bool prunes = false);
 
   /// Replaces each node's atoms by a few on a lattice with the same low moments, fine enough for rates up to this one.
-  /// It makes building again at every update affordable.
+  /// It makes building again at every update affordable, for jumps in proportion to the rate.
   void compress(double highest_rate);
 
   /// Whether `advance` would leave the cloud small enough to keep.
@@ -37,8 +36,8 @@ class ChainBuilder {
   const Condition& target_;
   Effort& effort_;
   size_t width_;
-  JumpAtoms atoms_;
-  std::vector<Cloud> tables_;  ///< For each node after `compress`; the points are (axis, atom).
+  Draws atoms_;
+  std::vector<Cloud> tables_;  ///< For each node after `compress`; the points are (axis, atom), at a rate of one.
   std::array<std::array<double, 2>, max_grid_dimension> edges_{};
   Vector landings_;
   Vector fates_;

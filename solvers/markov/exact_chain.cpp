@@ -1,6 +1,6 @@
 #include "markov/exact_chain.hpp"
 
-#include "grid/refine_density.hpp"
+#include "grid/first_grid.hpp"
 #include "markov/chain_stepper.hpp"
 #include "markov/passage.hpp"
 
@@ -31,7 +31,7 @@ void evolve(const UpdateChain& chain, const DensityProblem& problem, Frames& fra
     masses = deposit(grid, cloud, builder.width());
     if (is_due()) frames.record(masses);
   }
-  if (!chain.has_constant_rate() && end - time > 2) {
+  if (!chain.has_constant_rate() && chain.scales_with_rate() && end - time > 2) {
     double highest = 0;
     for (int k = 0; k <= 1000; ++k)
       highest = std::max(highest, chain.rate(time + 1 + std::floor((end - time - 1) * k / 1000)));
@@ -90,11 +90,52 @@ PassageLaw pass(const UpdateChain& chain, const DensityProblem& problem, const C
   return tracker.close(masses);
 }
 
+void check(const UpdateChain& chain, const DensityProblem& problem, const GridOptions& options) {
+  check_grid_problem(chain.dimension(), problem, options);
+  if (std::ranges::any_of(problem.times, [](double time) { return time != std::floor(time); }))
+    throw OptionError(Option::times, "the times of a chain count updates, and must be whole");
+  if (problem.times.empty() && !chain.has_constant_rate())
+    throw OptionError(Option::times, "an equilibrium needs a rate that does not depend on time");
+}
+
+// The first two moments of the jumps, from a coarse quadrature.
+class JumpMoments final : public DriftDiffusion {
+ public:
+  explicit JumpMoments(const UpdateChain& chain) : chain_(chain), draws_(chain.draws(256, 64)) {}
+
+  size_t dimension() const override { return chain_.dimension(); }
+  bool depends_on_time() const override { return !chain_.has_constant_rate(); }
+
+  void coefficients(double time, View points, Span drift, Span diffusion) const override {
+    const size_t d = dimension();
+    const size_t count = points.size() / d;
+    const double rate = chain_.rate(std::floor(time) + 1);
+    Matrix jumps(d, draws_.weights.size());
+    Vector state(d);
+    Vector weighted(jumps.columns);
+    for (size_t p = 0; p < count; ++p) {
+      for (size_t i = 0; i < d; ++i) state[i] = points[i * count + p];
+      draws_.fill(rate, state, jumps.values);
+      for (size_t i = 0; i < d; ++i) {
+        std::ranges::transform(jumps.row(i), draws_.weights, weighted.begin(), std::multiplies());
+        drift[i * count + p] = sum(weighted);
+        for (size_t j = 0; j < d; ++j) diffusion[(i * d + j) * count + p] = dot(weighted, jumps.row(j)) / 2;
+      }
+    }
+  }
+
+ private:
+  const UpdateChain& chain_;
+  Draws draws_;
+};
+
 }  // namespace
 
-Result solve_chain_density(const UpdateChain& chain, const DriftDiffusion& guide, const DensityProblem& problem,
-                           const GridOptions& options, bool knows_moments, const Observer& observer) {
-  check_grid_problem(chain.dimension(), problem, options);
+std::unique_ptr<DriftDiffusion> UpdateChain::approximation() const { return std::make_unique<JumpMoments>(*this); }
+
+DensitySolution chain_density(const UpdateChain& chain, const DensityProblem& problem, const GridOptions& options,
+                              bool knows_moments, const Observer& observer) {
+  check(chain, problem, options);
   const auto solve = [&](Frames& frames, double /*time_tolerance*/, Effort& effort) {
     if (!problem.times.empty()) return evolve(chain, problem, frames, effort);
     const Condition no_target;
@@ -102,18 +143,18 @@ Result solve_chain_density(const UpdateChain& chain, const DriftDiffusion& guide
     const JumpChain jumps = ChainBuilder(chain, grid, no_target, effort).build(chain.rate(1));
     frames.record(stationary_masses(jumps, grid, gaussian_masses(grid, problem.start, problem.covariance, 2), effort));
   };
-
-  return refine_density({"exact", {{solve, chain.is_discrete() ? 0 : 2.5}}, {}, knows_moments}, guide, problem, options,
-                        observer);
+  constexpr double order = 2.5;
+  return refine_density({{{solve, chain.is_discrete() ? 0 : order}}, {}, knows_moments}, *chain.approximation(),
+                        problem, options, observer);
 }
 
-Result solve_chain_passage(const UpdateChain& chain, const DriftDiffusion& guide, const DensityProblem& problem,
-                           const Condition& target, const GridOptions& options, const Observer& observer) {
-  check_grid_problem(chain.dimension(), problem, options);
+PassageSolution chain_passage(const UpdateChain& chain, const DensityProblem& problem, const Condition& target,
+                              const GridOptions& options, const Observer& observer) {
+  check(chain, problem, options);
   const auto solve = [&](const Grid& grid, double tolerance, Effort& effort) {
     return pass(chain, problem, target, grid, tolerance, effort);
   };
-  return refine_passage({"exact", solve, chain.is_discrete() ? 0 : 2.0, true}, guide, problem, target, options,
+  return refine_passage({solve, chain.is_discrete() ? 0 : 2.0, true}, *chain.approximation(), problem, target, options,
                         observer);
 }
 

@@ -169,7 +169,7 @@ void PassageTracker::march(const Future& future, Vector& masses, double until) {
     const Sample middle = future.sample(now_.time + h, next);
     next = stepped(std::move(next), h);
     const Sample end = future.sample(done + 2 * h >= span * (1 - 1e-12) ? until : now_.time + 2 * h, next);
-    if (!std::isfinite(end.survival)) throw SolverError("the survival overflowed on this grid; give more grid.cells");
+    if (!std::isfinite(end.survival)) throw SolverError("the survival overflowed on this grid; give more `cells`");
     const Sample guess = between(now_, end, middle.time);
     const double peak =
         std::max({law_.peak, end.density, std::min(0.01 * (1 - future.floor) / end.time, coming_density), 1e-290});

@@ -1,26 +1,9 @@
 #pragma once
 
-#include "grid/scout.hpp"
 #include "markov/jump_chain.hpp"
+#include "markov/passage_law.hpp"
 
 namespace sgdcast {
-
-constexpr std::array<double, 5> quantile_levels{0.1, 0.25, 0.5, 0.75, 0.9};
-
-/// The law of the passage time on one grid.
-struct PassageLaw {
-  Vector survival;  ///< At the output times.
-  Vector density;
-  double peak = 0;  ///< Of the density, at any time.
-  double mean_time = inf;
-  double hit_probability = 0;
-  double miss = 1;             ///< One minus that, with its small digits.
-  double arriving_mean = inf;  ///< The mean time of the runs that do arrive.
-  std::array<double, quantile_levels.size()> quantiles{inf, inf, inf, inf, inf};
-  double tail_error = 0;    ///< Of the mean time, relative, from extrapolating the far future.
-  bool sees_target = true;  ///< False if the grid is too coarse to tell.
-  bool is_complete = true;  ///< False if the far future could not be followed to its end.
-};
 
 /// Builds a PassageLaw as masses are carried forward in time, through one chain after another.
 class PassageTracker {
@@ -71,21 +54,5 @@ class PassageTracker {
   std::vector<Sample> marks_;  ///< At times that grow by a tenth or more.
   PassageLaw law_;
 };
-
-/// One way to find the law on a given grid, with an error from time stepping well below the tolerance.
-struct PassageScheme {
-  std::string method;
-  std::function<PassageLaw(const Grid& grid, double tolerance, Effort& effort)> solve;
-  double order = 2;  ///< See `refinement_error`.
-  bool discrete = false;
-};
-
-/// Chooses and widens the bounds, refines to the tolerance, and returns one group with its warnings. `model` is only
-/// used to guess the bounds.
-Result refine_passage(const PassageScheme& scheme, const DriftDiffusion& model, const DensityProblem& problem,
-                      const Condition& target, const GridOptions& options, const Observer& observer);
-
-/// The contract's variables.
-Group passage_group(const PassageLaw& law, View times);
 
 }  // namespace sgdcast

@@ -6,6 +6,11 @@
 namespace sgdcast {
 namespace {
 
+constexpr double least_reach = 0.4;  // Of the scale, either side of the centre.
+constexpr double touching = 1e-6;    // Of an axis.
+constexpr double hair = 1e-9;
+constexpr double farthest = 1e300;
+
 // Fine between the start and the target, and stretched to hold the paths beyond them.
 Grid guessed_grid(Box paths, View start, View goal, const GridOptions& options) {
   Grid grid = first_grid(paths, options);
@@ -19,13 +24,12 @@ Grid guessed_grid(Box paths, View start, View goal, const GridOptions& options) 
     const double centre = (start[i] + goal[i]) / 2;
     const double width = paths[i][1] - paths[i][0];
     const double scale =
-        2 * std::max({std::abs(goal[i] - start[i]), std::min(width / 4, std::sqrt(distance)), 1e-3 * width});
-    const size_t cells = grid.axes[i].cells;
-    grid.axes[i] = Axis::stretched(std::min(paths[i][0], centre - 0.4 * scale),
-                                   std::max(paths[i][1], centre + 0.4 * scale), centre, scale);
-    grid.axes[i].cells = options.cells.empty()
-                             ? std::max(cells, ceil_size(cells / 3.0 * (grid.axes[i].high - grid.axes[i].low)))
-                             : cells;
+        2 * std::max({std::abs(goal[i] - start[i]), std::min(width / 4, std::sqrt(distance)), width / 1000});
+    Axis& axis = grid.axes[i];
+    axis.map = {centre, scale};
+    axis.set_edge(0, std::min(paths[i][0], centre - least_reach * scale));
+    axis.set_edge(1, std::max(paths[i][1], centre + least_reach * scale));
+    if (options.cells.empty()) axis.cells = std::max(axis.cells, ceil_size(axis.cells * (axis.high - axis.low) / 3));
   }
   return grid;
 }
@@ -33,10 +37,10 @@ Grid guessed_grid(Box paths, View start, View goal, const GridOptions& options) 
 // The nearest point of the target on the start's side of the bounds; empty if there is none.
 Vector reachable_goal(const Condition& target, const DensityProblem& problem, const Box& box,
                       const std::vector<NaturalBound>& bounds) {
-  Box limits(box.size(), {-1e300, 1e300});
+  Box limits(box.size(), {-farthest, farthest});
   for (const NaturalBound& bound : bounds) {
     limits[bound.axis][bound.side] =
-        bound.place + (bound.is_remote ? 1e-9 : -1e-9) * (problem.start[bound.axis] - bound.place);
+        bound.place + (bound.is_remote ? hair : -hair) * (problem.start[bound.axis] - bound.place);
   }
   try {
     return scout_target(target, problem, box, limits);
@@ -52,18 +56,16 @@ void follow_bounds(Grid& grid, const std::vector<NaturalBound>& bounds, View sta
   for (const NaturalBound& bound : bounds) {
     Axis& axis = grid.axes[bound.axis];
     const double inward = bound.side == 0 ? 1 : -1;
-    const double width = axis.edge(1) - axis.edge(0);
+    const double width = axis.length();
     const double to_start = inward * (start[bound.axis] - bound.place);
     const double to_goal = inward * (goal[bound.axis] - bound.place);
     const bool is_guessed = options.bounds.empty();
-    if (!is_guessed && std::abs(axis.edge(bound.side) - bound.place) > 1e-6 * width) continue;
+    if (!is_guessed && std::abs(axis.edge(bound.side) - bound.place) > touching * width) continue;
     const double nearest = std::min(to_start, to_goal);
     const bool is_slow = bound.is_remote || (grid.dimension() == 1 && !bound.traps);
-    if (is_guessed && is_slow && nearest > 1e-6 * width &&
+    if (is_guessed && is_slow && nearest > touching * width &&
         std::ranges::count(bounds, bound.axis, &NaturalBound::axis) == 1) {
-      const double far = axis.edge(1 - bound.side);
-      axis = {.cells = axis.cells, .centre = bound.place, .scale = nearest, .lean = inward};
-      std::tie(axis.low, axis.high) = std::minmax({-3 * inward, axis.to_coordinate(far)});
+      axis.approach(bound.side, bound.place, nearest / 20);
     } else {
       end_at(grid, bound);
     }

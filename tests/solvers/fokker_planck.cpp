@@ -4,6 +4,7 @@
 #include "grid/start.hpp"
 #include "linear/chebyshev.hpp"
 #include "markov/rational_step.hpp"
+#include "sgdcast/density.hpp"
 #include "support.hpp"
 
 namespace sgdcast::testing {
@@ -165,7 +166,7 @@ TEST_CASE("the assembled operator is the matrix-free one, at every kind of wall"
     CAPTURE(draw);
     const Linear model = draw % 2 == 0 ? plane() : space;
     const Wall wall = std::array{Wall::reflecting, Wall::absorbing, Wall::periodic}[draw % 3];
-    Grid grid{{{-1, 1, 11}, {.low = -1, .high = 2, .cells = 9, .scale = draw % 4 < 2 ? 0 : 0.8}, {-1, 1, 5}}};
+    Grid grid{{{-1, 1, 11}, {.low = -1, .high = 2, .cells = 9, .map = {0, draw % 4 < 2 ? 0 : 0.8}}, {-1, 1, 5}}};
     grid.axes.resize(model.dimension());
     grid.axes[draw < 6 ? 0 : model.dimension() - 1].walls = {wall, wall};
     Effort effort(inf, no_observer);

@@ -3,21 +3,13 @@
 #include <cstddef>
 #include <map>
 #include <memory>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-namespace sgdcast {
+#include "sgdcast/storage.hpp"
 
-/// A growing array of numbers that may live outside memory.
-class Storage {
- public:
-  virtual ~Storage() = default;
-  virtual std::size_t size() const = 0;
-  virtual void append(std::span<const double> values) = 0;
-  virtual void read(std::size_t offset, std::span<double> values) const = 0;
-};
+namespace sgdcast {
 
 /// A named array, row-major over its dimensions. A scalar has none. A coordinate has one, named like itself.
 struct Variable {

@@ -8,11 +8,26 @@
 #include <string>
 #include <vector>
 
-#include "sgdcast/errors.hpp"
-#include "sgdcast/observer.hpp"
-#include "sgdcast/result.hpp"
+#include "sgdcast/storage.hpp"
 
+// The equations that grids solve, and how they are asked.
 namespace sgdcast {
+
+/// {low, high} for each axis.
+using Box = std::vector<std::array<double, 2>>;
+
+/// What a function does over a box of states and a span of time.
+struct Extremes {
+  double low = 0;
+  double high = 0;
+  double change = 0;  ///< The most by which its value at one state differs between two times.
+};
+
+struct Enclosure {
+  std::vector<Extremes> drift;      ///< (axis)
+  std::vector<Extremes> diffusion;  ///< (axis, axis)
+  bool is_sampled = false;          ///< Then these are only the extremes that were seen, and no bounds.
+};
 
 /// A diffusion in Ito form, in one to three dimensions:
 ///
@@ -31,12 +46,43 @@ class DriftDiffusion {
   virtual bool depends_on_time() const { return false; }
   /// The times in (from, to) at which the coefficients jump, in order.
   virtual std::vector<double> breakpoints(double /*from*/, double /*to*/) const { return {}; }
+  /// The coefficients over all of the box and the times from `from` to `to`. By default it samples them, and says so;
+  /// override it with true bounds, and no band or pulse is too narrow to be seen.
+  virtual Enclosure enclose(const Box& box, double from, double to) const;
   /// `coefficients` at fixed points. Override it to do once what does not depend on time.
   virtual Bound bind(std::vector<double> points) const {
     return [this, points = std::move(points)](double time, std::span<double> drift, std::span<double> diffusion) {
       coefficients(time, points, drift, diffusion);
     };
   }
+};
+
+/// The law of one update's jump, as weighted draws.
+struct Draws {
+  std::vector<double> weights;  ///< They sum to one.
+  /// Fills `jumps`, which is (axis, draw), for one state.
+  std::function<void(double rate, std::span<const double> state, std::span<double> jumps)> fill;
+  double cost = 10;  ///< Rough count of arithmetic for one draw.
+};
+
+/// The Markov chain  w' = w + jump(rate(t), w),  in one to three dimensions, with a fresh draw at each update
+/// t = 1, 2, ...  The rate is the one number by which updates may differ, and the jump must be smooth in it.
+class UpdateChain {
+ public:
+  virtual ~UpdateChain() = default;
+  virtual std::size_t dimension() const = 0;
+  /// A quadrature with about `count` draws in all, and at most `longest` along one random variable. Both grow as the
+  /// grid is refined. Evenly spread draws serve best.
+  virtual Draws draws(double count, std::size_t longest) const = 0;
+  /// Whether there are finitely many jumps, so that `draws` always gives them all.
+  virtual bool is_discrete() const { return false; }
+  virtual double rate(double /*update*/) const { return 1; }
+  virtual bool has_constant_rate() const { return true; }
+  /// Whether the jump is in proportion to the rate. A rate that changes then costs less.
+  virtual bool scales_with_rate() const { return false; }
+  /// A diffusion with about the jumps' mean and second moment, from which the bounds are guessed. By default these are
+  /// taken from the draws. The chain must outlive it.
+  virtual std::unique_ptr<DriftDiffusion> approximation() const;
 };
 
 /// Sets values[k] to nonzero if point k is inside. `points` is (axis, point).
@@ -55,8 +101,8 @@ enum class Wall { reflecting, absorbing, periodic };
 enum class TimeIntegrator { automatic, crank_nicolson, cvode };
 
 struct GridOptions {
-  /// {low, high} for each axis. Empty: chosen, and widened until they no longer matter.
-  std::vector<std::array<double, 2>> bounds;
+  /// Empty: chosen, and widened until they no longer matter.
+  Box bounds;
   /// Empty: the bounds only truncate the problem, and a warning says if that matters.
   std::vector<std::array<Wall, 2>> walls;
   /// Empty: refined until the estimated error is below `tolerance`.
@@ -68,16 +114,5 @@ struct GridOptions {
   /// Makes the store for about so many numbers of saved frames. Empty: they stay in memory.
   std::function<std::shared_ptr<Storage>(std::size_t numbers)> storage;
 };
-
-/// The density at each time, or at equilibrium, as the group "fokker_planck" with `error_estimate`.
-///
-///     Result result = solve_density(model, {.start = {1.0}, .times = {0.5, 1.0}});
-///     const Variable& density = result.at("fokker_planck").at("density");
-Result solve_density(const DriftDiffusion& model, const DensityProblem& problem, const GridOptions& options = {},
-                     const Observer& observer = {});
-
-/// The time to first reach `target`: survival and passage_density at the times, mean_time, hit_probability, quantile.
-Result solve_passage(const DriftDiffusion& model, const DensityProblem& problem, const Condition& target,
-                     const GridOptions& options = {}, const Observer& observer = {});
 
 }  // namespace sgdcast

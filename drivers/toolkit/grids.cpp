@@ -1,0 +1,161 @@
+#include "toolkit/grids.hpp"
+
+#include <fmt/format.h>
+
+namespace sgdcast {
+namespace {
+
+using Dimensions = std::vector<std::string>;
+
+Dimensions over_frames(const DensityProblem& problem, Dimensions rest = {}) {
+  if (!problem.times.empty()) rest.insert(rest.begin(), "t");
+  return rest;
+}
+
+Warnings accuracy_warnings(const std::string& method, const Summary& summary, const GridOptions& options) {
+  Warnings warnings;
+  const char* remedy = !options.cells.empty() ? "raise grid.cells, or remove it to have the grid refined"
+                       : summary.stop == Stop::out_of_effort
+                           ? "this is the finest grid within the work limit, so tighten grid.bounds, loosen "
+                             "grid.tolerance or set grid.cells"
+                           : "finer grids did not lower it, so tighten grid.bounds or loosen grid.tolerance";
+  if (summary.error > options.tolerance) {
+    warnings.push_back(
+        {"under_resolved", fmt::format("The error of {} is about {:.2g}, above the tolerance {:.2g}; {}.", method,
+                                       summary.error, options.tolerance, remedy)});
+  }
+  if (summary.model_error > options.tolerance) {
+    warnings.push_back({"under_resolved", fmt::format("The averages over the random variables in {} are good to about "
+                                                      "{:.2g} only; use the methods exact or simulation.",
+                                                      method, summary.model_error)});
+  }
+  return warnings;
+}
+
+Warnings warnings_of(const std::string& method, const DensitySolution& solution, const GridOptions& options) {
+  const bool is_drawn = !solution.picture.axes.empty();
+  Warnings warnings = is_drawn ? accuracy_warnings(method, solution.summary, options) : Warnings();
+  if (solution.summary.bounds_matter) {
+    warnings.push_back(
+        {"domain_too_small",
+         fmt::format("The bounds change the results of {}; {}.", method,
+                     options.bounds.empty() ? "widening them did not settle it, so a moment or the equilibrium itself "
+                                              "may not exist: set grid.bounds and grid.walls if it is confined"
+                                            : "widen or remove grid.bounds, or set grid.walls if they are real")});
+  }
+  if (solution.negative_mass > slight_negative_mass) {
+    warnings.push_back({"negative_density", fmt::format("The density of {} has a negative mass of {:.2g}; trust its "
+                                                        "moments and region masses rather than its shape.",
+                                                        method, solution.negative_mass)});
+  }
+  if (const double exponent = solution.tail_exponent.value_or(inf); is_drawn && exponent <= highest_moment) {
+    warnings.push_back({"heavy_tail", fmt::format("By {}, moments of order {:.4g} and above are infinite, so averages "
+                                                  "over runs converge slowly; a lower rate lightens the tail.",
+                                                  method, exponent)});
+  }
+  if (solution.runs_away) {
+    warnings.push_back({"unstable", is_drawn ? "From some states paths leave every bound, so this equilibrium may only "
+                                               "be metastable; ask for the passage out of it."
+                                             : "Paths leave every bound, so there is no equilibrium; ask for the "
+                                               "density, or confine them with grid.bounds and grid.walls."});
+  }
+  return warnings;
+}
+
+void store_picture(Group& group, Picture picture, const DensityProblem& problem) {
+  Dimensions axes;
+  for (size_t i = 0; i < picture.axes.size(); ++i) {
+    axes.push_back(problem.names.empty() ? fmt::format("w{}", i + 1) : problem.names[i]);
+    group.set_coordinate(axes.back(), axes.back(), std::move(picture.axes[i]));
+  }
+  group.set({"density", "probability density", over_frames(problem, axes), std::move(picture.values), picture.stored});
+}
+
+}  // namespace
+
+Warnings store(Group& group, DensitySolution solution, const DensityProblem& problem, const GridOptions& options) {
+  Warnings warnings = warnings_of(group.name, solution, options);
+  const bool is_drawn = !solution.picture.axes.empty();
+  if (!problem.times.empty()) group.set_coordinate("t", "time", problem.times);
+  if (is_drawn) {
+    store_picture(group, std::move(solution.picture), problem);
+    group.set({"mass", "total probability", over_frames(problem), solution.mass});
+  }
+  group.set_index("component", "component", problem.start.size());
+  group.set_index("component2", "component", problem.start.size());
+  group.set({"mean", "mean", over_frames(problem, {"component"}), solution.mean});
+  group.set({"covariance", "covariance", over_frames(problem, {"component", "component2"}), solution.covariance});
+  if (!solution.moments.empty()) {
+    group.set_index("power", "power", solution.moments.size());
+    group.set({"moment", "moment about zero", {"power"}, solution.moments});
+  }
+  if (solution.tail_exponent)
+    group.set_scalar("tail_exponent", "order below which moments exist", *solution.tail_exponent);
+  if (!solution.region_mass.empty()) {
+    group.set_index("region", "region", problem.regions.size());
+    group.set({"region_mass", "probability of the region", over_frames(problem, {"region"}), solution.region_mass});
+  }
+  if (is_drawn)
+    group.set_scalar("error_estimate", "estimated L1 error of the grid and the time steps",
+                     solution.summary.error + solution.summary.model_error);
+  return warnings;
+}
+
+Warnings store(Group& group, HermiteSolution solution, const DensityProblem& problem, const GridOptions& options) {
+  Warnings warnings = store(group, std::move(solution.density), problem, options);
+  Matrix& coefficients = solution.coefficients;
+  group.set_index("order", "power of sqrt(rate x curvature)", coefficients.rows, 0);
+  group.set_index("degree", "degree of the Hermite function", coefficients.columns, 0);
+  group.set({"hermite_coefficient",
+             "coefficient of the Hermite expansion",
+             {"order", "degree"},
+             std::move(coefficients.values)});
+  group.set_scalar("order_used", "highest power of the rate kept", solution.order);
+  group.set_scalar("suggested_order", "order just before the smallest term", solution.suggested_order);
+  return warnings;
+}
+
+Group passage_group(const PassageLaw& law, View times) {
+  Group group;
+  group.set_coordinate("t", "time", {times.begin(), times.end()});
+  group.set_coordinate("level", "probability of having arrived", {quantile_levels.begin(), quantile_levels.end()});
+  group.set({"survival", "probability of not having arrived", {"t"}, law.survival});
+  group.set({"passage_density", "density of the passage time", {"t"}, law.density});
+  group.set_scalar("mean_time", "mean passage time", law.mean_time);
+  group.set_scalar("hit_probability", "probability of ever arriving", law.hit_probability);
+  group.set({"quantile", "quantile of the passage time", {"level"}, {law.quantiles.begin(), law.quantiles.end()}});
+  return group;
+}
+
+Warnings store(Group& group, const PassageSolution& solution, const DensityProblem& problem,
+               const GridOptions& options) {
+  const auto& [law, summary] = solution;
+  const std::string& method = group.name;
+  group.variables = passage_group(law, problem.times).variables;
+  group.set_scalar("error_estimate", "estimated error of the grid and the time steps",
+                   summary.error + summary.model_error + law.tail_error);
+  Warnings warnings = accuracy_warnings(method, summary, options);
+  if (summary.bounds_matter) {
+    warnings.push_back({"domain_too_small", fmt::format("The bounds change the passage times of {}; set wider "
+                                                        "grid.bounds, or grid.walls if they are real.",
+                                                        method)});
+  }
+  if (!law.is_complete) {
+    warnings.push_back({"not_converged", fmt::format("Under this schedule some paths of {} had not arrived when it "
+                                                     "stopped, so hit_probability is a lower bound and mean_time is "
+                                                     "given as inf; rely on survival.",
+                                                     method)});
+  } else if (law.tail_error > options.tolerance) {
+    warnings.push_back(
+        {"not_converged", fmt::format("Under this schedule the mean_time of {} rests on an extrapolated "
+                                      "tail, good to about {:.2g}; a later last time follows it further.",
+                                      method, law.tail_error)});
+  } else if (law.hit_probability < 1e-100) {
+    warnings.push_back({"unreachable", fmt::format("By {}, the target cannot be reached from the start; raise the rate "
+                                                   "or the noise, or move the target.",
+                                                   method)});
+  }
+  return warnings;
+}
+
+}  // namespace sgdcast

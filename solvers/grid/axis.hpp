@@ -1,0 +1,68 @@
+#pragma once
+
+#include "core/numbers.hpp"
+#include "sgdcast/equations.hpp"
+
+namespace sgdcast {
+
+inline bool absorbs(const std::array<Wall, 2>& walls) {
+  return walls[0] == Wall::absorbing || walls[1] == Wall::absorbing;
+}
+
+/// A smooth increasing map between the state x and a coordinate u: x = u, or x = centre + scale sinh(u), which reaches
+/// far tails with few cells. With a vanishing scale, u is the logarithm of the distance from the centre.
+struct AxisMap {
+  double centre = 0;
+  double scale = 0;  ///< 0: x = u.
+
+  bool is_even() const { return scale == 0; }
+  double to_state(double u) const { return is_even() ? u : centre + scale * std::sinh(u); }
+  double to_coordinate(double x) const { return is_even() ? x : std::asinh((x - centre) / scale); }
+  /// du/dx and its derivative.
+  std::pair<double, double> slopes(double x) const;
+};
+
+/// How far to move an edge outwards: by a share of the axis where it is even, and by a factor e^folds of its distance
+/// from the centre where it is stretched.
+struct Reach {
+  double share;
+  double folds;
+};
+
+/// Cells of equal width in a map's coordinate. A position counts cells: node k, at a cell's centre, has position k.
+struct Axis {
+  double low = 0;
+  double high = 1;
+  size_t cells = 1;
+  AxisMap map;
+  std::array<Wall, 2> walls{Wall::reflecting, Wall::reflecting};
+  std::array<bool, 2> is_final{};  ///< Of each edge: nothing lies beyond it, and `widen` leaves it alone.
+
+  bool is_periodic() const { return walls[0] == Wall::periodic; }
+  bool absorbs() const { return sgdcast::absorbs(walls); }
+  double step() const { return (high - low) / cells; }
+  double at(double position) const { return map.to_state(low + (position + 0.5) * step()); }
+  double position(double x) const { return (map.to_coordinate(x) - low) / step() - 0.5; }
+  /// Replaces states by their positions. Those of states that are not finite are off the axis, or NaN.
+  void to_positions(Span x) const;
+  /// Of a cell at x.
+  double width(double x) const { return step() / map.slopes(x).first; }
+  double edge(size_t side) const { return map.to_state(side == 0 ? low : high); }
+  double length() const { return edge(1) - edge(0); }
+  /// On a stretched axis, an edge is about e^folds times as far out as the cells stay even.
+  double folds(size_t side) const { return std::abs(side == 0 ? low : high); }
+  Vector nodes() const;
+
+  /// Keeps the count of cells.
+  void set_edge(size_t side, double x) { (side == 0 ? low : high) = map.to_coordinate(x); }
+  /// Add cells on one side, or take some away, so that nodes stay nodes.
+  void widen(size_t side, Reach reach);
+  void trim(size_t side, size_t count);
+  /// Lets the cells of an even axis grow beyond `scale` from the centre. Those at the centre keep their width.
+  void stretch(double centre, double scale);
+  /// Puts a place beyond one end infinitely far away, and ends there `distance` short of it. It keeps the count of
+  /// cells.
+  void approach(size_t side, double place, double distance);
+};
+
+}  // namespace sgdcast

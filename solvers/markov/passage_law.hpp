@@ -1,0 +1,32 @@
+#pragma once
+
+#include <array>
+
+#include "core/numbers.hpp"
+
+namespace sgdcast {
+
+constexpr std::array<double, 5> quantile_levels{0.1, 0.25, 0.5, 0.75, 0.9};
+
+/// The law of the passage time on one grid.
+struct PassageLaw {
+  Vector survival;  ///< At the output times.
+  Vector density;
+  double peak = 0;  ///< Of the density, at any time.
+  double mean_time = inf;
+  double hit_probability = 0;
+  double miss = 1;             ///< One minus that, with its small digits.
+  double arriving_mean = inf;  ///< The mean time of the runs that do arrive.
+  std::array<double, quantile_levels.size()> quantiles{inf, inf, inf, inf, inf};
+  double tail_error = 0;    ///< Of the mean time, relative, from extrapolating the far future.
+  bool sees_target = true;  ///< False if the grid is too coarse to tell.
+  bool is_complete = true;  ///< False if the far future could not be followed to its end.
+};
+
+/// The largest difference between two laws, in the units of the tolerance. `b` is the finer.
+double law_change(const PassageLaw& a, const PassageLaw& b, bool discrete);
+
+/// fine + gain (fine - coarse), as a law. Positive quantities move by factors.
+PassageLaw extrapolated(const PassageLaw& coarse, PassageLaw fine, double gain);
+
+}  // namespace sgdcast

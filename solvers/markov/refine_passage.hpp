@@ -1,0 +1,25 @@
+#pragma once
+
+#include "grid/effort.hpp"
+#include "markov/passage_law.hpp"
+#include "refine/policy.hpp"
+
+namespace sgdcast {
+
+/// One way to find the law on a given grid, with an error from time stepping well below the tolerance.
+struct PassageScheme {
+  std::function<PassageLaw(const Grid& grid, double tolerance, Effort& effort)> solve;
+  double order = 2;  ///< See `refinement_error`.
+  bool discrete = false;
+};
+
+struct PassageSolution {
+  PassageLaw law;
+  Summary summary;
+};
+
+/// Chooses and widens the bounds, and refines to the tolerance. `model` only serves to lay out the first grid.
+PassageSolution refine_passage(const PassageScheme& scheme, const DriftDiffusion& model, const DensityProblem& problem,
+                               const Condition& target, const GridOptions& options, const Observer& observer);
+
+}  // namespace sgdcast

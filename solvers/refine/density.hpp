@@ -1,0 +1,70 @@
+#pragma once
+
+#include "grid/frames.hpp"
+#include "refine/policy.hpp"
+
+namespace sgdcast {
+
+/// A density's values on the nodes of some axes: (frame, node).
+struct Picture {
+  std::vector<Vector> axes;
+  Vector values;                    ///< Empty if `stored` is set.
+  std::shared_ptr<Storage> stored;  ///< Holds pictures too large for memory.
+};
+
+/// One frame for each output time, or one for the equilibrium. Means and covariances are of the mass that is left.
+struct DensitySolution {
+  Picture picture;  ///< It has no axes if there is no equilibrium.
+  Vector mass;
+  Vector mean;         ///< (frame, axis)
+  Vector covariance;   ///< (frame, axis, axis)
+  Vector region_mass;  ///< (frame, region)
+  Vector moments;      ///< Of an equilibrium in one dimension: powers 1 to `highest_moment`, about zero.
+  std::optional<double> tail_exponent;
+  double negative_mass = 0;
+  bool runs_away = false;  ///< From some states paths leave every bound.
+  Summary summary;
+
+  /// Moments from the exponent up become inf. The mean and the variance follow, unless the variance would cancel.
+  void set_moments(Vector raw, std::optional<double> exponent);
+};
+
+/// A negative mass above it spoils a density.
+constexpr double slight_negative_mass = 1e-3;
+
+/// One way to compute a density on a given grid.
+struct DensityScheme {
+  /// Fills the frames, with an L1 error from time stepping of about `time_tolerance` at most.
+  std::function<void(Frames& frames, double time_tolerance, Effort& effort)> solve;
+  /// The highest order of convergence to trust; see `refinement_error`.
+  double order = 2;
+};
+
+/// For schemes whose order is so high that grids seldom show all of it.
+constexpr double high_order = 4.5;
+
+struct DensityPlan {
+  /// Tried in turn until one meets the tolerance; the best is kept.
+  std::vector<DensityScheme> schemes;
+  /// The first guess, used if the user gave no bounds.
+  Box guess;
+  /// The caller has the moments in closed form, so the bounds need only hold the mass.
+  bool knows_moments = false;
+  bool may_stretch = true;
+  /// The equation itself, if it is a diffusion. The first grid then follows its natural bounds and narrow features.
+  const DriftDiffusion* diffusion = nullptr;
+};
+
+/// Chooses and widens the bounds, and refines to the tolerance.
+DensitySolution refine_density(const DensityPlan& plan, const DensityProblem& problem, const GridOptions& options,
+                               const Observer& observer);
+
+/// The same, with the first guess scouted along the paths of `guide`. If they all run away, there is no equilibrium,
+/// and the moments are inf.
+DensitySolution refine_density(DensityPlan plan, const DriftDiffusion& guide, const DensityProblem& problem,
+                               const GridOptions& options, const Observer& observer);
+
+/// The frames as they are stored: on finer nodes if cubic interpolation would need them to keep to `tolerance`.
+Picture picture_of(const Frames& frames, double tolerance, const DensityProblem& problem, const GridOptions& options);
+
+}  // namespace sgdcast

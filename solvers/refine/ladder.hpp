@@ -1,0 +1,126 @@
+#pragma once
+
+#include "grid/effort.hpp"
+#include "refine/policy.hpp"
+
+namespace sgdcast {
+
+/// What an answer tells of itself, with no other grid to compare it with.
+struct Quality {
+  double time_error = 0;  ///< The error that does not come from the cells.
+  double order = inf;     ///< A limit on the scheme's own.
+  double ripple = 0;      ///< The depth of values that should not be negative, over the highest.
+};
+
+/// One way to answer a question on a given grid.
+template <class Answer>
+struct Scheme {
+  std::function<Answer(const Grid& grid, Effort& effort)> solve;
+  /// In the units of the tolerance. The two may also differ in their bounds.
+  std::function<double(const Answer& coarse, const Answer& fine)> distance;
+  double order = 2;  ///< The highest to trust; see `refinement_error`.
+  /// Optional: fine + gain (fine - coarse).
+  std::function<Answer(const Answer& coarse, const Answer& fine, double gain)> extrapolate;
+  std::function<Quality(const Answer&)> quality;  ///< Optional.
+};
+
+template <class Answer>
+struct Solved {
+  Answer answer;
+  Grid grid;
+  Summary summary;
+};
+
+/// Ever finer grids within the same bounds. The scheme, the policy and the effort must outlive it.
+template <class Answer>
+class Ladder {
+ public:
+  Ladder(const Scheme<Answer>& scheme, Grid first, const Policy& policy, Effort& effort)
+      : scheme_(scheme), policy_(policy), effort_(effort), first_(std::move(first)), level_(policy.is_fixed ? -2 : 0) {}
+
+  /// Goes on from where it stopped. A rough answer is never extrapolated, so that single solves compare with it.
+  /// Throws SolverError if no grid could be solved, or not the one that is fixed.
+  Solved<Answer> climb(bool is_rough = false) {
+    std::optional<Stop> stop;
+    while (!(stop = reason_to_stop(is_rough))) {
+      try {
+        if (!add_rung(grid_at(first_, level_++))) return result(Stop::stalled, is_rough);
+      } catch (const OutOfEffort&) {
+        if (!plain_ || policy_.is_fixed) throw;
+        return result(Stop::out_of_effort, is_rough);
+      } catch (const SolverError&) {
+        const bool gives_up = policy_.is_fixed ? level_ > 0 : ++failures_ > Policy::failures;
+        if (gives_up && (!plain_ || policy_.is_fixed)) throw;
+        if (gives_up) return result(Stop::failed, is_rough);
+        changes_.clear();
+      }
+    }
+    return result(*stop, is_rough);
+  }
+
+ private:
+  std::optional<Stop> reason_to_stop(bool is_rough) const {
+    const std::optional<Stop> stop = verdict(rungs_, is_rough, policy_);
+    if (policy_.is_fixed) return level_ > 0 ? stop.value_or(Stop::out_of_effort) : is_rough ? stop : std::nullopt;
+    if (stop || rungs_.empty()) return stop;
+    const double foreseen = rungs_.back().effort * std::pow(Policy::growth, first_.dimension() + 1);
+    return foreseen > effort_.left() ? std::optional(Stop::out_of_effort) : std::nullopt;
+  }
+
+  // False if finer cells only add rounding, which high derivatives amplify.
+  bool add_rung(const Grid& grid) {
+    if (grid.size() > max_grid_cells) throw OutOfEffort();
+    const double before = effort_.spent();
+    Solved<Answer> next{scheme_.solve(grid, effort_), grid};
+    const Quality quality = scheme_.quality ? scheme_.quality(next.answer) : Quality();
+    if (plain_ && !policy_.is_fixed && quality.time_error > plain_->summary.error + policy_.tolerance) return false;
+    const double change = plain_ ? scheme_.distance(plain_->answer, next.answer) : inf;
+    if (plain_) changes_.push_back(change);
+    next.summary.error = refinement_error(changes_, std::min(scheme_.order, quality.order)) + quality.time_error;
+    sharpen(next, change, quality.time_error);
+    plain_ = std::move(next);
+    rungs_.push_back({grid.size(), change, best().summary.error, effort_.spent() - before, quality.ripple});
+    return true;
+  }
+
+  // Richardson's extrapolation makes a second sequence, with an error of its own.
+  void sharpen(const Solved<Answer>& next, double change, double time_error) {
+    if (!scheme_.extrapolate || change == inf) {
+      sharp_.reset();
+      return sharp_changes_.clear();
+    }
+    const double cells = static_cast<double>(next.grid.size()) / plain_->grid.size();
+    const double gain = 1 / (std::pow(cells, scheme_.order / next.grid.dimension()) - 1);
+    Solved<Answer> sharp{scheme_.extrapolate(plain_->answer, next.answer, gain), next.grid};
+    if (sharp_) {  // What the time steps may account for is counted once, below.
+      const double gap = scheme_.distance(sharp_->answer, sharp.answer);
+      sharp_changes_.push_back(std::max(gap - time_error, gap / 4));
+    }
+    if (shows_order(changes_, scheme_.order))
+      sharp.summary.error = refinement_error(sharp_changes_, scheme_.order) + (1 + gain) * time_error;
+    sharp_ = std::move(sharp);
+  }
+
+  const Solved<Answer>& best() const {
+    return sharp_ && sharp_->summary.error < plain_->summary.error ? *sharp_ : *plain_;
+  }
+
+  Solved<Answer> result(Stop stop, bool is_rough) const {
+    Solved<Answer> solved = is_rough ? *plain_ : best();
+    solved.summary.stop = stop;
+    solved.summary.rungs = rungs_;
+    return solved;
+  }
+
+  const Scheme<Answer>& scheme_;
+  const Policy& policy_;
+  Effort& effort_;
+  Grid first_;
+  int level_;  ///< Of the next grid.
+  int failures_ = 0;
+  std::optional<Solved<Answer>> plain_, sharp_;
+  Vector changes_, sharp_changes_;
+  std::vector<Rung> rungs_;
+};
+
+}  // namespace sgdcast

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <optional>
+
+#include "grid/grid.hpp"
+
+namespace sgdcast {
+
+/// Every threshold of the ladder. A change is the distance between the answers on two successive grids, and a fall is
+/// the ratio of two successive changes.
+struct Policy {
+  double tolerance = 0;   ///< Converged: error <= tolerance.
+  bool is_fixed = false;  ///< The grid given is the last one, and two coarser ones give its error.
+
+  static constexpr double growth = 1.5;      ///< cells' = growth cells, on every axis.
+  static constexpr double safety = 2;        ///< error = safety change / (fall - 1).
+  static constexpr double least_fall = 1.6;  ///< least_fall <= fall <= growth^order, whatever was seen.
+  static constexpr double rounding = 1e-10;  ///< A change below it needs no other to confirm it.
+
+  /// Extrapolation is trusted while 1 / order_slack < fall / growth^order < order_slack.
+  static constexpr double order_slack = 1.35;
+
+  /// Converged needs ripple <= ripple_share goal, or |ripple - the ripple before| < lasting_ripple ripple.
+  static constexpr double ripple_share = 1.0 / 12;
+  static constexpr double lasting_ripple = 0.3;
+
+  /// Stalled: the last `patience` changes all exceed half the one before them, on more cells than `stalling_cells`.
+  static constexpr size_t patience = 4;
+  size_t stalling_cells = 3000;
+  static constexpr double unresolved = 0.3;  ///< But changes above it may yet fall, once the cells are fine enough.
+
+  static constexpr int failures = 8;  ///< A coarse grid may fail where a finer one does not; more end the ladder.
+
+  /// Bounds are judged on a rough grid: change or error <= rough_tolerance, or effort of the grid > dear.
+  double rough_tolerance = 0;
+  static constexpr double dear = 2e8;
+  int widenings = 0;  ///< After so many the bounds are taken to matter.
+};
+
+enum class Stop {
+  failed,         ///< Finer grids could not be solved.
+  converged,      ///< The error meets the goal.
+  stalled,        ///< Finer grids no longer help.
+  out_of_effort,  ///< The next grid would pass the limit on work or memory, or the grid that was fixed.
+};
+
+/// One grid that was solved.
+struct Rung {
+  size_t cells = 0;
+  double change = inf;
+  double error = inf;
+  double effort = 0;
+  double ripple = 0;
+};
+
+struct Summary {
+  Stop stop = Stop::failed;
+  double error = inf;
+  bool bounds_matter = false;
+  std::vector<Rung> rungs;  ///< Within the last bounds.
+  double model_error = 0;   ///< Of the coefficients themselves, which no grid shows. It is for the caller to set.
+};
+
+/// The grid at a level of the ladder whose level 0 is `first`.
+inline Grid grid_at(const Grid& first, int level) { return first.refined(std::pow(Policy::growth, level)); }
+
+/// The error of the finest grid, from the changes so far, at the order that they show up to `order`. Changes that do
+/// not shrink are taken at face value and more. A scheme of order 0 converges erratically, and must show two small
+/// changes in a row.
+double refinement_error(View changes, double order);
+
+/// Whether the last two changes fall as a scheme of this order makes them.
+bool shows_order(View changes, double order);
+
+/// Why the ladder ends at its last rung, if it does.
+std::optional<Stop> verdict(const std::vector<Rung>& rungs, bool is_rough, const Policy& policy);
+
+}  // namespace sgdcast
