@@ -83,13 +83,15 @@ double CentralFluxes::cost() const {
 // The factors are the peaks of the stencils' symbols. A cross term peaks at a longer wave than the others, so less than
 // its own peak of 3 covers the sum.
 double CentralFluxes::stiffness() const {
+  constexpr double first_peak = 1.8;
+  constexpr double second_peak = 6.6;
   Vector bounds(grid().size());
   const auto add = [&](double peak, View coefficient) {
     for (size_t node = 0; node < bounds.size(); ++node) bounds[node] += peak * std::abs(coefficient[node]);
   };
   for (size_t i = 0; i < grid().dimension(); ++i) {
-    add(1.8, coefficients_.drift(i));
-    add(6.6, coefficients_.diffusion(i, i));
+    add(first_peak, coefficients_.drift(i));
+    add(second_peak, coefficients_.diffusion(i, i));
     for (size_t j = 0; j < i; ++j) {
       if (couples(i, j)) add(4, coefficients_.diffusion(i, j));
     }

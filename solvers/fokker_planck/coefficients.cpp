@@ -5,6 +5,12 @@
 
 namespace sgdcast {
 
+namespace {
+
+constexpr double slack = 1e-6;  // By which a diffusion may be indefinite, through rounding.
+
+}  // namespace
+
 GridCoefficients::GridCoefficients(const DriftDiffusion& model, const Grid& grid, Effort& effort)
     : grid_(grid),
       effort_(effort),
@@ -40,7 +46,7 @@ void GridCoefficients::validate(double time) const {
         if (!std::isfinite(entry(i, j))) refuse(Option::diffusion, "the diffusion is not finite", node);
         if (!(square(entry(i, j) - entry(j, i)) <= 1e-16 * std::abs(bound)))
           refuse(Option::diffusion, "the diffusion is not symmetric", node);
-        if (entry(i, i) < 0 || square(entry(i, j)) > bound * (1 + 1e-6))
+        if (entry(i, i) < 0 || square(entry(i, j)) > bound * (1 + slack))
           refuse(Option::diffusion, "the diffusion is not positive semidefinite", node);
       }
     }
@@ -48,7 +54,7 @@ void GridCoefficients::validate(double time) const {
     const double diagonal = entry(0, 0) * entry(1, 1) * entry(2, 2);
     const double rest = 2 * entry(0, 1) * entry(1, 2) * entry(0, 2) - entry(0, 0) * square(entry(1, 2)) -
                         entry(1, 1) * square(entry(0, 2)) - entry(2, 2) * square(entry(0, 1));
-    if (diagonal + rest < -1e-6 * diagonal)
+    if (diagonal + rest < -slack * diagonal)
       refuse(Option::diffusion, "the diffusion is not positive semidefinite", node);
   }
 }

@@ -7,6 +7,11 @@
 namespace sgdcast {
 namespace {
 
+constexpr double stiff_window = 1e6;  // In times of the fastest mode.
+constexpr double rounding = 1e-13;    // No step is asked for less error.
+constexpr double caution = 0.85;      // A step is this share of the longest that would pass,
+constexpr double least_factor = 0.2;  // and no less than this share of the one before.
+
 // Where the coefficients move far more slowly than the density relaxes, frozen steps stay short and implicit ones can
 // be long. So CVODES is given a turn now and then, and keeps it for as long as it is not behind by the pace of these
 // steps.
@@ -26,7 +31,7 @@ class Extrapolated final : public TimeStepper {
         lap_{0, op.effort().spent()} {
     // In so long a window even a few frozen steps are dear, so the rival goes first.
     op.set_time(end / 97);
-    if (const double stiffness = op.stiffness() * end; stiffness > 1e6) {
+    if (const double stiffness = op.stiffness() * end; stiffness > stiff_window) {
       const double likely_effort = 2000 * std::sqrt(stiffness) * op.cost();
       rival_ = make_rival_();
       turn_ = {likely_effort / end, likely_effort};
@@ -53,7 +58,7 @@ class Extrapolated final : public TimeStepper {
         // Short steps may share a further part of the tolerance, which over any likely number of them stays bounded.
         const double share = std::max(h / (to - from), 0.3 / (20 + taken));
         Attempt attempt = try_step(masses, now, h, tolerance, share);
-        const double factor = std::clamp(0.85 * std::pow(attempt.excess + 1e-300, -0.25), 0.2, 3.0);
+        const double factor = std::clamp(caution / std::sqrt(std::sqrt(attempt.excess)), least_factor, 3.0);
         if (factor < 1 || h * factor > step_) step_ = std::min(h * factor, end_ / 12);
         if (attempt.excess > 1 && h > 1e-12 * piece.to) continue;
         masses = std::move(attempt.masses);
@@ -110,7 +115,7 @@ class Extrapolated final : public TimeStepper {
   };
 
   Attempt try_step(const Vector& start, double from, double h, double tolerance, double share) {
-    const double allowed = std::max(tolerance * share, 1e-13);
+    const double allowed = std::max(tolerance * share, rounding);
     const auto frozen = [&](int parts) {
       Vector masses = start;
       is_finest_ = parts > 1;
@@ -133,12 +138,12 @@ class Extrapolated final : public TimeStepper {
     Vector coarse = extrapolated(two, one, 4);
     if (const double error = distance_l1(coarse, two); error < allowed * size)
       return {std::move(coarse), error, 0.1 * error / (allowed * size)};
-    const Vector fine = extrapolated(frozen(3), two, 2.25);
+    const Vector fine = extrapolated(frozen(3), two, 9.0 / 4);
     Vector best = extrapolated(fine, coarse, 9);
     const double error = distance_l1(best, fine);
     // Modes that follow the coefficients at once lag by part of a step. That error does not add up, but it is over ten
     // times what the extrapolation shows.
-    return {std::move(best), error, or_inf(error / std::min(allowed, std::max(tolerance / 15, 1e-13)) / size)};
+    return {std::move(best), error, or_inf(error / std::min(allowed, std::max(tolerance / 15, rounding)) / size)};
   }
 
   FluxOperator& op_;

@@ -4,6 +4,13 @@
 
 namespace sgdcast {
 
+namespace {
+
+constexpr double standing_out = 0.2;  // Of a difference, from its neighbours.
+constexpr double lasting = 0.1;       // The share of a change that must outlast bisection.
+
+}  // namespace
+
 // A jump makes one difference stand out from both its neighbours, in the same direction.
 void Interfaces::suspect(View values, size_t component, bool in_diffusion, std::vector<Jump>& found) const {
   for (size_t axis = 0; axis < grid_.dimension(); ++axis) {
@@ -14,7 +21,7 @@ void Interfaces::suspect(View values, size_t component, bool in_diffusion, std::
         const double own = values[node + step] - values[node];
         const double before = own - (values[node] - values[node - step]);
         const double after = own - (values[node + 2 * step] - values[node + step]);
-        const double least = 0.2 * std::abs(own) + 1e-6 * std::abs(values[node]);
+        const double least = standing_out * std::abs(own) + 1e-6 * std::abs(values[node]);
         if (before * after > 0 && std::min(std::abs(before), std::abs(after)) > least)
           found.push_back({node, axis, component, in_diffusion});
       }
@@ -60,7 +67,7 @@ void Interfaces::locate(double time, const Matrix& drift, const Matrix& diffusio
     }
     std::erase_if(open, [](const Bracket& each) {
       const double change = std::abs(each.values[1] - each.values[0]);
-      return !(change > 0.1 * each.first_change && change < 100 * each.first_change);
+      return !(change > lasting * each.first_change && change < 100 * each.first_change);
     });
   }
   shares_.assign(suspects_.size(), -1);

@@ -6,6 +6,9 @@
 namespace sgdcast {
 namespace {
 
+constexpr double largest_dissected = 5e5;  // Cells.
+constexpr double largest_band = 5e7;       // Numbers in the factors.
+
 // GMRES on the central operator, preconditioned by the fitted one.
 class Corrected final : public Resolvent {
  public:
@@ -93,9 +96,10 @@ size_t FluxOperator::bandwidth() const {
 
 std::pair<double, double> FluxOperator::direct_costs() const {
   const double size = grid().size();
-  if (!central_ && grid().dimension() == 2 && size < 5e5) return {size * (10 * std::sqrt(size) + 2000), 200 * size};
+  if (!central_ && grid().dimension() == 2 && size < largest_dissected)
+    return {size * (10 * std::sqrt(size) + 2000), 200 * size};
   const double band = size / grid().longest() * reach() + 4;
-  return 2 * size * band > 5e7 ? std::pair(inf, inf) : std::pair(size * band * band, 4 * size * band);
+  return 2 * size * band > largest_band ? std::pair(inf, inf) : std::pair(size * band * band, 4 * size * band);
 }
 
 const JumpChain& FluxOperator::fitted() {

@@ -3,9 +3,12 @@
 #include <optional>
 
 #include "grid/line.hpp"
+#include "grid/sampling.hpp"
 
 namespace sgdcast {
 namespace {
+
+constexpr double vanishing = 1e-6;  // Of a coefficient on the bound, beside its size within.
 
 // The last place before the diffusion first turns negative or undefined, or else its first dip. Each round zooms in.
 std::optional<double> first_gap(const Line& line, double from, double to) {
@@ -28,17 +31,17 @@ bool is_closed(const Line& line, double inside, double edge) {
   const auto [drift, diffusion] = line.at(Vector{inside, edge});
   const double distance = edge - inside;
   if (!(diffusion[0] >= 0)) return true;  // The line lies beyond the bound of another axis.
-  return diffusion[1] <= 1e-6 * diffusion[0] &&
-         drift[1] * distance <= 1e-6 * (std::abs(drift[0] * distance) + diffusion[0]);
+  return diffusion[1] <= vanishing * diffusion[0] &&
+         drift[1] * distance <= vanishing * (std::abs(drift[0] * distance) + diffusion[0]);
 }
 
 bool is_closed_throughout(Line line, const Grid& grid, double inside, double edge) {
   const double end = 2 * line.time;
-  for (int probe = 1; probe <= 12; ++probe) {  // At other times, and across the other axes.
+  for (size_t probe = 1; probe <= 12; ++probe) {  // At other times, and across the other axes.
     if (!is_closed(line, inside, edge)) return false;
-    line.time = end * std::fmod(0.618 * probe, 1);
+    line.time = end * scattered(probe, 3);
     for (size_t i = 0; i < grid.dimension(); ++i)
-      line.through[i] = grid.axes[i].at(std::fmod((0.755 - 0.185 * i) * probe, 1) * (grid.axes[i].cells - 1));
+      line.through[i] = grid.axes[i].at(scattered(probe, i) * (grid.axes[i].cells - 1));
   }
   return true;
 }

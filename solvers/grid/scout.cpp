@@ -10,6 +10,12 @@ namespace sgdcast {
 namespace {
 
 constexpr size_t paths = Swarm::paths;
+// Of a normal law: the mass beyond one deviation and beyond two, and how many deviations hold all that matters.
+constexpr double beyond_one = 0.16;
+constexpr double beyond_two = 0.02;
+constexpr double whole_reach = 5.5;
+constexpr double tail_reach = 3.4;  // Beyond the first two.
+constexpr double hair = 1e-9;
 
 double quantile(Vector values, double level) {
   std::erase_if(values, [](double x) { return !std::isfinite(x); });
@@ -19,7 +25,9 @@ double quantile(Vector values, double level) {
   return *place;
 }
 
-double half_width(const Vector& values) { return (quantile(values, 0.84) - quantile(values, 0.16)) / 2; }
+double half_width(const Vector& values) {
+  return (quantile(values, 1 - beyond_one) - quantile(values, beyond_one)) / 2;
+}
 
 void cover(std::array<double, 2>& range, double low, double high) {
   if (std::isfinite(low) && std::isfinite(high)) range = {std::min(range[0], low), std::max(range[1], high)};
@@ -30,7 +38,7 @@ Box with_room(Box box, View start) {
     if (box[i][0] > box[i][1]) box[i] = {start[i] - 1, start[i] + 1};
     const double size = std::max(std::abs(box[i][0]), std::abs(box[i][1]));
     const double width = box[i][1] - box[i][0];
-    const double margin = width > 1e-9 * size ? 0.02 * width : 1e-3 * (size > 0 ? size : 1);
+    const double margin = width > hair * size ? 0.02 * width : 1e-3 * (size > 0 ? size : 1);
     box[i] = {box[i][0] - margin, box[i][1] + margin};
   }
   return box;
@@ -39,7 +47,7 @@ Box with_room(Box box, View start) {
 // Whether the drift carries a path straight through the place where it was seen. One that a steep wall has thrown far
 // can take so long to return that it seems to stand still.
 bool is_passing(const DriftDiffusion& model, size_t axis, const Vector& centre, double width) {
-  const double reach = std::max(5.5 * width, 1e-3 * std::abs(centre[axis]));
+  const double reach = std::max(whole_reach * width, 1e-3 * std::abs(centre[axis]));
   const auto [drift, diffusion] = Line{model, axis, centre, 0}.at(Vector{centre[axis] - reach, centre[axis] + reach});
   return drift[0] * drift[1] > 0 && std::abs(drift[0]) * reach > 20 * diffusion[0] &&
          std::abs(drift[1]) * reach > 20 * diffusion[1];
@@ -58,11 +66,11 @@ double core_width(Vector values) {
 // then ends where the drift has made the density negligible.
 double tail_end(const DriftDiffusion& model, const Swarm& swarm, size_t axis, size_t side, double time) {
   const Vector x(swarm.axis(axis).begin(), swarm.axis(axis).end());
-  const double outer = quantile(x, side == 0 ? 0.02 : 0.98);
-  const double gap = outer - quantile(x, side == 0 ? 0.16 : 0.84);
-  if (!(std::abs(gap) > 2.5 * core_width(x))) return outer + 3.4 * gap;
+  const double outer = quantile(x, side == 0 ? beyond_two : 1 - beyond_two);
+  const double gap = outer - quantile(x, side == 0 ? beyond_one : 1 - beyond_one);
+  if (!(std::abs(gap) > 2.5 * core_width(x))) return outer + tail_reach * gap;
   constexpr size_t count = 64;
-  const double step = 3.4 * gap / count;
+  const double step = tail_reach * gap / count;
   Vector places;
   for (size_t k = 1; k <= count; ++k) places.push_back(outer + k * step);
   const auto [drift, diffusion] =
@@ -93,7 +101,7 @@ std::optional<Vector> nearest_on_lattice(const Condition& target, View start, co
   Vector inside(lattice.size());
   for (size_t k = 0; k < points.size(); ++k) {
     const auto [low, high] = box[k / inside.size()];
-    points[k] = points[k] < low + 1e-9 * (high - low) ? low : points[k] > high - 1e-9 * (high - low) ? high : points[k];
+    points[k] = points[k] < low + hair * (high - low) ? low : points[k] > high - hair * (high - low) ? high : points[k];
   }
   target(points, inside);
   std::optional<Vector> nearest;
@@ -144,7 +152,7 @@ Attractors scout_attractors(const DriftDiffusion& model, const DensityProblem& p
   Swarm swarm(model, problem);
   const double size = std::max(1.0, max_abs(problem.start));
   swarm.scatter(size);
-  Vector lengths(paths, 1e-9);
+  Vector lengths(paths, hair);
   std::vector<Vector> visited(d * paths);
   for (size_t k = 0; k < settling + watching; ++k) {
     swarm.step(0, lengths);
@@ -171,7 +179,8 @@ Attractors scout_attractors(const DriftDiffusion& model, const DensityProblem& p
     }
     const double width = quantile(widths, 0.5);
     for (size_t p = 0; p < paths; ++p) {  // A path that is still travelling has found no attractor.
-      if (widths[p] <= 5 * width) cover(found.box[i], centres[p] - 5.5 * width, centres[p] + 5.5 * width);
+      if (widths[p] <= 5 * width)
+        cover(found.box[i], centres[p] - whole_reach * width, centres[p] + whole_reach * width);
     }
   }
   found.box = with_room(found.box, problem.start);

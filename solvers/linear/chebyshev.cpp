@@ -5,6 +5,12 @@
 namespace sgdcast {
 namespace {
 
+constexpr double rounding = 1e-16;
+constexpr double vanished = 1e-200;    // A state of this size is left alone.
+constexpr double most_growth = 1e6;    // Of the terms over their sum.
+constexpr double caution = 0.7;        // A step is this share of the longest that would pass,
+constexpr double least_factor = 0.02;  // and no less than this share of the one before.
+
 constexpr double longest_step = 2e6;  // Times the radius. The recurrence's rounding grows with it.
 constexpr double settling = 30;       // Times the radius: by then a rough start has lost its ripples.
 
@@ -82,25 +88,26 @@ ChebyshevExponential::Series ChebyshevExponential::sum_series(View x, double ste
     const double reached = sum_abs(sums_[0]);
     const double cancellation = std::log(total / reached);
     if (cancellation > most_cancellation) return {inf, cancellation};
-    if (error <= tolerance * reached) return {error + 1e-16 * k * total, cancellation};
+    if (error <= tolerance * reached) return {error + rounding * k * total, cancellation};
   }
   return {inf, 2 * most_cancellation};
 }
 
 ChebyshevExponential::Progress ChebyshevExponential::advance(Vector& x, double time, double tolerance) {
   double error = 0;
-  for (double left = time; left * radius_ > 0 && sum_abs(x) > 1e-200;) {
+  for (double left = time; left * radius_ > 0 && sum_abs(x) > vanished;) {
     if (products_left_ < 30) return {error, left};
     const double longest = std::min(step_, std::min(longest_step, square(products_left_ / 10)) / radius_);
     const double step = left / std::max(1.0, std::ceil(left / longest));
-    const double allowed = std::max(tolerance * step / time, 1e-15);
-    const double most_cancellation = std::log(std::clamp(allowed / 1e-13, 30.0, 1e6));
+    const double allowed = std::max(tolerance * step / time, 10 * rounding);
+    const double most_cancellation = std::log(std::clamp(allowed / (1000 * rounding), 30.0, most_growth));
     const size_t thirds = watch_ && step * radius_ > 3 * settling ? 3 : 1;
     const Series series = sum_series(x, step, thirds, allowed, most_cancellation);
-    const double factor = std::clamp(0.7 * most_cancellation / std::max(series.cancellation, 1e-3), 0.02, 3.0);
+    const double factor =
+        std::clamp(caution * most_cancellation / std::max(series.cancellation, 1e-3), least_factor, 3.0);
     if (step < left || factor < 1 || step * factor > step_) step_ = step * factor;
     if (series.error == inf) {
-      if (step_ * radius_ < 1e-6) throw SolverError("the time steps blew up on this grid; give more grid.cells");
+      if (step_ * radius_ < 1e-6) throw SolverError("the time steps blew up on this grid; give more `cells`");
       continue;
     }
     error += series.error;

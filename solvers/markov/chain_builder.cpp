@@ -7,6 +7,9 @@ namespace {
 
 constexpr size_t largest_chain = 60'000'000;  // Entries: 720 MB.
 constexpr size_t largest_cloud = 300'000;
+constexpr double most_draws = 4e5;
+constexpr double farthest = 1e300;
+constexpr double lattice_density = 1.7;  // Points to a cell. Any fewer would leave ripples.
 // The fates of a landing. Any other value means that it has arrived.
 constexpr double stays = 0;
 constexpr double absorbed = -inf;
@@ -38,8 +41,8 @@ JumpChain without_dead_ends(JumpChain chain, const JumpChain& links) {
 
 Draws atoms_for(const UpdateChain& chain, const Grid& grid) {
   const double cells = grid.fineness();
-  const double count =
-      grid.dimension() == 1 ? std::clamp(cells * cells / 3, 400.0, 4e5) : (grid.dimension() == 2 ? 40 : 30) * cells;
+  const double count = grid.dimension() == 1 ? std::clamp(cells * cells / 3, 400.0, most_draws)
+                                             : (grid.dimension() == 2 ? 40 : 30) * cells;
   return chain.draws(count, ceil_size(2 * cells));
 }
 
@@ -62,7 +65,7 @@ bool ChainBuilder::confine(size_t axis, double& x) const {
     throw OptionError(Option::model,
                       "the update is not a number at some states; give `bounds` within which it is defined");
   const Wall wall = grid_.axes[axis].walls[x < low ? 0 : 1];
-  x = std::clamp(x, -1e300, 1e300);
+  x = std::clamp(x, -farthest, farthest);
   x = std::clamp(
       wall == Wall::periodic ? x - (high - low) * std::floor((x - low) / (high - low)) : 2 * (x < low ? low : high) - x,
       low, high);
@@ -142,8 +145,8 @@ void ChainBuilder::compress(double highest_rate) {
     Grid lattice;
     for (size_t axis = 0; axis < d; ++axis) {
       const auto [low, high] = std::ranges::minmax(directions.row(axis));
-      const double step =
-          std::max(grid_.axes[axis].width(state[axis]) / highest_rate / 1.7, (high - low) / grid_.axes[axis].cells);
+      const double step = std::max(grid_.axes[axis].width(state[axis]) / highest_rate / lattice_density,
+                                   (high - low) / grid_.axes[axis].cells);
       // Zero is a node of every lattice, so that the weights change smoothly from one state to the next.
       const double first = std::floor(low / step) - width_ / 2.0;
       const size_t cells = ceil_size(high / step - first) + width_ / 2 + 1;

@@ -9,6 +9,8 @@ namespace {
 
 // From a point, the first updates are taken exactly, as a cloud, for as long as it stays small.
 constexpr double longest_cloud_stage = 40;
+constexpr double last_update = 1e12;
+constexpr double longest_wait = 1e5;  // For the rate to settle.
 
 Cloud point_cloud(View point) {
   Cloud cloud{Matrix(1, point.size()), {1}};
@@ -55,9 +57,9 @@ void evolve(const UpdateChain& chain, const DensityProblem& problem, Frames& fra
 // An update from which the rate no longer changes, or all its steps together no longer matter; and the rate from then.
 std::pair<double, double> settling(const UpdateChain& chain) try {
   Vector times{1};
-  while (times.back() < 1e12) times.push_back(std::ceil(1.03 * times.back()));
+  while (times.back() < last_update) times.push_back(std::ceil(1.03 * times.back()));
   double highest = 0;
-  for (const double time : times) highest = std::max(highest, time < 1e5 ? chain.rate(time) : 0);
+  for (const double time : times) highest = std::max(highest, time < longest_wait ? chain.rate(time) : 0);
   const auto rate = [&](double time) { return chain.rate(time) * time > 1e-6 * highest ? chain.rate(time) : 0; };
   const double last = rate(times.back());
   const auto changing = std::find_if(times.rbegin(), times.rend(), [&](double time) { return rate(time) != last; });
@@ -82,7 +84,7 @@ PassageLaw pass(const UpdateChain& chain, const DensityProblem& problem, const C
   ChainStepper stepper(chain, builder, grid, effort);
   const auto [settles, last_rate] = settling(chain);
   const double window = problem.times.back();
-  const double last = settles < 1e5 + window ? std::max(settles, window) : 4 * window + 100;
+  const double last = settles < longest_wait + window ? std::max(settles, window) : 4 * window + 100;
   while (tracker.time() < last && !tracker.has_drained(masses))
     tracker.record_step(stepper.step(tracker.time() + 1, last, masses));
   if (tracker.time() >= std::max(settles, window))

@@ -3,6 +3,8 @@
 namespace sgdcast {
 namespace {
 
+constexpr double slowest = 1e-250;  // Beside the fastest rate.
+
 bool is_birth_death(const JumpChain& chain) {
   for (size_t i = 0; i < chain.size(); ++i) {
     const size_t neighbours = i == 0 || i + 1 == chain.size() ? 1 : 2;
@@ -69,8 +71,8 @@ Vector stationary_masses(const JumpChain& chain, const Grid& grid, View start, E
   if (fastest == 0) return masses;
   if (is_birth_death(chain)) {
     masses = balanced_masses(chain);
-  } else if (const auto late = make_resolvent(chain, grid, 1e-250 * fastest, effort, 10); late->is_direct()) {
-    scale(masses, 1e-250 * fastest);
+  } else if (const auto late = make_resolvent(chain, grid, slowest * fastest, effort, 10); late->is_direct()) {
+    scale(masses, slowest * fastest);
     late->forward(masses);  // The average over a time of 1e250.
   } else {
     // An iteration needs a regular system: take out at the likeliest node whatever is put in there.

@@ -11,6 +11,11 @@ namespace {
 constexpr double longest_stepping = 20'000;
 // A smaller change of the survival is too near its rounding to say anything of the density.
 constexpr double smallest_drop = 1e-8;
+constexpr double tiny = 1e-300;        // Keeps a quotient finite.
+constexpr double endless = 1e250;      // A time, in units of the fastest jump, after which nothing arrives.
+constexpr double slight_loss = 1e-10;  // Less is rounding.
+constexpr double clear_gap = 1e-9;     // Between a quantile's level and the probability of ever arriving.
+constexpr double whole_span = 1 - 1e-12;
 
 }  // namespace
 
@@ -27,7 +32,7 @@ struct PassageTracker::Future {
       : chain(jumps), hit(jumps.arrive), miss(jumps.lost) {
     // With a shift, closed classes count as lost, and so does everything in a chain that has stopped moving.
     const double fastest = max_abs(jumps.outflow);
-    const double shift = fastest < 1e-80 ? 1e-30 : 1e-250 * fastest;
+    const double shift = fastest < 1e-80 ? 1e-30 : fastest / endless;
     const double unfactorised = effort.spent();
     const auto resolvent = make_resolvent(jumps, grid, shift, effort);
     const double factorising = effort.spent() - unfactorised;
@@ -46,7 +51,7 @@ struct PassageTracker::Future {
     resolvent->backward(delay);
     rational_cost = factorising / 4 + RationalStep::solves * (effort.spent() - unsolved);
     const double lost_before = survival - sum(masses);
-    floor = std::clamp((lost_before > 1e-10 ? lost_before : 0) + dot(masses, miss), 0.0, 1.0);
+    floor = std::clamp((lost_before > slight_loss ? lost_before : 0) + dot(masses, miss), 0.0, 1.0);
   }
 
   Sample sample(double time, View masses) const { return {time, floor + dot(masses, hit), dot(masses, chain.arrive)}; }
@@ -114,7 +119,7 @@ void PassageTracker::follow(const JumpChain& chain, Vector& masses, double until
 bool PassageTracker::wants_more(double floor) const {
   if (law_.survival.size() < times_.size()) return true;
   for (size_t k = 0; k < quantile_levels.size(); ++k) {
-    if (law_.quantiles[k] == inf && 1 - quantile_levels[k] > floor + 1e-9) return true;
+    if (law_.quantiles[k] == inf && 1 - quantile_levels[k] > floor + clear_gap) return true;
   }
   return false;
 }
@@ -138,7 +143,7 @@ bool PassageTracker::ends_exponentially(const Future& future, View masses) {
   }
   for (size_t k = 0; k < quantile_levels.size() && !is_empty; ++k) {
     const double goal = 1 - quantile_levels[k] - future.floor;
-    if (law_.quantiles[k] < inf || goal <= 1e-9) continue;
+    if (law_.quantiles[k] < inf || goal <= clear_gap) continue;
     const double time = now_.time + std::log(left / goal) / rate;
     law_.quantiles[k] = discrete_ ? std::ceil(time) : time;
   }
@@ -148,31 +153,31 @@ bool PassageTracker::ends_exponentially(const Future& future, View masses) {
 // Steps come in pairs. A pair stands if interpolation across it finds its midpoint, and the step doubles if one long
 // step agrees with the pair.
 void PassageTracker::march(const Future& future, Vector& masses, double until) {
-  const double coming_density = square(dot(masses, future.hit)) / (std::abs(dot(masses, future.delay)) + 1e-300);
+  const double coming_density = square(dot(masses, future.hit)) / (std::abs(dot(masses, future.delay)) + tiny);
   // The series' error may lie anywhere, even in the few masses from which the density is taken.
   const PassageSteps::Series series{
       discrete_ || grid_.dimension() == 1 ? 0 : future.rational_cost,
-      tolerance_ / 300 * std::min(dot(masses, future.hit), coming_density / (max_abs(future.chain.arrive) + 1e-300))};
+      tolerance_ / 300 * std::min(dot(masses, future.hit), coming_density / (max_abs(future.chain.arrive) + tiny))};
   PassageSteps steps(future.chain, grid_, tolerance_, series, effort_);
   const auto integrator = [&] { return now_.time < times_.back() ? integrator_ : TimeIntegrator::automatic; };
   const auto stepped = [&](Vector state, double h) { return steps.stepped(std::move(state), h, integrator()); };
-  const double span = (until < inf ? until : now_.time + 1e300) - now_.time;
+  const double span = (until < inf ? until : now_.time + 1 / tiny) - now_.time;
   double h = discrete_ ? now_.time / 64
-                       : std::min(std::max(2 / (std::abs(dot(masses, future.chain.outflow)) + 1e-300),
+                       : std::min(std::max(2 / (std::abs(dot(masses, future.chain.outflow)) + tiny),
                                            until < inf ? now_.time / 16 : 0),
                                   span / 2);
   if (until < inf) h = span / std::exp2(std::ceil(std::log2(span / h)));
   const double shortest = h / 256;
   now_.density = future.sample(now_.time, masses).density;
-  for (double done = 0; done < span * (1 - 1e-12) && (until < inf || wants_more(future.floor));) {
+  for (double done = 0; done < span * whole_span && (until < inf || wants_more(future.floor));) {
     Vector next = stepped(masses, h);
     const Sample middle = future.sample(now_.time + h, next);
     next = stepped(std::move(next), h);
-    const Sample end = future.sample(done + 2 * h >= span * (1 - 1e-12) ? until : now_.time + 2 * h, next);
+    const Sample end = future.sample(done + 2 * h >= span * whole_span ? until : now_.time + 2 * h, next);
     if (!std::isfinite(end.survival)) throw SolverError("the survival overflowed on this grid; give more `cells`");
     const Sample guess = between(now_, end, middle.time);
     const double peak =
-        std::max({law_.peak, end.density, std::min(0.01 * (1 - future.floor) / end.time, coming_density), 1e-290});
+        std::max({law_.peak, end.density, std::min(0.01 * (1 - future.floor) / end.time, coming_density), tiny});
     const double gap = std::abs(guess.survival - middle.survival);
     const double slope_gap = now_.survival - end.survival > smallest_drop ? gap / h : 0;
     const double miss = std::max(gap, std::max(std::abs(guess.density - middle.density), slope_gap) / peak);
@@ -181,8 +186,7 @@ void PassageTracker::march(const Future& future, Vector& masses, double until) {
       continue;
     }
     done += 2 * h;
-    const bool aligned =
-        until == inf || (std::fmod(std::round(done / h), 4) == 0 && done + 4 * h <= span * (1 + 1e-12));
+    const bool aligned = until == inf || (std::fmod(std::round(done / h), 4) == 0 && done + 4 * h <= span / whole_span);
     const bool doubles =
         aligned && miss < tolerance_ / 8 && done >= 4 * h &&
         (steps.is_exact(2 * h, integrator()) || distance_l1(stepped(masses, 2 * h), next) < tolerance_ / 8);
@@ -198,7 +202,7 @@ PassageLaw PassageTracker::finish(const JumpChain& chain, Vector masses) {
   const Future future(chain, grid_, masses, now_.survival, effort_);
   law_.hit_probability =
       future.floor < 0.5 ? 1 - future.floor : std::clamp(1 - now_.survival + dot(masses, future.hit), 0.0, 1.0);
-  law_.mean_time = future.floor > 1e-10 ? inf : or_inf(elapsed_ + dot(masses, future.delay));
+  law_.mean_time = future.floor > slight_loss ? inf : or_inf(elapsed_ + dot(masses, future.delay));
   law_.miss = future.floor;
   law_.arriving_mean = or_inf((elapsed_ - future.floor * now_.time + dot(masses, future.delay)) / law_.hit_probability);
   for (const double last = now_.time + longest_stepping; discrete_ && now_.time < last;) {
@@ -225,14 +229,19 @@ PassageLaw PassageTracker::close(View masses) {
   };
   const double late = power(before(2), now_);
   const double tail = now_.survival * now_.time / (late - 1);
+  // The survival must fall as a power that is steep and steady, and little may rest on it.
+  constexpr double steep = 1.3;
+  constexpr double steady = 0.9;
+  constexpr double longest_tail = 0.2;
+  constexpr double most_left = 0.05;
   law_.is_complete = has_drained(masses);
-  if (!law_.is_complete && late > 1.3 && late > 0.9 * power(before(4), before(2)) && tail < 0.2 * elapsed_ &&
-      now_.survival < 0.05 && lost < 1e-9) {
+  if (!law_.is_complete && late > steep && late > steady * power(before(4), before(2)) &&
+      tail < longest_tail * elapsed_ && now_.survival < most_left && lost < clear_gap) {
     law_.is_complete = true;
     elapsed_ += tail;
     law_.tail_error = tail / elapsed_ / 2;
   }
-  const bool all_arrive = law_.is_complete && lost < 1e-9;
+  const bool all_arrive = law_.is_complete && lost < clear_gap;
   law_.hit_probability = all_arrive ? 1 : std::clamp(1 - now_.survival, 0.0, 1.0);
   law_.mean_time = all_arrive ? elapsed_ : inf;
   return law_;

@@ -9,6 +9,10 @@
 namespace sgdcast {
 namespace {
 
+// Shares of the tolerance, for each step of CVODES.
+constexpr double relative_share = 1e-4;
+constexpr double absolute_share = 1e-6;
+
 // Gershgorin's bound on the eigenvalues.
 double spectral_radius(const JumpChain& chain) {
   double radius = 0;
@@ -109,8 +113,9 @@ void PassageSteps::cvode_step(Vector& masses, double h) {
       .bandwidth = grid_.dimension() == 1 && !grid_.axes[0].is_periodic() ? 1U : 0U,
       .jacobian_diagonal = [&](double /*time*/,
                                Span diagonal) { std::ranges::copy(chain_.outflow, diagonal.begin()); }};
-  const OdeOptions options{
-      .method = OdeMethod::cvode, .relative = 1e-4 * tolerance_, .absolute = 1e-6 * tolerance_ / masses.size()};
+  const OdeOptions options{.method = OdeMethod::cvode,
+                           .relative = relative_share * tolerance_,
+                           .absolute = absolute_share * tolerance_ / masses.size()};
   make_integrator(system, masses.size(), options)->advance(masses, 0, h, {});
 }
 

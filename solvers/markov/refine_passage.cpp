@@ -33,7 +33,7 @@ class FarField {
 
   PassageLaw corrected(PassageLaw law) const {
     if (loss_ == Loss::endless) law.mean_time = inf;
-    if (law.miss < tolerance_ * (loss_ == Loss::forgiven ? 1 : loss_ == Loss::doubted ? doubted_share : 0)) {
+    if (law.miss < tolerance_ && (loss_ == Loss::forgiven || loss_ == Loss::doubted)) {
       law.mean_time = law.arriving_mean;
       law.hit_probability = 1;
     }
@@ -42,9 +42,7 @@ class FarField {
 
   bool is_settled(const PassageLaw& narrow, const PassageLaw& wider, double change) {
     const bool fades = wider.miss <= narrow.miss / 2;
-    if (change > tolerance_ / 2 || wider.hit_probability > growing * narrow.hit_probability ||
-        (loss_ == Loss::doubted && fades && narrow.mean_time == inf))
-      return false;
+    if (change > tolerance_ / 2 || (loss_ == Loss::doubted && fades && narrow.mean_time == inf)) return false;
     if (loss_ == Loss::doubted) loss_ = fades ? Loss::forgiven : Loss::counted;
     return true;
   }
@@ -66,7 +64,6 @@ class FarField {
   }
 
  private:
-  static constexpr double doubted_share = 0.1;
   // Factors by which one widening raises the mean time.
   static constexpr double growing = 1.4;
   static constexpr double trapped = 100;

@@ -5,15 +5,16 @@ namespace sgdcast {
 std::unique_ptr<Resolvent> make_resolvent(const JumpChain& chain, const Grid& grid, double shift, Effort& effort,
                                           double uses) {
   constexpr double largest_factors = 6e7;  // Numbers: 480 MB.
+  constexpr double cheap = 5e8;            // Work for which no iteration is worth its risk.
   const auto cost = [&](double work, double entries) {
     return entries <= largest_factors ? work + 2 * uses * entries : inf;
   };
   Envelope envelope(chain, grid);
   const double banded = cost(envelope.work, envelope.offsets.back());
-  const double iterative = std::max(5e8, 100 * uses * (3 * chain.cost() + 150.0 * chain.size()));
+  const double iterative = std::max(cheap, 100 * uses * (3 * chain.cost() + 150.0 * chain.size()));
   // An iteration takes about as many passes as the grid is long, and the first cut leaves a dense front of `reach`
   // nodes.
-  const double to_beat = std::min(banded, std::max(5e8, iterative * std::min(1.0, grid.longest() / 100.0)));
+  const double to_beat = std::min(banded, std::max(cheap, iterative * std::min(1.0, grid.longest() / 100.0)));
   const bool may_pay =
       cost(std::pow(envelope.reach, 3) / 4, 3.0 * square(envelope.reach)) < to_beat || grid.dimension() == 2;
   // Dissection pays only where jumps are short beside the grid.

@@ -13,14 +13,11 @@ namespace {
 constexpr double largest_frames = 5e8;    // Numbers over all frames of one grid: 4 GB on disk.
 constexpr double rough_tolerance = 3e-3;  // Just fine enough to show the tails.
 constexpr int widenings = 9;
-constexpr double time_share = 1.0 / 8;     // Of the tolerance, for the time steps.
-constexpr double edge_share = 0.1;         // Of the tolerance, for what lies at an edge.
-constexpr double first_effort = 0.65;      // The share that a scheme may spend if another follows it.
-constexpr double beyond_low_order = 1e-5;  // An error on which a scheme of lower order would not improve.
-constexpr double poor = 0.1;               // Of two answers with larger errors, the more positive one is kept.
-constexpr double negative_weight = 10;     // Of negative mass against error, in ranking answers.
-constexpr double all_escaping = 0.99;      // The share of scouted paths beyond which there is no equilibrium.
-constexpr double cancelling = 1e-6;        // A variance below this share of the second moment has lost its digits.
+constexpr double time_share = 1.0 / 8;  // Of the tolerance, for the time steps.
+constexpr double edge_share = 0.1;      // Of the tolerance, for what lies at an edge.
+constexpr double first_effort = 0.65;   // The share that a scheme may spend if another follows it.
+constexpr double all_escaping = 0.99;   // The share of scouted paths beyond which there is no equilibrium.
+constexpr double cancelling = 1e-6;     // A variance below this share of the second moment has lost its digits.
 
 // Twice by a fifth, which serves Gaussian tails; then by growing factors, on a stretched axis.
 constexpr int even_widenings = 2;
@@ -145,12 +142,7 @@ class Question {
   std::optional<double> tail_;
 };
 
-bool is_better(const Solved<Answer>& next, const Solved<Answer>& best) {
-  const auto negative = [](const Solved<Answer>& each) { return each.answer.frames.negative_mass(); };
-  const auto flaw = [&](const Solved<Answer>& each) { return each.summary.error + negative_weight * negative(each); };
-  const bool is_smeared = next.summary.bounds_matter && !best.summary.bounds_matter;
-  return flaw(next) < flaw(best) || (best.summary.error > poor && !is_smeared && negative(next) < negative(best));
-}
+double flaw(const Solved<Answer>& solved) { return solved.summary.error + solved.answer.frames.negative_mass(); }
 
 DensitySolution solution_of(const Solved<Answer>& solved, std::optional<double> tail_exponent,
                             const DensityProblem& problem, const GridOptions& options) {
@@ -201,13 +193,13 @@ DensitySolution refine_density(const DensityPlan& plan, const DensityProblem& pr
     try {
       Solved<Answer> next = question.answer(scheme, effort);
       next.summary.error = std::min(next.summary.error, 2.0);  // No two densities are farther apart.
-      if (!best || is_better(next, *best)) best = std::move(next);
+      if (!best || flaw(next) < flaw(*best)) best = std::move(next);
     } catch (const SolverError&) {
       if (!best && is_last) throw;
     }
     left -= effort.spent();
     if (best && best->answer.frames.negative_mass() <= slight_negative_mass &&
-        (best->summary.error <= std::max(options.tolerance, beyond_low_order) || !options.cells.empty()))
+        (best->summary.error <= options.tolerance || !options.cells.empty()))
       break;
   }
   return solution_of(*best, question.tail_exponent(), problem, options);

@@ -2,6 +2,8 @@
 
 #include "ensemble/random.hpp"
 #include "formula/breakpoints.hpp"
+#include "formula/enclose.hpp"
+#include "formula/taylor.hpp"
 #include "support.hpp"
 
 namespace sgdcast::testing {
@@ -161,6 +163,38 @@ TEST_CASE("every jump and corner is found, however short the pulse") {
   const Vector around = formula_schedule(parsed("exp(-1e8 * (x - 6)^2)"))->breakpoints(0, 10);
   CHECK(relative_error(around, Vector{6 - 4e-4, 6 - 1e-4, 6 + 1e-4, 6 + 4e-4}) < 1e-13);
   CHECK_MENTIONS(refusal([] { formula_schedule(parsed("floor(x)"))->breakpoints(0, 1e9); }), "jumps or corners");
+}
+
+TEST_CASE("Taylor coefficients are the exact derivatives over their factorials") {
+  for (const char* text : {"exp(sin(x))/(2 + cos(x))", "tan(x)*sqrt(1 + x^2) - log(2 + x)",
+                           "erf(x)*tanh(2*x) + sigmoid(x^2)", "(2 + x)^x - abs(x - 1)"}) {
+    Formula f = parse_formula(text, scope_of({"x"}));
+    const Vector series = taylor_coefficients(Program({f}), Vector{0.3}, 6);
+    for (size_t k = 0; k < series.size(); ++k, f = f.derivative(0))
+      CHECK(series[k] * std::tgamma(k + 1.0) == near(evaluate(f, Vector{0.3})[0], 1e-10));
+  }
+}
+
+TEST_CASE("an enclosure holds every value and every change in time, and closes in on a point") {
+  Random random(0, 0);
+  for (const char* text :
+       {"x*exp(-x^2) - t*x", "sin(3*x)*cos(t)/(2 + x^2)", "if(x < t, x^3, -tanh(t))", "2^(-(x - t)^2)",
+        "max(abs(x), sqrt(1 + t^2))*(t > 0.2)", "erf(x) - sigmoid(x*t) + log(3 + x)"}) {
+    CAPTURE(std::string(text));
+    const Program program({parse_formula(text, scope_of({"x", "t"}))});
+    for (int trial = 0; trial < 200; ++trial) {
+      const double width = trial % 2 == 0 ? random.uniform() : 1e-7;
+      const Vector corner{3 * random.uniform() - 2, 3 * random.uniform() - 2};
+      const Extremes all =
+          enclose(program, variables_over({{corner[0], corner[0] + width}}, corner[1], corner[1] + width))[0];
+      const double x = corner[0] + width * random.uniform();
+      const auto value = [&] { return Evaluator(program).at(Vector{x, corner[1] + width * random.uniform()})[0]; };
+      const double first = value();
+      CHECK((all.low <= first + 1e-14 && first <= all.high + 1e-14));
+      CHECK(std::abs(value() - first) <= all.change + 1e-14);
+      CHECK(all.high - all.low < (trial % 2 == 0 ? inf : 1e-5));
+    }
+  }
 }
 
 }  // namespace

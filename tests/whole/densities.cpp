@@ -1,10 +1,7 @@
 // Densities, equilibria and passage times of learning models, against closed forms and the true update.
-#include "competitive/competitive.hpp"
-#include "formula/taylor.hpp"
 #include "grid/grid.hpp"
 #include "lms/equilibrium.hpp"
 #include "support.hpp"
-#include "update/averager.hpp"
 
 namespace sgdcast::testing {
 namespace {
@@ -195,27 +192,6 @@ TEST_CASE("guessed bounds stop where the diffusion vanishes: the gamma and beta 
   const Result beta = diffusing("1 - 3*x", "0.5*x*(1 - x)", "kind = 'equilibrium'", "start.at = 0.2");
   CHECK(values(beta, "fokker_planck", "covariance")[0] == near(2.0 / 63, 2e-3));
   CHECK(gamma.warnings.size() + beta.warnings.size() == 0);
-}
-
-TEST_CASE("competitive learning's closed-form moments are the averages of its update") {
-  const SampledUpdate update = competitive_update(1.1, 0.8);
-  const Vector points{0.3, -0.05, 0.1, 0.2};
-  const Matrix closed = Averager(update, update.moments).means(points);
-  const std::vector<Formula>& h = update.direction;
-  CHECK(relative_error(Averager(update, {h[0], h[1], h[0] * h[0], h[0] * h[1], h[1] * h[0], h[1] * h[1]}, 250000)
-                           .means(points)
-                           .values,
-                       closed.values) < 1e-4);
-}
-
-TEST_CASE("Taylor coefficients are the exact derivatives over their factorials") {
-  for (const char* text : {"exp(sin(x))/(2 + cos(x))", "tan(x)*sqrt(1 + x^2) - log(2 + x)",
-                           "erf(x)*tanh(2*x) + sigmoid(x^2)", "(2 + x)^x - abs(x - 1)"}) {
-    Formula f = parse_formula(text, scope_of({"x"}));
-    const Vector series = taylor_coefficients(Program({f}), Vector{0.3}, 6);
-    for (size_t k = 0; k < series.size(); ++k, f = f.derivative(0))
-      CHECK(series[k] * std::tgamma(k + 1.0) == near(evaluate(f, Vector{0.3})[0], 1e-10));
-  }
 }
 
 TEST_CASE("bad input to a grid names the way out") {

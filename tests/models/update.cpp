@@ -1,0 +1,37 @@
+// The moments and the draws of a sampled update.
+#include "competitive/competitive.hpp"
+#include "support.hpp"
+#include "update/jump_moments.hpp"
+
+namespace sgdcast::testing {
+namespace {
+
+TEST_CASE("competitive learning's closed-form moments are the averages of its update") {
+  const SampledUpdate update = competitive_update(1.1, 0.8);
+  const Vector points{0.3, -0.05, 0.1, 0.2};
+  const Matrix closed = Averager(update, update.moments).means(points);
+  const std::vector<Formula>& h = update.direction;
+  CHECK(relative_error(Averager(update, {h[0], h[1], h[0] * h[0], h[0] * h[1], h[1] * h[0], h[1] * h[1]}, 250000)
+                           .means(points)
+                           .values,
+                       closed.values) < 1e-4);
+}
+
+TEST_CASE("the chain's draws, its diffusion and its Taylor coefficients have the jump moments of LMS") {
+  const SampledUpdate update{
+      {parse_formula("(e - w*x)*x", scope_of({"w", "x", "e"}))}, {}, {Law::normal(0, 1), Law::normal(0, 2)}};
+  const Rule rule{.rate = constant_schedule(0.1)};
+  const auto chain = update_chain(update, rule);
+  const Vector w{0.7};
+  for (const auto& view : {chain->approximation(), chain->UpdateChain::approximation()}) {
+    Vector drift(1);
+    Vector diffusion(1);
+    view->coefficients(0, w, drift, diffusion);
+    CHECK(drift[0] == near(-0.07, 1e-6));
+    CHECK(diffusion[0] == near(0.005 * (4 + 3 * 0.49), 1e-6));
+  }
+  CHECK(relative_error(jump_moment_series(update, 0, 2).row(2), Vector{4, 0, 3}) < 1e-12);
+}
+
+}  // namespace
+}  // namespace sgdcast::testing

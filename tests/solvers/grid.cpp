@@ -1,0 +1,94 @@
+// Axes, interpolation between grids, and what is known of a model between its nodes.
+#include "grid/first_grid.hpp"
+#include "grid/start.hpp"
+#include "support.hpp"
+
+namespace sgdcast::testing {
+namespace {
+
+std::vector<Axis> each_kind_of_axis() {
+  std::vector<Axis> axes(4, {-2, 3, 200});
+  axes[1].stretch(0.5, 0.7);
+  axes[2].approach(0, -2.5, 0.5);
+  axes[3].approach(1, 4, 1);
+  return axes;
+}
+
+TEST_CASE("an axis' positions invert its nodes, and its slopes are the map's derivatives") {
+  for (const Axis& axis : each_kind_of_axis()) {
+    CHECK(axis.edge(0) == near(-2, 1e-12));
+    CHECK(axis.edge(1) == near(3, 1e-12));
+    Vector positions = axis.nodes();
+    CHECK(std::ranges::is_sorted(positions));
+    axis.to_positions(positions);
+    for (const size_t k : {size_t{1}, axis.cells / 3, axis.cells - 1}) {
+      const double x = axis.at(k);
+      const double h = 1e-4 * axis.width(x);
+      CHECK(positions[k] == near(k, 1e-9));
+      CHECK(axis.position(x) == near(k, 1e-9));
+      CHECK(axis.position(x + h) - axis.position(x - h) == near(2e-4, 1e-6));
+      CHECK(axis.map.slopes(x + h).first - axis.map.slopes(x - h).first ==
+            doctest::Approx(2 * h * axis.map.slopes(x).second).epsilon(1e-6).scale(h));
+    }
+  }
+}
+
+TEST_CASE("widening keeps the nodes, and leaves a final edge alone") {
+  for (const Axis& axis : each_kind_of_axis()) {
+    Axis wider = axis;
+    wider.is_final[1] = true;
+    for (size_t side = 0; side < 2; ++side) wider.widen(side, {0.3, 0.2});
+    CHECK(wider.edge(0) < axis.edge(0));
+    CHECK(relative_error(View(wider.nodes()).last(axis.cells), axis.nodes()) < 1e-11);
+  }
+}
+
+TEST_CASE("a density keeps its shape and its region masses from any axis to any other") {
+  const auto masses = [](const Grid& grid) { return gaussian_masses(grid, Vector{0.4}, Vector{0.09}, 8); };
+  const Condition above = [](View x, Span inside) {
+    std::ranges::transform(x, inside.begin(), [](double value) { return value > 0.7; });
+  };
+  for (const Axis& from : each_kind_of_axis()) {
+    CHECK(dot(region_weights({{from}}, above), masses({{from}})) == near(std::erfc(std::sqrt(0.5)) / 2, 1e-3));
+    for (const Axis& to : {each_kind_of_axis()[1], Axis{-4, 9, 333}})
+      CHECK(distance_l1(resample({{from}}, masses({{from}}), {{to}}), masses({{to}})) < 1e-6);
+  }
+}
+
+// drift = sin(x) + t, and diffusion = 2 + x.
+struct Sampled final : DriftDiffusion {
+  size_t dimension() const override { return 1; }
+  bool depends_on_time() const override { return true; }
+  void coefficients(double time, View points, Span drift, Span diffusion) const override {
+    std::ranges::transform(points, drift.begin(), [&](double x) { return std::sin(x) + time; });
+    std::ranges::transform(points, diffusion.begin(), [](double x) { return 2 + x; });
+  }
+};
+
+TEST_CASE("a model with no bounds of its own is sampled, and says so") {
+  const Enclosure found = Sampled().enclose({{0, 3}}, 1, 3);
+  CHECK(found.is_sampled);
+  CHECK(found.drift[0].low == 1);
+  CHECK(found.drift[0].high == near(4, 0.01));
+  CHECK(found.drift[0].change == near(2, 1e-12));
+  CHECK(Vector{found.diffusion[0].low, found.diffusion[0].high, found.diffusion[0].change} == Vector{2, 5, 0});
+}
+
+TEST_CASE("a bad problem names the option at fault") {
+  const auto fault = [](const DensityProblem& problem, const GridOptions& options) -> std::optional<Option> {
+    try {
+      check_grid_problem(1, problem, options);
+    } catch (const OptionError& error) {
+      return error.option();
+    }
+    return std::nullopt;
+  };
+  CHECK(fault({{0}, {}, {1}}, {}) == std::nullopt);
+  CHECK(fault({{0}, {}, {2, 1}}, {}) == Option::times);
+  CHECK(fault({{5}, {}, {1}}, {.bounds = {{0, 1}}}) == Option::start);
+  CHECK(fault({{0}}, {.bounds = {{1, 0}}}) == Option::bounds);
+  CHECK(fault({{0}}, {.cells = {3}}) == Option::cells);
+}
+
+}  // namespace
+}  // namespace sgdcast::testing
