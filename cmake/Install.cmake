@@ -19,7 +19,7 @@ if(SGDCAST_COMMAND)
 endif()
 
 install(TARGETS sgdcast EXPORT sgdcast INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(DIRECTORY solvers/include/ drivers/include/ TYPE INCLUDE)
+install(DIRECTORY solvers/include/ models/include/ drivers/include/ TYPE INCLUDE)
 
 # The library links its dependencies privately and its headers name none, so the targets are all that is needed.
 set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/sgdcast)

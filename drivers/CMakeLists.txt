@@ -8,7 +8,8 @@ add_library(sgdcast SHARED)
 add_library(sgdcast::sgdcast ALIAS sgdcast)
 target_link_libraries(sgdcast PRIVATE sgdcast_solvers sgdcast_models sgdcast_drivers)
 target_include_directories(sgdcast INTERFACE
-  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/solvers/include> $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/drivers/include>)
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/solvers/include> $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/models/include>
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/drivers/include>)
 # Until 1.0 a minor release may change the binary interface.
 set_target_properties(sgdcast PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 target_compile_features(sgdcast INTERFACE cxx_std_20)

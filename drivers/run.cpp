@@ -4,8 +4,8 @@
 
 #include <chrono>
 
-#include "output/facts.hpp"
 #include "questions/method.hpp"
+#include "sgdcast/learning.hpp"
 #include "toolkit/keys.hpp"
 
 namespace sgdcast {
@@ -35,8 +35,8 @@ Result run_setup(const Setup& setup, const ProblemSource& source, const RunOptio
   Result result{.warnings = setup.warnings, .attributes = setup.attributes};
   result.attributes.insert({{"software_version", std::string(version())},
                             {"problem", setup.resolved},
-                            {"model", setup.model_kind},
-                            {"question", setup.question.kind}});
+                            {"model", setup.model_name},
+                            {"question", std::string(setup.question.kind->name)}});
   for (const Method* method : setup.question.methods) {
     const Observer observer = [&](double fraction) {
       result.interrupted = result.interrupted || (options.progress && !options.progress(method->name, fraction));
@@ -60,13 +60,21 @@ Result run_setup(const Setup& setup, const ProblemSource& source, const RunOptio
       group.set_scalar("chosen_rate", "learning rate chosen automatically", setup.rule.rate->at(1));
     result.groups.push_back(std::move(group));
   }
-  std::ranges::copy(disagreements(result), std::back_inserter(result.warnings));
+  std::ranges::copy(disagreements(setup, result), std::back_inserter(result.warnings));
   return result;
 }
 
 Result run(const Problem& problem, const RunOptions& options) {
   return run_setup(read_setup(problem.source()), problem.source(), options);
 }
+
+Result run(const Problem& problem, const std::shared_ptr<const LearningModel>& model, const RunOptions& options) {
+  if (!model) throw InputError("the model is null");
+  return run_setup(read_setup(problem.source(), {.model_name = "own", .model = own_views(model)}), problem.source(),
+                   options);
+}
+
+std::string Problem::resolved() const { return read_setup(*source_).resolved; }
 
 std::string_view version() { return SGDCAST_VERSION; }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "problem/setup.hpp"
+#include "questions/read.hpp"
 #include "sgdcast/sgdcast.hpp"
 
 namespace sgdcast {

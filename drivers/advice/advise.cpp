@@ -26,7 +26,12 @@ AdviceRequest completed(AdviceRequest request) {
   return request;
 }
 
-Setup read_raw_data(const AdviceRequest& request) {
+struct Loaded {
+  std::shared_ptr<const LeastSquares> model;
+  Setup setup;
+};
+
+Loaded read_raw_data(const AdviceRequest& request) {
   const Names allowed{"model.features", "model.separator", "model.decimal", "model.header"};
   Problem given = Problem::from_text("");
   for (const auto& [key, value] : request.data_keys) {
@@ -34,36 +39,39 @@ Setup read_raw_data(const AdviceRequest& request) {
       throw InputError(fmt::format("advise can set {}, but not {}", listed(allowed), printable(key)));
     given.set(key, value);
   }
-  ProblemSource source{given.source().root, "advise", std::filesystem::current_path()};
-  source.root.put("model.kind", Node::of("least_squares"));
-  source.root.put("model.data", Node::of(request.data.string()));
-  if (!request.target.empty()) source.root.put("model.target", Node::of(request.target));
-  source.root.put("question.kind", Node::of("stability"));
+  Node keys = given.source().root;
+  keys.put("model.data", Node::of(request.data.string()));
+  if (!request.target.empty()) keys.put("model.target", Node::of(request.target));
+  Node resolved;
+  resolved.put("model.kind", Node::of("least_squares"));
   try {
-    return read_setup(source);
+    Loaded raw{.setup = {.model_name = "least_squares"}};
+    raw.model = read_least_squares(Section(keys, resolved, "model"), std::filesystem::current_path(), raw.setup);
+    raw.setup.resolved = write_toml(resolved);
+    return raw;
   } catch (const InputError& error) {
     // The user wrote no problem file, so its keys would only puzzle.
-    const std::string prefix = fmt::format("{}: {}: ", source.name, error.key());
-    const std::string_view message = error.what();
-    const std::string reason(message.substr(message.starts_with(prefix) ? prefix.size() : 0));
+    const std::string reason = error.what();
     throw InputError(reason + (reason.find("model.") == std::string::npos ? "" : " (with --set KEY=VALUE)"));
   }
 }
 
 // As `standardize = true` would have read it.
-Setup standardized(Setup setup) {
-  Dataset data = setup.model_as<LeastSquares>()->data();
+Loaded standardized(Loaded loaded) {
+  Setup& setup = loaded.setup;
+  Dataset data = loaded.model->data();
   data.feature_names.pop_back();  // The intercept.
   Matrix features(data.inputs.rows, data.feature_names.size());
   for (size_t i = 0; i < features.rows; ++i)
     std::copy_n(data.inputs.row(i).begin(), features.columns, features.row(i).begin());
   standardise(features);
   data.inputs = std::move(features);
-  setup.model = std::make_shared<LeastSquares>(std::move(data), true);
+  loaded.model = std::make_shared<LeastSquares>(std::move(data), true);
+  setup.model = views_of(loaded.model);
   Node resolved = parse_toml(setup.resolved, "advise");
   resolved.put("model.standardize", Node::of_flag(true));
   setup.resolved = write_toml(resolved);
-  return setup;
+  return loaded;
 }
 
 // Asks about data that is already loaded. The rest of the problem is read from text, just as `run` would read it.
@@ -72,17 +80,8 @@ Result ask(const Study& study, const Setup& loaded, const std::string& toml) {
   source.root.put("rule.batch_size", Node::of(study.request.batch_size));
   source.root.put("question.until", Node::of(study.request.steps));
   source.root.put("simulation.runs", Node::of(static_cast<double>(study.effort.runs)));
-  Node resolved;
-  resolved.put("model", *parse_toml(loaded.resolved, "advise").find("model"));
-  for (const char* table : {"rule", "start"}) resolved.put(table, Node());
-  const Section root(source.root, resolved);
-  Setup setup{.model_kind = loaded.model_kind, .model = loaded.model, .attributes = loaded.attributes};
-  read_question(root.table("question"), setup);
-  read_start(root.table("start"), setup);
-  read_learning_rule(root.table("rule"), setup);
-  read_settings(root, setup);
-  read_methods(root.table("question"), setup);
-  setup.resolved = write_toml(resolved);
+  Setup setup = read_setup(source, loaded);
+  setup.warnings.clear();
   Result result = run_setup(setup, source, study.options);
   const bool cut_short = result.interrupted || result.groups.size() < setup.question.methods.size();
   if (cut_short) throw Interrupted();
@@ -143,18 +142,17 @@ Group timed(Part part) {
 }
 
 Result study_data(Study study) {
-  const auto model_of = [](const Setup& setup) { return std::static_pointer_cast<const LeastSquares>(setup.model); };
   poll(study.observer("reading"), 0);
-  const Setup raw = read_raw_data(study.request);
-  if (advice::starting_loss(*model_of(raw)) < 1e-200)
+  const Loaded raw = read_raw_data(study.request);
+  if (advice::starting_loss(*raw.model) < 1e-200)
     throw InputError(
         "the target is zero in every row, so there is nothing to learn; name another column as the target");
   poll(study.observer("reading"), 0.5);
-  const Setup scaled = standardized(raw);
-  const Setup& loaded = study.request.raw ? raw : scaled;
-  study.effort = advice::choose_effort(*model_of(loaded), study.request.steps, study.request.batch_size);
-  study.raw = model_of(raw);
-  study.standardized = model_of(scaled);
+  const Loaded scaled = standardized(raw);
+  const Setup& loaded = (study.request.raw ? raw : scaled).setup;
+  study.raw = raw.model;
+  study.standardized = scaled.model;
+  study.effort = advice::choose_effort(*study.model(), study.request.steps, study.request.batch_size);
 
   const Group limits = timed([&] { return advice::limits(study); });
   const double max_rate = value_of(limits, "max_rate");

@@ -42,8 +42,8 @@ Effort choose_effort(const LeastSquares& model, double steps, double batch) {
                       .prediction = affordable(model, steps, 2 * cheap_work),
                       .runs = static_cast<size_t>(std::clamp<double>(cheap_work / 5 / run_work, fewest_runs, 1000))};
   const std::string obstacle =
-      work_obstacle(curve_work(model, effort.tuning, curves_in_tuning * steps) + 6.0 * effort.runs * run_work,
-                    "ask for fewer steps or a smaller batch");
+      work_obstacle({curve_work(model, effort.tuning, curves_in_tuning * steps) + 6.0 * effort.runs * run_work,
+                     "ask for fewer steps or a smaller batch"});
   if (!obstacle.empty()) throw InputError("no advice for this budget: " + obstacle);
   return effort;
 }

@@ -28,10 +28,6 @@ std::string headline_series(const Group& group);
 /// One value of a variable, with its standard error if it has one.
 Fact fact_at(const Group& group, const std::string& variable, size_t index);
 
-/// The warning methods_disagree, for each method whose headline results are over 10% from the first method's, beyond
-/// their own errors.
-std::vector<Warning> disagreements(const Result& result);
-
 /// Five significant digits, and "+- error".
 std::string format_number(double value);
 std::string format_fact(const Fact& fact);

@@ -40,8 +40,8 @@ bool numbers_rows(const Column& column) {
 
 class Selection {
  public:
-  Selection(const Section& model, Setup& setup, DataTable table)
-      : model_(model), setup_(setup), table_(std::move(table)) {
+  Selection(const Section& model, Setup& setup, DataTable table, bool takes_classes)
+      : model_(model), setup_(setup), takes_classes_(takes_classes), table_(std::move(table)) {
     choose_targets();
     choose_features();
   }
@@ -108,7 +108,7 @@ class Selection {
       const Column& column = table_.columns[j];
       if (is_empty(column))
         model_.fail("target", fmt::format("the target column {} is empty; {}", printable(column.name), other_target()));
-      if (column.is_text && (targets_.size() > 1 || setup_.model_kind != "network")) {
+      if (column.is_text && (targets_.size() > 1 || !takes_classes_)) {
         model_.fail("target", fmt::format("the target column {} holds text such as \"{}\"; {}", printable(column.name),
                                           printable(column.labels[0]), other_target()));
       }
@@ -195,6 +195,7 @@ class Selection {
 
   const Section& model_;
   Setup& setup_;
+  bool takes_classes_;
   DataTable table_;
   std::vector<size_t> targets_;
   std::vector<size_t> features_;
@@ -221,8 +222,8 @@ void standardise(Matrix& x) {
 
 Names data_keys() { return {"data", "target", "features", "standardize", "separator", "decimal", "header", "columns"}; }
 
-LoadedData read_data(const Section& model, const std::filesystem::path& folder, Setup& setup) {
-  LoadedData data = Selection(model, setup, read_table(model, "data", folder, setup)).finish(folder);
+LoadedData read_data(const Section& model, const std::filesystem::path& folder, Setup& setup, bool takes_classes) {
+  LoadedData data = Selection(model, setup, read_table(model, "data", folder, setup), takes_classes).finish(folder);
   if (model.flag("standardize", false)) standardise(data.rows.inputs);
   return data;
 }

@@ -20,6 +20,7 @@ void standardise(Matrix& x);
 Names data_keys();
 
 /// Reads `data`, picks targets and features, drops what cannot be used with a warning, and standardises.
-LoadedData read_data(const Section& model, const std::filesystem::path& folder, Setup& setup);
+LoadedData read_data(const Section& model, const std::filesystem::path& folder, Setup& setup,
+                     bool takes_classes = false);
 
 }  // namespace sgdcast

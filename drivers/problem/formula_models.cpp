@@ -40,7 +40,7 @@ Names read_state(const Section& model, Scope& scope) {
   return names;
 }
 
-void read_custom(const Section& model, const std::filesystem::path& /*folder*/, Setup& setup) {
+Reader read_custom(const Section& model, const std::filesystem::path& /*folder*/, Setup& setup) {
   Scope scope;
   const Names names = read_state(model, scope);
   SampledUpdate update;
@@ -54,16 +54,37 @@ void read_custom(const Section& model, const std::filesystem::path& /*folder*/, 
   if (source == "update") update.direction = model.formulas("update", scope, names.size());
   for (size_t i = 0; source == "loss" && i < names.size(); ++i)
     update.direction.push_back(-model.formula("loss", scope).derivative(i));
-  setup.model = std::make_shared<FormulaModel>(std::move(update), names);
+  setup.model = views_of(std::move(update), names);
+  return read_start;
 }
 
-void read_competitive(const Section& model, const std::filesystem::path& /*folder*/, Setup& setup) {
+Reader read_competitive(const Section& model, const std::filesystem::path& /*folder*/, Setup& setup) {
   const Range size{1e-50, 1e50};
   const double width = model.number("width", size);
-  setup.model = std::make_shared<FormulaModel>(competitive_update(width, model.number("height", size)));
+  setup.model = views_of(competitive_update(width, model.number("height", size)));
+  return read_start;
 }
 
-void read_diffusion(const Section& model, const std::filesystem::path& /*folder*/, Setup& setup) {
+// Grids check every node; this catches a wrong matrix for the other methods too, and before any work.
+void read_diffusion_start(const Section& start, Setup& setup) {
+  read_start(start, setup);
+  if (setup.question.times.empty()) return;
+  const Linearisation local =
+      setup.model.diffusion.make(setup.context())->linearise(setup.question.end() * 1e-9, setup.start.at);
+  if (!all_finite(local.drift))
+    throw InputError("model.drift", "the drift is not finite at the start; correct it, or move start.at");
+  const char* fault = !all_finite(local.noise.values)          ? "finite"
+                      : !is_symmetric(local.noise)             ? "symmetric"
+                      : !is_positive_semidefinite(local.noise) ? "positive semidefinite"
+                                                               : nullptr;
+  if (fault != nullptr)
+    throw InputError(
+        "model.diffusion",
+        fmt::format("the diffusion is not {} at the start; it is half the covariance that the noise adds per unit time",
+                    fault));
+}
+
+Reader read_diffusion(const Section& model, const std::filesystem::path& /*folder*/, Setup& setup) {
   Scope scope;
   const Names names = read_state(model, scope);
   const size_t d = names.size();
@@ -82,41 +103,16 @@ void read_diffusion(const Section& model, const std::filesystem::path& /*folder*
   } else {
     model.fail("diffusion", fmt::format("it must be {0} rows of {0} formulas", d));
   }
-  setup.model = std::make_shared<FormulaDiffusion>(names, drift, diffusion);
-  setup.counts_updates = false;
-}
-
-// Grids check every node; this catches a wrong matrix for the other methods too, and before any work.
-void read_diffusion_start(const Section& start, Setup& setup) {
-  read_start(start, setup);
-  if (setup.question.times.empty()) return;
-  const Linearisation local =
-      setup.model_as<FormulaDiffusion>()->linearise(setup.question.end() * 1e-9, setup.start.at);
-  if (!all_finite(local.drift))
-    throw InputError("model.drift", "the drift is not finite at the start; correct it, or move start.at");
-  const char* fault = !all_finite(local.noise.values)          ? "finite"
-                      : !is_symmetric(local.noise)             ? "symmetric"
-                      : !is_positive_semidefinite(local.noise) ? "positive semidefinite"
-                                                               : nullptr;
-  if (fault != nullptr)
-    throw InputError(
-        "model.diffusion",
-        fmt::format("the diffusion is not {} at the start; it is half the covariance that the noise adds per unit time",
-                    fault));
+  setup.model = views_of(std::make_shared<const FormulaDiffusion>(names, drift, diffusion));
+  return read_diffusion_start;
 }
 
 }  // namespace
 
-ModelReader custom_reader() {
-  return {"custom", {"state", "loss", "update", "random", "constants"}, read_custom, read_start, read_learning_rule};
-}
+ModelReader custom_reader() { return {"custom", {"state", "loss", "update", "random", "constants"}, read_custom}; }
 
-ModelReader competitive_reader() {
-  return {"competitive", {"width", "height"}, read_competitive, read_start, read_learning_rule};
-}
+ModelReader competitive_reader() { return {"competitive", {"width", "height"}, read_competitive}; }
 
-ModelReader diffusion_reader() {
-  return {"diffusion", {"state", "drift", "diffusion", "constants"}, read_diffusion, read_diffusion_start, nullptr};
-}
+ModelReader diffusion_reader() { return {"diffusion", {"state", "drift", "diffusion", "constants"}, read_diffusion}; }
 
 }  // namespace sgdcast

@@ -21,7 +21,7 @@ Law read_noise(const Section& model) {
   return noise;
 }
 
-void read_lms(const Section& model, const std::filesystem::path& /*folder*/, Setup& setup) {
+Reader read_lms(const Section& model, const std::filesystem::path& /*folder*/, Setup& setup) {
   const std::string source = model.one_of({"eigenvalues", "covariance", "input"});
   if (source.empty()) model.fail("", "an lms model needs one of eigenvalues, covariance or input");
   const Law noise = read_noise(model);
@@ -44,10 +44,14 @@ void read_lms(const Section& model, const std::filesystem::path& /*folder*/, Set
     model.fail(source, "the inputs are zero, so there is nothing to learn from");
   if (model.has("noise") && lms->dimension() > 1)
     model.fail("noise", "a noise law serves one dimension only; use noise_variance");
-  setup.model = lms;
+  setup.model = views_of(lms);
+  return read_start;
 }
 
-void read_least_squares(const Section& model, const std::filesystem::path& folder, Setup& setup) {
+}  // namespace
+
+std::shared_ptr<const LeastSquares> read_least_squares(const Section& model, const std::filesystem::path& folder,
+                                                       Setup& setup) {
   Dataset data = read_data(model, folder, setup).rows;
   if (data.targets.columns != 1)
     model.fail("target", "least_squares takes one target; for several, use a network with no hidden layer");
@@ -55,25 +59,23 @@ void read_least_squares(const Section& model, const std::filesystem::path& folde
     model.fail("data", fmt::format("it has {} features, and least_squares takes {}; choose some with model.features",
                                    data.inputs.columns, max_features));
   }
-  const auto least_squares = std::make_shared<LeastSquares>(std::move(data), model.flag("intercept", true));
+  auto least_squares = std::make_shared<const LeastSquares>(std::move(data), model.flag("intercept", true));
   setup.attributes["components"] = write_toml_value(Node::list(least_squares->data().feature_names));
-  setup.model = least_squares;
+  setup.model = views_of(least_squares);
+  return least_squares;
 }
 
-}  // namespace
-
 ModelReader lms_reader() {
-  return {"lms",
-          {"eigenvalues", "dimension", "covariance", "input", "noise_variance", "noise"},
-          read_lms,
-          read_start,
-          read_learning_rule};
+  return {"lms", {"eigenvalues", "dimension", "covariance", "input", "noise_variance", "noise"}, read_lms};
 }
 
 ModelReader least_squares_reader() {
   Names keys = data_keys();
   keys.emplace_back("intercept");
-  return {"least_squares", keys, read_least_squares, read_start, read_learning_rule};
+  return {"least_squares", keys, [](const Section& model, const std::filesystem::path& folder, Setup& setup) -> Reader {
+            read_least_squares(model, folder, setup);
+            return read_start;
+          }};
 }
 
 }  // namespace sgdcast

@@ -135,7 +135,7 @@ bool fit_targets(const Section& model, const Architecture& architecture, LoadedD
          (binary && sum(targets.values) == targets.rows);
 }
 
-void read_slice(const Section& slice, const Architecture& architecture, const Samples& samples, Setup& setup) {
+Views read_slice(const Section& slice, const Architecture& architecture, const Samples& samples) {
   slice.allow({"origin", "directions"});
   const size_t weights = architecture.weights();
   if (weights > max_slice_weights)
@@ -144,15 +144,15 @@ void read_slice(const Section& slice, const Architecture& architecture, const Sa
   const Matrix directions = slice.matrix("directions", 0, weights);
   if (directions.rows > max_formula_dimension)
     slice.fail("directions", fmt::format("there may be {} of them", max_formula_dimension));
-  setup.model = std::make_shared<FormulaModel>(slice_update(architecture, samples, origin, directions));
+  return views_of(slice_update(architecture, samples, origin, directions));
 }
 
-void read_network(const Section& model, const std::filesystem::path& folder, Setup& setup) {
+Reader read_network(const Section& model, const std::filesystem::path& folder, Setup& setup) {
   const Architecture architecture = read_architecture(model);
   const std::string source = model.one_of({"data", "rows"});
   if (source.empty()) model.fail("", "a network needs data = \"file.csv\" or rows = [[inputs..., targets...], ...]");
   model.one_of({"test_fraction", "test_data", "slice"});
-  LoadedData data = source == "rows" ? read_rows(model, architecture) : read_data(model, folder, setup);
+  LoadedData data = source == "rows" ? read_rows(model, architecture) : read_data(model, folder, setup, true);
   const Matrix& inputs = data.rows.inputs;
   if (inputs.columns != architecture.inputs()) {
     model.fail("layers", fmt::format("the first layer has {} inputs, but the data has {} features, once text and "
@@ -174,11 +174,15 @@ void read_network(const Section& model, const std::filesystem::path& folder, Set
                    part(data.rows.targets, first, rows, 0, architecture.outputs())};
   };
   const size_t training_rows = inputs.rows - test_rows;
-  if (model.has("slice")) return read_slice(model.table("slice"), architecture, samples(0, training_rows), setup);
+  if (model.has("slice")) {
+    setup.model = read_slice(model.table("slice"), architecture, samples(0, training_rows));
+    return read_start;
+  }
   const auto network =
       std::make_shared<Network>(architecture, samples(0, training_rows), samples(training_rows, test_rows), classifies);
   setup.start = network->default_start();
-  setup.model = network;
+  setup.model = views_of(network);
+  return read_start;
 }
 
 }  // namespace
@@ -186,7 +190,7 @@ void read_network(const Section& model, const std::filesystem::path& folder, Set
 ModelReader network_reader() {
   Names keys = data_keys();
   keys.insert(keys.begin(), {"layers", "hidden", "output", "loss", "rows", "test_fraction", "test_data", "slice"});
-  return {"network", keys, read_network, read_start, read_learning_rule};
+  return {"network", keys, read_network};
 }
 
 }  // namespace sgdcast

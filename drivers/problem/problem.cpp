@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "core/names.hpp"
-#include "problem/setup.hpp"
+#include "problem/node.hpp"
 #include "sgdcast/sgdcast.hpp"
 #include "table/text_file.hpp"
 
@@ -87,7 +87,5 @@ void Problem::set_table(std::string_view key, std::size_t columns, std::vector<d
   changed->root.put(key, {.kind = Node::Kind::matrix, .matrix = std::move(matrix)});
   source_ = std::move(changed);
 }
-
-std::string Problem::resolved() const { return read_setup(*source_).resolved; }
 
 }  // namespace sgdcast

@@ -3,16 +3,19 @@
 #include "problem/section.hpp"
 #include "problem/setup.hpp"
 
-// The steps of read_setup. Each fills its part of the Setup.
+// From keys to a Setup. Each reader fills its part, and chooses no method.
 namespace sgdcast {
+
+class LeastSquares;
+
+using Reader = std::function<void(const Section& table, Setup& setup)>;
 
 /// One kind of model.
 struct ModelReader {
   std::string kind;
   Names keys;
-  void (*read_model)(const Section& model, const std::filesystem::path& folder, Setup& setup);
-  void (*read_start)(const Section& start, Setup& setup);
-  void (*read_rule)(const Section& rule, Setup& setup);
+  /// Sets the model's views, and returns the reader of its [start].
+  Reader (*read)(const Section& model, const std::filesystem::path& folder, Setup& setup);
 };
 
 ModelReader lms_reader();
@@ -23,15 +26,42 @@ ModelReader custom_reader();
 ModelReader diffusion_reader();
 ModelReader committee_reader();
 
+/// By the reader of its kind.
+Reader read_model(const Section& model, const std::filesystem::path& folder, Setup& setup);
+std::shared_ptr<const LeastSquares> read_least_squares(const Section& model, const std::filesystem::path& folder,
+                                                       Setup& setup);
+
 /// A point or a Gaussian. `setup.start` stands if the model has filled it and no start is given.
 void read_start(const Section& start, Setup& setup);
-void read_learning_rule(const Section& section, Setup& setup);
+
+/// Reads the keys that the model heeds.
+void read_rule(const Section& rule, Setup& setup);
+Names rule_keys();
 
 /// A number, a formula in t, a table of times and values, or a named shape.
 SchedulePtr read_schedule(const Section& rule, std::string_view key, const Setup& setup, Range range);
+/// Refuses a schedule that leaves the range.
+void check_schedule(const Section& rule, std::string_view key, const Schedule& schedule, const Setup& setup,
+                    Range range);
 
-void read_question(const Section& question, Setup& setup);
-void read_settings(const Section& root, Setup& setup);
-void read_methods(const Section& question, Setup& setup);
+// The keys of [question]. `until` is cut into so many intervals.
+void read_times(const Section& question, Setup& setup, size_t intervals = 100);
+void read_regions(const Section& question, Setup& setup);
+void read_target(const Section& question, Setup& setup);
+void read_controls(const Section& question, Setup& setup);
+
+// The settings of the methods. Each takes the problem's root.
+using SettingsReader = void (*)(const Section& root, Setup& setup);
+void read_grid(const Section& root, Setup& setup);
+void read_fokker_planck(const Section& root, Setup& setup);
+void read_time_integrator(const Section& root, Setup& setup);
+void read_kramers_moyal(const Section& root, Setup& setup);
+void read_perturbation(const Section& root, Setup& setup);
+void read_small_noise(const Section& root, Setup& setup);
+void read_ode(const Section& root, Setup& setup);
+void read_flow(const Section& root, Setup& setup);
+void read_seed(const Section& root, Setup& setup);
+void read_runs(const Section& root, Setup& setup);
+void read_max_steps(const Section& root, Setup& setup);
 
 }  // namespace sgdcast

@@ -1,54 +1,17 @@
+// The table of the keys of [rule].
 #include <fmt/format.h>
 
 #include "core/names.hpp"
-#include "descent/drift.hpp"
-#include "descent/safe_rate.hpp"
 #include "formula/breakpoints.hpp"
 #include "problem/readers.hpp"
-#include "rule/shapes.hpp"
+#include "rule/drift.hpp"
 
 namespace sgdcast {
 namespace {
 
 using Kind = Node::Kind;
 const Range update_number = Range::count(0, 1e12);
-
-SchedulePtr read_schedule_table(const Section& table, const Setup& setup, Range range) {
-  if (!table.has("shape")) {
-    table.allow({"times", "values", "shape"});
-    Vector times = table.numbers("times", not_negative);
-    if (std::ranges::adjacent_find(times, std::greater_equal()) != times.end())
-      table.fail("times", "they must increase");
-    Vector values = table.numbers("values", range, times.size());
-    return piecewise_linear(std::move(times), std::move(values));
-  }
-  table.allow({"shape", "peak", "decay_fraction"});
-  const auto shape = static_cast<Shape>(table.choice("shape", {"linear", "cosine", "wsd"}));
-  if (setup.question.end() == 0)
-    table.fail("shape", "a shape falls to zero at the last time, and this question has none; give a number");
-  const double peak = table.number("peak", range);
-  return shaped_schedule(shape, peak, setup.question.end(),
-                         shape == Shape::wsd ? table.number("decay_fraction", Range::positive(1), 0.2) : 1);
-}
-
-// Catches most impossible values before any work is done; the rest are caught where they are used.
-void spot_check(const Section& rule, std::string_view key, const Schedule& schedule, const Setup& setup, Range range) {
-  const double end = setup.counts_updates ? std::max(1.0, setup.question.end()) : setup.question.end();
-  Vector times;
-  for (int k = 0; k <= 2000; ++k) {
-    times.push_back(!setup.counts_updates ? end * k / 2000
-                    : k < 1000            ? std::min(end, k + 1.0)
-                                          : std::max(1.0, std::round(end * (k - 1000) / 1000)));
-  }
-  Vector values(times.size());
-  schedule.fill(times, values);
-  for (size_t k = 0; k < times.size(); ++k) {
-    if (range.holds(values[k])) continue;
-    rule.fail(key, schedule.is_constant() ? fmt::format("it must be {}, not {}", range.description(), values[k])
-                                          : fmt::format("it gives {:.6g} at t = {:.10g}, but must be {}", values[k],
-                                                        times[k], range.description()));
-  }
-}
+constexpr Range continuous_rate{0, 1e12};
 
 // A word where a formula may stand too: a near miss of one of the words is more likely than a formula.
 void check_word(const Section& rule, std::string_view key, const Names& words) {
@@ -60,20 +23,8 @@ void check_word(const Section& rule, std::string_view key, const Names& words) {
   }
 }
 
-void read_anneal(const Section& anneal, const LearningModel& model, Rule& rule) {
-  anneal.allow({"after", "offset", "switch_back", "warm_up", "threshold"});
-  Anneal& out = rule.anneal.emplace();
-  out.by_drift = anneal.is("after", "drift");
-  out.offset = anneal.number("offset", {0, 1e12}, 0);
-  if (!out.by_drift) {
-    out.after = anneal.number("after", update_number, 0);
-    return;
-  }
-  anneal.take("after");
-  out.warm_up = anneal.number("warm_up", update_number, std::max(200.0, 3.0 * model.rows()));
-  out.switch_back = anneal.flag("switch_back", false);
-  if (out.switch_back)
-    out.threshold = anneal.number("threshold", Range::positive(), default_drift_threshold(model.dimension()));
+void read_kind(const Section& section, Setup& setup) {
+  setup.rule.conjugate_gradient = section.choice("kind", {"sgd", "conjugate_gradient"}, 0) == 1;
 }
 
 void read_momentum(const Section& section, Setup& setup) {
@@ -88,68 +39,208 @@ void read_momentum(const Section& section, Setup& setup) {
   } else {
     section.record("momentum", Node::of(0));
   }
-  // A switch that is off changes nothing, so it may stand under any rule.
-  if (rule.has_momentum() || section.has("momentum_ramp"))
-    rule.ramp = section.flag("momentum_ramp", false) && rule.has_momentum();
-  if (!section.has("momentum") && section.has("momentum_ramp") && section.flag("momentum_ramp", false))
-    section.fail("momentum_ramp", "there is no momentum to ramp; set rule.momentum");
-  const bool adaptive = rule.momentum_kind == Momentum::adaptive;
-  if (adaptive || section.has("momentum_cap")) rule.cap = section.flag("momentum_cap", false);
-  if (rule.cap && !adaptive) section.fail("momentum_cap", R"(only momentum = "adaptive" can be capped)");
-  if (adaptive && setup.model_kind == "network")
-    rule.full_hessian = section.choice("hessian", {"gauss_newton", "full"}, 0) == 1;
 }
 
-void read_sampling(const Section& section, const LearningModel& model, Setup& setup) {
+// A switch that is off changes nothing, so it may stand under any rule.
+void read_ramp(const Section& section, Setup& setup) {
+  if (!setup.rule.has_momentum() && !section.has("momentum_ramp")) return;
+  const bool ramps = section.flag("momentum_ramp", false);
+  if (ramps && !section.has("momentum"))
+    section.fail("momentum_ramp", "there is no momentum to ramp; set rule.momentum");
+  setup.rule.ramp = ramps && setup.rule.has_momentum();
+}
+
+void read_cap(const Section& section, Setup& setup) {
+  const bool adaptive = setup.rule.momentum_kind == Momentum::adaptive;
+  if (adaptive || section.has("momentum_cap")) setup.rule.cap = section.flag("momentum_cap", false);
+  if (setup.rule.cap && !adaptive) section.fail("momentum_cap", R"(only momentum = "adaptive" can be capped)");
+}
+
+void read_hessian(const Section& section, Setup& setup) {
+  if (setup.rule.momentum_kind == Momentum::adaptive)
+    setup.rule.full_hessian = section.choice("hessian", {"gauss_newton", "full"}, 0) == 1;
+}
+
+void read_batch_size(const Section& section, Setup& setup) {
   Rule& rule = setup.rule;
   check_word(section, "batch_size", {"all"});
   rule.whole_batch = section.is("batch_size", "all");
   if (rule.whole_batch) return void(section.take("batch_size"));
   if (section.has("batch_size", Kind::text)) {
     rule.batch = formula_schedule(apply(Op::floor, section.formula("batch_size", scope_of({"t"}))));
-    spot_check(section, "batch_size", *rule.batch, setup, Range::count(1, 1e9));
+    check_schedule(section, "batch_size", *rule.batch, setup, Range::count(1, 1e9));
   } else {
     rule.batch = constant_schedule(section.number("batch_size", Range::count(1, 1e9), 1));
   }
-  if (model.rows() > 0)
-    rule.order = static_cast<RowOrder>(section.choice("order", {"random", "shuffled", "sequential"}, 0));
 }
 
-}  // namespace
-
-SchedulePtr read_schedule(const Section& rule, std::string_view key, const Setup& setup, Range range) {
-  SchedulePtr schedule = rule.has(key, Kind::table) ? read_schedule_table(rule.table(key), setup, range)
-                                                    : formula_schedule(rule.formula(key, scope_of({"t"})));
-  spot_check(rule, key, *schedule, setup, range);
-  return schedule;
+void read_order(const Section& section, Setup& setup) {
+  if (!setup.rule.whole_batch)
+    setup.rule.order = static_cast<RowOrder>(section.choice("order", {"random", "shuffled", "sequential"}, 0));
 }
 
-void read_learning_rule(const Section& section, Setup& setup) {
-  const auto& model = *setup.model_as<LearningModel>();
+void read_anneal(const Section& section, Setup& setup) {
+  if (!section.has("anneal")) return;
+  const Section anneal = section.table("anneal");
+  anneal.allow({"after", "offset", "switch_back", "warm_up", "threshold"});
+  Anneal& out = setup.rule.anneal.emplace();
+  out.by_drift = anneal.is("after", "drift");
+  out.offset = anneal.number("offset", {0, 1e12}, 0);
+  if (!out.by_drift) {
+    out.after = anneal.number("after", update_number, 0);
+    return;
+  }
+  anneal.take("after");
+  out.warm_up = anneal.number("warm_up", update_number, std::max(200.0, 3.0 * setup.model.rows()));
+  out.switch_back = anneal.flag("switch_back", false);
+  if (out.switch_back)
+    out.threshold = anneal.number("threshold", Range::positive(), default_drift_threshold(setup.model.dimension));
+}
+
+void read_averaging(const Section& section, Setup& setup) {
+  if (section.has("average_after")) setup.rule.average_after = section.number("average_after", update_number);
+}
+
+void read_precondition(const Section& section, Setup& setup) {
   Rule& rule = setup.rule;
-  rule.conjugate_gradient = section.choice("kind", {"sgd", "conjugate_gradient"}, 0) == 1;
-  if (rule.conjugate_gradient) return;
-  read_momentum(section, setup);
-  read_sampling(section, model, setup);
-  if (section.has("anneal")) read_anneal(section.table("anneal"), model, rule);
-  if (section.has("average_after")) rule.average_after = section.number("average_after", update_number);
   if (section.has("precondition")) rule.precondition = section.choice("precondition", {"none", "inverse_hessian"}) == 1;
   if (rule.precondition && rule.momentum_kind != Momentum::scalar) {
     section.fail("precondition",
                  "optimal and adaptive momentum already stand in for the inverse Hessian; use one or the other");
   }
+}
 
-  const bool optional = setup.question.kind == "schedule" || (setup.question.kind == "stability" && !rule.anneal);
-  setup.has_rate = section.has("learning_rate") || !optional;
+void read_unit_rates(const Section& section, Setup& setup) {
+  const Node& list = section.take("learning_rate");
+  if (list.items.size() != setup.model.units)
+    section.fail("learning_rate", fmt::format("a list needs one rate for each of the {} students", setup.model.units));
+  for (const Node& item : list.items) {  // Each is read as if it stood alone.
+    Node alone;
+    Node unused;
+    alone.put("rule.learning_rate", item);
+    setup.rule.unit_rates.push_back(
+        read_schedule(Section(alone, unused, "rule"), "learning_rate", setup, continuous_rate));
+  }
+}
+
+void read_rate(const Section& section, Setup& setup) {
+  Rule& rule = setup.rule;
+  // A late-time regime is that of a given rate.
+  setup.has_rate =
+      section.has("learning_rate") || setup.question.needs_rate || (rule.anneal && setup.question.times.empty());
   if (!setup.has_rate) return;
+  if (setup.model.units > 0 && section.has("learning_rate", Kind::list)) return read_unit_rates(section, setup);
   check_word(section, "learning_rate", {"auto"});
   rule.automatic_rate = section.is("learning_rate", "auto");
-  if (rule.automatic_rate) {
-    section.take("learning_rate");
-    rule.rate = constant_schedule(safe_rate(model, rule, setup.start));
-  } else {
-    rule.rate = read_schedule(section, "learning_rate", setup, {0, 1e100});
+  if (!rule.automatic_rate) {
+    rule.rate = read_schedule(section, "learning_rate", setup,
+                              setup.model.counts_updates() ? Range{0, 1e100} : continuous_rate);
+    return;
   }
+  section.take("learning_rate");
+  const double rate = setup.model.automatic_rate ? setup.model.automatic_rate(setup.context()) : 0;
+  if (!(rate > 0 && rate < inf))
+    section.fail("learning_rate", "no stable rate can be found for this model and rule; give a number");
+  rule.rate = constant_schedule(rate);
+}
+
+void read_weight_decay(const Section& section, Setup& setup) {
+  if (section.has("weight_decay"))
+    setup.rule.weight_decay = read_schedule(section, "weight_decay", setup, continuous_rate);
+}
+
+void read_output_rate(const Section& section, Setup& setup) {
+  if (section.has("output_rate")) setup.rule.output_rate = section.number("output_rate", continuous_rate);
+}
+
+/// One thing that a key can ask for.
+struct Form {
+  Feature feature;
+  std::string_view words;
+  bool (*is_set)(const Rule&);
+};
+
+/// It is read if the model heeds its first form. Any value but the neutral one sets at least one form.
+struct RuleKey {
+  std::string_view key;
+  void (*read)(const Section& rule, Setup& setup);
+  std::array<Form, 4> forms;
+};
+
+// In the order of reading. The automatic rate depends on all that comes before it.
+constexpr auto table = std::to_array<RuleKey>({
+    {"rule.kind",
+     read_kind,
+     {{{Feature::conjugate_gradient, "conjugate gradient", [](const Rule& r) { return r.conjugate_gradient; }}}}},
+    {"rule.momentum",
+     read_momentum,
+     {{{Feature::momentum, "momentum",
+        [](const Rule& r) { return r.momentum_kind == Momentum::scalar && r.has_momentum(); }},
+       {Feature::scheduled_momentum, "a momentum that changes",
+        [](const Rule& r) { return !r.momentum->is_constant(); }},
+       {Feature::optimal_momentum, "optimal momentum",
+        [](const Rule& r) { return r.momentum_kind == Momentum::optimal; }},
+       {Feature::adaptive_momentum, "adaptive momentum",
+        [](const Rule& r) { return r.momentum_kind == Momentum::adaptive; }}}}},
+    {"rule.momentum_ramp", read_ramp, {{{Feature::ramp, "ramped momentum", [](const Rule& r) { return r.ramp; }}}}},
+    {"rule.momentum_cap", read_cap, {{{Feature::cap, "capped momentum", [](const Rule& r) { return r.cap; }}}}},
+    {"rule.hessian",
+     read_hessian,
+     {{{Feature::full_hessian, "the full Hessian", [](const Rule& r) { return r.full_hessian; }}}}},
+    {"rule.batch_size",
+     read_batch_size,
+     {{{Feature::batches, "batches", [](const Rule& r) { return r.batch->at(1) != 1; }},
+       {Feature::scheduled_batches, "a batch size that changes", [](const Rule& r) { return !r.batch->is_constant(); }},
+       {Feature::whole_batch, "batch descent", [](const Rule& r) { return r.whole_batch; }}}}},
+    {"rule.order",
+     read_order,
+     {{{Feature::ordered_rows, "rows without replacement",
+        [](const Rule& r) { return r.order != RowOrder::random; }}}}},
+    {"rule.anneal",
+     read_anneal,
+     {{{Feature::annealing, "annealing", [](const Rule& r) { return r.anneal.has_value(); }},
+       {Feature::drift, "annealing by drift", [](const Rule& r) { return r.anneals_by_drift(); }}}}},
+    {"rule.average_after",
+     read_averaging,
+     {{{Feature::averaging, "averaging", [](const Rule& r) { return r.average_after.has_value(); }}}}},
+    {"rule.precondition",
+     read_precondition,
+     {{{Feature::precondition, "preconditioning", [](const Rule& r) { return r.precondition; }}}}},
+    {"rule.learning_rate",
+     read_rate,
+     {{{Feature::scheduled_rate, "a rate that changes", [](const Rule& r) { return !r.rate->is_constant(); }},
+       {Feature::unit_rates, "a rate for each unit", [](const Rule& r) { return !r.unit_rates.empty(); }}}}},
+    {"rule.weight_decay",
+     read_weight_decay,
+     {{{Feature::weight_decay, "weight decay", [](const Rule& r) { return r.has_weight_decay(); }}}}},
+    {"rule.output_rate",
+     read_output_rate,
+     {{{Feature::output_rate, "learnt output weights", [](const Rule& r) { return r.output_rate != 0; }}}}},
+});
+
+}  // namespace
+
+Names rule_keys() {
+  Names keys;
+  for (const RuleKey& row : table) keys.emplace_back(row.key.substr(row.key.find('.') + 1));
+  return keys;
+}
+
+void read_rule(const Section& rule, Setup& setup) {
+  for (const RuleKey& row : table) {
+    if (setup.model.heeds.has(row.forms[0].feature)) row.read(rule, setup);
+    if (setup.rule.conjugate_gradient) return;  // It has no settings.
+  }
+}
+
+std::vector<Demand> demands_of(const Setup& setup) {
+  std::vector<Demand> demands = setup.model.demands;
+  for (const RuleKey& row : table) {
+    for (const Form& form : row.forms) {
+      if (form.is_set != nullptr && form.is_set(setup.rule)) demands.push_back({form.feature, row.key, form.words});
+    }
+  }
+  return demands;
 }
 
 }  // namespace sgdcast

@@ -5,7 +5,6 @@
 #include "grid/first_grid.hpp"
 #include "output/spill.hpp"
 #include "problem/readers.hpp"
-#include "questions/grid.hpp"
 #include "toolkit/keys.hpp"
 
 namespace sgdcast {
@@ -35,9 +34,12 @@ std::vector<std::array<Wall, 2>> read_walls(const Section& grid, size_t dimensio
   return walls;
 }
 
-void read_grid(const Section& grid, Setup& setup) {
+}  // namespace
+
+void read_grid(const Section& root, Setup& setup) {
+  const Section grid = root.table("grid");
   GridOptions& options = setup.settings.grid;
-  const size_t d = setup.model->dimension();
+  const size_t d = setup.model.dimension;
   if (grid.has("bounds")) {
     const bool is_bare_pair = d == 1 && grid.has("bounds", Kind::list) && !grid.peek("bounds")->items.empty() &&
                               grid.peek("bounds")->items[0].kind != Kind::list;
@@ -54,66 +56,71 @@ void read_grid(const Section& grid, Setup& setup) {
   if (d <= max_grid_dimension) with_keys([&] { check_grid_problem(d, density_problem(setup), options); });
 }
 
-void read_simulation(const Section& simulation, bool has_runs, Setup& setup) {
-  Settings& settings = setup.settings;
-  const std::string& question = setup.question.kind;
-  settings.simulation.seed = static_cast<std::uint64_t>(simulation.number("seed", Range::count(0, 9e15), 0));
-  if (!has_runs) return;
-  settings.simulation.runs =
-      static_cast<size_t>(simulation.number("runs", Range::count(1, question == "passage" ? 5e7 : 1e9), 1000));
-  if (question == "passage" || question == "equilibrium")
-    settings.max_steps = simulation.number("max_steps", Range::count(1, 1e12), 1e6);
-  if (setup.model_kind == "diffusion" && simulation.has("time_step"))
-    settings.time_step = simulation.number("time_step", {1e-100, 1e12});
-  if (setup.model_kind == "committee")
-    settings.input_dimension = simulation.number("dimension", Range::count(2, 1e9), 1000);
+void read_fokker_planck(const Section& root, Setup& setup) {
+  if (root.has("fokker_planck.integrator")) read_time_integrator(root, setup);
+  if (!setup.model.counts_updates()) return;
+  setup.settings.approximation.form = static_cast<DiffusionForm>(
+      root.table("fokker_planck").choice("diffusion", {"second_moment", "variance", "modified"}, 0));
 }
 
-}  // namespace
+void read_time_integrator(const Section& root, Setup& setup) {
+  setup.settings.grid.integrator = static_cast<TimeIntegrator>(
+      root.table("fokker_planck").choice("integrator", {"auto", "crank_nicolson", "cvode"}, 0));
+}
 
-// A table is read if any method of this question and model uses it, so that methods can be switched without editing it.
-void read_settings(const Section& root, Setup& setup) {
-  const std::vector<const Method*> offered = methods_for(setup.question.kind, setup);
-  const auto offers = [&](std::initializer_list<std::string_view> names) {
-    return std::ranges::any_of(offered,
-                               [&](const Method* method) { return std::ranges::count(names, method->name) > 0; });
-  };
+void read_kramers_moyal(const Section& root, Setup& setup) {
+  if (setup.model.dimension > 1) return;
+  const Section table = root.table("kramers_moyal");
+  const size_t order = setup.settings.kramers_moyal_order =
+      static_cast<size_t>(table.number("order", Range::count(2, 11), 3));
+  if (is_well_posed(order)) return;
+  table.fail("order", fmt::format("the series cut off at order {} is ill-posed: its leading even term makes short "
+                                  "waves grow. Use 2, 3, 6, 7, 10 or 11",
+                                  order));
+}
+
+void read_perturbation(const Section& root, Setup& setup) {
+  if (root.has("perturbation.order"))
+    setup.settings.perturbation_order =
+        static_cast<size_t>(root.table("perturbation").number("order", Range::count(0, 16)));
+}
+
+void read_small_noise(const Section& root, Setup& setup) {
+  if (setup.model.counts_updates())
+    setup.settings.poisson_timing =
+        root.table("small_noise").choice("diffusion", {"variance", "second_moment"}, 0) == 1;
+  if (!setup.question.times.empty()) read_ode(root, setup);
+}
+
+void read_ode(const Section& root, Setup& setup) {
+  const Section ode = root.table("ode");
+  setup.settings.ode.method = static_cast<OdeMethod>(ode.choice("integrator", {"auto", "odeint", "cvode"}, 0));
+  setup.settings.ode.relative = ode.number("tolerance", {1e-13, 1e-2}, 1e-9);
+}
+
+void read_flow(const Section& root, Setup& setup) {
+  if (!setup.model.counts_updates()) read_ode(root, setup);
+}
+
+void read_seed(const Section& root, Setup& setup) {
+  setup.settings.simulation.seed =
+      static_cast<std::uint64_t>(root.table("simulation").number("seed", Range::count(0, 9e15), 0));
+}
+
+void read_runs(const Section& root, Setup& setup) {
+  const Section simulation = root.table("simulation");
   Settings& settings = setup.settings;
-  const bool is_timed = !setup.question.times.empty();
-  if (offers({"fokker_planck"}) || (setup.model_kind == "diffusion" && root.has("grid.walls")))
-    read_grid(root.table("grid"), setup);
-  if (offers({"fokker_planck"})) {
-    const Section table = root.table("fokker_planck");
-    if (setup.question.kind == "density" || table.has("integrator")) {
-      settings.grid.integrator =
-          static_cast<TimeIntegrator>(table.choice("integrator", {"auto", "crank_nicolson", "cvode"}, 0));
-    }
-    if (setup.counts_updates)
-      settings.diffusion =
-          static_cast<DiffusionForm>(table.choice("diffusion", {"second_moment", "variance", "modified"}, 0));
-  }
-  if (offers({"kramers_moyal"}) && setup.model->dimension() == 1) {
-    const Section table = root.table("kramers_moyal");
-    settings.kramers_moyal_order = static_cast<size_t>(table.number("order", Range::count(2, 11), 3));
-    if (!is_well_posed(settings.kramers_moyal_order)) {
-      table.fail("order", fmt::format("the series cut off at order {} is ill-posed: its leading even term makes short "
-                                      "waves grow. Use 2, 3, 6, 7, 10 or 11",
-                                      settings.kramers_moyal_order));
-    }
-  }
-  if (offers({"perturbation"}) && root.has("perturbation.order")) {
-    settings.perturbation_order = static_cast<size_t>(root.table("perturbation").number("order", Range::count(0, 16)));
-  }
-  if (offers({"small_noise"}) && setup.counts_updates) {
-    settings.poisson_timing = root.table("small_noise").choice("diffusion", {"variance", "second_moment"}, 0) == 1;
-  }
-  if (is_timed && (offers({"small_noise", "continuous"}) || setup.model_kind == "committee")) {
-    const Section ode = root.table("ode");
-    settings.ode.method = static_cast<OdeMethod>(ode.choice("integrator", {"auto", "odeint", "cvode"}, 0));
-    settings.ode.relative = ode.number("tolerance", {1e-13, 1e-2}, 1e-9);
-  }
-  if (offers({"simulation", "power_iteration"}))
-    read_simulation(root.table("simulation"), offers({"simulation"}), setup);
+  read_seed(root, setup);
+  settings.simulation.runs = static_cast<size_t>(simulation.number("runs", Range::count(1, 1e9), 1000));
+  if (setup.model.clock == Clock::examples)
+    settings.approximation.input_dimension = simulation.number("dimension", Range::count(2, 1e9), 1000);
+  if (setup.model.clock != Clock::time) return;
+  if (simulation.has("time_step")) settings.time_step = simulation.number("time_step", {1e-100, 1e12});
+  if (root.has("grid.walls")) read_grid(root, setup);
+}
+
+void read_max_steps(const Section& root, Setup& setup) {
+  setup.settings.max_steps = root.table("simulation").number("max_steps", Range::count(1, 1e12), 1e6);
 }
 
 }  // namespace sgdcast

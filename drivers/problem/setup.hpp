@@ -2,24 +2,21 @@
 
 #include <filesystem>
 
-#include "core/model.hpp"
-#include "core/start.hpp"
-#include "ensemble/ensemble.hpp"
-#include "linear/linear_model.hpp"
-#include "ode/integrator.hpp"
 #include "problem/node.hpp"
 #include "sgdcast/density.hpp"
 #include "sgdcast/result.hpp"
-#include "update/diffusion_form.hpp"
+#include "views/views.hpp"
 
 namespace sgdcast {
 
 struct Method;
+struct QuestionKind;
 
 struct Question {
-  std::string kind;
+  const QuestionKind* kind = nullptr;
   std::vector<const Method*> methods;
-  Vector times;  ///< Increasing. Empty for questions without time.
+  Vector times;            ///< Increasing. Empty for questions without time.
+  bool needs_rate = true;  ///< Otherwise the rule may leave it open.
 
   std::vector<Formula> regions;
   Formula target;
@@ -30,24 +27,21 @@ struct Question {
 };
 
 struct Settings {
+  Approximation approximation;
   OdeOptions ode;
   EnsembleOptions simulation;
   double max_steps = 1e6;
   std::optional<double> time_step;
-  double input_dimension = 1000;
   GridOptions grid;
-  DiffusionForm diffusion = DiffusionForm::second_moment;
   size_t kramers_moyal_order = 3;
   std::optional<size_t> perturbation_order;
-  Fidelity fidelity = Fidelity::exact;  ///< Of the dynamics on which a schedule is optimised.
-  bool poisson_timing = false;          ///< small_noise.diffusion = "second_moment"
+  bool poisson_timing = false;  ///< small_noise.diffusion = "second_moment"
 };
 
 /// A validated problem.
 struct Setup {
-  std::string model_kind;
-  std::shared_ptr<const Model> model;
-  bool counts_updates = true;  ///< Otherwise time is continuous.
+  std::string model_name;  ///< For messages and the result. What the model can do is in its views.
+  Views model;
   Rule rule;
   bool has_rate = false;
   Start start;
@@ -60,13 +54,17 @@ struct Setup {
   std::map<std::string, std::string> attributes;  ///< For the result's root.
   std::vector<std::filesystem::path> files;       ///< All that it was read from.
 
-  template <class Kind>
-  const Kind* model_as() const {
-    return dynamic_cast<const Kind*>(model.get());
+  /// For the model's views, under the problem's own rule or another.
+  Context context(const Observer& observer = {}) const { return context(rule, observer); }
+  Context context(const Rule& other, const Observer& observer) const {
+    return {other, start, question.end(), settings.approximation, &settings.grid, question.max_rate, observer};
   }
 };
 
-/// Throws InputError with the file, line and key.
-Setup read_setup(const ProblemSource& source);
+/// The start, times and regions, as the grid solvers take them.
+DensityProblem density_problem(const Setup& setup);
+
+/// The features of the rule and of the model.
+std::vector<Demand> demands_of(const Setup& setup);
 
 }  // namespace sgdcast

@@ -7,12 +7,12 @@
 #include <optional>
 
 #include "output/atomic_file.hpp"
-#include "output/summary.hpp"
 #include "python/gil.hpp"
 #include "sgdcast/advice.hpp"
 #include "sgdcast/report.hpp"
 #include "sgdcast/sgdcast.hpp"
 #include "sgdcast/sweep.hpp"
+#include "summary/summary.hpp"
 
 namespace py = pybind11;
 

@@ -1,7 +1,6 @@
 // The expansions about the deterministic path: small_noise for small models, and perturbation.
 #include <fmt/format.h>
 
-#include "diffusion/diffusion.hpp"
 #include "questions/grid.hpp"
 #include "refine/gaussians.hpp"
 #include "update/jump_moments.hpp"
@@ -16,17 +15,12 @@ struct SmallNoise {
   std::shared_ptr<const DriftDiffusion> view;
   bool is_rough = false;
 
-  explicit SmallNoise(const Setup& setup)
-      : view(diffusion_view(setup,
-                            setup.settings.poisson_timing ? DiffusionForm::second_moment : DiffusionForm::variance)) {
-    if (const auto* update = dynamic_cast<const UpdateDiffusion*>(view.get())) {
-      at = [update](double time, View state) { return update->linearise(time, state); };
-      is_rough = update->is_rough();
-    } else {
-      at = [typed = setup.model_as<FormulaDiffusion>()](double time, View state) {
-        return typed->linearise(time, state);
-      };
-    }
+  explicit SmallNoise(const Setup& setup) {
+    const auto offered =
+        diffusion_view(setup, setup.settings.poisson_timing ? DiffusionForm::second_moment : DiffusionForm::variance);
+    at = offered->linearise;
+    view = offered->equation;
+    is_rough = offered->is_rough;
     start = resized({setup.start.at, setup.start.full_covariance()},
                     view->dimension() * (setup.rule.has_momentum() ? 2 : 1));
   }
@@ -55,7 +49,7 @@ void check_minimum(const SmallNoise& system, const Gaussian& settled, const Task
     }
   }
   const auto overshoots = [](std::complex<double> value) { return std::abs(1.0 + value) >= 1; };
-  if (task.setup.counts_updates && std::ranges::any_of(eigenvalues(local.jacobian), overshoots)) {
+  if (task.setup.model.counts_updates() && std::ranges::any_of(eigenvalues(local.jacobian), overshoots)) {
     task.warn("unstable",
               "At this rate each update overshoots the minimum, so the expansions about it do not hold; lower "
               "rule.learning_rate.");
@@ -99,23 +93,29 @@ std::vector<Gaussian> follow(const SmallNoise& system, const Task& task) {
   return path;
 }
 
-void solve_small_noise(const Task& task) {
-  const Setup& setup = task.setup;
-  const std::vector<Gaussian> path = follow(SmallNoise(setup), task);
-  const bool is_curve = setup.question.kind == "curve";
-  store_solution(task, is_curve ? moments_of(path)
-                                : draw_gaussians(path, density_problem(setup), setup.settings.grid, task.observer));
+std::vector<Gaussian> follow_and_warn(const Task& task) {
+  std::vector<Gaussian> path = follow(SmallNoise(task.setup), task);
   if (!all_finite(path.back().mean))
     task.warn("unstable", "The mean path of small_noise leaves every bound; lower the rate, or move the start.");
-  if (is_curve && setup.counts_updates) task.set_rates(setup.rule);
+  return path;
+}
+
+void solve_gaussian_curve(const Task& task) {
+  store_solution(task, moments_of(follow_and_warn(task)));
+  if (task.setup.model.counts_updates()) task.set_rates(task.setup.rule);
+}
+
+void solve_gaussian_density(const Task& task) {
+  const Setup& setup = task.setup;
+  store_solution(task,
+                 draw_gaussians(follow_and_warn(task), density_problem(setup), setup.settings.grid, task.observer));
 }
 
 void solve_perturbation(const Task& task) {
   const Setup& setup = task.setup;
   const double centre = settle(SmallNoise(setup), task).mean[0];
   const std::optional<size_t> order = setup.settings.perturbation_order;
-  const Matrix taylor =
-      jump_moment_series(setup.model_as<LearningModel>()->sampled_update(), centre, hermite_degree(order));
+  const Matrix taylor = jump_moment_series(*setup.model.update.make(setup.context()), centre, hermite_degree(order));
   if (!all_finite(taylor.values) || !(taylor(2, 0) > 1e-24 * square(taylor(1, 1) * centre))) {
     throw InputError(
         "question.methods",
@@ -125,34 +125,49 @@ void solve_perturbation(const Task& task) {
                                           setup.settings.grid, task.observer));
 }
 
-std::string small_noise_obstacle(const Setup& setup) {
-  const Rule& rule = setup.rule;
-  if (std::string reason = setup.question.kind == "curve" ? "" : state_obstacle(setup); !reason.empty()) return reason;
-  if (!setup.settings.grid.walls.empty()) return "a Gaussian knows nothing of walls";
-  if (rule.conjugate_gradient || rule.momentum_kind != Momentum::scalar || rule.average_after || rule.precondition ||
-      rule.anneals_by_drift() || rule.order != RowOrder::random) {
-    return "here it takes rates, scalar momentum and batches of independent draws, and no other rule";
-  }
-  return "";
+std::string wall_obstacle(const Setup& setup) {
+  return setup.settings.grid.walls.empty() ? "" : "a Gaussian knows nothing of walls";
+}
+
+std::string gaussian_density_obstacle(const Setup& setup) {
+  const std::string reason = state_obstacle(setup);
+  return reason.empty() ? wall_obstacle(setup) : reason;
 }
 
 std::string perturbation_obstacle(const Setup& setup) {
-  if (setup.model->dimension() > 1) return "it serves one dimension";
+  if (setup.model.dimension > 1) return "it serves one dimension";
   if (!setup.settings.grid.walls.empty()) return "it knows nothing of walls";
-  const SampledUpdate update = setup.model_as<LearningModel>()->sampled_update();
+  const SampledUpdate update = *setup.model.update.make(setup.context());
   if (update.direction[0].degree(0) == Formula::rough && !std::ranges::all_of(update.laws, &Law::is_discrete))
     return "it needs an update that is smooth in the weight";
-  return markov_obstacle(setup, false);
+  return state_obstacle(setup);
 }
 
 }  // namespace
 
 std::vector<Method> expansion_methods() {
+  const Method curve{.question = &curve_question,
+                     .name = "small_noise",
+                     .needs = {Need::diffusion},
+                     .takes = scheduled_features | batch_features |
+                              Features{Feature::annealing, Feature::momentum, Feature::ramp, Feature::timed_model},
+                     .why = "here it takes rates, scalar momentum and batches of independent draws",
+                     .reads = {read_small_noise},
+                     .solve = solve_gaussian_curve,
+                     .obstacle = wall_obstacle};
+  Method density = curve;
+  density.reads.push_back(read_grid);
+  density.solve = solve_gaussian_density;
+  density.obstacle = gaussian_density_obstacle;
   return {
-      {"curve", "small_noise", is_typed, small_noise_obstacle, solve_small_noise},
-      {"density", "small_noise", has_small_state, small_noise_obstacle, solve_small_noise},
-      {"equilibrium", "small_noise", has_small_state, small_noise_obstacle, solve_small_noise},
-      {"equilibrium", "perturbation", model_is<LearningModel>, perturbation_obstacle, solve_perturbation},
+      curve,
+      asked(density_question, density),
+      asked(equilibrium_question, density),
+      asked(equilibrium_question, {.name = "perturbation",
+                                   .needs = {Need::update},
+                                   .reads = {read_grid, read_perturbation},
+                                   .solve = solve_perturbation,
+                                   .obstacle = perturbation_obstacle}),
   };
 }
 

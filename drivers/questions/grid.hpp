@@ -6,20 +6,18 @@
 // What the questions density, equilibrium and passage share.
 namespace sgdcast {
 
-DensityProblem density_problem(const Setup& setup);
-
 /// The typed diffusion, or a learning model's diffusion approximation.
-std::shared_ptr<const DriftDiffusion> diffusion_view(const Setup& setup, DiffusionForm form);
-
-/// A model given by formulas: custom, competitive, a network's slice, or a diffusion.
-bool is_typed(const Setup& setup);
-/// A learning model or a typed diffusion.
-bool has_small_state(const Setup& setup);
+std::shared_ptr<const DiffusionView> diffusion_view(const Setup& setup, DiffusionForm form);
 
 /// Why the state does not fit on a grid, or the equilibrium does not exist; empty if all is well.
 std::string state_obstacle(const Setup& setup);
-/// The same, and why the rule is no Markov chain in the weights alone.
-std::string markov_obstacle(const Setup& setup, bool allows_batches);
+
+/// The row for another of these questions. An equilibrium takes no feature that changes with time or removes the noise.
+Method asked(const QuestionKind& question, Method row);
+
+/// The rules under which the weights alone are a Markov chain, for a batch of one.
+constexpr Features markov_features{Feature::scheduled_rate, Feature::annealing};
+constexpr std::string_view no_markov_chain = "it follows the weights alone, from one independent draw to the next";
 
 /// Names a solver's answer, and passes its warnings on.
 template <class Solution>

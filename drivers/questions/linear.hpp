@@ -1,26 +1,29 @@
 #pragma once
 
-#include "linear/curves.hpp"
+#include "linear/linear_views.hpp"
 #include "questions/method.hpp"
 
-// What the questions about linear models share.
+// What the methods on the moment recursion share.
 namespace sgdcast {
 
-/// Why the rule has no closed moment recursion; empty if it has one.
-std::string recursion_obstacle(const Setup& setup);
+/// The rules under which the first two moments close.
+constexpr Features recursion_features =
+    scheduled_features | batch_features |
+    Features{Feature::momentum,  Feature::optimal_momentum, Feature::adaptive_momentum, Feature::ramp,
+             Feature::annealing, Feature::averaging,        Feature::precondition};
+constexpr std::string_view no_recursion = "the moments then have no closed recursion";
 
-/// Why the rule is not one that the asymptotic formulas describe; empty if it is.
-std::string annealing_obstacle(const Rule& rule);
+constexpr Features asymptotic_features = recursion_features - scheduled_features - Features{Feature::averaging};
+constexpr std::string_view no_asymptotics = "it describes annealing from constant settings";
 
-/// Rough count of arithmetic for so many updates of the moments.
-double recursion_work(const Setup& setup, Fidelity fidelity, double products);
+inline std::string annealing_obstacle(const Setup& setup) {
+  return setup.rule.anneal ? "" : "it describes annealing; set rule.anneal";
+}
 
-LinearProblem linear_problem(const Setup& setup, Fidelity fidelity, double products);
-
-/// Stores t, mean_square, excess_loss and mean.
-void store_linear_curve(const Task& task, const LinearCurve& curve);
-
-/// Stores the same variables from real runs of the rule.
-void simulate_linear(const Task& task, const Rule& rule);
+inline Context context_at(const Setup& setup, Fidelity fidelity) {
+  Context context = setup.context();
+  context.approximation.fidelity = fidelity;
+  return context;
+}
 
 }  // namespace sgdcast

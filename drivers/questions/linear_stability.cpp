@@ -1,7 +1,5 @@
 #include <fmt/format.h>
 
-#include "least_squares/least_squares.hpp"
-#include "linear/stability.hpp"
 #include "questions/linear.hpp"
 
 namespace sgdcast {
@@ -19,7 +17,7 @@ void store_constant_rate(const Task& task, const LinearStability& stability, dou
   const std::string of = averaged ? " of the last iterate at equilibrium" : " at equilibrium";
   group.set_scalar("mean_square", "mean squared weight error" + of, state.mean_square);
   group.set_scalar("excess_loss", "excess loss" + of, state.excess_loss);
-  if (const double least = task.setup.model_as<LinearModel>()->least_loss(); least > 0) {
+  if (const double least = task.setup.model.quadratic->least_loss(); least > 0) {
     group.set_scalar("misadjustment", "excess loss over least loss", state.excess_loss / least);
   }
   if (averaged) group.set_scalar("limit", "limit of t E|w - w*|^2 for the averaged weights", state.averaged_limit);
@@ -40,7 +38,7 @@ void store_annealing(const Task& task, const LinearStability& stability, const S
                    std::max(-1.0, 1 - (1 - rule.momentum) * rate / regime.critical_rate));
 }
 
-void store_limiting_rows(const Task& task, const LeastSquares& model, const SteadyRule& rule) {
+void store_limiting_rows(const Task& task, const LinearModel& model, const SteadyRule& rule) {
   const std::vector<LimitingRow> rows = model.limiting_rows(rule, named_rows, task.observer);
   if (rows.empty()) return;
   Variable line{"limiting_row", "line of the data file that limits the rate", {"rank"}};
@@ -58,7 +56,7 @@ void store_limiting_rows(const Task& task, const LeastSquares& model, const Stea
 template <Fidelity Use>
 void solve(const Task& task) {
   const Setup& setup = task.setup;
-  const auto& model = *setup.model_as<LinearModel>();
+  const auto& model = *setup.model.quadratic;
   const auto noise = model.noise(Use, stability_products(setup));
   const SteadyRule rule = SteadyRule::of(setup.rule);
   const LinearStability stability(*noise, rule);
@@ -88,32 +86,41 @@ void solve(const Task& task) {
                             group.name, held));
     }
   }
-  const auto* data = setup.model_as<LeastSquares>();
-  if (data != nullptr && Use == Fidelity::exact && rule.batch < inf) store_limiting_rows(task, *data, rule);
+  if (Use == Fidelity::exact && rule.batch < inf) store_limiting_rows(task, model, rule);
+}
+
+std::string obstacle(const Setup& setup) {
+  if (setup.rule.anneal && setup.rule.average_after)
+    return "the late regime is known for annealing or for averaging, not both";
+  return setup.has_rate && setup.rule.rate->at(1) == 0 ? "at a learning_rate of zero nothing moves" : "";
 }
 
 template <Fidelity Use>
-std::string obstacle(const Setup& setup) {
-  const Rule& rule = setup.rule;
-  if (!rule.has_constant_schedules()) {
-    return "limits hold for a constant learning_rate, momentum and batch_size; for a schedule, ask for the curve";
-  }
-  if (rule.anneal && rule.average_after) return "the late regime is known for annealing or for averaging, not both";
-  if (setup.has_rate && rule.rate->at(1) == 0) return "at a learning_rate of zero nothing moves";
-  const std::string reason = recursion_obstacle(setup);
-  return reason.empty() ? work_obstacle((2 * named_rows + 1) * recursion_work(setup, Use, stability_products(setup)),
-                                        "use fewer features")
-                        : reason;
+Method row(std::string_view name, Needs needs, Default by_default = Default::never) {
+  const auto cost = [](const Setup& setup) {
+    const double once = recursion_work(*setup.model.quadratic, context_at(setup, Use), stability_products(setup));
+    return Cost{(2 * named_rows + 1) * once, "use fewer features"};
+  };
+  return {&stability_question,
+          name,
+          needs,
+          recursion_features - scheduled_features,
+          "limits are known for constant settings under which the moments close, so ask for the curve",
+          {},
+          solve<Use>,
+          by_default,
+          cost,
+          obstacle};
 }
 
 }  // namespace
 
 std::vector<Method> linear_stability_methods() {
   return {
-      {"stability", "exact", model_is<LinearModel>, obstacle<Fidelity::exact>, solve<Fidelity::exact>},
-      {"stability", "diagonal", model_is<LeastSquares>, obstacle<Fidelity::diagonal>, solve<Fidelity::diagonal>},
-      {"stability", "gaussian", model_is<LinearModel>, obstacle<Fidelity::gaussian>, solve<Fidelity::gaussian>,
-       model_is<LeastSquares>},
+      row<Fidelity::exact>("exact", {Need::quadratic}),
+      row<Fidelity::diagonal>("diagonal", {Need::quadratic, Need::rows}),
+      row<Fidelity::gaussian>("gaussian", {Need::quadratic, Need::rows}, Default::always),
+      row<Fidelity::gaussian>("gaussian", {Need::quadratic}),
   };
 }
 

@@ -3,9 +3,29 @@
 #include <string>
 #include <string_view>
 
-#include "problem/setup.hpp"
+#include "problem/readers.hpp"
 
+// The tables of questions and of methods.
 namespace sgdcast {
+
+/// A row in the table of questions.
+struct QuestionKind {
+  std::string_view name;
+  std::array<std::string_view, 8> keys;  ///< Of [question], beside kind and methods.
+  void (*read)(const Section& question, Setup& setup);
+  /// The answer in a sentence or a few, from the result alone, so that a stored file reads like a fresh one.
+  std::string (*answer)(const Result& result, const Group& best);
+  std::string_view leader = "exact";  ///< The method that the others are judged by.
+  bool ranks = false;                 ///< Its methods differ on purpose, and are ranked by their objective.
+  bool settles = false;               ///< It asks for the state after infinite time.
+};
+
+extern const QuestionKind curve_question, stability_question, density_question, equilibrium_question, passage_question,
+    schedule_question;
+
+std::span<const QuestionKind* const> question_table();
+/// The question that a result answers; null if it names none.
+const QuestionKind* question_of(const Result& result);
 
 /// One method at work on one problem.
 struct Task {
@@ -15,53 +35,81 @@ struct Task {
   Observer observer;
   int threads = 0;
 
+  Context context() const { return setup.context(observer); }
+  /// Makes the view, and passes on what it remarks.
+  template <class T>
+  std::shared_ptr<const T> view(const Offer<T>& offer, const Context& context) const {
+    if (offer.remarks) remark(offer.remarks(context));
+    return offer.make(context);
+  }
+
   void warn(const std::string& code, const std::string& text) const;
+  void remark(const std::vector<Remark>& remarks) const;
   /// Sets the coordinate t to the first `count` of the question's times.
   void set_times(size_t count) const;
   /// Sets learning_rate(t), after `set_times`.
   void set_rates(const Rule& rule) const;
+  /// Sets t, the observables over it, and the rates if the course has them.
+  void set_course(const Observables& observables, const Course& course) const;
 };
+
+/// Rough counts of arithmetic.
+struct Cost {
+  double operations = 0;      ///< At the least. Over about an hour on one core, the method is refused.
+  std::string_view remedy;    ///< For that.
+  double usual = operations;  ///< By which it is cheap or not.
+};
+
+/// When a method runs if none are named, beside the first that can serve the problem.
+enum class Default { never, if_cheap, always };
 
 /// A row in the table of methods.
 struct Method {
-  std::string_view question;
+  const QuestionKind* question;
   std::string_view name;
-  /// Whether the row is meant for this kind of model. Only the model is set.
-  bool (*suits)(const Setup&);
-  /// Why it cannot serve this problem; empty if it can.
-  std::string (*obstacle)(const Setup&);
+  Needs needs;           ///< Of the model. Among rows of one name, the first whose needs are met stands.
+  Features takes;        ///< Any other feature is refused, with the key that set it.
+  std::string_view why;  ///< Said of such a refusal. May be empty.
+  std::vector<SettingsReader> reads;
   void (*solve)(const Task&);
-  /// Whether it runs beside the best method when none are named. Null: no.
-  bool (*by_default)(const Setup&) = nullptr;
+  Default by_default = Default::never;
+  Cost (*cost)(const Setup&) = nullptr;
+  /// What else keeps it from this problem; empty if nothing does.
+  std::string (*obstacle)(const Setup&) = nullptr;
+  bool is_sampled = false;  ///< It makes real runs, and has standard errors.
 };
 
 /// Every row, best predictor first within each question.
 const std::vector<Method>& method_table();
 
-/// The first row of each name that suits the model.
-std::vector<const Method*> methods_for(std::string_view question, const Setup& setup);
+/// The rows that stand for this question and model.
+std::vector<const Method*> methods_for(const QuestionKind& question, const Views& model);
 
-template <class Kind>
-bool model_is(const Setup& setup) {
-  return setup.model_as<Kind>() != nullptr;
-}
+/// Why a method cannot serve a problem; empty if it can.
+std::string refusal_of(const Method& method, const Setup& setup);
 
-inline bool always(const Setup& /*setup*/) { return true; }
+bool runs_by_default(const Method& method, const Setup& setup);
+bool is_sampled(const Group& group);
 
-/// Refuses work of over about an hour on one core, given a rough count of arithmetic.
-std::string work_obstacle(double operations, std::string_view remedy);
+/// Why work is refused; empty if it is not.
+std::string work_obstacle(const Cost& cost);
 
 /// Work of a few seconds.
 constexpr double cheap_work = 3e10;
 
+/// The warning methods_disagree, for each method whose headline results are over 10% from the leader's, beyond their
+/// own errors.
+std::vector<Warning> disagreements(const Setup& setup, const Result& result);
+
 // The parts of the table.
 std::vector<Method> linear_curve_methods();
 std::vector<Method> linear_stability_methods();
+std::vector<Method> flow_methods();
+std::vector<Method> simulation_methods();
+std::vector<Method> local_methods();
 std::vector<Method> grid_methods();
 std::vector<Method> expansion_methods();
 std::vector<Method> state_simulation_methods();
-std::vector<Method> network_methods();
-std::vector<Method> committee_methods();
 std::vector<Method> schedule_methods();
 
 }  // namespace sgdcast

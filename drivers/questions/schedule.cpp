@@ -1,32 +1,34 @@
-#include "questions/schedule.hpp"
-
-#include "committee/committee.hpp"
 #include "control/minimise.hpp"
 #include "formula/breakpoints.hpp"
-#include "least_squares/least_squares.hpp"
-#include "questions/linear.hpp"
 #include "questions/simulation.hpp"
 #include "rule/shapes.hpp"
+#include "toolkit/control.hpp"
 
 namespace sgdcast {
 namespace {
 
-using Names = std::vector<std::string>;
-
-bool is_committee(const Setup& setup) { return model_is<Committee>(setup); }
-std::unique_ptr<Schedulable> family_of(const Setup& setup) {
-  return is_committee(setup) ? committee_schedulable(setup) : linear_schedulable(setup);
-}
-double window_work(const Setup& setup) {
-  return is_committee(setup) ? committee_window_work(setup) : linear_window_work(setup);
-}
+std::shared_ptr<const Flow> flow_of(const Task& task) { return task.view(task.setup.model.flow, task.context()); }
 
 void set_objective(const Task& task, double value) {
   task.group.set_scalar("objective", "objective at the last time", value);
 }
 
+// Returns the objective.
+double store_course(const Task& task, const Course& course) {
+  task.set_course(*task.setup.model.observables.make(task.context()), course);
+  set_objective(task, course.rows.back()[0]);
+  return course.rows.back()[0];
+}
+
+double store_replay(const Task& task, const Flow& flow, const Rule& rule) {
+  const double objective =
+      store_course(task, flow.follow(rule, task.setup.question.times, task.setup.settings.ode, task.observer));
+  task.set_rates(rule);
+  return objective;
+}
+
 std::vector<Control> controls_for(const Setup& setup, const Names& names, const Control& rate) {
-  std::vector<Control> controls(is_control(names, "unit_rates")      ? setup.model_as<Committee>()->students
+  std::vector<Control> controls(is_control(names, "unit_rates")      ? setup.model.units
                                 : is_control(names, "learning_rate") ? 1
                                                                      : 0,
                                 rate);
@@ -50,7 +52,7 @@ Rule optimal_rule(const Setup& setup, const Group& group) {
     rule.unit_rates.clear();
   }
   if (const Variable* rates = group.find("knot_unit_rate")) {
-    for (size_t i = 0; i < setup.model_as<Committee>()->students; ++i) rule.unit_rates.push_back(schedule(*rates, i));
+    for (size_t i = 0; i < setup.model.units; ++i) rule.unit_rates.push_back(schedule(*rates, i));
   }
   if (const Variable* decay = group.find("knot_weight_decay")) rule.weight_decay = schedule(*decay, 0);
   if (const Variable* momentum = group.find("knot_momentum")) rule.momentum = schedule(*momentum, 0);
@@ -88,18 +90,18 @@ Knots sampled(const Schedule& schedule, double end) {
 void solve_optimal(const Task& task) {
   const Setup& setup = task.setup;
   const Names& names = setup.question.controls;
-  const auto family = family_of(setup);
-  ScheduleOptions options{.controls = {family->rate()}, .floor = family->floor()};
+  const auto flow = flow_of(task);
+  ScheduleOptions options{.controls = {flow->rate()}, .floor = flow->floor()};
   const bool opens_rate = is_control(names, "learning_rate") || is_control(names, "unit_rates");
   if (setup.has_rate)
     options.guesses = {
         sampled(setup.rule.unit_rates.empty() ? *setup.rule.rate : *setup.rule.unit_rates[0], setup.question.end())};
   OptimalSchedule found;
   if (opens_rate)
-    found = find_schedule(*family->system({"learning_rate"}), setup.question.times, options, task.observer,
-                          family->may_stride());
+    found = find_schedule(*flow->system({"learning_rate"}), setup.question.times, options, task.observer,
+                          flow->may_stride());
   if (names != Names{"learning_rate"}) {
-    options.controls = controls_for(setup, names, family->rate());
+    options.controls = controls_for(setup, names, flow->rate());
     options.uses_typical_starts = !opens_rate;
     options.guesses.clear();
     for (const double share : {0.0, 1.0}) {  // With the added control off, and on.
@@ -113,11 +115,10 @@ void solve_optimal(const Task& task) {
         }
       }
     }
-    found = find_schedule(*family->system(names), setup.question.times, options, task.observer);
+    found = find_schedule(*flow->system(names), setup.question.times, options, task.observer);
   }
   store_knots(task, found.knots, options.controls);
-  const double replayed = family->store(task, optimal_rule(setup, task.group));
-  set_objective(task, replayed);
+  const double replayed = store_replay(task, *flow, optimal_rule(setup, task.group));
   if (const auto warning = store_search(task.group, found, options, replayed)) task.warn(warning->code, warning->text);
 }
 
@@ -144,7 +145,7 @@ constexpr Baseline inverse_time_baseline{
     "tau", "time over which the rate halves",
     [](double share, double end) { return 100 * end * std::pow(std::min(1e-4, 0.005 / end), 1 - share); },
     [](Rule& rule, double peak, double tau, const Setup& setup) {
-      rule.rate = formula_schedule(peak / (1 + (Formula::variable(0) - (setup.counts_updates ? 1 : 0)) / tau));
+      rule.rate = formula_schedule(peak / (1 + (Formula::variable(0) - (setup.model.counts_updates() ? 1 : 0)) / tau));
     }};
 
 constexpr Baseline averaged_baseline{"average_after", "update from which the weights are averaged",
@@ -157,7 +158,7 @@ constexpr Baseline averaged_baseline{"average_after", "update from which the wei
 template <const Baseline& Form>
 void solve_baseline(const Task& task) {
   const Setup& setup = task.setup;
-  const auto family = family_of(setup);
+  const auto flow = flow_of(task);
   const double end = setup.question.end();
   const auto parameter = [&](View x) { return *Form.parameter != '\0' ? Form.value(x[1], end) : 1; };
   const auto rule_at = [&](View x) {
@@ -166,31 +167,33 @@ void solve_baseline(const Task& task) {
     Form.shape(rule, std::exp(x[0]), parameter(x), setup);
     return rule;
   };
-  const Control rate = family->rate();
-  const double highest = setup.counts_updates ? rate.highest : std::min(rate.highest, 4 * rate.typical);
-  const double lowest = rate.typical * (setup.counts_updates ? 0.05 / end : std::min(0.01, 5 / end));
+  const Control rate = flow->rate();
+  const double highest = setup.model.counts_updates() ? rate.highest : std::min(rate.highest, 4 * rate.typical);
+  const double lowest = rate.typical * (setup.model.counts_updates() ? 0.05 / end : std::min(0.01, 5 / end));
   const size_t size = *Form.parameter != '\0' ? 2 : 1;
-  const size_t peaks = setup.counts_updates ? 10
-                       : size == 1          ? 40
-                                            : 22;  // A committee's plateau makes the objective multimodal.
+  const size_t peaks = setup.model.counts_updates() ? 10
+                       : size == 1                  ? 40
+                                                    : 22;  // A committee's plateau makes the objective multimodal.
   const Observer silent = [&](double) { return goes_on(task.observer, 0); };
   const Minimum best =
-      minimise_few([&](View x) { return std::log(family->objective(rule_at(x), silent) + family->floor() + 1e-300); },
+      minimise_few([&](View x) { return std::log(flow->objective(rule_at(x), silent) + flow->floor() + 1e-300); },
                    View(Vector{std::log(lowest), 0}).first(size), View(Vector{std::log(highest), 1}).first(size),
                    std::array<size_t, 2>{peaks, 6});
-  set_objective(task, family->store(task, rule_at(best.at)));
+  store_replay(task, *flow, rule_at(best.at));
   task.group.set_scalar("peak", "tuned peak rate", std::exp(best.at[0]));
   if (*Form.parameter != '\0') task.group.set_scalar(Form.parameter, Form.long_name, parameter(best.at));
 }
 
-void solve_greedy(const Task& task) { set_objective(task, family_of(task.setup)->store_greedy(task)); }
+void solve_greedy(const Task& task) {
+  store_course(task, flow_of(task)->follow_greedy(task.setup.question.times, task.setup.settings.ode, task.observer));
+}
 
 void replay_optimum(const Task& task) {
   Group own{"optimal"};
   const Group* optimal = task.result.find("optimal");
   if (optimal == nullptr) solve_optimal({task.setup, own, task.result, task.observer, task.threads});
-  const std::string series =
-      family_of(task.setup)->simulate(task, optimal_rule(task.setup, optimal != nullptr ? *optimal : own));
+  simulate_curve(task, optimal_rule(task.setup, optimal != nullptr ? *optimal : own));
+  const std::string series = task.setup.model.observables.make(task.context())->quantities[0].name;
   set_estimate(task.group, {"objective", "objective at the last time", {}, {task.group.at(series).values.back()}},
                {task.group.at(series + "_stderr").values.back()});
 }
@@ -198,45 +201,57 @@ void replay_optimum(const Task& task) {
 std::string obstacle(const Setup& setup) {
   const Rule& rule = setup.rule;
   const Names& controls = setup.question.controls;
-  if (std::string reason = recursion_obstacle(setup); !reason.empty()) return reason;
-  if (rule.anneal || rule.average_after || rule.momentum_kind != Momentum::scalar || rule.ramp) {
-    return "it finds the schedule itself, so remove anneal, average_after, momentum_ramp and any matrix momentum from "
-           "[rule]";
-  }
   if (is_control(controls, "momentum") && rule.has_momentum())
     return "momentum is a control here, so remove rule.momentum";
-  if (is_control(controls, "weight_decay") && (!rule.weight_decay->is_constant() || rule.weight_decay->at(0) != 0))
+  if (is_control(controls, "weight_decay") && rule.has_weight_decay())
     return "the weight decay is a control here, so remove rule.weight_decay";
   if (!is_control(controls, "learning_rate") && !is_control(controls, "unit_rates") && !setup.has_rate)
     return "the rate is no control here, so give rule.learning_rate";
-  return work_obstacle(300 * window_work(setup), model_is<LeastSquares>(setup)
-                                                     ? "shorten the window, or set question.fidelity = \"diagonal\""
-                                                     : "shorten the window, or make the model smaller");
+  return "";
 }
 
-std::string replay_obstacle(const Setup& setup) {
-  if (std::string reason = obstacle(setup); !reason.empty()) return reason;
-  return is_committee(setup) ? committee_simulation_obstacle(setup) : descent_obstacle(setup);
+Cost search_cost(const Setup& setup) {
+  return {300 * setup.model.flow.work(setup.context()),
+          setup.model.rows() > 0 ? "shorten the window, or set question.fidelity = \"diagonal\""
+                                 : "shorten the window, or make the model smaller"};
+}
+
+constexpr Features takes =
+    scheduled_features | batch_features | unit_features | Features{Feature::momentum, Feature::precondition};
+constexpr std::string_view why = "it finds the schedule itself, for independent draws and scalar momentum";
+
+Method row(std::string_view name, void (*solve)(const Task&), Default by_default, Needs needs = {Need::flow}) {
+  return {&schedule_question, name, needs, takes, why, {read_flow}, solve, by_default, search_cost, obstacle};
+}
+
+Method replay_row() {
+  Method replay = row("simulation", replay_optimum, Default::if_cheap, {Need::flow, Need::runs});
+  replay.reads.push_back(read_runs);
+  replay.cost = [](const Setup& setup) {
+    const Cost search = search_cost(setup);
+    return work_obstacle(search).empty() ? curve_cost(setup) : search;
+  };
+  replay.obstacle = [](const Setup& setup) {
+    const std::string reason = obstacle(setup);
+    return reason.empty() ? runs_obstacle(setup) : reason;
+  };
+  replay.is_sampled = true;
+  return replay;
 }
 
 }  // namespace
 
 std::vector<Method> schedule_methods() {
-  const auto suits = [](const Setup& setup) { return is_committee(setup) || model_is<LinearModel>(setup); };
-  const auto cheap = [](const Setup& setup) { return 300 * window_work(setup) < cheap_work; };
-  const auto cheap_replay = [](const Setup& setup) {
-    return is_committee(setup) ? committee_simulation_is_cheap(setup) : descent_is_cheap(setup);
-  };
   return {
-      {"schedule", "optimal", suits, obstacle, solve_optimal},
-      {"schedule", "constant", suits, obstacle, solve_baseline<constant_baseline>, always},
-      {"schedule", "greedy", suits, obstacle, solve_greedy, always},
-      {"schedule", "inverse_time", suits, obstacle, solve_baseline<inverse_time_baseline>, cheap},
-      {"schedule", "linear", suits, obstacle, solve_baseline<falling_baseline<Shape::linear>>, always},
-      {"schedule", "cosine", suits, obstacle, solve_baseline<falling_baseline<Shape::cosine>>, always},
-      {"schedule", "wsd", suits, obstacle, solve_baseline<falling_baseline<Shape::wsd>>, cheap},
-      {"schedule", "averaged", model_is<LinearModel>, obstacle, solve_baseline<averaged_baseline>, cheap},
-      {"schedule", "simulation", suits, replay_obstacle, replay_optimum, cheap_replay},
+      row("optimal", solve_optimal, Default::always),
+      row("constant", solve_baseline<constant_baseline>, Default::always),
+      row("greedy", solve_greedy, Default::always),
+      row("inverse_time", solve_baseline<inverse_time_baseline>, Default::if_cheap),
+      row("linear", solve_baseline<falling_baseline<Shape::linear>>, Default::always),
+      row("cosine", solve_baseline<falling_baseline<Shape::cosine>>, Default::always),
+      row("wsd", solve_baseline<falling_baseline<Shape::wsd>>, Default::if_cheap),
+      row("averaged", solve_baseline<averaged_baseline>, Default::if_cheap, {Need::flow, Need::quadratic}),
+      replay_row(),
   };
 }
 

@@ -2,12 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "descent/descent.hpp"
-
 namespace sgdcast {
 namespace {
 
-constexpr double max_tile_values = 1e7;
+constexpr size_t max_stored_weights = 20'000'000;  // Over all runs.
 constexpr size_t max_recorded_runs = 100'000;
 
 bool is_random(const Setup& setup, const Rule& rule) {
@@ -15,10 +13,45 @@ bool is_random(const Setup& setup, const Rule& rule) {
          (!rule.whole_batch && !rule.conjugate_gradient && rule.order != RowOrder::sequential);
 }
 
-double descent_work(const Setup& setup) {
-  const auto& model = *setup.model_as<LearningModel>();
-  return std::max(is_random(setup, setup.rule) ? setup.settings.simulation.runs : 2, model.lanes()) *
-         descent_cost(model, setup.rule, setup.question.end());
+// The last weights and loss of each run.
+class KeptRuns {
+ public:
+  explicit KeptRuns(const LearningModel& model) : model_(model) {}
+
+  void add(View state) {
+    losses_.push_back(all_finite(state) ? or_inf(model_.loss(state)) : inf);
+    if (weights_.size() + state.size() <= max_stored_weights)
+      std::ranges::transform(state, std::back_inserter(weights_), or_inf);
+  }
+
+  void store(const Task& task) {
+    const size_t n = model_.dimension();
+    const double ordinary = std::abs(model_.loss(task.setup.start.at)) + std::abs(model_.loss(Vector(n)));
+    if (const double worst = max_abs(losses_); worst > 1e8 * (1 + ordinary) && worst < inf)
+      task.warn("unstable", "The loss explodes in some runs; lower rule.learning_rate.");
+    Group& group = task.group;
+    group.set_index("run", "run", losses_.size());
+    group.set_index("kept_run", "run whose weights are kept", weights_.size() / n);
+    group.set_index("component", "weight", n);
+    group.set({"final_loss", "training loss of each run at the last time", {"run"}, std::move(losses_)});
+    group.set(
+        {"final_weights", "weights of each run at the last time", {"kept_run", "component"}, std::move(weights_)});
+  }
+
+ private:
+  const LearningModel& model_;
+  Vector weights_, losses_;
+};
+
+void store_switches(const Task& task, const Vector& first_switch, const Vector& switches) {
+  if (const size_t searching = std::ranges::count(first_switch, inf); searching > 0) {
+    task.warn("not_converged", fmt::format("{} of {} runs were still drifting at the last time, and never began to "
+                                           "anneal; train for longer, or give rule.anneal.after a number.",
+                                           searching, switches.size()));
+  }
+  task.group.set_index("run", "run", switches.size());
+  task.group.set({"switch_time", "update at which annealing began", {"run"}, first_switch});
+  task.group.set({"switch_count", "switches between searching and annealing", {"run"}, switches});
 }
 
 }  // namespace
@@ -60,46 +93,64 @@ void store_means(const Task& task, const EnsembleMeans& means, const std::vector
   store_run_counts(task, means.runs, means.diverged.back());
 }
 
-void simulate_descent(const Task& task, const Rule& rule, const Measurement& measurement,
-                      const std::vector<Quantity>& quantities, const TileVisitor& visit) {
-  const auto model = std::dynamic_pointer_cast<const LearningModel>(task.setup.model);
-  const auto process = descent_process(model, rule, task.setup.start);
+void simulate_curve(const Task& task, const Rule& rule) {
+  const Views& model = task.setup.model;
+  const Context context = task.setup.context(rule, task.observer);
+  const auto process = task.view(model.runs, context);
+  const auto observables = model.observables.make(context);
+  std::optional<KeptRuns> kept;
+  if (model.keeps_runs) kept.emplace(*model.learner);
   Vector first_switch;
   Vector switches;
   const TileVisitor record = [&](Tile& tile, size_t runs) {
-    if (visit) visit(tile, runs);
+    if (kept) kept->add(tile.state());
     const Vector records = tile.records();
     if (records.empty() || switches.size() >= max_recorded_runs) return;
     append(first_switch, View(records).first(runs));
-    append(switches, View(records).subspan(model->lanes(), runs));
+    append(switches, View(records).subspan(process->lanes(), runs));
   };
-  const bool visits = visit || rule.anneals_by_drift();
-  store_means(task,
-              ensemble_means(*process, measurement, task.setup.question.times, ensemble_options(task, rule),
-                             task.observer, visits ? record : TileVisitor()),
-              quantities);
+  for (const auto& index : observables->indices) task.group.set_index(index.name, index.long_name, index.count);
+  store_means(
+      task,
+      ensemble_means(*process, observables->measurement, task.setup.question.times, ensemble_options(task, rule),
+                     task.observer, kept || rule.anneals_by_drift() ? record : TileVisitor()),
+      observables->quantities);
   if (!rule.conjugate_gradient) task.set_rates(rule);
-  if (switches.empty()) return;
-  if (const size_t searching = std::ranges::count(first_switch, inf); searching > 0) {
-    task.warn("not_converged", fmt::format("{} of {} runs were still drifting at the last time, and never began to "
-                                           "anneal; train for longer, or give rule.anneal.after a number.",
-                                           searching, switches.size()));
-  }
-  task.group.set_index("run", "run", switches.size());
-  task.group.set({"switch_time", "update at which annealing began", {"run"}, first_switch});
-  task.group.set({"switch_count", "switches between searching and annealing", {"run"}, switches});
+  if (!switches.empty()) store_switches(task, first_switch, switches);
+  if (kept) kept->store(task);
 }
 
-std::string descent_obstacle(const Setup& setup) {
-  const auto& model = *setup.model_as<LearningModel>();
-  if (model.dimension() * model.lanes() > max_tile_values) {
-    return fmt::format("it holds {} runs at once, and so takes up to {:.0f} dimensions", model.lanes(),
-                       max_tile_values / model.lanes());
-  }
-  if (setup.rule.conjugate_gradient && model.rows() == 0) return "conjugate gradient needs a model with data rows";
-  return work_obstacle(descent_work(setup), "lower simulation.runs or the last time");
+Cost curve_cost(const Setup& setup) {
+  const Views& model = setup.model;
+  const Context context = setup.context();
+  const double runs = is_random(setup, setup.rule) ? setup.settings.simulation.runs : 2;
+  const double running = std::max<double>(runs, model.learner ? model.learner->lanes() : 16) * model.runs.work(context);
+  const double measuring =
+      model.observables.work ? runs * setup.question.times.size() * model.observables.work(context) : 0;
+  return {running + measuring, model.counts_updates() ? "lower simulation.runs or the last time, or ask for fewer times"
+                                                      : "lower simulation.runs or simulation.dimension"};
 }
 
-bool descent_is_cheap(const Setup& setup) { return descent_work(setup) < cheap_work; }
+std::string runs_obstacle(const Setup& setup) {
+  return setup.model.runs.obstacle ? setup.model.runs.obstacle(setup.context()) : "";
+}
+
+std::vector<Method> simulation_methods() {
+  const auto obstacle = [](const Setup& setup) {
+    return setup.model.keeps_runs && setup.settings.simulation.runs > max_recorded_runs
+               ? "it keeps each run's result, and so takes up to 100,000 runs"
+               : runs_obstacle(setup);
+  };
+  return {{.question = &curve_question,
+           .name = "simulation",
+           .needs = {Need::runs, Need::observables},
+           .takes = run_features,
+           .reads = {read_runs},
+           .solve = [](const Task& task) { simulate_curve(task, task.setup.rule); },
+           .by_default = Default::if_cheap,
+           .cost = curve_cost,
+           .obstacle = obstacle,
+           .is_sampled = true}};
+}
 
 }  // namespace sgdcast

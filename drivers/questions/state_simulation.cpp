@@ -1,8 +1,7 @@
 // The simulated curve, density and equilibrium of a small model.
 #include <fmt/format.h>
 
-#include <atomic>
-
+#include "ensemble/histogram.hpp"
 #include "questions/grid.hpp"
 #include "questions/simulation.hpp"
 #include "questions/state_process.hpp"
@@ -10,80 +9,17 @@
 namespace sgdcast {
 namespace {
 
-// A first tile of runs gives the histogram its range, and each time a centre to take second moments about.
-struct Pilot {
-  Matrix centres;
-  Box box;
-
-  Pilot(const StateProcess& state, size_t d, std::uint64_t seed, const Observer& observer)
-      : centres(state.times.size(), d), box(d, {inf, -inf}) {
-    const size_t lanes = state.process->lanes();
-    const auto tile = state.process->start(Random(seed, 0));
-    for (size_t j = 0; j < centres.rows; ++j) {
-      advance_tile(*state.process, *tile, j == 0 ? 0 : state.times[j - 1], state.times[j], state.times.back(),
-                   [&](double) { return goes_on(observer, 0); });
-      for (size_t i = 0; i < d; ++i) {
-        const View all = tile->state().subspan(i * lanes, lanes);
-        Vector x;
-        std::ranges::copy_if(all, std::back_inserter(x), [](double value) { return std::abs(value) < 1e100; });
-        if (x.empty()) continue;
-        std::ranges::sort(x);
-        centres(j, i) = x[x.size() / 2];
-        const double low = x[x.size() / 30];
-        const double high = x[x.size() - 1 - x.size() / 30];
-        const double margin = std::max(0.7 * (high - low), 1e-6 * (1e-3 + std::abs(low)));
-        box[i] = {std::min(box[i][0], low - margin), std::max(box[i][1], high + margin)};
-      }
-    }
-    for (auto& range : box) range = range[0] < range[1] ? range : std::array{-1.0, 1.0};
+void store_density(const Task& task, const Histogram& histogram, double runs) {
+  const bool timed = !task.setup.question.times.empty();
+  auto [values, error] = histogram.density(timed ? 0 : 1, runs);
+  Variable density{"density", "probability density", Names(timed ? 1 : 0, "t"), std::move(values)};
+  const Names axes = task.setup.model.state_names();
+  for (size_t i = 0; i < axes.size(); ++i) {
+    task.group.set_coordinate(axes[i], axes[i], histogram.centres(i));
+    density.dimensions.push_back(axes[i]);
   }
-};
-
-// Counts are whole numbers, so the order in which threads add them does not matter.
-class Histogram {
- public:
-  Histogram(const Box& box, size_t runs, size_t times) {
-    const double most = std::min(box.size() == 1 ? 400.0 : 100.0, std::pow(2e7 / times, 1.0 / box.size()));
-    const size_t bins = ceil_size(std::min(most, 4 * std::pow(runs, 1 / (2.0 + box.size()))));
-    for (const auto& [low, high] : box) grid_.axes.push_back({low, high, std::max<size_t>(bins, 4)});
-    counts_ = std::vector<std::atomic<std::uint32_t>>(times * grid_.size());
-  }
-
-  void add(const Snapshot& snapshot) {
-    for (size_t lane = 0; lane < snapshot.runs; ++lane) {
-      bool counts = snapshot.alive.empty() || snapshot.alive[lane] != 0;
-      size_t bin = snapshot.time;
-      for (size_t i = 0; i < grid_.dimension() && counts; ++i) {
-        const Axis& axis = grid_.axes[i];
-        const double x = snapshot.state[i * snapshot.lanes + lane];
-        counts = x >= axis.low && x <= axis.high;
-        if (counts)
-          bin = bin * axis.cells + std::min(axis.cells - 1, static_cast<size_t>((x - axis.low) / axis.step()));
-      }
-      if (counts) counts_[bin].fetch_add(1, std::memory_order_relaxed);
-    }
-  }
-
-  void store(const Task& task, double runs, bool timed) const {
-    Variable density{"density", "probability density", std::vector<std::string>(timed ? 1 : 0, "t")};
-    for (const std::string& name : task.setup.model->state_names()) {
-      task.group.set_coordinate(name, name, grid_.axes[density.dimensions.size() - (timed ? 1 : 0)].nodes());
-      density.dimensions.push_back(name);
-    }
-    const double volume = grid_.volumes()[0];
-    Vector error;
-    for (size_t k = timed ? 0 : counts_.size() - grid_.size(); k < counts_.size(); ++k) {
-      const double share = counts_[k] / runs;
-      density.values.push_back(share / volume);
-      error.push_back(std::sqrt(share * (1 - share) / runs) / volume);
-    }
-    set_estimate(task.group, density, std::move(error));
-  }
-
- private:
-  Grid grid_;
-  std::vector<std::atomic<std::uint32_t>> counts_;
-};
+  set_estimate(task.group, density, std::move(error));
+}
 
 // Where each quantity stands in a measurement. All are zero for a run that a wall has absorbed.
 struct Layout {
@@ -145,17 +81,18 @@ void warn_if_unsettled(const Task& task, const Layout& layout, const EnsembleMea
   }
 }
 
+template <bool WithDensity>
 void simulate_state(const Task& task) {
   const Setup& setup = task.setup;
-  const size_t d = setup.model->dimension();
+  const size_t d = setup.model.dimension;
   const bool timed = !setup.question.times.empty();
   const StateProcess state = state_process(setup);
   const EnsembleOptions options = ensemble_options(task, setup.rule);
-  const Pilot pilot(state, d, options.seed, task.observer);
+  const Pilot pilot(*state.process, state.times, d, options.seed, task.observer);
   const std::vector<Condition> regions = density_problem(setup).regions;
   const Layout layout{d, regions.size(), !timed && d == 1 ? highest_moment : 0};
   std::optional<Histogram> histogram;
-  if (setup.question.kind != "curve")
+  if (WithDensity)
     histogram.emplace(setup.settings.grid.bounds.empty() ? pilot.box : setup.settings.grid.bounds, options.runs,
                       state.times.size());
 
@@ -184,25 +121,57 @@ void simulate_state(const Task& task) {
     quantities.push_back({"moment", "moment about zero", {"power"}, layout.power(), layout.powers});
   }
   store_means(task, means, quantities);
-  if (histogram) histogram->store(task, means.runs, timed);
-  if (!setup.counts_updates) group.set_scalar("time_step", "time step", state.step);
-  if (!histogram && setup.counts_updates) task.set_rates(setup.rule);
+  if (histogram) store_density(task, *histogram, means.runs);
+  if (!setup.model.counts_updates()) group.set_scalar("time_step", "time step", state.step);
+  if (!histogram && setup.model.counts_updates()) task.set_rates(setup.rule);
   if (timed) return;
   group.set_scalar("settling_time", "time for which the runs went on from the start", state.times.back());
   group.attributes["note"] = "runs settle about the start, and are not long enough for rare hops to other wells.";
   warn_if_unsettled(task, layout, means, state.times.back());
 }
 
+std::string small_state_obstacle(const Setup& setup) {
+  const std::string reason = state_obstacle(setup);
+  return reason.empty() ? runs_obstacle(setup) : reason;
+}
+
+std::string passage_obstacle(const Setup& setup) {
+  return setup.settings.simulation.runs > 50'000'000
+             ? "it keeps each run's time, and so takes up to 5e7 simulation.runs"
+             : small_state_obstacle(setup);
+}
+
+// Beside a grid, which it checks, a simulation is worth a longer wait.
+template <Cost (*Plain)(const Setup&)>
+Cost beside_a_grid(const Setup& setup) {
+  Cost cost = Plain(setup);
+  cost.usual /= 10;
+  return cost;
+}
+
+Method row(const QuestionKind& question, void (*solve)(const Task&), Cost (*cost)(const Setup&),
+           std::string (*obstacle)(const Setup&), std::vector<SettingsReader> reads = {read_runs}) {
+  return asked(question, {.name = "simulation",
+                          .needs = {Need::runs, Need::diffusion},
+                          .takes = chain_features | Features{Feature::timed_model},
+                          .reads = std::move(reads),
+                          .solve = solve,
+                          .by_default = Default::if_cheap,
+                          .cost = cost,
+                          .obstacle = obstacle,
+                          .is_sampled = true});
+}
+
 }  // namespace
 
 std::vector<Method> state_simulation_methods() {
   return {
-      {"curve", "simulation", is_typed, state_simulation_obstacle, simulate_state, state_simulation_is_cheap},
-      {"density", "simulation", has_small_state, state_simulation_obstacle, simulate_state, state_simulation_is_cheap},
-      {"equilibrium", "simulation", has_small_state, state_simulation_obstacle, simulate_state,
-       state_simulation_is_cheap},
-      {"passage", "simulation", has_small_state, state_simulation_obstacle, simulate_passage,
-       state_simulation_is_cheap},
+      row(curve_question, simulate_state<false>, timed_runs_cost, runs_obstacle),
+      row(density_question, simulate_state<true>, beside_a_grid<timed_runs_cost>, small_state_obstacle),
+      row(equilibrium_question, simulate_state<true>, beside_a_grid<open_runs_cost>, small_state_obstacle,
+          {read_runs, read_max_steps}),
+      row(passage_question, simulate_passage, beside_a_grid<open_runs_cost>, passage_obstacle,
+          {read_runs, read_max_steps}),
   };
 }
 

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "output/facts.hpp"
+#include "questions/method.hpp"
 #include "report/figures.hpp"
 #include "report/marginal.hpp"
 
@@ -72,7 +73,7 @@ class Densities {
            group->at(plane[0]).values,
            group->at(plane[1]).values,
            marginal(*group, axes_, plane, {{"t", time}}),
-           group->name != "simulation"});
+           !is_sampled(*group)});
       Extent own;
       own.include(maps.back().values);
       colours.include(own.high);
@@ -90,7 +91,7 @@ class Densities {
                 {axis},
                 {"density / its peak at that time", false, {0, 1}}};
     map.ys = group.at(axis).values;
-    map.smooth = group.name != "simulation";
+    map.smooth = !is_sampled(group);
     for (const size_t time : spread(all_times.size(), mapped_times)) {
       if (map.x.log && all_times[time] <= 0) continue;
       Vector density = marginal(group, axes_, {axis}, {{"t", time}});

@@ -2,6 +2,7 @@
 
 #include <cctype>
 
+#include "questions/method.hpp"
 #include "report/figures.hpp"
 
 namespace sgdcast::report {
@@ -50,7 +51,7 @@ void add_entries(LinePlot& plot, const Result& result, const std::vector<const G
     if (!std::ranges::all_of(others, [&](const auto& d) { return group->at(d).values == groups[0]->at(d).values; }))
       continue;
     // Other schedules differ on purpose, and would bury the first.
-    if (group != groups[0] && group->name != "simulation" && group->find("objective") != nullptr) continue;
+    if (group != groups[0] && !is_sampled(*group) && group->find("objective") != nullptr) continue;
     Style style = method_style(result, *group);
     style.dash = dash++;
     for (size_t k = 0; k < entries.size(); ++k) {
@@ -65,7 +66,7 @@ void add_entries(LinePlot& plot, const Result& result, const std::vector<const G
 }  // namespace
 
 Style method_style(const Result& result, const Group& group) {
-  if (group.name == "simulation") return {.colour = black, .line = result.groups.size() == 1, .dots = true};
+  if (is_sampled(group)) return {.colour = black, .line = result.groups.size() == 1, .dots = true};
   const size_t index = &group - result.groups.data();
   return {.colour = index, .dash = index == 0 ? 0 : 1 + (index - 1) % 5};
 }

@@ -1,10 +1,10 @@
 #include <fmt/format.h>
 
 #include "output/facts.hpp"
-#include "output/summary.hpp"
 #include "report/figures.hpp"
 #include "report/markup.hpp"
 #include "sgdcast/report.hpp"
+#include "summary/summary.hpp"
 
 namespace sgdcast {
 namespace {

@@ -1,4 +1,5 @@
 #include "output/facts.hpp"
+#include "questions/method.hpp"
 #include "report/figures.hpp"
 
 namespace sgdcast::report {
@@ -12,7 +13,7 @@ Figure ranking(const Result& result, const std::vector<const Group*>& groups) {
     plot.dots.push_back(
         {group->name, objective.value, method_style(result, *group).colour, objective.error.value_or(0)});
     values.push_back(objective.value);
-    if (group->name == "simulation") plot.caption = "The simulation is a replay; its bar is \u00B12 standard errors.";
+    if (is_sampled(*group)) plot.caption = "The simulation is a replay; its bar is \u00B12 standard errors.";
   }
   std::ranges::stable_sort(plot.dots, {}, [](const Dot& dot) { return std::pair(dot.colour == black, dot.value); });
   plot.x.log = spans_decades(values);
@@ -27,7 +28,7 @@ LinePlot rates(const Result& result, const std::vector<const Group*>& groups) {
     const Variable* knots = filled(*group, "knot_rate");
     const bool by_knots = knots != nullptr;
     const Variable* rate = by_knots ? knots : filled(*group, "learning_rate");
-    if (group->name == "simulation" || rate == nullptr || group->find("t") == nullptr) continue;
+    if (is_sampled(*group) || rate == nullptr || group->find("t") == nullptr) continue;
     Series& series = plot.series.emplace_back(series_along(*group, *rate, by_knots ? "knot" : "t", {}));
     series.label = group->name;
     series.style = method_style(result, *group);

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "output/facts.hpp"
+#include "questions/method.hpp"
 #include "report/canvas.hpp"
 #include "report/figures.hpp"
 #include "report/marginal.hpp"
@@ -182,7 +183,7 @@ class Sweep {
     for (const Group* group : groups) {
       Style style = method_style(result_, *group);
       style.line = style.line || groups.size() == 1;
-      style.dots = style.dots || (group->at(keys[0]).size() <= 12 && result_.find("simulation") == nullptr);
+      style.dots = style.dots || (group->at(keys[0]).size() <= 12 && std::ranges::none_of(result_.groups, is_sampled));
       for (size_t k = 0; k < rows.size(); ++k) {
         Position at = first_;
         at[keys.back()] = rows[k];

@@ -4,7 +4,7 @@
 
 #include "core/names.hpp"
 #include "output/facts.hpp"
-#include "output/overview.hpp"
+#include "summary/overview.hpp"
 #include "sweep/layout.hpp"
 #include "sweep/number_file.hpp"
 #include "sweep/record.hpp"

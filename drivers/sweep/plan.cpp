@@ -9,6 +9,7 @@
 
 #include "core/names.hpp"
 #include "problem/data_table.hpp"
+#include "questions/read.hpp"
 #include "table/text_file.hpp"
 
 namespace sgdcast {

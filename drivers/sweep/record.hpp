@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "output/overview.hpp"
+#include "summary/overview.hpp"
 #include "sweep/plan.hpp"
 
 // A record is a run of doubles: its length, its contents and a checksum. The same records fill the journal of a sweep,

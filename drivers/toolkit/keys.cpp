@@ -16,12 +16,15 @@ std::string key_of(Option option) {
 }
 
 std::string in_keys(std::string text) {
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 6> names{
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 9> names{
       {{"`bounds`", "grid.bounds"},
        {"`walls`", "grid.walls"},
        {"`cells`", "grid.cells"},
        {"`tolerance`", "grid.tolerance"},
        {"`integrator`", "fokker_planck.integrator"},
+       {"`relative`", "ode.tolerance"},
+       {"`method`", "ode.integrator"},
+       {"`highest`", "question.max_rate"},
        {"`start`", "start.at"}}};
   for (const auto& [member, key] : names) {
     for (size_t at = text.find(member); at != std::string::npos; at = text.find(member, at))

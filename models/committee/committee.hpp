@@ -1,7 +1,6 @@
 #pragma once
 
-#include "core/model.hpp"
-#include "ensemble/ensemble.hpp"
+#include "views/views.hpp"
 
 namespace sgdcast {
 
@@ -10,7 +9,7 @@ enum class Activation { erf, linear, relu };
 
 /// A two-layer student learning on-line from a two-layer teacher, on Gaussian inputs (Saad and Rattray). Its state is
 /// the overlaps R (student, teacher), the upper triangle of Q row by row, and the student's output weights.
-struct Committee final : Model {
+struct Committee {
   size_t students = 0;
   Matrix teacher_overlaps;  ///< T
   Vector teacher_weights;
@@ -19,7 +18,7 @@ struct Committee final : Model {
 
   size_t teachers() const { return teacher_overlaps.rows; }
   size_t fields() const { return students + teachers(); }
-  size_t dimension() const override { return weight_index(students); }
+  size_t dimension() const { return weight_index(students); }
 
   size_t r_index(size_t i, size_t n) const { return i * teachers() + n; }
   size_t q_index(size_t i, size_t k) const {
@@ -54,5 +53,7 @@ struct Committee final : Model {
 /// not needed, and a step costs the same in any dimension. Time is examples per input dimension.
 std::unique_ptr<StochasticProcess> committee_process(const Committee& model, const Rule& rule, const Vector& start,
                                                      double input_dimension);
+
+Views views_of(const std::shared_ptr<const Committee>& model);
 
 }  // namespace sgdcast

@@ -2,7 +2,7 @@
 
 #include "committee/averages.hpp"
 #include "ode/integrator.hpp"
-#include "sgdcast/control.hpp"
+#include "sgdcast/systems.hpp"
 
 namespace sgdcast {
 
@@ -69,15 +69,8 @@ class CommitteeDynamics final : public ControlledSystem {
   } stall_;
 };
 
-struct CommitteeRates {
-  double max_rate = 0;                 ///< Above it the perfect student is unstable.
-  double optimal_rate = 0;             ///< For the fastest final decay of the error.
-  double decay_rate = 0;               ///< Of the error, at that rate.
-  std::optional<double> plateau_rate;  ///< For the fastest escape, if the teachers are alike and there are several.
-};
-
 /// From the Jacobians at the fixed points, for as many students as teachers. Output noise enters the plateau only.
-CommitteeRates committee_rates(const Committee& model, const Observer& observer);
+FixedPointRates committee_rates(const Committee& model, const Observer& observer);
 
 /// The growth rate of the generalization error near the perfect student, without noise.
 double final_growth_rate(const Committee& model, double rate);

@@ -132,13 +132,13 @@ double escape_rate(const Committee& model, double rate, const Observer& observer
 
 double final_growth_rate(const Committee& model, double rate) { return PerfectStudent(model).error_growth(rate); }
 
-CommitteeRates committee_rates(const Committee& model, const Observer& observer) {
+FixedPointRates committee_rates(const Committee& model, const Observer& observer) {
   const PerfectStudent perfect(model);
   double high = model.typical_rate(model.pack(model.teacher_overlaps, model.teacher_overlaps, model.teacher_weights));
   double low = high;
   for (int k = 0; k < 60 && perfect.distance_growth(high) < 0; ++k) high *= 1.37;
   for (int k = 0; k < 60 && perfect.distance_growth(low) >= 0; ++k) low /= 1.37;
-  CommitteeRates rates{find_root([&](double rate) { return perfect.distance_growth(rate); }, low, high)};
+  FixedPointRates rates{find_root([&](double rate) { return perfect.distance_growth(rate); }, low, high)};
   const ScalarMinimum best = find_minimum([&](double rate) { return perfect.error_growth(rate); },
                                           1e-3 * rates.max_rate, 0.9999 * rates.max_rate);
   rates.optimal_rate = best.at;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/model.hpp"
+#include "update/sampled_update.hpp"
 
 namespace sgdcast {
 

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "ensemble/random.hpp"
+#include "core/numbers.hpp"
+#include "sgdcast/random.hpp"
 
 namespace sgdcast {
 

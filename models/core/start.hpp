@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ensemble/random.hpp"
 #include "linear/matrix.hpp"
+#include "sgdcast/random.hpp"
 
 namespace sgdcast {
 

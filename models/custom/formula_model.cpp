@@ -7,39 +7,33 @@ namespace {
 
 constexpr size_t width = Random::lanes;
 
-// `values` is the direction, then the Hessian if the move has a curvature. It is used as scratch space.
-SGDCAST_KERNEL void make_move(const Move& move, double* __restrict values, size_t d) {
-  std::array<double, width> bend;
-  for (size_t k = 0; move.curvature != nullptr && k < width; ++k) {
-    double trace = 0;
-    for (size_t i = 0; i < d; ++i) trace += values[(d + i * (d + 1)) * width + k];
-    bend[k] = move.curvature[k] / std::max(1.0, move.cap * trace);
-  }
+// `values` is the direction, then the Hessian if the terms have a curvature. It is used as scratch space.
+SGDCAST_KERNEL void add_terms(const Terms& terms, double* __restrict values, size_t d, double* target) {
   for (size_t i = 0; i < d; ++i) {
     double* own = values + i * width;
-    for (size_t k = 0; k < width; ++k) own[k] *= move.rate[k];
-    for (size_t j = 0; move.curvature != nullptr && j < d; ++j) {
+    for (size_t k = 0; k < width; ++k) own[k] *= -terms.gradient[k];
+    for (size_t j = 0; !terms.curvature.empty() && j < d; ++j) {
       for (size_t k = 0; k < width; ++k)
-        own[k] -= bend[k] * values[(d + i * d + j) * width + k] * move.previous[j * width + k];
+        own[k] += terms.curvature[k] * values[(d + i * d + j) * width + k] * terms.along[j * width + k];
     }
   }
-  double* __restrict target = move.target;
+  double* __restrict out = target;
   for (size_t i = 0; i < d * width; i += width) {
-    if (move.keep == nullptr) {
-      for (size_t k = 0; k < width; ++k) target[i + k] += values[i + k];
+    if (terms.keep.empty()) {
+      for (size_t k = 0; k < width; ++k) out[i + k] += values[i + k];
     } else {
-      for (size_t k = 0; k < width; ++k)
-        move.follower[i + k] += target[i + k] = move.keep[k] * target[i + k] + values[i + k];
+      for (size_t k = 0; k < width; ++k) out[i + k] = terms.keep[k] * out[i + k] + values[i + k];
     }
   }
 }
 
 }  // namespace
 
-class FormulaModel::Samples final : public Sampler {
+class FormulaModel::Samples final : public Gradients {
  public:
   explicit Samples(const FormulaModel& model)
-      : model_(model),
+      : Gradients(model),
+        model_(model),
         d_(model.dimension()),
         plain_(model.direction_),
         curved_(model.curved_),
@@ -49,25 +43,30 @@ class FormulaModel::Samples final : public Sampler {
     for (size_t j = 0; j < sample_.rows; ++j) inputs_.emplace_back(sample_.row(j));
   }
 
-  void move(const Move& move, Random& random, const size_t* rows) override {
+  void draw(Random& random, const size_t* rows) override {
     const SampledUpdate& update = model_.update_;
     for (size_t k = 0; rows != nullptr && k < width; ++k) {
       for (size_t j = 0; j < update.rows.columns; ++j) sample_(j, k) = update.rows(rows[k], j);
     }
     for (size_t j = 0; j < update.laws.size(); ++j) update.laws[j].fill(random, sample_.row(update.rows.columns + j));
-    for (size_t i = 0; i < d_; ++i) inputs_[i] = {move.weights + i * width, width};
-    move.curvature != nullptr ? curved_.evaluate(inputs_, values_)
-                              : plain_.evaluate(inputs_, Span(values_).first(d_ * width));
-    make_move(move, values_.data(), d_);
   }
 
-  void mean_move(const Move& move) override {
-    Move uncapped = move;
-    uncapped.cap = 0;
-    make_move(uncapped, means(move.weights).values.data(), d_);
+  void accumulate(View weights, const Terms& terms, Span out) override {
+    evaluate(weights, !terms.curvature.empty());
+    add_terms(terms, values_.data(), d_, out.data());
   }
 
-  void precondition(const double* weights, Span step) override {
+  void trace(View weights, Span out) override {
+    evaluate(weights, true);
+    std::ranges::fill(out, 0);
+    for (size_t i = 0; i < d_; ++i) add_scaled(out, 1, View(values_).subspan((d_ + i * (d_ + 1)) * width, width));
+  }
+
+  void accumulate_mean(View weights, const Terms& terms, Span out) override {
+    add_terms(terms, means(weights).values.data(), d_, out.data());
+  }
+
+  void precondition(View weights, Span step) override {
     const Matrix all = means(weights);
     Matrix hessian(d_, d_);
     Vector own(d_);
@@ -80,9 +79,14 @@ class FormulaModel::Samples final : public Sampler {
   }
 
  private:
-  Matrix means(const double* weights) {
+  void evaluate(View weights, bool with_hessian) {
+    for (size_t i = 0; i < d_; ++i) inputs_[i] = weights.subspan(i * width, width);
+    with_hessian ? curved_.evaluate(inputs_, values_) : plain_.evaluate(inputs_, Span(values_).first(d_ * width));
+  }
+
+  Matrix means(View weights) {
     if (!averager_) averager_.emplace(model_.update_, model_.with_hessian(true));
-    return averager_->means({weights, d_ * width});
+    return averager_->means(weights);
   }
 
   const FormulaModel& model_;
@@ -95,11 +99,8 @@ class FormulaModel::Samples final : public Sampler {
   std::optional<Averager> averager_;
 };
 
-FormulaModel::FormulaModel(SampledUpdate update, std::vector<std::string> names)
-    : update_(std::move(update)),
-      names_(std::move(names)),
-      direction_(update_.direction),
-      curved_(with_hessian(false)) {}
+FormulaModel::FormulaModel(SampledUpdate update)
+    : update_(std::move(update)), direction_(update_.direction), curved_(with_hessian(false)) {}
 
 std::vector<Formula> FormulaModel::with_hessian(bool for_means) const {
   std::vector<Formula> formulas = for_means && !update_.moments.empty() ? update_.moments : update_.direction;
@@ -109,11 +110,11 @@ std::vector<Formula> FormulaModel::with_hessian(bool for_means) const {
   return formulas;
 }
 
-std::unique_ptr<Sampler> FormulaModel::sampler(const Rule& /*rule*/) const { return std::make_unique<Samples>(*this); }
+std::unique_ptr<Gradients> FormulaModel::gradients() const { return std::make_unique<Samples>(*this); }
 
-Curvature FormulaModel::curvature(const Start& start) const {
+Curvature FormulaModel::curvature(View weights) const {
   const size_t d = dimension();
-  const Vector means = Averager(update_, with_hessian(true)).means(start.at).values;
+  const Vector means = Averager(update_, with_hessian(true)).means(weights).values;
   Matrix hessian(d, d);
   std::ranges::copy(View(means).subspan(d), hessian.values.begin());
   Curvature curvature;
@@ -123,6 +124,17 @@ Curvature FormulaModel::curvature(const Start& start) const {
     curvature.trace += std::abs(value);
   }
   return curvature;
+}
+
+Views views_of(SampledUpdate update, std::vector<std::string> names) {
+  const auto model = std::make_shared<const FormulaModel>(std::move(update));
+  Views views = learning_views(model);
+  views.names = std::move(names);
+  offer_update(views, [model] { return model->sampled_update(); });
+  views.automatic_rate = [model](const Context& c) {
+    return c.rule.precondition ? 0 : model->curvature(c.start.at).safe_rate(c.rule);
+  };
+  return views;
 }
 
 }  // namespace sgdcast

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/model.hpp"
 #include "formula/program.hpp"
+#include "views/views.hpp"
 
 namespace sgdcast {
 
@@ -11,16 +11,15 @@ constexpr size_t max_formula_dimension = 20;
 /// minus the direction's exact Jacobian.
 class FormulaModel final : public LearningModel {
  public:
-  /// Without names the state is w1, w2, ...
-  explicit FormulaModel(SampledUpdate update, std::vector<std::string> names = {});
+  explicit FormulaModel(SampledUpdate update);
 
   size_t dimension() const override { return update_.direction.size(); }
-  std::vector<std::string> state_names() const override { return names_.empty() ? Model::state_names() : names_; }
+  size_t lanes() const override { return Random::lanes; }
   size_t rows() const override { return update_.rows.rows; }
   double sample_cost() const override { return 2.0 * direction_.instructions.size() + 8.0 * update_.laws.size(); }
-  std::unique_ptr<Sampler> sampler(const Rule& rule) const override;
-  Curvature curvature(const Start& start) const override;
-  SampledUpdate sampled_update() const override { return update_; }
+  std::unique_ptr<Gradients> gradients() const override;
+  Curvature curvature(View weights) const;  ///< Of the mean Hessian.
+  const SampledUpdate& sampled_update() const { return update_; }
 
  private:
   class Samples;
@@ -29,9 +28,11 @@ class FormulaModel final : public LearningModel {
   std::vector<Formula> with_hessian(bool for_means) const;
 
   SampledUpdate update_;
-  std::vector<std::string> names_;
   Program direction_;
   Program curved_;
 };
+
+/// Without names the state is w1, w2, ...
+Views views_of(SampledUpdate update, std::vector<std::string> names = {});
 
 }  // namespace sgdcast

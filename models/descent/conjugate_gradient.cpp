@@ -21,7 +21,9 @@ class Process final : public StochasticProcess {
   Process(std::shared_ptr<const LearningModel> model, const Start& start) : model_(std::move(model)), start_(start) {}
 
   size_t lanes() const override { return 1; }
-  double stride(double /*time*/) const override { return std::ceil(4e6 / (model_->rows() * model_->sample_cost())); }
+  double stride(double /*time*/) const override {
+    return std::ceil(4e6 / (std::max<size_t>(model_->rows(), 1) * model_->sample_cost()));
+  }
 
   std::unique_ptr<Tile> start(const Random& random) const override {
     Random own = random;
@@ -36,14 +38,15 @@ class Process final : public StochasticProcess {
 }  // namespace
 
 ConjugateGradient::ConjugateGradient(const LearningModel& model, Vector start)
-    : model_(model), direction_(start.size()) {
+    : model_(model), gradients_(model.gradients()), direction_(start.size()) {
   base_ = trial_ = best_ = {std::move(start), direction_};
 }
 
 void ConjugateGradient::pass() {
   trial_.at = base_.at;
   add_scaled(trial_.at, step_, direction_);
-  trial_.loss = or_inf(model_.loss_and_gradient(trial_.at, trial_.gradient));
+  trial_.loss = or_inf(model_.loss(trial_.at));
+  gradients_->mean_gradient(trial_.at, trial_.gradient);
   if (trial_.loss <= best_.loss) best_ = trial_;
   if (step_ == 0) return turn();
 

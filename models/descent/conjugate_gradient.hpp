@@ -1,13 +1,14 @@
 #pragma once
 
-#include "core/model.hpp"
+#include "core/start.hpp"
 #include "ensemble/ensemble.hpp"
+#include "sgdcast/gradients.hpp"
 
 namespace sgdcast {
 
 /// Nonlinear conjugate gradient (Polak-Ribiere, restarted when it stops descending), with a line search to the strong
 /// Wolfe conditions. Time counts passes over the data, those of the line search included, and the state is the best
-/// point so far. It needs `LearningModel::loss_and_gradient`.
+/// point so far. The model must have a loss.
 class ConjugateGradient {
  public:
   /// The model must outlive it.
@@ -37,6 +38,7 @@ class ConjugateGradient {
   double next_step() const;
 
   const LearningModel& model_;
+  std::unique_ptr<Gradients> gradients_;
   Point base_, trial_, best_;
   Vector direction_;
   Probe origin_, low_, high_;

@@ -1,22 +1,20 @@
 #pragma once
 
-#include "core/model.hpp"
-#include "ensemble/ensemble.hpp"
 #include "formula/program.hpp"
-#include "ode/gaussian.hpp"
 #include "sgdcast/equations.hpp"
+#include "views/views.hpp"
 
 namespace sgdcast {
 
 /// A diffusion typed as formulas in the state and, as the variable after it, the time.
-class FormulaDiffusion final : public Model, public DriftDiffusion {
+class FormulaDiffusion final : public DriftDiffusion {
  public:
   /// `diffusion` is row-major.
   FormulaDiffusion(std::vector<std::string> names, const std::vector<Formula>& drift,
                    const std::vector<Formula>& diffusion);
 
   size_t dimension() const override { return names_.size(); }
-  std::vector<std::string> state_names() const override { return names_; }
+  const std::vector<std::string>& state_names() const { return names_; }
   void coefficients(double time, View points, Span drift, Span diffusion) const override;
   bool depends_on_time() const override { return depends_on_time_; }
   Vector breakpoints(double from, double to) const override;
@@ -42,5 +40,7 @@ class FormulaDiffusion final : public Model, public DriftDiffusion {
 /// step early (Broadie, Glasserman and Kou), which makes the bias first order in the step.
 std::unique_ptr<StochasticProcess> diffusion_process(std::shared_ptr<const FormulaDiffusion> model, const Start& start,
                                                      const GridOptions& grid, double step, double end);
+
+Views views_of(const std::shared_ptr<const FormulaDiffusion>& model);
 
 }  // namespace sgdcast

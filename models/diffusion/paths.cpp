@@ -170,4 +170,17 @@ std::unique_ptr<StochasticProcess> diffusion_process(std::shared_ptr<const Formu
       Recipe{std::move(model), StartSampler(start), grid, step, std::move(breakpoints)});
 }
 
+Views views_of(const std::shared_ptr<const FormulaDiffusion>& model) {
+  Views views{.dimension = model->dimension(), .names = model->state_names(), .clock = Clock::time};
+  if (model->depends_on_time()) views.demands = {{Feature::timed_model, "model", "coefficients that change with t"}};
+  views.runs = {
+      [model](const Context& c) { return diffusion_process(model, c.start, *c.grid, c.approximation.step, c.end); },
+      [model](const Context& c) { return c.end / c.approximation.step * 60 * square(model->dimension()); }};
+  views.diffusion = {[model](const Context&) {
+    return std::make_shared<DiffusionView>(
+        DiffusionView{model, [model](double time, View state) { return model->linearise(time, state); }});
+  }};
+  return views;
+}
+
 }  // namespace sgdcast

@@ -1,7 +1,8 @@
 #include "least_squares/least_squares.hpp"
 
 #include "least_squares/data_noise.hpp"
-#include "linear/linear_sampler.hpp"
+#include "linear/linear_gradients.hpp"
+#include "linear/linear_views.hpp"
 #include "linear/spectrum_noise.hpp"
 
 namespace sgdcast {
@@ -21,12 +22,24 @@ void erase_row(Matrix& a, size_t row) {
   --a.rows;
 }
 
-class RowSampler final : public LinearSampler {
+Vector residuals(const Dataset& data, View weights) {
+  Vector residual = multiply(data.inputs, weights);
+  add_scaled(residual, -1, data.targets.values);
+  return residual;
+}
+
+class RowGradients final : public LinearGradients {
  public:
-  explicit RowSampler(const LeastSquares& model) : LinearSampler(model), data_(model.data()) {}
+  explicit RowGradients(const LeastSquares& model) : LinearGradients(model), data_(model.data()) {}
 
  private:
-  void draw(Random& /*random*/, const size_t* rows, Span sample) override {
+  void mean_gradient(View weights, Span out) override {
+    std::ranges::copy(multiply_transposed(data_.inputs, residuals(data_, weights)), out.begin());
+    scale(out, 1.0 / data_.inputs.rows);
+  }
+
+  void draw(Random& /*random*/, const size_t* rows) override {
+    const Span sample = this->sample();
     constexpr size_t lanes = Random::lanes;
     const size_t n = data_.inputs.columns;
     const double* inputs = data_.inputs.values.data();
@@ -67,8 +80,11 @@ LeastSquares::LeastSquares(Dataset data, bool intercept) : data_(std::move(data)
   basis_ = std::move(axes.vectors);
 }
 
-std::unique_ptr<Sampler> LeastSquares::sampler(const Rule& /*rule*/) const {
-  return std::make_unique<RowSampler>(*this);
+std::unique_ptr<Gradients> LeastSquares::gradients() const { return std::make_unique<RowGradients>(*this); }
+
+double LeastSquares::loss(View weights) const {
+  const Vector residual = residuals(data_, weights);
+  return dot(residual, residual) / (2.0 * rows());
 }
 
 SampledUpdate LeastSquares::sampled_update() const {
@@ -86,8 +102,14 @@ std::shared_ptr<const GradientNoise> LeastSquares::noise(Fidelity fidelity, doub
                                      : diagonal_data_noise(*samples_, eigenvalues_);
 }
 
-Curvature LeastSquares::curvature(const Start& start) const {
-  Curvature curvature = LinearModel::curvature(start);
+double LeastSquares::noise_work(Fidelity fidelity, double products) const {
+  if (fidelity == Fidelity::gaussian) return 0;
+  return fidelity == Fidelity::exact ? data_noise_cost(rows(), eigenvalues_.size(), products)
+                                     : (rows() + products) * 2 * square(eigenvalues_.size() + 10);
+}
+
+Curvature LeastSquares::curvature() const {
+  Curvature curvature = LinearModel::curvature();
   for (size_t r = 0; r < rows(); ++r)
     curvature.largest_sample = std::max(curvature.largest_sample, dot(data_.inputs.row(r), data_.inputs.row(r)));
   return curvature;
@@ -130,6 +152,12 @@ std::vector<LimitingRow> LeastSquares::limiting_rows(SteadyRule rule, size_t cou
     found.push_back({line, weight[worst] / sum(weight), LinearStability(*noise, rule).max_rate()});
   }
   return found;
+}
+
+Views views_of(const std::shared_ptr<const LeastSquares>& model) {
+  Views views = linear_views(model);
+  offer_update(views, [model] { return model->sampled_update(); });
+  return views;
 }
 
 }  // namespace sgdcast

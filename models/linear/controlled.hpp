@@ -1,7 +1,7 @@
 #pragma once
 
 #include "linear/curves.hpp"
-#include "sgdcast/control.hpp"
+#include "sgdcast/systems.hpp"
 
 namespace sgdcast {
 

@@ -22,23 +22,31 @@ ModeStart LinearModel::mode_start(const Start& start, const GradientNoise& noise
   return modes;
 }
 
-Measurement LinearModel::measurement(const Start& start) const {
+Observables LinearModel::observables(const Start& start) const {
   const size_t stored = dimension() <= max_stored_components ? dimension() : 0;
-  return {2 + stored,
-          [this, stored, best = optimum(start), to_modes = transpose(basis_)](const Snapshot& snapshot, Span values) {
-            const View state = snapshot.state;
-            const size_t lanes = snapshot.lanes;
-            std::ranges::fill(values, 0);
-            std::ranges::copy(state.first(stored * lanes), values.begin() + 2 * lanes);
-            Matrix error(dimension(), lanes);
-            for (size_t i = 0; i < error.rows; ++i) {
-              for (size_t k = 0; k < lanes; ++k) values[k] += square(error(i, k) = state[i * lanes + k] - best[i]);
-            }
-            if (!to_modes.empty()) error = multiply(to_modes, error);
-            for (size_t i = 0; i < error.rows; ++i) {
-              for (size_t k = 0; k < lanes; ++k) values[lanes + k] += eigenvalues_[i] / 2 * square(error(i, k));
-            }
-          }};
+  Observables observables{{{"excess_loss", "excess loss"}, {"mean_square", "mean squared weight error", {}, 1}}};
+  if (stored > 0) {
+    observables.quantities.push_back({"mean", "mean weights", {"component"}, 2, stored});
+    observables.indices = {{"component", "component", stored}};
+  }
+  observables.measurement = {2 + stored, [this, stored, best = optimum(start), to_modes = transpose(basis_)](
+                                             const Snapshot& snapshot, Span values) {
+                               const View state = snapshot.state;
+                               const size_t lanes = snapshot.lanes;
+                               std::ranges::fill(values, 0);
+                               std::ranges::copy(state.first(stored * lanes), values.begin() + 2 * lanes);
+                               Matrix error(dimension(), lanes);
+                               for (size_t i = 0; i < error.rows; ++i) {
+                                 for (size_t k = 0; k < lanes; ++k)
+                                   values[lanes + k] += square(error(i, k) = state[i * lanes + k] - best[i]);
+                               }
+                               if (!to_modes.empty()) error = multiply(to_modes, error);
+                               for (size_t i = 0; i < error.rows; ++i) {
+                                 for (size_t k = 0; k < lanes; ++k)
+                                   values[k] += eigenvalues_[i] / 2 * square(error(i, k));
+                               }
+                             }};
+  return observables;
 }
 
 }  // namespace sgdcast

@@ -1,20 +1,14 @@
 #pragma once
 
-#include "core/model.hpp"
-#include "core/start.hpp"
-#include "ensemble/ensemble.hpp"
-#include "linear/gradient_noise.hpp"
+#include "linear/stability.hpp"
+#include "views/views.hpp"
 
 namespace sgdcast {
 
-/// Results leave out the mean weights above this many components.
-constexpr size_t max_stored_components = 1000;
-
-/// How much of the inputs' distribution a prediction uses.
-enum class Fidelity {
-  exact,
-  diagonal,  ///< Measured E x_i^2 x_j^2 and E r^2 x_i^2 in the eigenbasis, without the coupling between modes.
-  gaussian,  ///< The spectrum and the mean squared residual.
+struct LimitingRow {
+  size_t line;   ///< In the data file.
+  double share;  ///< Its part of the noise that feeds the first growing moment, once those before it are out.
+  double max_rate_without;  ///< With this row and those before it left out.
 };
 
 /// The first and second moments of the weight error at the start, in the eigenbasis.
@@ -27,24 +21,32 @@ struct ModeStart {
 /// A model with a quadratic loss: R = basis diag(eigenvalues) basis'.
 class LinearModel : public LearningModel {
  public:
+  size_t lanes() const final { return Random::lanes; }
   const Vector& eigenvalues() const { return eigenvalues_; }
   /// (component, mode). Empty for the identity. Directions that no input reaches may be left out.
   const Matrix& basis() const { return basis_; }
 
   /// `products` is about how often it will be applied, which decides how much is worth precomputing.
   virtual std::shared_ptr<const GradientNoise> noise(Fidelity fidelity, double products) const = 0;
+  /// Rough count of arithmetic for making that noise and applying it so often.
+  virtual double noise_work(Fidelity /*fidelity*/, double /*products*/) const { return 0; }
   virtual double least_loss() const = 0;
   /// The minimiser nearest the start.
   virtual Vector optimum(const Start& start) const { return Vector(start.at.size()); }
 
-  Curvature curvature(const Start& /*start*/) const override { return {max_abs(eigenvalues_), sum(eigenvalues_)}; }
+  virtual Curvature curvature() const { return {max_abs(eigenvalues_), sum(eigenvalues_)}; }
+  /// The rows that hold the stable rate down, worst first, each found after leaving out those before it.
+  virtual std::vector<LimitingRow> limiting_rows(SteadyRule /*rule*/, size_t /*count*/,
+                                                 const Observer& /*observer*/) const {
+    return {};
+  }
 
   ModeStart mode_start(const Start& start, const GradientNoise& noise) const;
   Vector to_modes(View v) const { return basis_.empty() ? Vector(v.begin(), v.end()) : multiply_transposed(basis_, v); }
   Vector from_modes(View v) const { return basis_.empty() ? Vector(v.begin(), v.end()) : multiply(basis_, v); }
 
-  /// For simulation: |w - w*|^2, the excess loss, then the weights unless there are too many.
-  Measurement measurement(const Start& start) const;
+  /// The excess loss, |w - w*|^2, then the weights unless there are too many.
+  Observables observables(const Start& start) const;
 
  protected:
   Vector eigenvalues_;

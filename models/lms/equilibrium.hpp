@@ -1,7 +1,6 @@
 #pragma once
 
-#include "core/law.hpp"
-#include "linear/matrix.hpp"
+#include "views/views.hpp"
 
 // Closed forms for the equilibrium of one-dimensional LMS, on the whole line.
 namespace sgdcast {
@@ -13,11 +12,6 @@ double lms_tail_exponent(const Law& input, double rate);
 /// E v^n for n = 1 ... 8 from the Kramers-Moyal series cut off at `order`; from 8 on that is exact (Orr 3.40).
 /// series(k, j) is the coefficient of v^j in <H^k>. From the first even moment that cannot settle, they are inf.
 Vector lms_equilibrium_moments(const Matrix& series, double rate, size_t order);
-
-struct PowerLawMoments {
-  Vector moments;
-  double tail_exponent;
-};
 
 /// For the drift -pull v and the diffusion floor + growth v^2 (Orr 3.35).
 PowerLawMoments linear_diffusion_moments(double pull, double floor, double growth);

@@ -1,13 +1,16 @@
 #include "lms/lms.hpp"
 
-#include "linear/linear_sampler.hpp"
+#include "linear/linear_gradients.hpp"
+#include "linear/linear_views.hpp"
 #include "linear/spectrum_noise.hpp"
+#include "lms/equilibrium.hpp"
+#include "update/jump_moments.hpp"
 
 namespace sgdcast {
 
-class Lms::Samples final : public LinearSampler {
+class Lms::Samples final : public LinearGradients {
  public:
-  explicit Samples(const Lms& model) : LinearSampler(model), model_(model), white_(model.factor_.rows * lanes) {
+  explicit Samples(const Lms& model) : LinearGradients(model), model_(model), white_(model.factor_.rows * lanes) {
     if (model.input_ || !model.factor_.empty() || model.noise_.kind != Law::Kind::normal) return;
     for (const double eigenvalue : model.eigenvalues_) deviations_.push_back(std::sqrt(eigenvalue));
     deviations_.push_back(model.noise_.deviation);
@@ -16,7 +19,8 @@ class Lms::Samples final : public LinearSampler {
  private:
   static constexpr size_t lanes = Random::lanes;
 
-  void draw(Random& random, const size_t* /*rows*/, Span sample) override {
+  void draw(Random& random, const size_t* /*rows*/) override {
+    const Span sample = this->sample();
     if (!deviations_.empty()) return random.fill_normal_rows(sample, deviations_);
     const Span inputs = sample.first(sample.size() - lanes);
     if (const Matrix& factor = model_.factor_; factor.empty()) {
@@ -46,7 +50,7 @@ Lms::Lms(const Matrix& covariance, Law noise) : noise_(std::move(noise)), factor
 
 Lms::Lms(const Law& input, Law noise) : input_(input), noise_(std::move(noise)) { eigenvalues_ = {input.moment(2)}; }
 
-std::unique_ptr<Sampler> Lms::sampler(const Rule& /*rule*/) const { return std::make_unique<Samples>(*this); }
+std::unique_ptr<Gradients> Lms::gradients() const { return std::make_unique<Samples>(*this); }
 
 std::shared_ptr<const GradientNoise> Lms::noise(Fidelity fidelity, double /*products*/) const {
   const bool own_law = input_ && fidelity != Fidelity::gaussian;
@@ -68,6 +72,25 @@ SampledUpdate Lms::sampled_update() const {
   update.laws.push_back(noise_);
   for (const Formula& input : x) update.direction.push_back(error * input);
   return update;
+}
+
+Views views_of(const std::shared_ptr<const Lms>& model) {
+  constexpr size_t highest = 8;
+  Views views = linear_views(model);
+  offer_update(views, [model] { return model->sampled_update(); });
+  if (model->dimension() > 1) return views;
+  views.closed_forms = {[model](double rate) { return lms_tail_exponent(model->input_law(), rate); },
+                        [model](double rate, size_t order) {
+                          return lms_equilibrium_moments(jump_moment_series(model->sampled_update(), 0, highest), rate,
+                                                         order);
+                        },
+                        [](const DriftDiffusion& approximation) {
+                          Vector drift(2);
+                          Vector diffusion(2);
+                          approximation.coefficients(0, Vector{0, 1}, drift, diffusion);
+                          return linear_diffusion_moments(-drift[1], diffusion[0], diffusion[1] - diffusion[0]);
+                        }};
+  return views;
 }
 
 }  // namespace sgdcast

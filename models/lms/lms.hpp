@@ -17,15 +17,14 @@ class Lms final : public LinearModel {
 
   size_t dimension() const override { return eigenvalues_.size(); }
   double sample_cost() const override { return dimension() * (8.0 + factor_.columns) + 4; }
-  std::unique_ptr<Sampler> sampler(const Rule& rule) const override;
-  SampledUpdate sampled_update() const override;
+  std::unique_ptr<Gradients> gradients() const override;
+  SampledUpdate sampled_update() const;
   std::shared_ptr<const GradientNoise> noise(Fidelity fidelity, double products) const override;
 
   double least_loss() const override { return square(noise_.deviation) / 2; }
 
   /// Of the first input; meant for one dimension.
   Law input_law() const { return input_.value_or(Law::normal(0, std::sqrt(eigenvalues_[0]))); }
-  const Law& noise_law() const { return noise_; }
 
  private:
   class Samples;
@@ -34,5 +33,7 @@ class Lms final : public LinearModel {
   Law noise_;
   Matrix factor_;  ///< Of the covariance, if one was given.
 };
+
+Views views_of(const std::shared_ptr<const Lms>& model);
 
 }  // namespace sgdcast

@@ -31,8 +31,9 @@ class FrozenNoise final : public GradientNoise {
 
 }  // namespace
 
-LocalQuadratic local_quadratic(const Network& network, const Rule& rule, const Start& start, size_t passes,
+LocalQuadratic local_quadratic(const LearningModel& network, const Rule& rule, const Start& start,
                                const Observer& observer) {
+  const auto passes = static_cast<size_t>(std::clamp(2e10 / (network.rows() * network.sample_cost()), 200.0, 20000.0));
   ConjugateGradient descent(network, start.at);
   for (size_t pass = 0; pass < passes && !descent.has_stalled(); ++pass) {
     poll(observer, 0.4 * pass / passes);
@@ -41,16 +42,16 @@ LocalQuadratic local_quadratic(const Network& network, const Rule& rule, const S
   if (!std::isfinite(descent.best_loss())) throw InputError("start.at", "the loss is not finite there");
   const Vector& minimum = descent.best();
   const size_t n = network.dimension();
-  const auto sampler = network.sampler({});
-  const double zero = 0;
-  const double minus_one = -1;
+  const auto samples = network.gradients();
+  const Vector zero{0};
+  const Vector one{1};
 
   Matrix hessian(n, n);
   Vector unit(n);
   for (size_t i = 0; i < n; ++i) {
     poll(observer, 0.4 + 0.4 * i / n);
     unit[i] = 1;
-    sampler->mean_move({minimum.data(), unit.data(), hessian.row(i).data(), &zero, &minus_one});
+    samples->accumulate_mean(minimum, {{}, zero, one, unit}, hessian.row(i));
     unit[i] = 0;
   }
   const Eigensystem system = symmetric_eigensystem(hessian);
@@ -65,8 +66,10 @@ LocalQuadratic local_quadratic(const Network& network, const Rule& rule, const S
   for (size_t first = 0; first < network.rows(); first += 64) {
     poll(observer, 0.8 + 0.2 * first / network.rows());
     Matrix gradients(std::min<size_t>(64, network.rows() - first), n);
-    for (size_t r = 0, row = first; r < gradients.rows; ++r, ++row)
-      sampler->move({minimum.data(), nullptr, gradients.row(r).data(), &minus_one}, unused, &row);
+    for (size_t r = 0, row = first; r < gradients.rows; ++r, ++row) {
+      samples->draw(unused, &row);
+      samples->accumulate(minimum, {{}, one}, gradients.row(r));
+    }
     gradients = multiply(gradients, system.vectors);
     for (size_t k = 0; k < gradients.values.size(); ++k)
       variance[k % n] += square(gradients.values[k] - slope[k % n]) / network.rows();

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "linear/curves.hpp"
-#include "network/network.hpp"
 
 namespace sgdcast {
 
@@ -16,8 +15,8 @@ struct LocalQuadratic {
   LinearProblem problem;  ///< With the start as seen from the minimum.
 };
 
-/// Descends from the start by conjugate gradient for up to `passes` passes to find the minimum.
-LocalQuadratic local_quadratic(const Network& network, const Rule& rule, const Start& start, size_t passes,
+/// Descends from the start by conjugate gradient to find the minimum. The model has rows, a loss and one lane.
+LocalQuadratic local_quadratic(const LearningModel& network, const Rule& rule, const Start& start,
                                const Observer& observer);
 
 }  // namespace sgdcast

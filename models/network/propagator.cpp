@@ -55,20 +55,19 @@ SGDCAST_KERNEL void add_transposed_product(const double* __restrict w, View y, d
   }
 }
 
-// target = keep target - y x';  follower += target
-SGDCAST_KERNEL void subtract_outer(View y, View x, double* __restrict target, const double* keep,
-                                   double* __restrict follower) {
+// out = keep out + y x'
+SGDCAST_KERNEL void add_outer(View y, View x, View keep, double* __restrict out) {
   const size_t width = x.size();
   const double* __restrict inputs = x.data();
-  const double kept = keep != nullptr ? *keep : 1;
-  for (size_t r = 0; r < y.size(); ++r, target += width) {
+  const double kept = keep.empty() ? 1 : keep[0];
+  for (size_t r = 0; r < y.size(); ++r, out += width) {
     const double factor = y[r];
-    if (keep == nullptr) {
+    if (keep.empty()) {
 #pragma GCC unroll 4
-      for (size_t i = 0; i < width; ++i) target[i] -= factor * inputs[i];
+      for (size_t i = 0; i < width; ++i) out[i] += factor * inputs[i];
     } else {
-#pragma GCC unroll 2
-      for (size_t i = 0; i < width; ++i) follower[r * width + i] += target[i] = kept * target[i] - factor * inputs[i];
+#pragma GCC unroll 4
+      for (size_t i = 0; i < width; ++i) out[i] = kept * out[i] + factor * inputs[i];
     }
   }
 }
@@ -104,11 +103,8 @@ SGDCAST_KERNEL void multiply_by(Span v, View factors) {
 
 }  // namespace
 
-Propagator::Propagator(Architecture architecture, bool full_hessian)
-    : architecture_(std::move(architecture)),
-      full_hessian_(full_hessian),
-      scratch_(architecture_.outputs()),
-      scratch2_(scratch_) {
+Propagator::Propagator(Architecture architecture)
+    : architecture_(std::move(architecture)), scratch_(architecture_.outputs()), scratch2_(scratch_) {
   for (size_t l = 0; l < architecture_.layers.size(); ++l) {
     const size_t units = architecture_.layers[l];
     const size_t padded = units + (l + 1 < architecture_.layers.size() ? 1 : 0);
@@ -117,7 +113,7 @@ Propagator::Propagator(Architecture architecture, bool full_hessian)
   }
 }
 
-void Propagator::forward(const double* weights, const double* direction, View input) {
+void Propagator::forward(const double* weights, View input, const double* direction, bool full_hessian) {
   std::ranges::copy(input, layers_[0].value.begin());
   for (size_t l = 1; l < layers_.size(); ++l) {
     Layer& layer = layers_[l];
@@ -134,7 +130,7 @@ void Propagator::forward(const double* weights, const double* direction, View in
     if (l > 1) add_product(weights + layer.offset, below.change, layer.units, layer.change.data());
     if (is_output) continue;
     multiply_by(Span(layer.change).first(layer.units), layer.slope);
-    if (full_hessian_) multiply_by(layer.bend, layer.change);
+    if (full_hessian) multiply_by(layer.bend, layer.change);
   }
 }
 
@@ -177,7 +173,7 @@ void Propagator::output_curvature(View target, bool full, Span change) {
 }
 
 double Propagator::evaluate(const double* weights, View input, View target) {
-  forward(weights, nullptr, input);
+  forward(weights, input);
   const View y = outputs();
   const View z = layers_.back().slope;
   const size_t likeliest = std::ranges::max_element(y) - y.begin();
@@ -195,13 +191,9 @@ double Propagator::evaluate(const double* weights, View input, View target) {
   return loss;
 }
 
-double Propagator::curvature_trace(const double* weights, View input, View target) {
-  forward(weights, nullptr, input);
-  return trace_after_forward(weights, target);
-}
-
 // The outputs' curvature is a sum of c c' over one vector c for each output, and each c is carried back.
-double Propagator::trace_after_forward(const double* weights, View target) {
+double Propagator::curvature_trace(const double* weights, View input, View target) {
+  forward(weights, input);
   const View y = outputs();
   const double total = architecture_.output == Output::softmax ? sum(target) : 1;
   double trace = 0;
@@ -226,44 +218,40 @@ double Propagator::trace_after_forward(const double* weights, View target) {
   return trace;
 }
 
-void Propagator::move(const Move& move, View input, View target) {
-  const bool curved = move.curvature != nullptr;
-  const bool full = curved && full_hessian_;
-  forward(move.weights, curved ? move.previous : nullptr, input);
-  const double curvature =
-      !curved
-          ? 0
-          : *move.curvature / (move.cap > 0 ? std::max(1.0, move.cap * trace_after_forward(move.weights, target)) : 1);
+void Propagator::accumulate(const double* weights, const Terms& terms, View input, View target, double* out) {
+  const bool curved = !terms.curvature.empty();
+  const bool full = curved && terms.full_hessian;
+  const double curvature = curved ? terms.curvature[0] : 0;
+  const double* along = curved ? terms.along.data() : nullptr;
+  forward(weights, input, along, full);
   Layer& top = layers_.back();
   output_error(target, top.error);
   top.carried = top.error;
-  scale(top.carried, *move.rate);
+  scale(top.carried, terms.gradient[0]);
   if (curved) {
     output_curvature(target, full, top.change);
     add_scaled(top.carried, curvature, top.change);
   }
-  // A layer is written only after its weights and its previous step have been read for the layer below.
+  // A layer is written only after its weights and the direction have been read for the layer below.
   for (size_t l = layers_.size() - 1; l > 0; --l) {
     Layer& layer = layers_[l];
     Layer& below = layers_[l - 1];
     if (l > 1) {
       std::ranges::fill(below.carried, 0);
-      add_transposed_product(move.weights + layer.offset, layer.carried, 1, below.carried);
-      if (full) add_transposed_product(move.previous + layer.offset, layer.error, curvature, below.carried);
+      add_transposed_product(weights + layer.offset, layer.carried, 1, below.carried);
+      if (full) add_transposed_product(along + layer.offset, layer.error, curvature, below.carried);
       multiply_by(below.carried, below.slope);
     }
     if (l > 1 && full) {
       std::ranges::fill(below.error, 0);
-      add_transposed_product(move.weights + layer.offset, layer.error, 1, below.error);
+      add_transposed_product(weights + layer.offset, layer.error, 1, below.error);
       for (size_t i = 0; i < below.units; ++i) below.carried[i] += curvature * below.bend[i] * below.error[i];
       multiply_by(below.error, below.slope);
     }
-    double* follower = move.follower != nullptr ? move.follower + layer.offset : nullptr;
-    subtract_outer(layer.carried, below.value, move.target + layer.offset, move.keep, follower);
+    add_outer(layer.carried, below.value, terms.keep, out + layer.offset);
     if (l == 1 || !full) continue;
     scale(layer.error, curvature);
-    subtract_outer(layer.error, below.change, move.target + layer.offset, nullptr, nullptr);
-    if (follower != nullptr) subtract_outer(layer.error, below.change, follower, nullptr, nullptr);
+    add_outer(layer.error, below.change, {}, out + layer.offset);
   }
 }
 

@@ -52,6 +52,7 @@ struct Rule {
   double output_rate = 0;
 
   bool has_momentum() const;
+  bool has_weight_decay() const { return !weight_decay->is_constant() || weight_decay->at(0) != 0; }
   bool anneals_by_drift() const { return anneal && anneal->by_drift; }
   bool has_constant_schedules() const { return rate->is_constant() && momentum->is_constant() && batch->is_constant(); }
   /// The same Update at every t.

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/model.hpp"
 #include "formula/program.hpp"
+#include "update/sampled_update.hpp"
 
 namespace sgdcast {
 

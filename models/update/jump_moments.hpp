@@ -2,6 +2,7 @@
 
 #include "fokker_planck/central.hpp"
 #include "ode/gaussian.hpp"
+#include "rule/rule.hpp"
 #include "update/averager.hpp"
 #include "update/diffusion_form.hpp"
 

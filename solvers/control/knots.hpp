@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/numbers.hpp"
-#include "sgdcast/control.hpp"
+#include "sgdcast/systems.hpp"
 
 namespace sgdcast {
 

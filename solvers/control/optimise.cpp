@@ -84,7 +84,7 @@ class Search {
 
   OptimalSchedule run(View times) {
     Candidate best = best_start();
-    if (best.value == inf) throw SolverError("every first guess diverged; lower question.max_rate");
+    if (best.value == inf) throw SolverError("every first guess diverged; lower `highest`");
     bool settled = false;
     for (size_t count = 2 * first_knots - 1, round = 1; !settled && count < 2 * most_knots && spent_ < work_limit;
          count = 2 * count - 1, ++round) {
@@ -263,7 +263,7 @@ class Search {
     const Vector& values = best.knots.values;
     Minimum point{Vector(values.size()), 0, Vector(values.size())};
     point.value = sweep.evaluate(values, point.gradient);
-    if (point.value == inf) throw SolverError("the schedule found diverges on finer steps; lower question.max_rate");
+    if (point.value == inf) throw SolverError("the schedule found diverges on finer steps; lower `highest`");
     const Coordinates z(options_.controls, best.knots, std::max(sweep.hamiltonian(), 1e-3 / end_), updates(sweep));
     for (size_t i = 0; i < values.size(); ++i) {
       point.at[i] = z.of(i, values[i]);

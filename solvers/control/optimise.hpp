@@ -21,11 +21,6 @@ struct OptimalSchedule {
 OptimalSchedule find_schedule(ControlledSystem& system, View times, const ScheduleOptions& options,
                               const Observer& observer, bool may_stride = false);
 
-/// Stores knot, the multipliers over t (which must be set), and the measures of optimality. Returns the warning
-/// not_converged if the search fell short or `replayed` is not what it found.
-std::optional<Warning> store_search(Group& group, const OptimalSchedule& found, const ScheduleOptions& options,
-                                    double replayed);
-
 struct ControlledPath {
   std::vector<Vector> states;  ///< At each time; inf from a divergence on.
   Matrix controls;             ///< (time, control). For a discrete system, those of that step, or at 0 of the first.

@@ -31,8 +31,7 @@ Sweep::Sweep(ControlledSystem& system, const Knots& knots, double end, View stop
       seed_(rate_) {
   costates_ = Matrix(stops_.size(), std::min(start_.size(), widest_record));
   if (fineness > 0 && choose_mesh(knots, end, fineness)) return;
-  if (!is_discrete_)
-    throw SolverError("the window needs over two million steps; shorten it, or lower question.max_rate");
+  if (!is_discrete_) throw SolverError("the window needs over two million steps; shorten it, or lower `highest`");
   mesh_ = loads_ = Vector();
   steps_ = static_cast<size_t>(end);
   evaluations_ = end;

@@ -5,8 +5,8 @@
 #include <memory>
 
 #include "core/parallel.hpp"
-#include "ensemble/random.hpp"
 #include "linear/matrix.hpp"
+#include "sgdcast/random.hpp"
 
 namespace sgdcast {
 
@@ -48,6 +48,13 @@ struct Snapshot {
   size_t lanes;
   size_t runs;  ///< The first so many lanes count.
   size_t time;  ///< Its index.
+
+  /// The state of one run.
+  Vector lane(size_t k) const {
+    Vector own(state.size() / lanes);
+    for (size_t i = 0; i < own.size(); ++i) own[i] = state[i * lanes + k];
+    return own;
+  }
 };
 
 /// Quantities of each run: (quantity, lane). Called from several threads at once.

@@ -1,4 +1,6 @@
-#include "ensemble/random.hpp"
+#include "sgdcast/random.hpp"
+
+#include "core/numbers.hpp"
 
 #include <bit>
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "ensemble/random.hpp"
 #include "grid/grid.hpp"
 #include "linear/matrix.hpp"
+#include "sgdcast/random.hpp"
 
 namespace sgdcast {
 

@@ -1,17 +1,23 @@
 #include "ode/gaussian.hpp"
 
+#include <Eigen/Core>
+
 namespace sgdcast {
 namespace {
 
-// J C + C J' + noise = 0, as one system in the entries of C.
+using Dense = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+using Shown = Eigen::Map<const Dense>;
+
+// J C + C J' + noise = 0,  as  -(J x I + I x J) vec C = vec noise.
 std::optional<Matrix> solve_lyapunov(const Matrix& jacobian, Matrix noise) {
-  const size_t n = jacobian.rows;
+  const auto n = static_cast<Eigen::Index>(jacobian.rows);
+  const Shown j(jacobian.values.data(), n, n);
   Matrix system(n * n, n * n);
-  for (size_t k = 0; k < n * n; ++k) {
-    for (size_t m = 0; m < n; ++m) {
-      system(k, m * n + k % n) -= jacobian(k / n, m);
-      system(k, k / n * n + m) -= jacobian(k % n, m);
-    }
+  Eigen::Map<Dense> blocks(system.values.data(), n * n, n * n);
+  for (Eigen::Index row = 0; row < n; ++row) {
+    blocks.block(row * n, row * n, n, n) = -j;
+    for (Eigen::Index column = 0; column < n; ++column)
+      blocks.block(row * n, column * n, n, n).diagonal().array() -= j(row, column);
   }
   const std::optional<Vector> entries = solve(system, noise.values);
   if (!entries) return std::nullopt;
@@ -33,10 +39,10 @@ std::vector<Gaussian> gaussian_path(const Lineariser& at, const Gaussian& start,
       .rhs =
           [&](double t, View x, Span rate) {
             const Linearisation local = at(t, x.first(n));
-            const Matrix pulled = multiply(local.jacobian, unpack(x).covariance);
+            const Shown j(local.jacobian.values.data(), n, n);
+            const Dense pulled = j.lazyProduct(Shown(&x[n], n, n));
             std::ranges::copy(local.drift, rate.begin());
-            for (size_t k = 0; k < n * n; ++k)
-              rate[n + k] = pulled.values[k] + pulled(k % n, k / n) + local.noise.values[k];
+            Eigen::Map<Dense>(&rate[n], n, n) = pulled + pulled.transpose() + Shown(local.noise.values.data(), n, n);
           },
       .breakpoints = std::move(breakpoints),
       .magnitude = [n](View x) { return 1e-3 * max_abs(x.subspan(n)) + 1e-9 * max_abs(x.first(n)); }};

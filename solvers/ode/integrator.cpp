@@ -62,9 +62,8 @@ class Driver final : public OdeIntegrator {
       const double size = max_abs(x);
       if (size > options_.overflow || (!stepped && size > 1e3 * size_before)) return false;
       if (!stepped || ++steps_ > options_.max_steps) {
-        throw SolverError(
-            fmt::format("the integrator {} at t = {:.6g}; loosen ode.tolerance, or try the other ode.integrator",
-                        stepped ? "ran out of steps" : "found no step small enough", time));
+        throw SolverError(fmt::format("the integrator {} at t = {:.6g}; loosen `relative`, or try the other `method`",
+                                      stepped ? "ran out of steps" : "found no step small enough", time));
       }
       if (steps_ % steps_in_lap == 0) check_progress(time, piece.to);
       if (steps_ % 64 == 0 || x.size() > 10000) poll(observer, time);

@@ -4,7 +4,7 @@
 
 #include "core/names.hpp"
 #include "least_squares/least_squares.hpp"
-#include "problem/setup.hpp"
+#include "questions/read.hpp"
 #include "support.hpp"
 #include "table/csv_number.hpp"
 #include "table/text_file.hpp"
@@ -41,7 +41,7 @@ Setup loaded(std::string_view csv, std::string_view keys = "") {
   return read_setup(Problem::from_text(toml + std::string(keys), folder.path()).source());
 }
 
-const Dataset& rows(const Setup& setup) { return setup.model_as<LeastSquares>()->data(); }
+const Dataset& rows(const Setup& setup) { return dynamic_cast<const LeastSquares&>(*setup.model.quadratic).data(); }
 
 TEST_CASE("one table reads the same however it was saved") {
   for (const std::string& bytes : {

@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 
-#include "ensemble/random.hpp"
 #include "formula/breakpoints.hpp"
 #include "formula/enclose.hpp"
 #include "formula/taylor.hpp"
+#include "sgdcast/random.hpp"
 #include "support.hpp"
 
 namespace sgdcast::testing {

@@ -1,7 +1,7 @@
 #include "network/network.hpp"
 
-#include "descent/drift.hpp"
 #include "formula/program.hpp"
+#include "rule/drift.hpp"
 #include "support.hpp"
 
 namespace sgdcast::testing {
@@ -31,8 +31,8 @@ struct Case {
   // rate x gradient + curvature x Hessian x direction
   Vector product(const Vector& at, double rate, double curvature, bool full, View goal) const {
     Vector out(at.size());
-    Propagator(architecture, full).move({at.data(), direction.data(), out.data(), &rate, &curvature}, input, goal);
-    scale(out, -1);
+    Propagator(architecture)
+        .accumulate(at.data(), {{}, {&rate, 1}, {&curvature, 1}, direction, full}, input, goal, out.data());
     return out;
   }
 
@@ -58,7 +58,7 @@ void for_each_case(Visit visit) {
 
 TEST_CASE("the gradient and both Hessian products match finite differences, for every activation and loss") {
   for_each_case([](const Case& c) {
-    Propagator propagator(c.architecture, false);
+    Propagator propagator(c.architecture);
     Vector differenced(c.weights.size());
     for (size_t i = 0; i < differenced.size(); ++i) {
       for (const double step : {-1e-5, 1e-5}) {
@@ -85,12 +85,12 @@ TEST_CASE("the fused momentum step, the curvature's trace and a slice agree with
     const double curvature = 0.2;
     const double keep = 0.9;
     Vector step = c.direction;
-    Vector weights = c.weights;
-    Propagator(c.architecture, true)
-        .move({weights.data(), step.data(), step.data(), &rate, &curvature, &keep, weights.data()}, c.input, c.target);
-    Vector expected = c.moved(keep);
-    add_scaled(expected, -1, c.product(c.weights, rate, curvature, true, c.target));
-    CHECK(relative_error(weights, expected) < 1e-14);
+    Propagator(c.architecture)
+        .accumulate(c.weights.data(), {{&keep, 1}, {&rate, 1}, {&curvature, 1}, step, true}, c.input, c.target,
+                    step.data());
+    Vector expected = c.product(c.weights, rate, curvature, true, c.target);
+    add_scaled(expected, keep, c.direction);
+    CHECK(relative_error(step, expected) < 1e-14);
 
     Samples one{Matrix(1, 5), Matrix(1, 2)};
     one.inputs.values = c.input;
@@ -110,7 +110,7 @@ TEST_CASE("the fused momentum step, the curvature's trace and a slice agree with
       c.direction[i] = 1;
       trace += c.product(c.weights, 0, 1, false, c.target)[i];
     }
-    CHECK(Propagator(c.architecture, false).curvature_trace(c.weights.data(), c.input, c.target) == near(trace, 1e-10));
+    CHECK(Propagator(c.architecture).curvature_trace(c.weights.data(), c.input, c.target) == near(trace, 1e-10));
   });
 }
 

@@ -1,8 +1,8 @@
 // The kernels under the grid methods, against their plain definitions.
-#include "ensemble/random.hpp"
 #include "grid/start.hpp"
 #include "markov/resolvents.hpp"
 #include "markov/spread.hpp"
+#include "sgdcast/random.hpp"
 #include "support.hpp"
 
 namespace sgdcast::testing {

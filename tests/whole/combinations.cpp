@@ -9,6 +9,7 @@
 
 #include "core/names.hpp"
 #include "questions/method.hpp"
+#include "questions/read.hpp"
 #include "support.hpp"
 
 namespace sgdcast::testing {
@@ -22,7 +23,8 @@ constexpr double grid_tolerance = 0.02;
 Words method_names(std::string_view question) {
   Words names;
   for (const Method& method : method_table()) {
-    if (method.question == question && std::ranges::count(names, method.name) == 0) names.emplace_back(method.name);
+    if (method.question->name == question && std::ranges::count(names, method.name) == 0)
+      names.emplace_back(method.name);
   }
   return names;
 }
@@ -52,6 +54,9 @@ class Cell {
         accepted += "'" + method + "',";
       } else {  // "problem: KEY: why"
         CHECK_MESSAGE((reason.starts_with("problem") && std::ranges::count(reason, ':') >= 2), reason);
+        const auto is_named = [&](const auto& key) { return reason.find("rule." + key.first) != std::string::npos; };
+        if (reason.find("does not take") != std::string::npos && model.rate > 0)
+          CHECK_MESSAGE(std::ranges::any_of(rule.keys, is_named), reason);
       }
     }
     problem_.set("question.methods", "[" + accepted + "]");
@@ -59,6 +64,7 @@ class Cell {
   }
 
   Result solve(int threads) const { return run(problem_, {.threads = threads}); }
+  std::vector<Demand> demands() const { return demands_of(read_setup(problem_.source())); }
 
   Words methods;  ///< Those that accept it.
 
@@ -159,6 +165,18 @@ TEST_CASE("every combination that is accepted heeds its rule, and its methods ag
   }
 }
 
+TEST_CASE("the rules above have every feature") {
+  Features seen{Feature::timed_model};  // It is no part of a rule.
+  for (const ModelRow& model : model_rows()) {
+    for (const RuleRow& rule : rule_rows()) {
+      const Cell cell(model, rule, "curve");
+      if (cell.methods.empty()) continue;
+      for (const Demand& demand : cell.demands()) seen = seen | Features{demand.feature};
+    }
+  }
+  for (const Method& method : method_table()) CHECK_MESSAGE(seen.covers(method.takes), method.name);
+}
+
 TEST_CASE("every method gives the same bits on 1, 2 and 7 threads") {
   for (const ModelRow& model : model_rows()) {
     for (const std::string question : questions) {
@@ -215,7 +233,7 @@ std::string model_section(const ModelRow& model) {
 TEST_CASE("docs/support.md lists exactly what is accepted") {
   const std::filesystem::path path = source_folder() / "docs/support.md";
   const std::string page = contents(path);
-  const std::string mark = "<!-- The rest is written by tests/drivers/combinations.cpp. -->\n";
+  const std::string mark = "<!-- The rest is written by tests/whole/combinations.cpp. -->\n";
   REQUIRE(page.find(mark) != std::string::npos);
   std::string expected = page.substr(0, page.find(mark)) + mark;
   for (const ModelRow& model : model_rows()) expected += model_section(model);

@@ -1,7 +1,7 @@
 // First-passage laws, against closed forms, quadrature and the true update.
 #include <fmt/format.h>
 
-#include "ensemble/random.hpp"
+#include "sgdcast/random.hpp"
 #include "support.hpp"
 
 namespace sgdcast::testing {

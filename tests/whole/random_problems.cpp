@@ -1,7 +1,7 @@
 // Properties of problems drawn from a fixed seed.
 #include <fmt/format.h>
 
-#include "ensemble/random.hpp"
+#include "sgdcast/random.hpp"
 #include "support.hpp"
 
 namespace sgdcast::testing {

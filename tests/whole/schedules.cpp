@@ -1,9 +1,9 @@
 // The order-parameter equations, and the adjoint that optimises them and the linear recursions.
-#include "committee/dynamics.hpp"
+#include "control/gradient.hpp"
 #include "control/sweep.hpp"
 #include "linear/controlled.hpp"
-#include "ode/adjoint.hpp"
-#include "problem/setup.hpp"
+#include "questions/read.hpp"
+#include "sgdcast/control.hpp"
 #include "support.hpp"
 
 namespace sgdcast::testing {
@@ -45,15 +45,17 @@ TEST_CASE("for every activation the equations follow real SGD, and their adjoint
       CHECK(standard_errors(result.at("simulation"), result.at("order_parameters"), name) < 4.5);
 
     const Setup setup = read_setup(Problem::from_text(toml).source());
-    CommitteeDynamics dynamics(*setup.model_as<Committee>(), setup.rule, setup.start.at,
-                               {CommitteeControls::Rates::each, true});
+    const auto system = setup.model.flow.make(setup.context())->system({"unit_rates", "weight_decay"});
+    ControlledSystem& dynamics = *system;
     CHECK(check_derivatives(dynamics, 0, setup.start.at, Vector{0.3, 0.5, 0.7, 0.1}) < 1e-6);
     const Knots knots{{0, 1, 3}, {0.2, 0.3, 0.1, 0.05, 0.4, 0.2, 0.3, 0.01, 0.1, 0.15, 0.2, 0.02}};
     Sweep sweep(dynamics, knots, 3, {}, 0.08, 0, no_observer);
     Vector gradient(knots.values.size());
     sweep.evaluate(knots.values, gradient);
     CHECK(relative_error(gradient, differenced_gradient(sweep, knots.values)) < 1e-6);
-    CHECK(relative_error(gradient, cvodes_gradient(dynamics, knots, 1e-9)) < 1e-5);
+    const ScheduleGradient continuous = cvodes_gradient(dynamics, knots, 3, 1e-9);
+    scale(gradient, continuous.objective);
+    CHECK(relative_error(gradient, continuous.gradient) < 1e-5);
   }
 }
 
@@ -64,7 +66,7 @@ TEST_CASE("the recursion's adjoint matches finite differences, on data and with 
     start = { at = [0.3, -0.2, 0.1], std = 0.2 }
     question = { kind = 'curve', until = 30 })")
                                      .source());
-  const auto& model = *setup.model_as<LinearModel>();
+  const auto& model = *setup.model.quadratic;
   for (const Fidelity fidelity : {Fidelity::exact, Fidelity::diagonal, Fidelity::gaussian}) {
     for (const bool momentum : {false, true}) {
       const auto noise = model.noise(fidelity, 100);
@@ -84,7 +86,7 @@ TEST_CASE("strides over many updates converge on the recursion, and have an exac
     start.at = 10
     question = { kind = 'schedule', until = 40000 })")
                                      .source());
-  const auto& model = *setup.model_as<LinearModel>();
+  const auto& model = *setup.model.quadratic;
   const auto noise = model.noise(Fidelity::exact, 100);
   ControlledRecursion system({noise, setup.rule, model.mode_start(setup.start, *noise)}, true, false);
   const Knots knots{{1, 10, 60, 10000, 40000}, {0.2, 0.01, 4e-4, 2e-4, 1e-4}};
@@ -124,64 +126,6 @@ TEST_CASE("once a committee has left its plateau, one over its best error grows 
   CHECK((inverse[2] - inverse[1]) / 16000 == near((inverse[1] - inverse[0]) / 2000, 5e-3));
 }
 
-// Every component obeys x' = -2 u x + u^2 (3 x + 1), whose optimum is the greedy u = x / (3 x + 1).
-struct Quadratic final : ControlledSystem {
-  size_t copies = 1;
-  bool steps = false;
-
-  Vector initial_state() override { return Vector(copies, 4); }
-  bool is_discrete() const override { return steps; }
-  void rhs(double /*time*/, View x, View u, Span rate) override {
-    std::ranges::fill(rate, -2 * u[0] * x[0] + u[0] * u[0] * (3 * x[0] + 1));
-  }
-
-  void pull_back(double /*time*/, View x, View u, View costate, Span by_state, Span by_controls) override {
-    std::ranges::fill(by_state, 0);
-    by_state[0] = sum(costate) * u[0] * (3 * u[0] - 2);
-    by_controls[0] = sum(costate) * (2 * u[0] * (3 * x[0] + 1) - 2 * x[0]);
-  }
-
-  double objective(View x, Span gradient) override {
-    std::ranges::fill(gradient, 0);
-    gradient[0] = 1;
-    return x[0];
-  }
-};
-
-TEST_CASE("a user's own system gets the optimum that is known in closed form") {
-  Quadratic system;
-  const Result result = optimise_schedule(system, Vector{0, 200}, {.controls = {{.typical = 0.3}}});
-  const double x = scalar(result, "optimal", "objective");  // Along the optimum, 1/x - 3 ln x grows as t.
-  CHECK(1 / x - 3 * std::log(x) - (0.25 - 3 * std::log(4)) == near(200, 3e-4));
-  CHECK(values(result, "optimal", "knot_rate").back() == near(x / (3 * x + 1), 0.03));
-  CHECK(values(result, "optimal", "multiplier").back() == near(1 / x, 1e-3));
-  CHECK(result.warnings.empty());
-}
-
-TEST_CASE("checkpoints give the gradient of a sweep that keeps every state") {
-  const Knots knots{{1, 100, 3000}, {0.2, 0.02, 0.001}};
-  std::array<Vector, 2> gradients{Vector(3), Vector(3)};
-  for (size_t k = 0; k < 2; ++k) {
-    Quadratic system;
-    system.steps = true;
-    system.copies = k == 0 ? 1 : 7000;
-    Sweep(system, knots, 3000, {}, 1, 0, no_observer).evaluate(knots.values, gradients[k]);
-  }
-  CHECK(gradients[0] == gradients[1]);
-}
-
-TEST_CASE("the limits of a committee are those of the closed-form Jacobian") {
-  const auto limits = [](int units) {
-    return answer("model = { kind = 'committee', students = " + std::to_string(units) +
-                  ", teachers = " + std::to_string(units) + " }\nquestion.kind = 'stability'");
-  };
-  CHECK(scalar(limits(1), "order_parameters", "max_rate") == near(pi * std::sqrt(5.0 / 3), 1e-9));
-  const Result three = limits(3);
-  CHECK(scalar(three, "order_parameters", "optimal_rate") == near(1.2803767318, 1e-6));
-  CHECK(scalar(three, "order_parameters", "max_rate") == near(1.6206745061, 1e-9));
-  CHECK(scalar(three, "order_parameters", "decay_rate") == near(0.0963681866, 1e-6));
-}
-
 TEST_CASE("the optimum is found where only a narrow band of rates leaves the plateau in time") {
   for (const char* toml :
        {"model = { kind = 'committee', students = 3, teachers = 3, noise_variance = 0.1, T = [[1, 0, 0], [0, 2, 0], "
@@ -191,44 +135,6 @@ TEST_CASE("the optimum is found where only a narrow band of rates leaves the pla
     const Result result = answer(toml);
     CHECK(scalar(result, "optimal", "objective") < 0.95 * scalar(result, "wsd", "objective"));
     CHECK(!result.warned("not_converged"));
-  }
-}
-
-TEST_CASE("an idle student changes nothing, whichever kernel takes the averages") {
-  const auto overlaps = [](const std::string& rest) {
-    const Result result = answer(
-        "rule.learning_rate = 1\nquestion = { kind = 'curve', times = [30], methods = ['order_parameters'] }\n"
-        "model = { kind = 'committee', teachers = 2, noise_variance = 0.1, students = " +
-        rest);
-    const Vector& r = values(result, "order_parameters", "R");
-    return Vector{r[0], r[1], r[2], r[3], values(result, "order_parameters", "generalization_error")[0]};
-  };
-  CHECK(relative_error(overlaps("2 }\nstart = { R = [[0.05, 0], [0.01, 0.1]], Q = [[0.1, 0.02], [0.02, 0.2]] }"),
-                       overlaps("3 }\nstart = { R = [[0.05, 0], [0.01, 0.1], [0, 0]], Q = [[0.1, 0.02, 0], [0.02, 0.2, "
-                                "0], [0, 0, 0.1]], student_weights = [1, 1, 0] }")) < 1e-8);
-}
-
-TEST_CASE("the adjoint matches finite differences at random states of every size") {
-  for (size_t trial = 0; trial < 16; ++trial) {
-    CAPTURE(trial);
-    Random random(trial, 0);
-    Committee model;
-    model.students = 1 + trial % 4;
-    model.teacher_overlaps = identity(1 + trial / 4);
-    model.teacher_weights.assign(model.teachers(), 1);
-    model.noise_variance = 0.1;
-    Matrix r(model.students, model.teachers());
-    random.fill_normal(r.values);
-    scale(r.values, trial % 3 == 0 ? 0.05 : 0.6);
-    Matrix q = multiply(r, transpose(r));
-    add_scaled(q.values, 0.1, identity(model.students).values);
-    Vector weights(model.students);
-    random.fill_normal(weights);
-    const Vector state = model.pack(r, q, weights);
-    Rule rule;
-    rule.output_rate = 0.3;
-    CommitteeDynamics dynamics(model, rule, state, {CommitteeControls::Rates::shared, true});
-    CHECK(check_derivatives(dynamics, 0, state, Vector{0.7, 0.1}) < 1e-6);
   }
 }
 
@@ -263,39 +169,12 @@ TEST_CASE("first guesses that diverge do not keep a rectified student from its t
   }
 }
 
-TEST_CASE("rectified students follow their error down to its rounding, and rest there") {
-  for (const auto& [students, floor] : {std::pair("2", 1e-10), {"3", 1e-6}}) {
-    const Result result = answer(
-        std::string("model = { kind = 'committee', teachers = 2, activation = 'relu', students = ") + students +
-        " }\nrule.learning_rate = 0.8\nquestion = { kind = 'curve', methods = ['order_parameters'], times = [3000] }");
-    CHECK(values(result, "order_parameters", "generalization_error")[0] < floor);
-    CHECK(result.warned("precision_floor"));
-  }
-}
-
 TEST_CASE("a search does not tune its steps' error against a tiny objective") {
   const Result result = answer(
       "model = { kind = 'committee', students = 2, teachers = 2 }\nrule.weight_decay = 1e-3\n"
       "question = { kind = 'schedule', methods = ['optimal', 'wsd'], until = 1000 }");
   CHECK(scalar(result, "optimal", "objective") < scalar(result, "wsd", "objective"));
   CHECK_FALSE(result.warned("not_converged"));
-}
-
-TEST_CASE("a committee's bad input is refused, and its traps are named") {
-  const std::string model =
-      "model = { kind = 'committee', students = 2, teachers = 2 }\nquestion = { kind = 'curve', until = 100, methods = "
-      "['order_parameters'] }\n";
-  CHECK_MENTIONS(refusal(model + "rule.learning_rate = 1\nstart = { R = [[0, 0], [0, 0]], Q = [[1, 0.1], [0, 1]] }"),
-                 "symmetric");
-  CHECK_MENTIONS(refusal(model + "rule.learning_rate = 1\nstart = { R = [[0, 0]], Q = [[1, 0], [0, 1]] }"), "2 x 2");
-  CHECK(answer(model + "rule.learning_rate = 1\nstart = { R = [[0, 0], [0, 0]], Q = [[0.2, 0], [0, 0.4]] }")
-            .warned("unreachable"));
-  CHECK(
-      answer("model = { kind = 'committee', students = 1, teachers = 1, activation = 'relu' }\nrule.learning_rate = 1\n"
-             "question = { kind = 'curve', until = 100, methods = ['order_parameters'] }")
-          .warned("precision_floor"));
-  CHECK(answer(model + "rule.learning_rate = 3").warned("unstable"));
-  CHECK(answer(model + "rule.learning_rate = 2").warnings.empty());
 }
 
 }  // namespace

@@ -1,0 +1,30 @@
+#include "problem/readers.hpp"
+
+namespace sgdcast {
+
+Reader read_model(const Section& model, const std::filesystem::path& folder, Setup& setup) {
+  const std::vector<ModelReader> readers{lms_reader(),         least_squares_reader(), network_reader(),
+                                         competitive_reader(), custom_reader(),        diffusion_reader(),
+                                         committee_reader()};
+  Names kinds;
+  for (const ModelReader& reader : readers) kinds.push_back(reader.kind);
+  ModelReader reader = readers[model.choice("kind", kinds)];
+  reader.keys.emplace_back("kind");
+  model.allow(reader.keys);
+  setup.model_name = reader.kind;
+  return reader.read(model, folder, setup);
+}
+
+void read_start(const Section& start, Setup& setup) {
+  const size_t size = setup.model.dimension;
+  const std::string spread = start.one_of({"std", "covariance"});
+  setup.has_start = start.has("at") || !spread.empty();
+  if (!setup.has_start && !setup.start.at.empty()) return;
+  if (!start.has("at") && !setup.question.times.empty()) start.record("at", Node::of(0));
+  const Range sane{-1e100, 1e100};
+  setup.start = {start.has("at") ? start.per_component("at", size, sane) : Vector(size)};
+  if (spread == "std") setup.start.deviation = start.per_component("std", size, {0, sane.high});
+  if (spread == "covariance") setup.start.covariance = start.covariance("covariance", size);
+}
+
+}  // namespace sgdcast

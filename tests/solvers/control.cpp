@@ -1,0 +1,57 @@
+#include "sgdcast/control.hpp"
+#include "control/sweep.hpp"
+#include "support.hpp"
+
+namespace sgdcast::testing {
+namespace {
+
+const Observer no_observer;
+
+// Every component obeys x' = -2 u x + u^2 (3 x + 1), whose optimum is the greedy u = x / (3 x + 1).
+struct Quadratic final : ControlledSystem {
+  size_t copies = 1;
+  bool steps = false;
+
+  Vector initial_state() override { return Vector(copies, 4); }
+  bool is_discrete() const override { return steps; }
+  void rhs(double /*time*/, View x, View u, Span rate) override {
+    std::ranges::fill(rate, -2 * u[0] * x[0] + u[0] * u[0] * (3 * x[0] + 1));
+  }
+
+  void pull_back(double /*time*/, View x, View u, View costate, Span by_state, Span by_controls) override {
+    std::ranges::fill(by_state, 0);
+    by_state[0] = sum(costate) * u[0] * (3 * u[0] - 2);
+    by_controls[0] = sum(costate) * (2 * u[0] * (3 * x[0] + 1) - 2 * x[0]);
+  }
+
+  double objective(View x, Span gradient) override {
+    std::ranges::fill(gradient, 0);
+    gradient[0] = 1;
+    return x[0];
+  }
+};
+
+TEST_CASE("a user's own system gets the optimum that is known in closed form") {
+  Quadratic system;
+  const Result result = optimise_schedule(system, Vector{0, 200}, {.controls = {{.typical = 0.3}}});
+  const double x = scalar(result, "optimal", "objective");  // Along the optimum, 1/x - 3 ln x grows as t.
+  CHECK(1 / x - 3 * std::log(x) - (0.25 - 3 * std::log(4)) == near(200, 3e-4));
+  CHECK(values(result, "optimal", "knot_rate").back() == near(x / (3 * x + 1), 0.03));
+  CHECK(values(result, "optimal", "multiplier").back() == near(1 / x, 1e-3));
+  CHECK(result.warnings.empty());
+}
+
+TEST_CASE("checkpoints give the gradient of a sweep that keeps every state") {
+  const Knots knots{{1, 100, 3000}, {0.2, 0.02, 0.001}};
+  std::array<Vector, 2> gradients{Vector(3), Vector(3)};
+  for (size_t k = 0; k < 2; ++k) {
+    Quadratic system;
+    system.steps = true;
+    system.copies = k == 0 ? 1 : 7000;
+    Sweep(system, knots, 3000, {}, 1, 0, no_observer).evaluate(knots.values, gradients[k]);
+  }
+  CHECK(gradients[0] == gradients[1]);
+}
+
+}  // namespace
+}  // namespace sgdcast::testing

@@ -1,0 +1,39 @@
+#include "core/parallel.hpp"
+
+#include <atomic>
+#include <chrono>
+#include <cstdlib>
+#include <thread>
+
+#include "support.hpp"
+
+namespace sgdcast::testing {
+namespace {
+
+TEST_CASE("parallel_for runs each task once and rethrows the earliest failure") {
+  for (const int threads : {1, 2, 7}) {
+    std::vector<std::atomic<int>> counts(100);
+    CHECK(parallel_for(counts.size(), threads, {}, [&](size_t i, const Checkpoint&) { ++counts[i]; }));
+    CHECK(std::ranges::all_of(counts, [](const std::atomic<int>& count) { return count == 1; }));
+    const auto failing = [](size_t i, const Checkpoint&) {
+      if (i >= 40) throw InputError(std::to_string(i));
+    };
+    CHECK(refusal([&] { parallel_for(100, threads, {}, failing); }) == "40");
+  }
+}
+
+TEST_CASE("OMP_NUM_THREADS sets the default number of threads") {
+  unsetenv("OMP_NUM_THREADS");
+  const int cores = thread_count(0);
+  CHECK(cores >= 1);
+  for (const auto& [text, count] :
+       {std::pair{"5", 5}, {" 3,2", 3}, {"99999999999", 1024}, {"", cores}, {"0", cores}, {"all", cores}}) {
+    setenv("OMP_NUM_THREADS", text, 1);
+    CHECK(thread_count(0) == count);
+    CHECK(thread_count(7) == 7);
+  }
+  unsetenv("OMP_NUM_THREADS");
+}
+
+}  // namespace
+}  // namespace sgdcast::testing
