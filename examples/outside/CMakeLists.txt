@@ -16,7 +16,11 @@ else()
   find_package(sgdcast 0.1 REQUIRED)
 endif()
 
-foreach(program IN ITEMS own_model run_problem)
+foreach(program IN ITEMS own_model run_problem ode chain hermite learning)
   add_executable(${program} ${program}.cpp)
   target_link_libraries(${program} PRIVATE sgdcast::sgdcast)
 endforeach()
+
+# Only sgdcast/eigen.hpp needs it.
+find_package(Eigen3 REQUIRED CONFIG)
+target_link_libraries(ode PRIVATE Eigen3::Eigen)

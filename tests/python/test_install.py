@@ -11,6 +11,7 @@ from conftest import BUILD, ROOT, code_blocks
 
 # Whatever is installed is promised, so adding a header must be a decision.
 HEADERS = {"advice", "control", "density", "errors", "observer", "report", "result", "sgdcast", "sweep"}
+HEADERS |= {"chain", "eigen", "equations", "gradients", "hermite", "learning", "ode", "random", "storage", "systems"}
 
 
 def output(*command):
@@ -33,6 +34,8 @@ def test_each_header_stands_alone_and_the_manual_builds(prefix):
     headers = [path for path in (prefix / "include").rglob("*") if path.is_file()]
     assert {header.stem for header in headers} == HEADERS
     for header in headers:
+        if header.stem == "eigen":  # The outside project builds it.
+            continue
         assert not re.search(r'#include (<.*[./].*>|"(?!sgdcast/))', header.read_text()), header
         Path(f"{header.stem}.cpp").write_text(f"#include <sgdcast/{header.name}>\n")
     manual = dict(code_blocks("cpp.md"))
@@ -48,10 +51,13 @@ def test_each_header_stands_alone_and_the_manual_builds(prefix):
 
 def test_the_outside_project_solves_its_own_model_and_the_diabetes_problem(prefix):
     build(shutil.copytree(ROOT / "examples/outside", "outside"), prefix)
-    pairs = re.findall(r": (\S+) \(closed form (\S+)\)", output("build/own_model"))
-    assert len(pairs) == 4
-    for found, known in pairs:
-        assert float(found) == pytest.approx(float(known), rel=1e-3)
+    for program, count, tolerance in [("own_model", 4, 1e-3), ("ode", 6, 1e-5), ("learning", 3, 1e-5)]:
+        pairs = re.findall(r": (\S+) \(closed form (\S+)\)", output(f"build/{program}"))
+        assert len(pairs) == count
+        for found, known in pairs:
+            assert float(found) == pytest.approx(float(known), rel=tolerance)
+    for program in ["chain", "hermite"]:  # They fail on a miss.
+        assert "closed form" in output(f"build/{program}")
 
     Path("diabetes.toml").write_text(output(prefix / "bin/sgdcast", "examples", "diabetes"))
     assert str(prefix) in Path("diabetes.toml").read_text()
