@@ -116,7 +116,7 @@ void read_runs(const Section& root, Setup& setup) {
     settings.approximation.input_dimension = simulation.number("dimension", Range::count(2, 1e9), 1000);
   if (setup.model.clock != Clock::time) return;
   if (simulation.has("time_step")) settings.time_step = simulation.number("time_step", {1e-100, 1e12});
-  if (root.has("grid.walls")) read_grid(root, setup);
+  if (root.has("grid.walls") && settings.grid.walls.empty()) read_grid(root, setup);
 }
 
 void read_max_steps(const Section& root, Setup& setup) {

@@ -155,7 +155,9 @@ TEST_CASE("every combination that is accepted heeds its rule, and its methods ag
         check_agreement(question, rule, result);
         for (const Group& group : result.groups) {
           // Asked for a schedule, the rate in the rule is only the optimiser's first guess.
-          if (question == "schedule" && rule.title == "scheduled rate" && group.name != "optimal") continue;
+          if (question == "schedule" && rule.keys.size() == 1 && rule.keys[0].first == "learning_rate" &&
+              group.name != "optimal")
+            continue;
           const Group* other = plain.find(group.name);
           CHECK_MESSAGE((other == nullptr || !same_numbers(group, *other)), group.name, " ignores the rule");
         }
