@@ -28,16 +28,23 @@ class Optimiser {
 
   nlopt_opt get() const { return handle_.get(); }
 
-  // Its verdict is not used: on a noisy objective it reports failure at the optimum.
+  // Once it has searched, its verdict is not used: on a noisy objective it reports failure at the optimum.
   void run(Vector x) {
     double value = 0;
-    nlopt_optimize(get(), x.data(), &value);
+    has_evaluated_ = false;
+    const nlopt_result result = nlopt_optimize(get(), x.data(), &value);
     if (error_) std::rethrow_exception(error_);
+    if (result == NLOPT_OUT_OF_MEMORY) throw SolverError("NLopt ran out of memory");
+    if (result != NLOPT_INVALID_ARGS && has_evaluated_) return;
+    const char* reason = nlopt_get_errmsg(get());
+    throw SolverError(std::string("NLopt refused to search by ") + nlopt_algorithm_name(nlopt_get_algorithm(get())) +
+                      ": " + (reason != nullptr ? reason : "it may have been built without that method"));
   }
 
  private:
   static double call(unsigned size, const double* x, double* gradient, void* data) {
     auto& self = *static_cast<Optimiser*>(data);
+    self.has_evaluated_ = true;
     try {
       if (!self.error_) return self.f_({x, size}, {gradient, gradient == nullptr ? 0 : size});
     } catch (...) {
@@ -49,6 +56,7 @@ class Optimiser {
 
   std::unique_ptr<nlopt_opt_s, void (*)(nlopt_opt)> handle_;
   Function f_;
+  bool has_evaluated_ = false;
   std::exception_ptr error_;
 };
 
@@ -64,6 +72,7 @@ Vector projected_gradient(const Minimum& minimum, View low, View high) {
 Minimum minimise_smooth(const std::function<double(View x, Span gradient)>& f, Vector start, View low, View high,
                         double tolerance, size_t max_evaluations) {
   constexpr size_t window = 8;
+  for (size_t i = 0; i < start.size(); ++i) start[i] = std::min(std::max(start[i], low[i]), high[i]);
   Minimum best{std::move(start)};
   Vector history;
   bool done = false;

@@ -5,6 +5,7 @@
 #include "core/numbers.hpp"
 
 // Bound-constrained searches by NLopt. Each returns the best point it saw, whatever made it stop. f may be inf.
+// They throw SolverError if NLopt will not search.
 namespace sgdcast {
 
 struct Minimum {

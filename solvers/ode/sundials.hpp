@@ -43,7 +43,8 @@ inline Owner<SUNContext> make_context() {
   check(SUNContext_ClearErrHandlers(context), "SUNContext_ClearErrHandlers");
   SUNLogger logger = nullptr;
   check(SUNContext_GetLogger(context, &logger), "SUNContext_GetLogger");
-  check(SUNLogger_SetWarningFilename(logger, ""), "SUNLogger_SetWarningFilename");
+  // From 7.0 to 7.6, an empty name leaves warnings on standard output.
+  check(SUNLogger_SetWarningFilename(logger, "/dev/null"), "SUNLogger_SetWarningFilename");
 #else
   check(SUNContext_Create(nullptr, &context), "SUNContext_Create");
 #endif

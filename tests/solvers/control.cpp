@@ -1,4 +1,5 @@
 #include "sgdcast/control.hpp"
+#include "control/minimise.hpp"
 #include "control/sweep.hpp"
 #include "support.hpp"
 
@@ -30,6 +31,16 @@ struct Quadratic final : ControlledSystem {
     return x[0];
   }
 };
+
+TEST_CASE("a search begins inside its bounds, and one that NLopt refuses is an error") {
+  const auto bowl = [](View x, Span gradient) {
+    gradient[0] = x[0] - 1;
+    return square(x[0] - 1) / 2;
+  };
+  CHECK(minimise_smooth(bowl, {5}, Vector{0}, Vector{2}, 1e-12, 100).at[0] == near(1, 1e-5));
+  CHECK_THROWS_WITH_AS(minimise_smooth(bowl, {1}, Vector{2}, Vector{0}, 1e-12, 100), doctest::Contains("NLopt refused"),
+                       SolverError);
+}
 
 TEST_CASE("a user's own system gets the optimum that is known in closed form") {
   Quadratic system;
