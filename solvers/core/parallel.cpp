@@ -82,7 +82,18 @@ class Team {
   size_t error_index_ = 0;
 };
 
-int usable_cores() {
+// Version 2 has "QUOTA PERIOD" in one file, and version 1 a file for each. "max" or -1 means none.
+double quota_in(const std::string& folder) {
+  double quota = 0;
+  double period = 0;
+  if (!(std::ifstream(folder + "/cpu.max") >> quota >> period)) {
+    std::ifstream(folder + "/cpu.cfs_quota_us") >> quota;
+    std::ifstream(folder + "/cpu.cfs_period_us") >> period;
+  }
+  return quota > 0 && period > 0 ? quota / period : inf;
+}
+
+int allowed_cores() {
 #ifdef __linux__
   if (cpu_set_t cores{}; sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
 #endif
@@ -116,10 +127,28 @@ void move_off_this_core([[maybe_unused]] std::thread& thread) {
 
 }  // namespace
 
+int quota_cores(const std::string& root) {
+  double least = std::numeric_limits<int>::max();
+  std::ifstream groups(root + "/proc/self/cgroup");
+  // Lines of NUMBER:CONTROLLERS:PATH. Version 2 names no controllers.
+  for (std::string number, controllers, path;
+       std::getline(groups, number, ':') && std::getline(groups, controllers, ':') && std::getline(groups, path);) {
+    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
+    // A container may see its own group at the top, so the walk goes on past folders that are not there.
+    for (size_t end = path.size(); end != std::string::npos;
+         end = end == 0 ? std::string::npos : path.rfind('/', end - 1)) {
+      for (const std::string& mount : {controllers, std::string(controllers.empty() ? "" : "cpu")})
+        least = std::min(least, quota_in(root + "/sys/fs/cgroup/" + mount + path.substr(0, end)));
+    }
+  }
+  return static_cast<int>(std::ceil(least));
+}
+
 int thread_count(int requested) {
+  static const int quota = quota_cores();
   const char* setting = std::getenv("OMP_NUM_THREADS");
   const long wanted = requested > 0 ? requested : setting == nullptr ? 0 : std::strtol(setting, nullptr, 10);
-  return static_cast<int>(std::min<long>(wanted > 0 ? wanted : usable_cores(), affordable_threads()));
+  return static_cast<int>(std::min<long>(wanted > 0 ? wanted : std::min(allowed_cores(), quota), affordable_threads()));
 }
 
 bool parallel_for(size_t count, int threads, const Observer& observer,

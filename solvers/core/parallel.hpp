@@ -1,10 +1,15 @@
 #pragma once
 
 #include <functional>
+#include <string>
 
 #include "core/numbers.hpp"
 
 namespace sgdcast {
+
+/// The least CPU quota of this process's control group and those above it, in cores and rounded up. Huge if there is
+/// none. /proc and /sys are looked for under `root`.
+int quota_cores(const std::string& root = "");
 
 /// `requested`, or for 0 OMP_NUM_THREADS, which clusters set, or else the cores that this process may use. Fewer
 /// if a limit on memory leaves no room for them.

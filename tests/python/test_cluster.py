@@ -135,3 +135,12 @@ def test_memory_does_not_grow_with_the_number_of_points():
     few, many = peak_megabytes(500), peak_megabytes(2500)
     assert os.path.getsize("lms-sweep.h5") > 100e6
     assert many < few + 10
+
+
+@needs_mpi
+def test_a_launcher_of_another_mpi_is_noticed(monkeypatch):
+    monkeypatch.setenv("PMI_SIZE", "2")
+    done = execute([*SWEEP, "-o", "out.h5"])
+    assert done.returncode == 2
+    assert re.search("MPI.*--shard", done.stderr)
+    assert not Path("out.h5").exists()

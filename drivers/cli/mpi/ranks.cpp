@@ -2,6 +2,7 @@
 #include <mpi.h>
 #include <sched.h>
 
+#include <array>
 #include <atomic>
 #include <climits>
 #include <cstdlib>
@@ -10,6 +11,8 @@
 
 #include "cli/sweep.hpp"
 #include "cli/terminal.hpp"
+#include "core/names.hpp"
+#include "core/parallel.hpp"
 
 // Rank 0 keeps the journal and runs points like the others, while a thread of its own serves them. They ask for one
 // point at a time and send its record back, so unequal points balance and only rank 0 writes.
@@ -51,7 +54,8 @@ void or_abort(int rank, Action action) {
   }
 }
 
-// The cores this rank may use, divided among the ranks on its machine that may use them too.
+// The cores this rank may use, divided among the ranks on its machine that may use them too. They may share a quota
+// as well.
 int share_of_cores() {
   MPI_Comm machine = MPI_COMM_NULL;
   MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine);
@@ -67,7 +71,19 @@ int share_of_cores() {
     CPU_AND(&other, &other, &mine);
     sharing += CPU_COUNT(&other) > 0 ? 1 : 0;
   }
-  return std::max(1, CPU_COUNT(&mine) / std::max(sharing, 1));
+  return std::max(1, std::min(CPU_COUNT(&mine) / std::max(sharing, 1), quota_cores() / count));
+}
+
+// Each process would run the whole sweep by itself.
+[[noreturn]] void refuse_launcher() {
+  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
+  int length = 0;
+  MPI_Get_library_version(text.data(), &length);
+  const std::string_view version = text.data();
+  throw InputError(fmt::format(
+      "the launcher started several processes, but each is alone to this program's MPI, {}; use that library's mpirun, "
+      "or give each process its own --shard I/N",
+      printable(version.substr(0, version.find_first_of(",\n")))));
 }
 
 std::string broadcast(std::string text) {
@@ -172,6 +188,7 @@ int follow(const Arguments& arguments, const World& world) {
 
 int sweep_as_rank(const Arguments& arguments) {
   const World world;
+  if (world.size == 1) refuse_launcher();
   Arguments own = arguments;
   const int cores = share_of_cores();
   if (own.threads == 0 && std::getenv("OMP_NUM_THREADS") == nullptr) own.threads = cores;
