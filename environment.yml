@@ -19,6 +19,7 @@ dependencies:
   - icu
   - libmagic
   - libpng
+  - libarchive
   - zlib
   - doctest
   - openmpi

@@ -10,11 +10,15 @@ build_packages=(
   g++ cmake ninja-build ccache
   libsundials-dev libboost-dev libeigen3-dev libhdf5-dev libnlopt-dev
   libfmt-dev libtomlplusplus-dev libcli11-dev nlohmann-json3-dev doctest-dev
-  libicu-dev libmagic-dev libpng-dev
+  libicu-dev libmagic-dev libpng-dev libarchive-dev zlib1g-dev
 )
 # Optional: the tests use them if they are there.
 # shellcheck disable=SC2034
 test_packages=(librandom123-dev libopenmpi-dev openmpi-bin)
+
+without_apt="Where apt's libraries are missing or too old, environment.yml takes them from conda-forge:
+    micromamba create -f environment.yml && micromamba activate sgdcast
+    export SGDCAST_NO_INSTALL=1"
 
 fail() {
   printf '%s\n' "$@" >&2
@@ -36,7 +40,7 @@ install_packages() {
   "${as_root[@]}" apt-get update -qq >&2 || true
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2 ||
     fail "Could not install them. As root, run:" "    apt-get install ${missing[*]}" \
-      "If they are installed in another way, set SGDCAST_NO_INSTALL=1."
+      "If they are installed in another way, set SGDCAST_NO_INSTALL=1." "$without_apt"
 }
 
 # conda_tools NAME PACKAGE...: puts programs from conda-forge first on the PATH, keeping them in the user's cache.
@@ -62,8 +66,9 @@ configure() {
   log=$(cd "$root" && cmake -DCMAKE_CXX_COMPILER_LAUNCHER="$launcher" --preset "$@" 2>&1) ||
     fail "$log" "" \
       "sgdcast needs a C++20 compiler (GCC 12 or later), CMake 3.22, Ninja, SUNDIALS 6.4, Eigen 3.4," \
-      "Boost's headers, HDF5 with its high-level library, NLopt, fmt, toml++, CLI11, nlohmann-json," \
-      "ICU, libmagic 5.40, libpng and doctest. On Debian they are:" "    ${build_packages[*]}"
+      "HDF5 1.10.7 with its high-level library, Boost's headers, NLopt, fmt, toml++, CLI11, nlohmann-json," \
+      "ICU, libmagic 5.40, libpng, libarchive, zlib and doctest. On Debian 12 they are:" \
+      "    ${build_packages[*]}" "$without_apt"
 }
 
 # The release build with the Python module. CMake keeps what it found of another Python unless told to forget it.

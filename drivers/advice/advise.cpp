@@ -5,9 +5,9 @@
 #include "advice/study.hpp"
 #include "core/names.hpp"
 #include "output/facts.hpp"
-#include "problem/data.hpp"
 #include "problem/readers.hpp"
 #include "run.hpp"
+#include "table/files.hpp"
 
 namespace sgdcast {
 namespace {
@@ -31,8 +31,9 @@ struct Loaded {
   Setup setup;
 };
 
-Loaded read_raw_data(const AdviceRequest& request) {
-  const Names allowed{"model.features", "model.separator", "model.decimal", "model.header"};
+Loaded read_data(const AdviceRequest& request, bool standardize, const std::shared_ptr<TableFiles>& tables) {
+  const Names allowed{"model.features",  "model.categorical", "model.missing",
+                      "model.separator", "model.decimal",     "model.header"};
   Problem given = Problem::from_text("");
   for (const auto& [key, value] : request.data_keys) {
     if (std::ranges::count(allowed, key) == 0)
@@ -42,36 +43,20 @@ Loaded read_raw_data(const AdviceRequest& request) {
   Node keys = given.source().root;
   keys.put("model.data", Node::of(request.data.string()));
   if (!request.target.empty()) keys.put("model.target", Node::of(request.target));
+  keys.put("model.standardize", Node::of_flag(standardize));
   Node resolved;
   resolved.put("model.kind", Node::of("least_squares"));
   try {
-    Loaded raw{.setup = {.model_name = "least_squares"}};
-    raw.model = read_least_squares(Section(keys, resolved, "model"), std::filesystem::current_path(), raw.setup);
-    raw.setup.resolved = write_toml(resolved);
-    return raw;
+    Loaded loaded{.setup = {.model_name = "least_squares", .tables = tables}};
+    loaded.model = read_least_squares(Section(keys, resolved, "model"), std::filesystem::current_path(), loaded.setup);
+    loaded.setup.resolved = write_toml(resolved);
+    loaded.setup.tables.reset();
+    return loaded;
   } catch (const InputError& error) {
     // The user wrote no problem file, so its keys would only puzzle.
     const std::string reason = error.what();
     throw InputError(reason + (reason.find("model.") == std::string::npos ? "" : " (with --set KEY=VALUE)"));
   }
-}
-
-// As `standardize = true` would have read it.
-Loaded standardized(Loaded loaded) {
-  Setup& setup = loaded.setup;
-  Dataset data = loaded.model->data();
-  data.feature_names.pop_back();  // The intercept.
-  Matrix features(data.inputs.rows, data.feature_names.size());
-  for (size_t i = 0; i < features.rows; ++i)
-    std::copy_n(data.inputs.row(i).begin(), features.columns, features.row(i).begin());
-  standardise(features);
-  data.inputs = std::move(features);
-  loaded.model = std::make_shared<LeastSquares>(std::move(data), true);
-  setup.model = views_of(loaded.model);
-  Node resolved = parse_toml(setup.resolved, "advise");
-  resolved.put("model.standardize", Node::of_flag(true));
-  setup.resolved = write_toml(resolved);
-  return loaded;
 }
 
 // Asks about data that is already loaded. The rest of the problem is read from text, just as `run` would read it.
@@ -143,13 +128,16 @@ Group timed(Part part) {
 
 Result study_data(Study study) {
   poll(study.observer("reading"), 0);
-  const Loaded raw = read_raw_data(study.request);
+  auto tables = std::make_shared<TableFiles>();
+  const Loaded raw = read_data(study.request, false, tables);
   if (advice::starting_loss(*raw.model) < 1e-200)
     throw InputError(
         "the target is zero in every row, so there is nothing to learn; name another column as the target");
   poll(study.observer("reading"), 0.5);
-  const Loaded scaled = standardized(raw);
+  const Loaded scaled = read_data(study.request, true, tables);
+  tables.reset();
   const Setup& loaded = (study.request.raw ? raw : scaled).setup;
+  study.preparation = loaded.preparation;
   study.raw = raw.model;
   study.standardized = scaled.model;
   study.effort = advice::choose_effort(*study.model(), study.request.steps, study.request.batch_size);

@@ -3,6 +3,7 @@
 #include "least_squares/least_squares.hpp"
 #include "problem/setup.hpp"
 #include "sgdcast/advice.hpp"
+#include "table/preparation.hpp"
 
 // The parts of the advice. Each stores its numbers in one group, and the text is written from those groups.
 namespace sgdcast::advice {
@@ -27,6 +28,7 @@ struct Study {
   AdviceRequest request;  ///< With its defaults filled in.
   std::shared_ptr<const LeastSquares> raw;
   std::shared_ptr<const LeastSquares> standardized;
+  std::shared_ptr<const Preparation> preparation;
   Effort effort;
   RunOptions options;
 

@@ -48,13 +48,18 @@ std::string heading(const Study& study, const Result& result) {
   return fmt::format("Least-squares SGD on {}\n", printable(attribute(result, "advice"), 200)) +
          paragraph(fmt::format(
              "{} rows, {} feature{} and an intercept; the target is {}. {} updates from zero weights, batch size {}. "
-             "{}",
+             "{}{}",
              study.model()->rows(), features, features == 1 ? "" : "s",
              target == nullptr ? "the last column" : printable(target->text), study.request.steps,
              study.request.batch_size,
-             study.request.raw ? "The features are raw, as they stand in the file."
-                               : "The features were standardised to mean 0 and deviation 1, and these rates hold only "
-                                 "if you do the same (--raw leaves them as they are)."));
+             study.request.raw
+                 ? "The features are raw, as they stand in the file."
+                 : "Numeric features were standardised to mean 0 and deviation 1, and these rates hold only "
+                   "if you do the same (--raw leaves them as they are).",
+             std::ranges::any_of(study.preparation->inputs,
+                                 [](const Encoding& input) { return input.level.has_value(); })
+                 ? " Text is encoded as unscaled columns of 0 and 1."
+                 : ""));
 }
 
 std::string spike_count(double chance, double runs) {
@@ -135,8 +140,10 @@ std::string limiting_rows(const Study& study, const Group& limits) {
     const size_t row = std::ranges::find(data.lines, static_cast<size_t>(line)) - data.lines.begin();
     const View features = used.inputs.row(row).first(used.inputs.columns - 1);
     const size_t j = std::ranges::max_element(features, {}, square) - features.begin();
-    text += fmt::format("    line {:<8.0f}{} = {:.6g}, {:+.1f} standard deviations\n", line,
-                        printable(data.feature_names[j]), study.raw->data().inputs(row, j), data.inputs(row, j));
+    text += fmt::format("    line {:<8.0f}{}", line, printable(data.feature_names[j]));
+    text += study.preparation->inputs[j].level ? "\n"
+                                               : fmt::format(" = {:.6g}, {:+.1f} standard deviations\n",
+                                                             study.raw->data().inputs(row, j), data.inputs(row, j));
   }
   return text;
 }

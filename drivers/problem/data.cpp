@@ -8,89 +8,75 @@
 namespace sgdcast {
 namespace {
 
-bool is_empty(const Column& column) {
-  return std::ranges::all_of(column.values, [](double x) { return std::isnan(x); }) && column.fault.empty();
-}
+constexpr size_t max_levels = 100;
 
-void append_rows(DataTable& table, const DataTable& more, const std::vector<size_t>& used, const Section& model) {
-  for (const size_t j : used) {
-    Column& column = table.columns[j];
-    const Column& other = more.columns[find_column(more, column.name, model, "test_data")];
-    if (is_empty(other)) model.fail("test_data", fmt::format("its column {} is empty", printable(column.name)));
-    if (other.is_text != column.is_text)
-      model.fail("test_data",
-                 fmt::format("column {} is text in one file and numbers in the other", printable(column.name)));
-    if (!other.fault.empty()) model.fail("test_data", other.fault);
-    for (double value : other.values) {
-      if (column.is_text && !std::isnan(value)) {
-        const std::string& label = other.labels[static_cast<size_t>(value)];
-        value = std::ranges::find(column.labels, label) - column.labels.begin();
-        if (value == column.labels.size()) column.labels.push_back(label);
-      }
-      column.values.push_back(value);
-    }
-  }
-  table.lines.insert(table.lines.end(), more.lines.begin(), more.lines.end());
-}
+bool has(const std::vector<size_t>& places, size_t j) { return std::ranges::count(places, j) > 0; }
 
-bool numbers_rows(const Column& column) {
-  const bool unnamed = !column.is_named || column.name == "Unnamed: 0";
-  return unnamed && std::ranges::all_of(column.values, [](double x) { return x == std::floor(x); });
-}
-
+// Gives the columns of a table their roles. The rows of `test_data` are added under its own.
 class Selection {
  public:
-  Selection(const Section& model, Setup& setup, DataTable table, bool takes_classes)
-      : model_(model), setup_(setup), takes_classes_(takes_classes), table_(std::move(table)) {
+  Selection(const Section& model, const std::filesystem::path& folder, const DataNeeds& needs, Setup& setup)
+      : model_(model),
+        folder_(folder),
+        needs_(needs),
+        setup_(setup),
+        options_(read_csv_options(model)),
+        table_(read_table(model, "data", folder, options_, setup)),
+        own_rows_(table_.lines.size()) {}
+
+  Examples select() && {
+    rename_columns();
+    for (const std::string& name : options_.text_columns) {
+      categorical_.push_back(find_column(table_, name, model_, "categorical"));
+      make_text(table_.columns[categorical_.back()]);
+    }
     choose_targets();
-    choose_features();
-  }
-
-  LoadedData finish(const std::filesystem::path& folder) {
-    check_columns();
-    const std::vector<size_t> used = used_columns();
-    const size_t training_rows = table_.lines.size();
-    keep_complete_rows(used, 0, training_rows, "data");
+    model_.has("features") ? take_named_features() : choose_features();
+    for (const size_t j : used_columns()) {
+      if (!table_.columns[j].fault.empty()) model_.fail("data", table_.columns[j].fault);
+    }
+    keep_complete_rows(0, "data");
+    examples_.numbers = rows_;
     if (model_.has("test_data")) {
-      append_rows(table_, read_table(model_, "test_data", folder, setup_), used, model_);
-      keep_complete_rows(used, training_rows, table_.lines.size(), "test_data");
+      add_test_rows();
+      keep_complete_rows(own_rows_, "test_data");
     }
-    drop_constant_features();
-
-    LoadedData data{{gather(features_), gather(targets_)}};
-    for (const size_t j : features_) data.rows.feature_names.push_back(table_.columns[j].name);
-    for (const size_t row : rows_) data.rows.lines.push_back(table_.lines[row]);
-    data.target_name = table_.columns[targets_[0]].name;
-    data.test_rows = std::ranges::count_if(rows_, [&](size_t row) { return row >= training_rows; });
-    if (const Column& target = table_.columns[targets_[0]]; target.is_text) {
-      std::vector<char> occurs(target.labels.size());  // A label may have gone with the skipped rows.
-      for (const double y : data.rows.targets.values) occurs[static_cast<size_t>(y)] = 1;
-      for (size_t k = 0; k < occurs.size(); ++k) {
-        if (occurs[k] != 0) data.labels.push_back(target.labels[k]);
-      }
-      std::ranges::sort(data.labels);
-      for (double& y : data.rows.targets.values)
-        y = std::ranges::lower_bound(data.labels, target.labels[static_cast<size_t>(y)]) - data.labels.begin();
-    }
-    return data;
+    examples_.test_rows = rows_.size() - examples_.numbers.size();
+    for (const size_t j : used_columns()) sort_labels(table_.columns[j]);
+    encode_features();
+    encode_targets();
+    for (const size_t row : rows_) examples_.rows.lines.push_back(table_.lines[row]);
+    done().skipped_lines = table_.skipped_lines;
+    return std::move(examples_);
   }
 
  private:
+  // Where one number of a row comes from.
+  struct Source {
+    size_t column;
+    std::optional<size_t> level;
+  };
+
+  Preparation& done() { return examples_.preparation; }
+
   std::vector<size_t> used_columns() const {
     std::vector<size_t> used = features_;
     used.insert(used.end(), targets_.begin(), targets_.end());
     return used;
   }
 
-  void check_columns() const {
-    if (const Column& column = table_.columns[targets_[0]]; column.labels.size() > max_labels) {
-      model_.fail("target",
-                  fmt::format("the target column {} has over {} different labels, the limit; merge some, or {}",
-                              printable(column.name), max_labels, other_target()));
+  void rename_columns() {
+    const bool is_named = has_names(table_);
+    for (const Column& column : table_.columns) own_names_.push_back(is_named ? column.name : "");
+    if (!model_.has("columns") || model_.has("data", Node::Kind::text)) return;
+    const Names names = model_.texts("columns");
+    if (names.size() != table_.columns.size())
+      model_.fail("columns", fmt::format("it has {} names for {} columns", names.size(), table_.columns.size()));
+    for (size_t j = 0; j < names.size(); ++j) {
+      table_.columns[j].name = names[j];
+      table_.columns[j].is_named = true;
     }
-    for (const size_t j : used_columns()) {
-      if (!table_.columns[j].fault.empty()) model_.fail("data", table_.columns[j].fault);
-    }
+    table_.has_header = true;
   }
 
   void choose_targets() {
@@ -104,13 +90,21 @@ class Selection {
       const std::string& name = table_.columns[last].name;
       if (std::ranges::count(table_.columns, name, &Column::name) == 1) model_.record("target", Node::of(name));
     }
+    const bool takes_text = needs_.takes_classes && targets_.size() == 1;
     for (const size_t j : targets_) {
-      const Column& column = table_.columns[j];
+      Column& column = table_.columns[j];
+      const std::string name = printable(column.name);
       if (is_empty(column))
-        model_.fail("target", fmt::format("the target column {} is empty; {}", printable(column.name), other_target()));
-      if (column.is_text && (targets_.size() > 1 || !takes_classes_)) {
-        model_.fail("target", fmt::format("the target column {} holds text such as \"{}\"; {}", printable(column.name),
+        model_.fail("target", fmt::format("the target column {} is empty; {}", name, other_target()));
+      if (!takes_text) make_numbers(column);
+      if (column.is_text && !takes_text) {
+        model_.fail("target", fmt::format("the target column {} holds text such as \"{}\"; {}", name,
                                           printable(column.labels[0]), other_target()));
+      }
+      if (column.labels.size() > max_labels) {
+        model_.fail("target",
+                    fmt::format("the target column {} has over {} different labels, the limit; merge some, or {}", name,
+                                max_labels, other_target()));
       }
     }
   }
@@ -122,110 +116,246 @@ class Selection {
            (last == table_.columns.rend() ? "" : ", such as " + printable(last->name));
   }
 
-  void choose_features() {
-    if (model_.has("features")) {
-      for (const std::string& name : model_.texts("features")) {
-        const size_t j = find_column(table_, name, model_, "features");
-        if (table_.columns[j].is_text)
-          model_.fail("features",
-                      fmt::format("column {} holds text; code it as numbers, or leave it out", printable(name)));
-        if (std::ranges::count(targets_, j) + std::ranges::count(features_, j) > 0) {
-          model_.fail("features", fmt::format("column {} is used twice, as a feature or the target", printable(name)));
-        }
-        features_.push_back(j);
+  // Empty if it can be encoded. The rule of thumb about half the rows yields to a user who names the column.
+  std::string obstacle_in_text(size_t j, bool is_named) const {
+    const Column& column = table_.columns[j];
+    const size_t levels = column.labels.size();
+    if (!has(categorical_, j) && holds_dates(column)) return "dates";
+    if (levels > max_levels) return fmt::format("over {} levels", max_levels);
+    if (is_named || has(categorical_, j)) return "";
+    const size_t filled = std::ranges::count_if(column.values, [](double x) { return !std::isnan(x); });
+    return levels == 1 ? "constant" : 2 * levels > filled ? fmt::format("{} levels in {} rows", levels, filled) : "";
+  }
+
+  void take_named_features() {
+    for (const std::string& name : model_.texts("features")) {
+      const size_t j = find_column(table_, name, model_, "features");
+      if (has(targets_, j) || has(features_, j))
+        model_.fail("features", fmt::format("column {} is used twice, as a feature or the target", printable(name)));
+      if (const std::string obstacle = obstacle_in_text(j, true); !obstacle.empty()) {
+        model_.fail("features",
+                    fmt::format("column {} holds {}; code it as numbers, or leave it out", printable(name), obstacle));
       }
-      return;
+      features_.push_back(j);
     }
+  }
+
+  void choose_features() {
     for (size_t j = 0; j < table_.columns.size(); ++j) {
       const Column& column = table_.columns[j];
-      if (std::ranges::count(targets_, j) > 0 || (is_empty(column) && !column.is_named)) continue;
-      if (column.is_text || is_empty(column) || (j == 0 && numbers_rows(column))) {
-        dropped_.push_back(column.name + (column.is_text     ? " (text)"
-                                          : is_empty(column) ? " (empty)"
-                                                             : " (row numbers)"));
-      } else {
-        features_.push_back(j);
-      }
+      if (has(targets_, j) || (is_empty(column) && !column.is_named)) continue;
+      const std::string reason = is_empty(column)          ? "empty"
+                                 : column.is_text          ? obstacle_in_text(j, false)
+                                 : numbers_rows(column, j) ? "row numbers"
+                                                           : "";
+      reason.empty() ? features_.push_back(j) : done().dropped_columns.push_back({column.name, reason});
     }
   }
 
-  void keep_complete_rows(const std::vector<size_t>& used, size_t first, size_t last, std::string_view key) {
-    std::vector<size_t> gaps;
-    for (size_t row = first; row < last; ++row) {
-      const bool complete =
-          std::ranges::none_of(used, [&](size_t j) { return std::isnan(table_.columns[j].values[row]); });
-      complete ? rows_.push_back(row) : gaps.push_back(table_.lines[row]);
+  // By name, unless a side has none. A name from model.columns serves as well as the one it replaced.
+  size_t place_in(const DataTable& test, size_t j) const {
+    if (has_names(table_) && has_names(test)) {
+      const bool has_own = !own_names_[j].empty() && !columns_named(test, own_names_[j]).empty();
+      return find_column(test, has_own ? own_names_[j] : table_.columns[j].name, model_, "test_data");
     }
-    if (gaps.size() == last - first)
-      model_.fail(key, "every row has a missing value; leave the sparsest columns out with model.features");
-    if (gaps.empty()) return;
-    setup_.warnings.push_back(
-        {"dropped_rows",
-         fmt::format("Skipped {} of {} rows{} for a missing value ({}); fill them in, or leave their columns out with "
-                     "model.features.",
-                     gaps.size(), last - first, key == "data" ? "" : " of test_data", line_list(gaps))});
+    if (test.columns.size() != table_.columns.size()) {
+      model_.fail("test_data", fmt::format("it has {} columns and the data {}; without names they match by place",
+                                           test.columns.size(), table_.columns.size()));
+    }
+    return j;
   }
 
-  void drop_constant_features() {
-    std::erase_if(features_, [&](size_t j) {
+  void add_test_rows() {
+    CsvOptions options = options_;
+    options.header_line = 0;
+    options.names.clear();
+    for (const size_t j : used_columns()) {
       const Column& column = table_.columns[j];
-      const bool constant =
-          std::ranges::all_of(rows_, [&](size_t row) { return column.values[row] == column.values[rows_[0]]; });
-      if (constant) dropped_.push_back(column.name + " (constant)");
-      return constant;
-    });
-    if (features_.empty()) {
-      model_.fail("data", "it needs a numeric feature column that varies, beside the target" +
-                              (dropped_.empty() ? "; if there is one, set model.separator"
-                                                : "; found " + listed(dropped_, " and ")));
+      if (has_names(table_) && column.is_named) options.names.push_back(column.name);
+      if (column.is_text) options.text_columns.push_back(column.name);
     }
-    if (dropped_.empty()) return;
-    setup_.warnings.push_back(
-        {"dropped_column",
-         fmt::format("Left out {}; choose the columns yourself with model.features.", listed(dropped_, " and "))});
+    const DataTable test = read_table(model_, "test_data", folder_, options, setup_);
+    for (const size_t j : used_columns()) append(table_.columns[j], test.columns[place_in(test, j)]);
+    table_.lines.insert(table_.lines.end(), test.lines.begin(), test.lines.end());
   }
 
-  Matrix gather(const std::vector<size_t>& columns) const {
-    Matrix values(rows_.size(), columns.size());
+  void append(Column& column, Column more) const {
+    const std::string name = printable(column.name);
+    column.is_text ? make_text(more) : make_numbers(more);
+    if (!more.fault.empty()) model_.fail("test_data", more.fault);
+    if (is_empty(more)) model_.fail("test_data", fmt::format("its column {} is empty", name));
+    if (more.is_text != column.is_text)
+      model_.fail("test_data", fmt::format("its column {} holds text, where the data have numbers", name));
+    if (more.labels.size() > max_labels)
+      model_.fail("test_data", fmt::format("its column {} has over {} different labels", name, max_labels));
+    // Labels that the two share become one when they are sorted.
+    for (const double value : more.values) column.values.push_back(value + column.labels.size());
+    column.labels.insert(column.labels.end(), more.labels.begin(), more.labels.end());
+  }
+
+  void keep_complete_rows(size_t first, std::string_view key) {
+    const size_t count = table_.lines.size() - first;
+    std::vector<char> has_gap(count);
+    std::vector<std::pair<size_t, std::string>> sparse;
+    for (const size_t j : used_columns()) {
+      size_t gaps = 0;
+      for (size_t i = 0; i < count; ++i) {
+        if (!std::isnan(table_.columns[j].values[first + i])) continue;
+        has_gap[i] = 1;
+        ++gaps;
+      }
+      if (gaps > 0) sparse.emplace_back(gaps, table_.columns[j].name);
+    }
+    std::vector<size_t> lines;
+    for (size_t i = 0; i < count; ++i)
+      has_gap[i] != 0 ? lines.push_back(table_.lines[first + i]) : rows_.push_back(first + i);
+    if (lines.empty()) return;
+    const auto& [most, name] = *std::ranges::max_element(sparse);
+    const std::string remedy =
+        fmt::format("{} lacks {}. Fill them in, or leave columns out with model.features", printable(name), most);
+    if (lines.size() == count) model_.fail(key, "every row has a missing value; " + remedy);
+    setup_.warnings.push_back(
+        {"dropped_rows", fmt::format("Skipped {} of {} rows{} for a missing value ({}); {}.", lines.size(), count,
+                                     key == "data" ? "" : " of test_data", line_list(lines), remedy)});
+  }
+
+  // A label may have gone with the skipped rows.
+  static std::vector<size_t> labels_in(const Column& column, std::span<const size_t> rows) {
+    std::vector<char> occurs(column.labels.size());
+    for (const size_t row : rows) occurs[static_cast<size_t>(column.values[row])] = 1;
+    std::vector<size_t> found;
+    for (size_t k = 0; k < occurs.size(); ++k) {
+      if (occurs[k] != 0) found.push_back(k);
+    }
+    return found;
+  }
+
+  // They are not merged, since M and m may well be two codes.
+  void warn_of_spellings(const Column& column, const std::vector<size_t>& levels) {
+    const auto warn = [&](const Names& labels, std::string_view doubt) {
+      if (labels.empty()) return;
+      setup_.warnings.push_back(
+          {"doubtful_levels", fmt::format("In column {}, {}: {}. Check their spelling.", printable(column.name), doubt,
+                                          listed(labels, " and "))});
+    };
+    Names unseen;
+    std::map<std::string, Names> spellings;
+    for (const size_t level : labels_in(column, rows_)) {
+      const std::string& label = column.labels[level];
+      (has(levels, level) ? spellings[folded(label.substr(0, label.find_last_not_of('.') + 1))] : unseen)
+          .push_back(label);
+    }
+    Names alike;
+    for (const auto& [key, labels] : spellings) {
+      if (labels.size() > 1) alike.insert(alike.end(), labels.begin(), labels.end());
+    }
+    warn(alike, "these look alike, but are taken as different levels");
+    warn(unseen, "only test_data has these, so they are encoded as zeros");
+  }
+
+  // The levels are those of `data`, held-out rows included, so that no split changes them. Returns whether it varies.
+  bool encode_text(size_t j) {
+    const Column& column = table_.columns[j];
+    const std::vector<size_t> levels = labels_in(column, examples_.numbers);
+    if (levels.size() == 1) return false;
+    for (const size_t level : std::span(levels).subspan(levels.size() == 2 ? 1 : 0)) {
+      sources_.push_back({j, level});
+      done().inputs.push_back({column.name, column.labels[level]});
+    }
+    warn_of_spellings(column, levels);
+    return true;
+  }
+
+  bool encode_numbers(size_t j) {
+    const Vector& values = table_.columns[j].values;
+    const bool is_constant = std::ranges::all_of(rows_, [&](size_t row) { return values[row] == values[rows_[0]]; });
+    if (is_constant && (needs_.has_intercept || values[rows_[0]] == 0)) return false;
+    sources_.push_back({j});
+    done().inputs.push_back({.column = table_.columns[j].name, .is_bias = is_constant});
+    return true;
+  }
+
+  void encode_features() {
+    for (const size_t j : features_) {
+      if (!(table_.columns[j].is_text ? encode_text(j) : encode_numbers(j)))
+        done().dropped_columns.push_back({table_.columns[j].name, "constant"});
+    }
+    Names dropped;
+    for (const auto& [name, reason] : done().dropped_columns) dropped.push_back(fmt::format("{} ({})", name, reason));
+    if (sources_.empty()) {
+      model_.fail("data", "it needs a feature column that varies, beside the target" +
+                              (dropped.empty() ? "; if there is one, set model.separator"
+                                               : "; found " + listed(dropped, " and ")));
+    }
+    if (const size_t most = std::min(needs_.most_features, max_data_cells / examples_.numbers.size());
+        sources_.size() > most) {
+      model_.fail("data", fmt::format("it has {} features once text is encoded, and with {} rows this model takes {}; "
+                                      "choose some with model.features",
+                                      sources_.size(), examples_.numbers.size(), most));
+    }
+    if (!dropped.empty()) {
+      setup_.warnings.push_back(
+          {"dropped_column",
+           fmt::format("Left out {}; choose the columns yourself with model.features.", listed(dropped, " and "))});
+    }
+    examples_.rows.inputs = gather(sources_);
+    for (const Encoding& input : done().inputs) examples_.rows.feature_names.push_back(input.name());
+  }
+
+  void encode_targets() {
+    std::vector<Source> sources;
+    for (const size_t j : targets_) {
+      sources.push_back({j});
+      done().targets.push_back({table_.columns[j].name});
+    }
+    examples_.rows.targets = gather(sources);
+    const Column& target = table_.columns[targets_[0]];
+    if (!target.is_text) return;
+    const std::vector<size_t> classes = labels_in(target, rows_);
+    for (const size_t label : classes) done().classes.push_back(target.labels[label]);
+    for (double& y : examples_.rows.targets.values) y = std::ranges::lower_bound(classes, y) - classes.begin();
+  }
+
+  Matrix gather(const std::vector<Source>& sources) const {
+    Matrix values(rows_.size(), sources.size());
     for (size_t i = 0; i < values.rows; ++i) {
-      for (size_t j = 0; j < values.columns; ++j) values(i, j) = table_.columns[columns[j]].values[rows_[i]];
+      for (size_t k = 0; k < values.columns; ++k) {
+        const double cell = table_.columns[sources[k].column].values[rows_[i]];
+        const std::optional<size_t>& level = sources[k].level;
+        values(i, k) = !level ? cell : cell == *level ? 1 : 0;
+      }
     }
     return values;
   }
 
   const Section& model_;
+  const std::filesystem::path& folder_;
+  DataNeeds needs_;
   Setup& setup_;
-  bool takes_classes_;
+  CsvOptions options_;
   DataTable table_;
+  size_t own_rows_;
+  Names own_names_;  ///< Before model.columns replaced them.
+  std::vector<size_t> categorical_;
   std::vector<size_t> targets_;
   std::vector<size_t> features_;
-  std::vector<size_t> rows_;
-  Names dropped_;
+  std::vector<size_t> rows_;  ///< The complete ones.
+  std::vector<Source> sources_;
+  Examples examples_;
 };
 
 }  // namespace
 
-void standardise(Matrix& x) {
-  const Vector share(x.rows, 1.0 / x.rows);
-  for (int pass = 0; pass < 2; ++pass) {
-    const Vector mean = multiply_transposed(x, share);
-    for (size_t i = 0; i < x.rows; ++i) add_scaled(x.row(i), -1, mean);
-  }
-  Vector column(x.rows);
-  for (size_t j = 0; j < x.columns; ++j) {
-    for (size_t i = 0; i < x.rows; ++i) column[i] = x(i, j);
-    scale(column, 1 / std::max(max_abs(column), 1e-300));  // Squares of tiny values would underflow.
-    const double deviation = norm(column) / std::sqrt(x.rows);
-    for (size_t i = 0; i < x.rows; ++i) x(i, j) = column[i] / deviation;
-  }
+Names data_keys() {
+  return {"data",          "target",    "features", "categorical", "missing",   "standardize", "standardize_target",
+          "test_fraction", "test_data", "split",    "split_seed",  "separator", "decimal",     "header",
+          "columns"};
 }
 
-Names data_keys() { return {"data", "target", "features", "standardize", "separator", "decimal", "header", "columns"}; }
-
-LoadedData read_data(const Section& model, const std::filesystem::path& folder, Setup& setup, bool takes_classes) {
-  LoadedData data = Selection(model, setup, read_table(model, "data", folder, setup), takes_classes).finish(folder);
-  if (model.flag("standardize", false)) standardise(data.rows.inputs);
-  return data;
+Examples read_examples(const Section& model, const std::filesystem::path& folder, const DataNeeds& needs,
+                       Setup& setup) {
+  model.record("data", Node());  // It comes first in the resolved problem.
+  return Selection(model, folder, needs, setup).select();
 }
 
 }  // namespace sgdcast

@@ -3,24 +3,40 @@
 #include "least_squares/dataset.hpp"
 #include "problem/section.hpp"
 #include "problem/setup.hpp"
+#include "table/preparation.hpp"
 
+// How every model on data gets its rows: `read_examples`, then whatever the model does to the targets, then `divide`.
 namespace sgdcast {
 
-struct LoadedData {
-  Dataset rows;                     ///< The rows of `test_data`, if there is one, come last.
-  size_t test_rows = 0;             ///< From `test_data`.
-  std::vector<std::string> labels;  ///< If the one target is text: its values in order. The target then indexes them.
-  std::string target_name;          ///< Of the first.
+struct DataNeeds {
+  bool takes_classes = false;  ///< The target may be text.
+  bool has_intercept = true;   ///< Otherwise a constant column is the user's own bias.
+  size_t most_features = std::numeric_limits<size_t>::max();
 };
 
-/// Centres each column and divides it by its standard deviation.
-void standardise(Matrix& x);
+/// Complete rows with their text encoded, not yet split or scaled.
+struct Examples {
+  Dataset rows;                 ///< The rows of `test_data`, if there is one, come last.
+  size_t test_rows = 0;         ///< From `test_data`.
+  std::vector<size_t> numbers;  ///< Of the other rows, in their table, from 0.
+  Preparation preparation;
+};
 
-/// The keys that `read_data` reads, but for test_data.
+/// The keys that the two functions read.
 Names data_keys();
 
-/// Reads `data`, picks targets and features, drops what cannot be used with a warning, and standardises.
-LoadedData read_data(const Section& model, const std::filesystem::path& folder, Setup& setup,
-                     bool takes_classes = false);
+/// Reads `data` and `test_data`, picks targets and features, and drops what cannot be used with a warning.
+Examples read_examples(const Section& model, const std::filesystem::path& folder, const DataNeeds& needs, Setup& setup);
+
+/// Classes are one target from 0 to 1, or one for each class. Fractions are not classes, but cannot be scaled either.
+enum class Targets { numbers, fractions, classes };
+
+struct TrainingData {
+  Dataset training;
+  Dataset test;
+};
+
+/// Holds out the test rows, and scales all rows by the training rows. Sets `setup.preparation`.
+TrainingData divide(const Section& model, Examples examples, Targets targets, Setup& setup);
 
 }  // namespace sgdcast

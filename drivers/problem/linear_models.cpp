@@ -3,13 +3,13 @@
 #include "least_squares/least_squares.hpp"
 #include "lms/lms.hpp"
 #include "problem/data.hpp"
-#include "problem/data_table.hpp"
 #include "problem/readers.hpp"
 
 namespace sgdcast {
 namespace {
 
 constexpr double max_modes = 1e7;
+constexpr size_t max_features = 2000;
 
 Law read_noise(const Section& model) {
   if (model.one_of({"noise_variance", "noise"}) != "noise")
@@ -52,14 +52,12 @@ Reader read_lms(const Section& model, const std::filesystem::path& /*folder*/, S
 
 std::shared_ptr<const LeastSquares> read_least_squares(const Section& model, const std::filesystem::path& folder,
                                                        Setup& setup) {
-  Dataset data = read_data(model, folder, setup).rows;
-  if (data.targets.columns != 1)
+  const bool intercept = model.flag("intercept", true);
+  Examples examples = read_examples(model, folder, {.has_intercept = intercept, .most_features = max_features}, setup);
+  if (examples.rows.targets.columns != 1)
     model.fail("target", "least_squares takes one target; for several, use a network with no hidden layer");
-  if (data.inputs.columns > max_features) {
-    model.fail("data", fmt::format("it has {} features, and least_squares takes {}; choose some with model.features",
-                                   data.inputs.columns, max_features));
-  }
-  auto least_squares = std::make_shared<const LeastSquares>(std::move(data), model.flag("intercept", true));
+  Dataset training = divide(model, std::move(examples), Targets::numbers, setup).training;
+  auto least_squares = std::make_shared<const LeastSquares>(std::move(training), intercept);
   setup.attributes["components"] = write_toml_value(Node::list(least_squares->data().feature_names));
   setup.model = views_of(least_squares);
   return least_squares;

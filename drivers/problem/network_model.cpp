@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <map>
+#include <numeric>
 
 #include "core/names.hpp"
 #include "custom/formula_model.hpp"
@@ -42,14 +43,14 @@ Architecture read_architecture(const Section& model) {
   return architecture;
 }
 
-Matrix part(const Matrix& all, size_t first_row, size_t rows, size_t first_column, size_t columns) {
-  Matrix block(rows, columns);
-  for (size_t i = 0; i < rows; ++i)
-    std::ranges::copy(all.row(first_row + i).subspan(first_column, columns), block.row(i).begin());
+Matrix part(const Matrix& all, size_t first_column, size_t columns) {
+  Matrix block(all.rows, columns);
+  for (size_t i = 0; i < all.rows; ++i)
+    std::ranges::copy(all.row(i).subspan(first_column, columns), block.row(i).begin());
   return block;
 }
 
-LoadedData read_rows(const Section& model, const Architecture& architecture) {
+Examples read_rows(const Section& model, const Architecture& architecture) {
   const Matrix rows = model.matrix("rows");
   const size_t inputs = architecture.inputs();
   if (rows.columns != inputs + architecture.outputs() && rows.columns != inputs + 1) {
@@ -57,23 +58,31 @@ LoadedData read_rows(const Section& model, const Architecture& architecture) {
                fmt::format("each has {} values, but the layers take {} inputs and then {} targets or one class label",
                            rows.columns, inputs, architecture.outputs()));
   }
-  return {{part(rows, 0, rows.rows, 0, inputs), part(rows, 0, rows.rows, inputs, rows.columns - inputs)}};
+  Examples data{{part(rows, 0, inputs), part(rows, inputs, rows.columns - inputs)}};
+  data.numbers.resize(rows.rows);
+  std::iota(data.numbers.begin(), data.numbers.end(), 0);
+  data.preparation.inputs.resize(inputs);
+  data.preparation.targets.resize(rows.columns - inputs);
+  return data;
 }
 
 // A stray spelling is a likelier cause than the layers, so the rarest label is named with its place.
-[[noreturn]] void refuse_labels(const Section& model, const LoadedData& data, size_t outputs) {
+[[noreturn]] void refuse_labels(const Section& model, const Examples& data, size_t outputs) {
   const Vector& labels = data.rows.targets.values;
   std::map<double, size_t> counts;
   for (const double y : labels) ++counts[y];
   const auto name = [&](double y) {
-    return data.labels.empty() ? fmt::format("{}", y) : '"' + printable(data.labels[static_cast<size_t>(y)]) + '"';
+    return data.preparation.classes.empty() ? fmt::format("{}", y)
+                                            : '"' + printable(data.preparation.classes[static_cast<size_t>(y)]) + '"';
   };
-  const std::string target = "the target" + (data.target_name.empty() ? "" : " " + printable(data.target_name));
+  const std::string& column = data.preparation.targets[0].column;
+  const std::string target = "the target" + (column.empty() ? "" : " " + printable(column));
   if (counts.size() == 1)
     model.fail("target", fmt::format("{} is {} in every row; name the column of the classes", target, name(labels[0])));
   std::string advice = fmt::format("give it {} outputs", counts.size());
-  if (data.labels.empty()) advice += ", or one to predict a number";
-  if (counts.size() > outputs && !data.rows.lines.empty() && (!data.labels.empty() || counts.size() <= 2 * outputs)) {
+  if (data.preparation.classes.empty()) advice += ", or one to predict a number";
+  if (counts.size() > outputs && !data.rows.lines.empty() &&
+      (!data.preparation.classes.empty() || counts.size() <= 2 * outputs)) {
     const auto [rarest, count] = *std::ranges::min_element(counts, {}, [](const auto& entry) { return entry.second; });
     const size_t row = std::ranges::find(labels, rarest) - labels.begin();
     advice =
@@ -87,9 +96,9 @@ LoadedData read_rows(const Section& model, const Architecture& architecture) {
 
 // Whole numbers from 0 that fit the outputs are the outputs' numbers, even if some never occur. Other labels take the
 // outputs in their sorted order.
-Matrix one_hot(const Section& model, const LoadedData& data, size_t outputs, Setup& setup) {
+Matrix one_hot(const Section& model, const Examples& data, size_t outputs, Setup& setup) {
   const Matrix& labels = data.rows.targets;
-  Names names = data.labels;
+  Names names = data.preparation.classes;
   Vector classes = labels.values;
   std::ranges::sort(classes);
   classes.erase(std::ranges::unique(classes).begin(), classes.end());
@@ -109,7 +118,7 @@ Matrix one_hot(const Section& model, const LoadedData& data, size_t outputs, Set
 }
 
 // Returns whether the targets are classes.
-bool fit_targets(const Section& model, const Architecture& architecture, LoadedData& data, Setup& setup) {
+bool fit_targets(const Section& model, const Architecture& architecture, Examples& data, Setup& setup) {
   Matrix& targets = data.rows.targets;
   const size_t outputs = architecture.outputs();
   if (targets.columns == 1 && outputs > 1) {
@@ -119,8 +128,8 @@ bool fit_targets(const Section& model, const Architecture& architecture, LoadedD
   if (targets.columns != outputs)
     model.fail("layers",
                fmt::format("the last layer has {} outputs, but the data has {} targets", outputs, targets.columns));
-  if (!data.labels.empty() && data.labels.size() != 2) refuse_labels(model, data, outputs);
-  if (architecture.output == Output::linear) return !data.labels.empty();
+  if (!data.preparation.classes.empty() && data.preparation.classes.size() != 2) refuse_labels(model, data, outputs);
+  if (architecture.output == Output::linear) return !data.preparation.classes.empty();
   const auto [lowest, highest] = std::ranges::minmax(targets.values);
   if (lowest < 0 || highest > 1) {
     model.fail(
@@ -152,34 +161,27 @@ Reader read_network(const Section& model, const std::filesystem::path& folder, S
   const std::string source = model.one_of({"data", "rows"});
   if (source.empty()) model.fail("", "a network needs data = \"file.csv\" or rows = [[inputs..., targets...], ...]");
   model.one_of({"test_fraction", "test_data", "slice"});
-  LoadedData data = source == "rows" ? read_rows(model, architecture) : read_data(model, folder, setup, true);
+  Examples data =
+      source == "rows" ? read_rows(model, architecture) : read_examples(model, folder, {.takes_classes = true}, setup);
   const Matrix& inputs = data.rows.inputs;
   if (inputs.columns != architecture.inputs()) {
-    model.fail("layers", fmt::format("the first layer has {} inputs, but the data has {} features, once text and "
-                                     "constant columns are left out; begin the list with {}",
+    model.fail("layers", fmt::format("the first layer has {} inputs, but the data has {} features, once text is "
+                                     "encoded and unusable columns are left out; begin the list with {}",
                                      architecture.inputs(), inputs.columns, inputs.columns));
   }
   const bool classifies = fit_targets(model, architecture, data, setup);
-  size_t test_rows = data.test_rows;
-  if (model.has("test_fraction")) {
-    const double fraction = model.number("test_fraction", {0, 1});
-    test_rows = std::lround(fraction * inputs.rows);
-    if (fraction > 0 && test_rows == 0)
-      model.fail("test_fraction", fmt::format("that is none of the {} rows", inputs.rows));
-  }
-  if (test_rows >= inputs.rows)
-    model.fail(model.has("test_fraction") ? "test_fraction" : "data", "no row is left to train on");
-  const auto samples = [&](size_t first, size_t rows) {
-    return Samples{part(inputs, first, rows, 0, inputs.columns),
-                   part(data.rows.targets, first, rows, 0, architecture.outputs())};
-  };
-  const size_t training_rows = inputs.rows - test_rows;
+  const Targets targets = classifies                              ? Targets::classes
+                          : architecture.output == Output::linear ? Targets::numbers
+                                                                  : Targets::fractions;
+  if (!data.rows.feature_names.empty())
+    setup.attributes["features"] = write_toml_value(Node::list(data.rows.feature_names));
+  auto [training, test] = divide(model, std::move(data), targets, setup);
+  const auto samples = [](Dataset& rows) { return Samples{std::move(rows.inputs), std::move(rows.targets)}; };
   if (model.has("slice")) {
-    setup.model = read_slice(model.table("slice"), architecture, samples(0, training_rows));
+    setup.model = read_slice(model.table("slice"), architecture, samples(training));
     return read_start;
   }
-  const auto network =
-      std::make_shared<Network>(architecture, samples(0, training_rows), samples(training_rows, test_rows), classifies);
+  const auto network = std::make_shared<Network>(architecture, samples(training), samples(test), classifies);
   setup.start = network->default_start();
   setup.model = views_of(network);
   return read_start;
@@ -189,7 +191,7 @@ Reader read_network(const Section& model, const std::filesystem::path& folder, S
 
 ModelReader network_reader() {
   Names keys = data_keys();
-  keys.insert(keys.begin(), {"layers", "hidden", "output", "loss", "rows", "test_fraction", "test_data", "slice"});
+  keys.insert(keys.begin(), {"layers", "hidden", "output", "loss", "rows", "slice"});
   return {"network", keys, read_network};
 }
 

@@ -43,11 +43,14 @@ Node parse_toml(std::string_view text, const std::string& name);
 std::string write_toml(const Node& root);
 std::string write_toml_value(const Node& value);
 
+class TableFiles;
+
 struct ProblemSource {
   Node root;
   std::string name;  ///< For messages.
   std::filesystem::path folder;
-  std::filesystem::path file;  ///< Empty for a problem given as text.
+  std::filesystem::path file;          ///< Empty for a problem given as text.
+  std::shared_ptr<TableFiles> tables;  ///< If set, it keeps the data files for this problem and its copies.
 
   /// The error as "FILE:LINE: KEY: message".
   InputError located(const InputError& error) const;

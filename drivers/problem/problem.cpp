@@ -3,6 +3,7 @@
 #include "core/names.hpp"
 #include "problem/node.hpp"
 #include "sgdcast/sgdcast.hpp"
+#include "table/formats.hpp"
 #include "table/text_file.hpp"
 
 namespace sgdcast {

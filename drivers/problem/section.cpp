@@ -136,7 +136,7 @@ Names Section::texts(std::string_view key) const {
 }
 
 Matrix Section::matrix(std::string_view key, size_t rows, size_t columns) const {
-  const bool is_data = key == "data";  // Only there does NaN mean something: a missing value.
+  const bool is_data = path_of(key).find("data") != std::string::npos;  // There NaN is a missing value.
   Matrix matrix;
   if (has(key, Kind::matrix)) {
     matrix = *take(key).matrix;
@@ -147,8 +147,7 @@ Matrix Section::matrix(std::string_view key, size_t rows, size_t columns) const 
       if (matrix.rows++ == 0) matrix.columns = row.items.size();
       if (row.items.size() != matrix.columns)
         fail(key, fmt::format("row {} has {} values, but row 1 has {}", matrix.rows, row.items.size(), matrix.columns));
-      for (const Node& item : row.items)
-        matrix.values.push_back(number_of(key, item, {}, is_data || key == "test_data"));
+      for (const Node& item : row.items) matrix.values.push_back(number_of(key, item, {}, is_data));
     }
   }
   if ((rows > 0 && matrix.rows != rows) || (columns > 0 && matrix.columns != columns)) {

@@ -10,6 +10,7 @@
 namespace sgdcast {
 
 struct Method;
+struct Preparation;
 struct QuestionKind;
 
 struct Question {
@@ -51,8 +52,10 @@ struct Setup {
 
   std::string resolved;
   std::vector<Warning> warnings;
-  std::map<std::string, std::string> attributes;  ///< For the result's root.
-  std::vector<std::filesystem::path> files;       ///< All that it was read from.
+  std::map<std::string, std::string> attributes;   ///< For the result's root.
+  std::vector<std::filesystem::path> files;        ///< All that it was read from.
+  std::shared_ptr<TableFiles> tables;              ///< Those of the source.
+  std::shared_ptr<const Preparation> preparation;  ///< Of a model on data.
 
   /// For the model's views, under the problem's own rule or another.
   Context context(const Observer& observer = {}) const { return context(rule, observer); }

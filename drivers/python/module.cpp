@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "output/atomic_file.hpp"
+#include "problem/node.hpp"
 #include "python/gil.hpp"
 #include "sgdcast/advice.hpp"
 #include "sgdcast/report.hpp"
@@ -92,6 +93,12 @@ void bind_problem(py::module_& module) {
           "from_file", [](const std::string& path) { return Problem::from_file(path); }, WithoutGil())
       .def_static("from_text", [](const std::string& toml) { return Problem::from_text(toml); })
       .def("set", &Problem::set)
+      .def("set_text",
+           [](Problem& problem, std::string_view key, std::string value) {
+             auto changed = std::make_shared<ProblemSource>(problem.source());
+             changed->root.put(key, Node::of(std::move(value)));
+             problem = Problem(changed);
+           })
       .def("set_table", [](Problem& problem, std::string_view key, std::size_t columns, const py::buffer& values) {
         const py::buffer_info buffer = values.request();
         const std::span<double> given = numbers(buffer);

@@ -150,7 +150,7 @@ Setup read_around(const ProblemSource& source, Setup setup,
 }  // namespace
 
 Setup read_setup(const ProblemSource& source) {
-  return read_around(source, {}, [&](const Section& root, Setup& setup) {
+  return read_around(source, {.tables = source.tables}, [&](const Section& root, Setup& setup) {
     return read_model(root.table("model"), source.folder, setup);
   });
 }

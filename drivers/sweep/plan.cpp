@@ -10,6 +10,7 @@
 #include "core/names.hpp"
 #include "problem/data_table.hpp"
 #include "questions/read.hpp"
+#include "table/files.hpp"
 #include "table/text_file.hpp"
 
 namespace sgdcast {
@@ -36,11 +37,10 @@ void tidy_values(SweepAxis& axis) {
   }
 }
 
-// Empty if it cannot be read; the points that need it will say why.
-std::string checksum_of(const std::filesystem::path& path) try {
-  return checksum(read_file(path, max_data_bytes));
-} catch (const InputError&) {
-  return "";
+Problem keeping_tables(const Problem& problem) {
+  auto source = std::make_shared<ProblemSource>(problem.source());
+  source->tables = std::make_shared<TableFiles>();
+  return Problem(source);
 }
 
 // Collects the lines of a plan's identity. Their order is not the file's, so moving a key changes nothing.
@@ -62,7 +62,7 @@ class Identity {
 
   std::string text() && {
     for (const auto& [line, name, path] : files_) {
-      const std::string& sum = plan_.checksums[name] = checksum_of(path);
+      const std::string& sum = plan_.checksums[name] = plan_.problem.source().tables->checksum_of(path);
       lines_[line] += sum.empty() ? " unreadable" : " with " + sum;
     }
     std::ranges::sort(std::span(lines_).first(key_lines_));
@@ -81,6 +81,8 @@ class Identity {
       lines_.push_back(
           fmt::format("{} = {} x {} array, {}", key, node.matrix->rows, node.matrix->columns,
                       checksum({reinterpret_cast<const char*>(values.data()), values.size() * sizeof(double)})));
+    } else if (key.ends_with("data.csv")) {
+      lines_.push_back(fmt::format("{} = {} bytes, {}", key, node.text.size(), checksum(node.text)));
     } else if (!add_files(key, node)) {
       lines_.push_back(fmt::format("{} = {}", key, write_toml_value(node)));
     }
@@ -92,8 +94,10 @@ class Identity {
     if (node.kind != Node::Kind::text || (key != "model.data" && key != "model.test_data")) return false;
     const std::filesystem::path path = data_path(node.text, plan_.problem.source().folder);
     if (std::error_code ignored; std::filesystem::is_other(path, ignored)) {
-      throw InputError(key, fmt::format("a sweep reads {} for every point, so it cannot be a pipe; save it to a file",
-                                        printable(node.text, 300)));
+      throw InputError(
+          key,
+          fmt::format("a sweep reads {} on every rank and when it resumes, so it cannot be a pipe; save it to a file",
+                      printable(node.text, 300)));
     }
     plan_.files.push_back(path);
     files_.push_back({lines_.size(), node.text, path});
@@ -194,8 +198,9 @@ std::string SweepGrid::describe(size_t point) const {
   return text;
 }
 
-SweepPlan::SweepPlan(Problem base, std::vector<SweepAxis> axes, const SweepOptions& options, const RunOptions& run)
-    : problem(std::move(base)), grid(std::move(axes)), is_shard(options.shards > 0) {
+SweepPlan::SweepPlan(const Problem& base, std::vector<SweepAxis> axes, const SweepOptions& options,
+                     const RunOptions& run)
+    : problem(keeping_tables(base)), grid(std::move(axes)), is_shard(options.shards > 0) {
   if (options.shard > options.shards || options.shards > max_points) {
     throw InputError(fmt::format("there is no shard {} of {}; count from 0 to N - 1 or from 1 to N, with N up to {}",
                                  options.shard, options.shards, max_points));
@@ -216,7 +221,8 @@ void SweepPlan::check_data(const Problem& asked, const std::map<std::string, std
     const auto seen = attributes.find(key + "_checksum");
     const bool was_read = seen != attributes.end();
     if (checksums.at(name->text) !=
-        (was_read ? seen->second : checksum_of(data_path(name->text, asked.source().folder)))) {
+        (was_read ? seen->second
+                  : problem.source().tables->checksum_of(data_path(name->text, asked.source().folder)))) {
       throw SolverError(fmt::format("{} changed during the sweep; put it back to resume, or start anew with --restart",
                                     printable(name->text, 300)));
     }

@@ -38,10 +38,11 @@ std::string value_label(const std::string& value);
 /// What a sweep is to do.
 struct SweepPlan {
   /// Throws InputError unless some point is a valid problem.
-  SweepPlan(Problem base, std::vector<SweepAxis> axes, const SweepOptions& options, const RunOptions& run);
+  SweepPlan(const Problem& base, std::vector<SweepAxis> axes, const SweepOptions& options, const RunOptions& run);
 
   Problem problem_at(size_t point) const;
-  /// Throws SolverError if a point met other data than the sweep began with. One that failed has no attributes.
+  /// Throws SolverError if a point met other data than the sweep began with, as it may if they are too large to
+  /// keep. One that failed has no attributes.
   void check_data(const Problem& asked, const std::map<std::string, std::string>& attributes) const;
   /// The points of this shard are point(0) ... point(count() - 1).
   size_t count() const { return (grid.size() + stride - 1 - first) / stride; }

@@ -3,12 +3,15 @@
 #include <fmt/format.h>
 
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
 #include "core/names.hpp"
+#include "table/cell.hpp"
 #include "table/csv_layout.hpp"
-#include "table/csv_number.hpp"
 #include "table/csv_records.hpp"
+#include "table/csv_totals.hpp"
+#include "table/formats.hpp"
 #include "table/text_file.hpp"
 
 namespace sgdcast {
@@ -24,9 +27,9 @@ struct Survey {
   size_t doubtful_line = 0;
 
   /// Returns the cell's value under a decimal point, or NaN.
-  double see(std::string_view cell, size_t line) {
+  double see(std::string_view cell, size_t line, const Missing& missing) {
     const std::optional<double> by_point = parse_number(cell, '.');
-    if (!by_point && is_missing(cell)) return std::nan("");
+    if (!by_point && missing.is_gap(cell)) return std::nan("");
     const bool has_point = std::ranges::count(cell, '.') > 0;
     const bool has_comma = std::ranges::count(cell, ',') > 0;
     const bool settled = by_point && point > 0 && !has_comma;
@@ -42,28 +45,42 @@ struct Survey {
   }
 };
 
+std::string_view from_line(std::string_view text, size_t line) {
+  for (; line > 1 && !text.empty(); --line) text.remove_prefix(std::min(text.find('\n'), text.size() - 1) + 1);
+  return text;
+}
+
 class Reader {
  public:
   Reader(std::string_view text, const CsvOptions& options)
       : text_(text),
         options_(options),
-        separator_(options.separator != 0 ? options.separator : detect_separator(text)),
-        layout_(find_layout(text, separator_, options.header)),
-        surveys_(std::max(layout_.width, layout_.header.size())) {}
+        separator_(options.separator != 0 ? options.separator : detect_separator(from_line(text, options.header_line))),
+        layout_(find_layout(text, separator_, options)) {}
 
-  DataTable read() {
+  DataTable read() && {
+    read_rows();
+    kept_lines_ = totals_.data_lines(table_);
+    if (!kept_lines_.empty()) read_rows();
+    if (table_.lines.empty()) throw InputError("it has totals or notes, but no row of data");
+    return std::move(table_);
+  }
+
+ private:
+  void read_rows() {
+    surveys_.assign(std::max(layout_.width, layout_.header.size()), {});
     const size_t lines = count_of('\n', text_);
     if (lines * surveys_.size() > max_data_cells) {
       throw InputError(fmt::format("{} lines of {} columns are over the limit of {} cells; use a sample of the rows",
                                    lines, surveys_.size(), max_data_cells));
     }
-    table_.skipped_lines = layout_.skipped_lines;
+    table_ = {.skipped_lines = layout_.skipped_lines, .has_header = !layout_.header.empty()};
     std::vector<Vector> values(surveys_.size());
     for (Vector& column : values) column.reserve(lines + 1);
-    for_each_row(&table_.skipped_lines, [&](const Cells& cells, size_t line) {
+    for_each_row(true, [&](const Cells& cells, size_t line) {
       table_.lines.push_back(line);
       for (size_t j = 0; j < values.size(); ++j)
-        values[j].push_back(j < cells.size() ? surveys_[j].see(cells[j], line) : std::nan(""));
+        values[j].push_back(j < cells.size() ? surveys_[j].see(cells[j], line, options_.missing) : std::nan(""));
     });
     name_columns();
     // A column of plain numbers is now read. The others take a second pass, with what the first has shown.
@@ -72,27 +89,37 @@ class Reader {
     for (size_t j = 0; j < marks.size(); ++j) {
       marks[j] = decimal_mark(j);
       table_.columns[j].values = std::move(values[j]);
-      if (marks[j] == '.' && surveys_[j].words + surveys_[j].comma == 0) continue;
+      if (marks[j] == '.' && surveys_[j].words + surveys_[j].comma == 0 && !table_.columns[j].is_text) continue;
       again.push_back(j);
       table_.columns[j].values.clear();
     }
-    if (again.empty()) return std::move(table_);
+    if (again.empty()) return;
     std::vector<std::unordered_map<std::string_view, size_t>> labels(surveys_.size());
-    for_each_row(nullptr, [&](const Cells& cells, size_t line) {
+    for_each_row(false, [&](const Cells& cells, size_t line) {
       for (const size_t j : again)
         store(table_.columns[j], j < cells.size() ? cells[j] : "", line, marks[j], labels[j]);
     });
-    return std::move(table_);
   }
 
- private:
   template <class Visit>
-  void for_each_row(std::vector<size_t>* skipped, Visit visit) const {
+  void for_each_row(bool is_first_pass, Visit visit) {
+    Totals known;
+    size_t other_header = 0;
     for (CsvRecords records(text_, separator_); records.next();) {
       const Cells& cells = records.cells();
       if (records.line() < layout_.first_line) continue;
-      if (!layout_.is_data(cells)) {
-        if (skipped != nullptr) skipped->push_back(records.line());
+      const CsvLayout::Role role = layout_.role(cells, records.follows_blank_line());
+      if (role == CsvLayout::Role::other_header && other_header == 0) other_header = records.line();
+      const bool is_data = role == CsvLayout::Role::data &&
+                           (kept_lines_.contains(records.line()) ||
+                            !(is_first_pass ? totals_ : known).take(cells, records.line(), layout_.is_text));
+      if (is_data && other_header > 0 && options_.header_line == 0) {
+        throw InputError(fmt::format(
+            "line {} heads a second table; set model.header to the number of the line that heads the one you mean",
+            other_header));
+      }
+      if (!is_data || other_header > 0) {
+        if (is_first_pass) table_.skipped_lines.push_back(records.line());
       } else if (cells.size() > surveys_.size()) {
         throw InputError(
             fmt::format("line {} has {} cells, but the table has {} columns; a decimal comma or a separator inside a "
@@ -109,8 +136,8 @@ class Reader {
     if (!header.empty() && header.size() + 1 == surveys_.size() && !header[0].empty()) {
       if (!has_row_names()) {
         throw InputError(
-            fmt::format("the header has {} names, but line {} has {} cells; name every column, and quote any cell with "
-                        "a decimal comma",
+            fmt::format("the header has {} names, but line {} has {} cells; name every column, quote any cell with a "
+                        "decimal comma, or set model.header = false if that line is a title",
                         header.size(), layout_.first_line, layout_.width));
       }
       header.insert(header.begin(), "");
@@ -123,22 +150,38 @@ class Reader {
     for (size_t j = 0; j < header.size(); ++j) {
       const bool named = !header[j].empty();
       Column& column = table_.columns.emplace_back(
-          Column{named ? std::string(header[j]) : fmt::format("column{}", j + 1), named || layout_.header.empty()});
-      for (size_t at = 0; (at = column.name.find("\"\"", at)) != std::string::npos; ++at) column.name.erase(at, 1);
+          Column{named ? unescaped(header[j]) : fmt::format("column{}", j + 1), named || layout_.header.empty()});
       column.is_text = surveys_[j].words > surveys_[j].numbers;
+    }
+    for (const std::string& name : options_.text_columns) {
+      for (const size_t j : columns_named(table_, name)) table_.columns[j].is_text = true;
     }
   }
 
-  // R writes no name above its row names, which are text or count from 1.
-  bool has_row_names() const {
-    size_t row = 0;
-    bool counts = true;
-    for_each_row(nullptr, [&](const Cells& cells, size_t) { counts = counts && cells[0] == std::to_string(++row); });
-    return counts || surveys_[0].words > surveys_[0].numbers;
+  // R writes no name above its row names: text, or distinct whole numbers. Between commas those could also be the first
+  // halves of decimal numbers, unless they are quoted or count from 1.
+  bool has_row_names() {
+    std::unordered_set<std::string_view> seen;
+    bool are_distinct = true;
+    bool count = true;
+    bool are_quoted = true;
+    for_each_row(false, [&](const Cells& cells, size_t) {
+      const std::string_view name = cells[0];
+      are_distinct = are_distinct && !name.empty() && name.find_first_not_of("0123456789") == std::string_view::npos &&
+                     seen.insert(name).second;
+      count = count && name == std::to_string(seen.size());
+      are_quoted = are_quoted && are_distinct && is_quoted(name);
+    });
+    return (are_distinct && (count || are_quoted || separator_ != ',')) || surveys_[0].words > surveys_[0].numbers;
+  }
+
+  bool is_quoted(std::string_view cell) const {
+    const std::string_view before(text_.begin(), cell.begin());
+    return before.ends_with('"') || before.ends_with('\'');
   }
 
   char decimal_mark(size_t j) {
-    if (options_.decimal != 0) return options_.decimal;
+    if (options_.decimal != 0 || table_.columns[j].is_text) return options_.decimal;
     const Survey& own = surveys_[j];
     if (own.point + own.comma > 0) return own.comma > own.point ? ',' : '.';
     const auto any = [&](size_t Survey::* mark) {
@@ -156,20 +199,22 @@ class Reader {
     return '.';
   }
 
-  static void store(Column& column, std::string_view cell, size_t line, char mark,
-                    std::unordered_map<std::string_view, size_t>& labels) {
+  void store(Column& column, std::string_view cell, size_t line, char mark,
+             std::unordered_map<std::string_view, size_t>& labels) const {
     double value = std::nan("");
-    if (column.is_text ? is_missing_label(cell) : is_missing(cell)) {
+    if (column.is_text ? options_.missing.is_no_label(cell) : options_.missing.is_gap(cell)) {
       // Stays NaN.
     } else if (column.is_text) {
-      if (labels.size() <= max_labels && labels.emplace(cell, labels.size()).second) column.labels.emplace_back(cell);
+      if (labels.size() <= max_labels && labels.emplace(cell, labels.size()).second)
+        column.labels.push_back(unescaped(cell));
       value = labels.contains(cell) ? labels[cell] : max_labels;
     } else if (const std::optional<double> number = parse_number(cell, mark)) {
       value = *number;
     } else if (column.fault.empty()) {
       column.fault = fmt::format(
-          "line {}: \"{}\" in column {} is not a finite number{}; correct it, empty the cell, or leave the column out "
-          "of model.features",
+          "line {}: \"{}\" in column {} is not a finite number{}; correct it, list it in model.missing, name the "
+          "column in "
+          "model.categorical, or leave it out of model.features",
           line, printable(cell), printable(column.name),
           is_number(cell) ? fmt::format(" with the decimal mark '{}' of the other cells", mark) : "");
     }
@@ -181,6 +226,8 @@ class Reader {
   char separator_;
   CsvLayout layout_;
   std::vector<Survey> surveys_;
+  Totals totals_;
+  std::set<size_t> kept_lines_;  ///< They begin like totals, but are data.
   DataTable table_;
 };
 
@@ -188,6 +235,7 @@ class Reader {
 
 DataTable parse_csv(std::string text, const CsvOptions& options) {
   text = plain_lines(std::move(text));
+  refuse_other_tables(text);
   return Reader(text, options).read();
 }
 

@@ -1,158 +1,349 @@
 #include "table/csv_layout.hpp"
 
-#include <algorithm>
-#include <cctype>
-#include <map>
-#include <span>
-#include <string>
+#include <fmt/format.h>
 
-#include "sgdcast/errors.hpp"
-#include "table/csv_number.hpp"
-#include "table/csv_records.hpp"
+#include <map>
+#include <tuple>
+#include <utility>
+
+#include "core/names.hpp"
+#include "table/text_file.hpp"
 
 namespace sgdcast {
 namespace {
 
-using std::size_t;
+enum class Kind : char { gap, word, number };
 
-struct Row {
-  size_t line;
-  Cells cells;
-  bool is_comment = false;  ///< It began with "# ", which is not among its cells.
+Kind kind_of(std::string_view cell, const Missing& missing) {
+  return is_number(cell) ? Kind::number : missing.is_gap(cell) ? Kind::gap : Kind::word;
+}
+
+// What a row has in the columns of numbers.
+struct Tally {
+  size_t numbers = 0;
+  size_t words = 0;
 };
 
-constexpr const char* no_numbers = "no row of numbers was found in its first 300 rows";
-
-Row read_row(const CsvRecords& records, char separator) {
-  Row row{records.line(), records.cells()};
-  if (separator == ' ' && row.cells[0] == "#" && row.cells.size() > 1) {
-    row.cells.erase(row.cells.begin());
-    row.is_comment = true;
-  } else if (row.cells[0].starts_with("# ")) {
-    row.cells[0].remove_prefix(2);
-    row.is_comment = true;
+Tally tally(const CsvLayout& layout, const Cells& cells) {
+  Tally found;
+  for (size_t j = 0; j < cells.size(); ++j) {
+    const Kind kind = j < layout.is_text.size() && layout.is_text[j] ? Kind::gap : kind_of(cells[j], layout.missing);
+    found.numbers += kind == Kind::number ? 1 : 0;
+    found.words += kind == Kind::word ? 1 : 0;
   }
-  return row;
+  return found;
 }
 
-bool is_filled(std::string_view cell) { return !cell.empty(); }
-bool is_word(std::string_view cell) { return !is_missing(cell) && !is_number(cell); }
-
-// How many cells in the numeric columns pass the test.
-size_t count_in(const CsvLayout& layout, const Cells& cells, bool (*test)(std::string_view)) {
-  size_t total = 0;
-  for (size_t j = 0; j < std::min(layout.width, cells.size()); ++j)
-    total += layout.numeric[j] && test(cells[j]) ? 1 : 0;
-  return total;
+bool has_level(const CsvLayout& layout, const Cells& cells) {
+  size_t j = 0;
+  return std::ranges::any_of(cells, [&](std::string_view cell) { return layout.levels.contains({j++, cell}); });
 }
 
-bool begins_with_word(const Cells& cells, std::initializer_list<std::string_view> words) {
-  std::string word(std::ranges::find_if(cells, is_filled)->substr(0, 20));
-  for (char& c : word) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  if (word.ends_with(':')) word.pop_back();
-  return std::ranges::find(words, word) != words.end();
+bool is_comment(const Cells& cells) {
+  return (cells[0].starts_with('#') || cells[0].starts_with('%')) && !is_missing(cells[0]);
 }
 
-bool is_average(const Cells& cells) { return begins_with_word(cells, {"mean", "average"}); }
+size_t filled(const Cells& cells) { return cells.size() - std::ranges::count(cells, std::string_view()); }
 
-// Names that are numbers: 0, 1, 2, ... as pandas writes for a table without names, or successive years.
-bool is_numbered_header(const Cells& cells) {
-  const auto first = std::ranges::find_if(cells, is_number);
-  if (cells.end() - first < 3) return false;
-  double next = parse_number(*first, '.').value_or(-1);
-  const bool counts = next == 0 && first - cells.begin() <= (cells[0].empty() ? 1 : 0);
-  if (!counts && (next < 1900 || next > 2100)) return false;
-  return std::all_of(first, cells.end(), [&](std::string_view cell) { return cell == std::to_string(int(next++)); });
+// A word for every column, though the first may go without.
+bool is_full_heading(const CsvLayout& layout, const Cells& cells) {
+  return filled(cells) >= std::max<size_t>(2, layout.width - 1) && tally(layout, cells).numbers == 0 &&
+         tally(layout, cells).words > 0 && !has_level(layout, cells);
 }
 
-void find_columns(CsvLayout& layout, std::span<const Row> rows) {
-  std::map<size_t, size_t> widths;
-  for (const Row& row : rows) {
-    if (std::ranges::any_of(row.cells, is_number)) ++widths[row.cells.size()];
-  }
-  if (widths.empty()) throw InputError(no_numbers);
-  for (const auto& [width, count] : widths) {
-    if (layout.width == 0 || count >= widths[layout.width]) layout.width = width;
-  }
-  std::vector<int> votes(layout.width);
-  for (const Row& row : rows) {
-    if (std::ranges::none_of(row.cells, is_number)) continue;
-    for (size_t j = 0; j < std::min(row.cells.size(), layout.width); ++j)
-      votes[j] += is_number(row.cells[j]) ? 1 : is_missing(row.cells[j]) ? 0 : -1;
-  }
-  for (const int vote : votes) layout.numeric.push_back(vote >= 0);
+bool same_name(std::string_view a, std::string_view b) { return ascii_lower(a) == ascii_lower(b); }
+bool are_alike(const Cells& a, const Cells& b) { return std::ranges::equal(a, b, same_name); }
+
+std::set<std::string> folded_cells(const Cells& cells) {
+  std::set<std::string> all;
+  for (const std::string_view cell : cells) all.insert(folded(unescaped(cell)));
+  return all;
 }
 
-size_t find_first_row(const CsvLayout& layout, std::span<const Row> rows, std::optional<bool> header) {
-  const auto numbers = [&](size_t i) { return count_in(layout, rows[i].cells, is_number); };
-  const auto words = [&](size_t i) { return count_in(layout, rows[i].cells, is_word); };
-  const auto is_full = [&](size_t i) { return !rows[i].is_comment && rows[i].cells.size() >= layout.width; };
-  size_t first = 0;
-  while (first < rows.size() && !(is_full(first) && numbers(first) > words(first))) ++first;
-  if (first == rows.size()) throw InputError(no_numbers);
-
-  const bool has_names_above = std::ranges::any_of(rows.first(first), [&](const Row& row) {
-    return row.cells.size() + 1 >= layout.width && row.cells.size() > 1 && std::ranges::none_of(row.cells, is_number);
-  });
-  const bool looks_like_names = words(first) > 0 || is_numbered_header(rows[first].cells);
-  if (!has_names_above && header.value_or(looks_like_names)) {
-    if (++first == rows.size()) throw InputError(no_numbers);
-    return first;
-  }
-  // The data may begin with rows whose last cells are empty.
-  while (first > 0 && !rows[first - 1].is_comment && numbers(first - 1) > 0 && words(first - 1) == 0) --first;
-  return first;
-}
-
-// The header is the fullest row above the data; the first such, since a row of units may follow it. A title that is as
-// full gives itself away by a number, or between spaces by having more words than there are columns.
-void find_header(CsvLayout& layout, std::span<const Row> above, char separator, bool allowed) {
-  const auto is_title = [&](const Cells& cells) {
-    return std::ranges::any_of(cells, is_number) || (separator == ' ' && cells.size() > layout.width);
-  };
-  size_t fullest = (layout.width + 1) / 2;
-  for (const Row& row : above) {
-    const bool is_note = row.is_comment && &row != &above.back();
-    const size_t filled = std::min<size_t>(std::ranges::count_if(row.cells, is_filled), layout.width);
-    const bool wins_tie = layout.header.empty() || (is_title(layout.header) && !is_title(row.cells));
-    if (allowed && !is_note && (filled > fullest || (filled == fullest && wins_tie))) {
-      layout.header = row.cells;
-      fullest = filled;
-      layout.skipped_lines.clear();
-    } else if (!layout.header.empty() || count_in(layout, row.cells, is_number) > 0) {
-      layout.skipped_lines.push_back(row.line);
+class Finder {
+ public:
+  Finder(std::string_view text, char separator, const CsvOptions& options)
+      : options_(options), separator_(separator), layout_{.missing = options.missing} {
+    for (const std::string& name : options.names) expected_.insert(folded(name));
+    for (CsvRecords records(text, separator); rows_.size() < judged_csv_rows && records.next();) {
+      if (records.line() < options.header_line) continue;
+      rows_.push_back(records.cells());
+      lines_.push_back(records.line());
     }
+    if (options.header_line > 0 && (rows_.empty() || lines_[0] != options.header_line))
+      throw InputError(fmt::format("no row begins on line {}; correct model.header", options.header_line));
+    if (rows_.empty()) throw InputError("the file is empty");
   }
-}
+
+  CsvLayout find() && {
+    std::optional<size_t> header = options_.header_line > 0 ? 0 : row_of_expected_names();
+    const size_t run = find_columns(header ? *header + 1 : 0);
+    size_t first = header ? *header + 1 : top_of_data(0);
+    if (!header && options_.header.value_or(true)) {
+      header = header_for(first);
+      const bool is_named = header && is_full_heading(layout_, rows_[*header]);
+      // Settings look like data if the data too begin with a word. Under names, other rows are data beyond doubt.
+      const std::optional<size_t> lower = is_named && !layout_.is_text[0] ? std::nullopt : heading_between(first, run);
+      if (lower && is_named && !is_comment(rows_[*header])) refuse_two_headers(*header, *lower);
+      if (lower) header = header_for(top_of_data(*lower + 1)).value_or(*lower);
+      if (header) first = *header + 1;
+    }
+    while (header && first < rows_.size() && !is_data(first)) ++first;
+    if (first == rows_.size()) refuse_no_data();
+    describe(header, first);
+    return std::move(layout_);
+  }
+
+ private:
+  [[noreturn]] static void refuse_no_data() {
+    throw InputError(
+        fmt::format("no row of data was found in {} rows; if the table begins later, set model.header to "
+                    "the line of its names",
+                    judged_csv_rows));
+  }
+
+  [[noreturn]] void refuse_two_headers(size_t upper, size_t lower) const {
+    throw InputError(fmt::format("lines {} and {} could each be the header; set model.header to the number of its line",
+                                 lines_[upper], lines_[lower]));
+  }
+
+  // Without the mark of a comment, unless that belongs to a name.
+  Cells names_in(size_t row) const {
+    Cells cells = rows_[row];
+    if (!is_comment(cells) || expected_.contains(folded(cells[0]))) return cells;
+    if (const size_t start = cells[0].find_first_not_of("#%"); start != std::string_view::npos) {
+      cells[0] = trim(cells[0].substr(start));
+    } else if (separator_ == ' ' && cells.size() > 1) {
+      cells.erase(cells.begin());
+    }
+    return cells;
+  }
+
+  bool is_repeated(size_t row) const {
+    return std::any_of(rows_.begin(), rows_.begin() + row,
+                       [&](const Cells& cells) { return are_alike(cells, rows_[row]); });
+  }
+
+  // Of several, the one with the most rows under it. One that holds numbers may be data, and comes last.
+  std::optional<size_t> row_of_expected_names() const {
+    if (expected_.empty() || !options_.header.value_or(true)) return std::nullopt;
+    std::optional<size_t> with_numbers;
+    std::optional<size_t> best;
+    for (size_t row = rows_.size(), end = row, most = 0; row-- > 0;) {
+      if (!std::ranges::includes(folded_cells(names_in(row)), expected_) || is_repeated(row)) continue;
+      if (std::ranges::any_of(rows_[row], is_number)) {
+        with_numbers = row;
+      } else if (const size_t below = std::exchange(end, row) - row; below >= most) {
+        std::tie(best, most) = std::pair(row, below);
+      }
+    }
+    return best ? best : with_numbers;
+  }
+
+  // Returns where the longest run begins. A row counts by its numbers, and less if it holds words too. Rows that begin
+  // with a word and end at a heading may be settings, so however many they are, they yield to a table below.
+  size_t find_columns(size_t from) {
+    struct Run {
+      size_t begin = 0;
+      size_t end = 0;
+      std::vector<Kind> kinds;
+      double weight = 0;
+    };
+    Run best{from, from};
+    Run run{from};
+    bool may_be_settings = false;
+    const auto close = [&](bool at_heading) {
+      const bool is_table = run.weight > 0 && run.end > run.begin + 1 && run.kinds.size() >= best.kinds.size();
+      if (run.weight < best.weight && !(may_be_settings && is_table)) return;
+      best = run;
+      may_be_settings = at_heading && run.kinds[0] == Kind::word;
+    };
+    size_t with_numbers = 0;
+    for (size_t row = from; row < rows_.size(); ++row) {
+      std::vector<Kind> kinds;
+      for (const std::string_view cell : rows_[row]) kinds.push_back(kind_of(cell, options_.missing));
+      const auto agree = [](Kind a, Kind b) { return a == b || a == Kind::gap || b == Kind::gap; };
+      run.kinds.resize(std::max(run.kinds.size(), kinds.size()), Kind::gap);
+      const double numbers = std::ranges::count(kinds, Kind::number);
+      if (!std::equal(kinds.begin(), kinds.end(), run.kinds.begin(), agree)) {
+        close(numbers == 0);
+        run = {row, row, kinds};
+      }
+      for (size_t j = 0; j < kinds.size(); ++j) run.kinds[j] = std::max(run.kinds[j], kinds[j]);
+      with_numbers += numbers > 0 ? 1 : 0;
+      run.weight += numbers * numbers / kinds.size();
+      run.end = row + 1;
+    }
+    close(false);
+    is_all_text_ = 10 * with_numbers < rows_.size() - from;
+    if (is_all_text_) best = {from, rows_.size(), std::vector(max_csv_columns, Kind::word)};
+    for (const Kind kind : best.kinds) layout_.is_text.push_back(kind == Kind::word);
+    survey_run(best.begin, best.end);
+    return best.begin;
+  }
+
+  void survey_run(size_t begin, size_t end) {
+    std::map<size_t, size_t> widths;
+    std::set<std::pair<size_t, std::string_view>> seen;
+    for (size_t row = begin; row < end; ++row) {
+      const Cells& cells = rows_[row];
+      if (is_all_text_ || tally(layout_, cells).numbers > 0) ++widths[cells.size()];
+      if (is_all_text_ && is_repeated(row)) continue;
+      for (size_t j = 0; j < cells.size(); ++j) {
+        if (layout_.is_text[j] && !options_.missing.is_gap(cells[j]) && !seen.emplace(j, cells[j]).second)
+          layout_.levels.emplace(j, cells[j]);
+      }
+    }
+    if (widths.empty()) refuse_no_data();
+    layout_.width = std::max_element(widths.rbegin(), widths.rend(), [](const auto& a, const auto& b) {
+                      return a.second < b.second;
+                    })->first;
+  }
+
+  bool fits(size_t row) const {
+    const Tally found = tally(layout_, rows_[row]);
+    return rows_[row].size() >= layout_.width && found.words == 0 &&
+           (is_all_text_ ? !is_comment(rows_[row]) || has_level(layout_, rows_[row]) : found.numbers > 0);
+  }
+
+  // Less than fitting: it may have gaps, or a stray word.
+  bool is_data(size_t row) const {
+    const Tally found = tally(layout_, rows_[row]);
+    if (is_comment(rows_[row]) && (!fits(row) || rows_[row][0].starts_with("# "))) return false;
+    if (found.words == 0) return found.numbers > 0 || filled(rows_[row]) > 1 || has_level(layout_, rows_[row]);
+    return rows_[row].size() >= layout_.width && (found.numbers > found.words || has_level(layout_, rows_[row]));
+  }
+
+  size_t top_of_data(size_t from) const {
+    size_t top = from;
+    while (top < rows_.size() && !(fits(top) && is_data(top))) ++top;
+    if (top == rows_.size()) refuse_no_data();
+    while (top > from && !is_all_text_ && is_data(top - 1)) --top;
+    return top;
+  }
+
+  std::optional<size_t> heading_between(size_t first, size_t end) const {
+    for (size_t row = end; row-- > first + 1;) {
+      if (is_full_heading(layout_, rows_[row]) && !is_comment(rows_[row]) && !is_repeated(row)) return row;
+    }
+    return std::nullopt;
+  }
+
+  std::optional<size_t> header_for(size_t top) const {
+    const std::optional<size_t> above = fullest_above(top);
+    if (above && is_full_heading(layout_, names_in(*above))) return above;
+    return options_.header.value_or(false) || cannot_be_values(top) ? top : above;
+  }
+
+  // Units stand under the names, so the upper row wins a tie, unless it repeats its cells more. A comment that holds
+  // the names is the last one.
+  std::optional<size_t> fullest_above(size_t top) const {
+    enum Standing { none, has_numbers, title, comment, plain };
+    std::optional<size_t> best;
+    std::tuple<Standing, size_t, size_t> best_rank(none, 0, 0);
+    for (size_t row = top; row-- > 0;) {
+      const Cells cells = names_in(row);
+      const bool is_setting = tally(layout_, cells).numbers > 0;
+      if (std::get<Standing>(best_rank) == plain && (is_setting || lines_[row] + 1 < lines_[row + 1])) break;
+      const size_t fullness = std::min(filled(cells), layout_.width);
+      const bool is_title =
+          fullness + 1 < layout_.width || fullness == 1 || (separator_ == ' ' && cells.size() > layout_.width);
+      const bool is_marked = is_comment(rows_[row]);
+      const std::tuple rank(is_setting  ? has_numbers
+                            : is_title  ? title
+                            : is_marked ? comment
+                                        : plain,
+                            fullness, std::min(std::set(cells.begin(), cells.end()).size(), fullness));
+      if (2 * fullness < layout_.width || (is_marked && is_title)) continue;
+      if (rank > best_rank || (rank == best_rank && std::get<Standing>(rank) == plain)) {
+        best = row;
+        best_rank = rank;
+      }
+    }
+    return best;
+  }
+
+  bool cannot_be_values(size_t row) const {
+    if (is_all_text_) return !has_level(layout_, rows_[row]);
+    return tally(layout_, rows_[row]).words > 0 || counts_columns(rows_[row]) || is_a_scale(row);
+  }
+
+  // 0, 1, 2, ... as pandas writes for a table without names, or successive years.
+  static bool counts_columns(const Cells& cells) {
+    const auto first = std::ranges::find_if(cells, is_number);
+    if (cells.end() - first < 3) return false;
+    double next = parse_number(*first, '.').value_or(-1);
+    const bool counts = next == 0 && first - cells.begin() <= (cells[0].empty() ? 1 : 0);
+    if (!counts && (next < 1900 || next > 2100)) return false;
+    return std::all_of(first, cells.end(), [&](std::string_view cell) { return cell == std::to_string(int(next++)); });
+  }
+
+  // Such as wavelengths: they rise or fall throughout, and each is further from its column than that is wide. Two
+  // numbers always rise or fall, so they must be much further.
+  bool is_a_scale(size_t row) const {
+    const double widths = std::ranges::count_if(rows_[row], is_number) > 2 ? 1 : 10;
+    constexpr size_t fewest_values = 4;
+    Vector names;
+    for (size_t j = 0; j < rows_[row].size(); ++j) {
+      const std::optional<double> name = any_number(rows_[row][j]);
+      if (!name) continue;
+      Vector values;
+      for (size_t below = row + 1; below < rows_.size(); ++below) {
+        if (const auto value =
+                j < rows_[below].size() && rows_[below] != rows_[row] ? any_number(rows_[below][j]) : std::nullopt)
+          values.push_back(*value);
+      }
+      if (values.size() < fewest_values) return false;
+      const auto [low, high] = std::ranges::minmax(values);
+      if (std::max(low - *name, *name - high) <= widths * (high - low)) return false;
+      names.push_back(*name);
+    }
+    return names.size() > 1 && (std::ranges::adjacent_find(names, std::greater_equal()) == names.end() ||
+                                std::ranges::adjacent_find(names, std::less_equal()) == names.end());
+  }
+
+  void describe(std::optional<size_t> header, size_t first) {
+    layout_.first_line = lines_[first];
+    for (size_t row = 0; row < first; ++row) {
+      // A header such as 0, 1, 2 could come again as a row of data.
+      const bool is_like_data = row == header ? rows_[row][0] == "0" : fits(row);
+      if (!is_like_data) layout_.headings.push_back(rows_[row]);
+      if (row != header && ((header && row > *header) || (fits(row) && !is_all_text_)))
+        layout_.skipped_lines.push_back(lines_[row]);
+    }
+    if (!header) return;
+    layout_.header = names_in(*header);
+    layout_.header_line = lines_[*header];
+  }
+
+  const CsvOptions& options_;
+  char separator_;
+  std::set<std::string> expected_;
+  std::vector<Cells> rows_;
+  std::vector<size_t> lines_;
+  bool is_all_text_ = false;
+  CsvLayout layout_;
+};
 
 }  // namespace
 
-bool CsvLayout::is_data(const Cells& cells) const {
-  if (numeric[0] && (cells[0] == "#" || cells[0].starts_with("# "))) return false;
-  if (cells == header && std::ranges::any_of(cells, is_word)) return false;
-  if (is_number(cells[0]) && numeric[0]) return true;
-  if (!is_number(cells.back()) && count_in(*this, cells, is_number) == 0) return false;
-  return !begins_with_word(cells, {"total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt"}) &&
-         (has_category_average || !is_average(cells));
+CsvLayout::Role CsvLayout::role(const Cells& cells, bool follows_blank_line) const {
+  if (std::ranges::find(headings, cells) != headings.end()) return Role::note;
+  if (is_comment(cells) && (!is_text[0] || (cells[0].starts_with("# ") && cells.size() < width))) return Role::note;
+  // Most rows show a number at one end.
+  for (const size_t j : {size_t{0}, cells.size() - 1}) {
+    if ((j >= is_text.size() || !is_text[j]) && is_number(cells[j])) return Role::data;
+  }
+  const Tally found = tally(*this, cells);
+  if (found.numbers > 0 || (found.words == 0 && cells.size() > 1) || has_level(*this, cells)) return Role::data;
+  if (!is_full_heading(*this, cells)) return Role::note;
+  if (are_alike(cells, header)) return Role::note;
+  const bool shares_a_name = std::ranges::find_first_of(cells, header, same_name) != cells.end();
+  return follows_blank_line || shares_a_name ? Role::other_header : Role::note;
 }
 
-CsvLayout find_layout(std::string_view text, char separator, std::optional<bool> header) {
-  std::vector<Row> rows;
-  for (CsvRecords records(text, separator); rows.size() < judged_csv_rows && records.next();)
-    rows.push_back(read_row(records, separator));
-  if (rows.empty()) throw InputError("the file is empty");
-  CsvLayout layout;
-  find_columns(layout, rows);
-  const size_t first = find_first_row(layout, rows, header);
-  layout.first_line = rows[first].line;
-  find_header(layout, std::span(rows).first(first), separator, header.value_or(true));
-  // A summary stands below the data, so a word with ordinary rows after it is a category.
-  const auto average =
-      std::find_if(rows.begin() + first, rows.end(), [](const Row& row) { return is_average(row.cells); });
-  layout.has_category_average = !layout.numeric[0] && std::count_if(average, rows.end(), [&](const Row& row) {
-                                                        return layout.is_data(row.cells);
-                                                      }) > 0;
-  return layout;
+CsvLayout find_layout(std::string_view text, char separator, const CsvOptions& options) {
+  return Finder(text, separator, options).find();
 }
 
 }  // namespace sgdcast

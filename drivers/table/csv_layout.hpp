@@ -1,27 +1,36 @@
 #pragma once
 
-#include <optional>
-#include <string_view>
-#include <vector>
+#include <set>
 
+#include "table/csv.hpp"
+#include "table/csv_records.hpp"
+
+// Where the table lies in a file, judged from its first rows:
+//  1. The longest run of rows that agree on which cells are numbers gives the columns. The data begin with the first
+//     row that fits them.
+//  2. The header is the line that was named; or the row that holds the expected names; or the fullest of the rows just
+//     above the data, a comment last of all; or the first row itself, if its cells cannot be values.
+//  3. What stands above the header is passed over. If that could be a table too, the file is refused.
 namespace sgdcast {
 
-using Cells = std::vector<std::string_view>;
-
-/// Where the table lies in a CSV file, judged from its first rows.
 struct CsvLayout {
-  std::size_t width = 0;
-  std::vector<bool> numeric;  ///< Of each column.
-  std::size_t first_line = 0;
-  Cells header;                            ///< Empty if there is none.
-  std::vector<std::size_t> skipped_lines;  ///< Above the first line, but for titles.
-  bool has_category_average = false;       ///< "Average" or "mean" is a value of the first column, not a summary.
+  enum class Role { data, note, other_header };
 
-  /// For a row from the first line on: false for notes, totals and repeated headers.
-  bool is_data(const Cells& cells) const;
+  size_t width = 0;
+  std::vector<bool> is_text;                             ///< Of each column, in the longest run.
+  std::set<std::pair<size_t, std::string_view>> levels;  ///< The words that recur there, each with its column.
+  Missing missing;
+  Cells header;  ///< Empty if there is none.
+  size_t header_line = 0;
+  std::vector<Cells> headings;  ///< The rows from the header to the data, which may come again.
+  size_t first_line = 0;
+  std::vector<size_t> skipped_lines;  ///< Above the first line, but for titles and settings.
+
+  /// For a row from the first line on.
+  Role role(const Cells& cells, bool follows_blank_line) const;
 };
 
-/// `header` overrides the judgement of whether there is one. Throws InputError if there is no row of numbers.
-CsvLayout find_layout(std::string_view text, char separator, std::optional<bool> header);
+/// Throws InputError if there is no table, or there may be two.
+CsvLayout find_layout(std::string_view text, char separator, const CsvOptions& options);
 
 }  // namespace sgdcast

@@ -6,7 +6,7 @@
 #include <exception>
 #include <map>
 
-#include "table/csv_number.hpp"
+#include "table/cell.hpp"
 #include "table/text_file.hpp"
 
 namespace sgdcast {
@@ -14,14 +14,14 @@ namespace {
 
 using std::size_t;
 
-// Rewards many numbers, few other cells, and rows of one width.
+// Rewards rows of one width, and far more if they hold many numbers and few other cells.
 double table_score(std::string_view text, char separator) {
   std::map<size_t, double> by_width;
   CsvRecords records(text, separator);
   for (size_t row = 0; row < judged_csv_rows && records.next(); ++row) {
     const auto& cells = records.cells();
     const double numbers = std::ranges::count_if(cells, is_number);
-    if (cells.size() > 1) by_width[cells.size()] += numbers / cells.size();
+    if (cells.size() > 1) by_width[cells.size()] += 0.1 + numbers / cells.size();
   }
   double best = 0;
   for (const auto& entry : by_width) best = std::max(best, entry.second);
@@ -41,6 +41,22 @@ size_t numeric_rows(std::string_view text, char separator) {
 }
 
 }  // namespace
+
+// The one that ends the cell which opens here, unless the line ends or another cell opens first.
+size_t CsvRecords::closing_apostrophe() const {
+  const auto is_bound = [&](char c) { return c == separator_ || c == '\n' || (separator_ == ' ' && c == '\t'); };
+  const std::string_view blanks = separator_ == ' ' ? "" : " ";
+  for (size_t at = at_; (at = text_.find_first_of("'\n", at + 1)) < text_.size() && text_[at] != '\n';) {
+    const size_t after = text_.find_first_not_of(blanks, at + 1);
+    if (after == std::string_view::npos || is_bound(text_[after])) return at;
+    if (text_[at + 1] == '\'') {
+      ++at;
+    } else if (is_bound(text_[text_.find_last_not_of(blanks, at - 1)])) {
+      break;
+    }
+  }
+  return std::string_view::npos;
+}
 
 std::string_view CsvRecords::cell() {
   const auto is_blank = [&](char c) { return c == ' ' || (c == '\t' && separator_ != '\t'); };
@@ -67,6 +83,12 @@ std::string_view CsvRecords::cell() {
       return trim(inside);
     }
     if (line_ends > 0) at_ = first;  // The quote was part of the text.
+  } else if (at_ < text_.size() && text_[at_] == '\'') {
+    if (const size_t close = closing_apostrophe(); close != std::string_view::npos) {
+      at_ = close + 1;
+      if (separator_ != ' ') skip_blanks();
+      return trim(text_.substr(first + 1, close - first - 1));
+    }
   }
   const char other = separator_ == ' ' ? '\t' : separator_;
   at_ = std::find_if(text_.begin() + at_, text_.end(),
@@ -76,6 +98,7 @@ std::string_view CsvRecords::cell() {
 }
 
 bool CsvRecords::next() {
+  const size_t first_line = next_line_;
   for (cells_.clear(); cells_.empty() && at_ < text_.size(); ++next_line_) {
     line_ = next_line_;
     size_t column = 0;
@@ -90,7 +113,17 @@ bool CsvRecords::next() {
       at_ = std::min(at_ + 1, text_.size());
     }
   }
+  follows_blank_line_ = line_ > first_line;
   return !cells_.empty();
+}
+
+std::string unescaped(std::string_view cell) {
+  std::string text;
+  for (size_t at = 0; at < cell.size(); ++at) {
+    text += cell[at];
+    if (cell.substr(at).starts_with("\"\"") || cell.substr(at).starts_with("''")) ++at;
+  }
+  return text;
 }
 
 char detect_separator(std::string_view text) {

@@ -8,11 +8,14 @@
 
 namespace sgdcast {
 
+using Cells = std::vector<std::string_view>;
+
 constexpr std::size_t max_csv_columns = 5000;
 constexpr std::size_t judged_csv_rows = 300;  ///< So many rows decide the separator and the layout.
 
 /// Splits text into records of trimmed cells, passing over empty rows. The separator ' ' stands for any run of spaces
-/// and tabs. A quoted cell may hold separators and line ends; a doubled quote inside it stays doubled.
+/// and tabs. A quoted cell may hold separators and line ends; a doubled quote inside it stays doubled. Single
+/// quotes do the same within a line, where they stand around a whole cell.
 class CsvRecords {
  public:
   CsvRecords(std::string_view text, char separator) : text_(text), separator_(separator) {}
@@ -21,19 +24,25 @@ class CsvRecords {
   bool next();
 
   /// Without the empty cells at its end.
-  const std::vector<std::string_view>& cells() const { return cells_; }
+  const Cells& cells() const { return cells_; }
   std::size_t line() const { return line_; }  ///< Where the record begins, from 1.
+  bool follows_blank_line() const { return follows_blank_line_; }
 
  private:
   std::string_view cell();
+  std::size_t closing_apostrophe() const;
 
   std::string_view text_;
   char separator_;
   std::size_t at_ = 0;
   std::size_t line_ = 0;
   std::size_t next_line_ = 1;
-  std::vector<std::string_view> cells_;
+  Cells cells_;
+  bool follows_blank_line_ = false;
 };
+
+/// A cell as its writer meant it, with each doubled quote as one.
+std::string unescaped(std::string_view cell);
 
 /// The separator under which the first rows look most like a table of numbers.
 char detect_separator(std::string_view text);

@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 #include <magic.h>
 #include <unicode/ucnv.h>
+#include <zlib.h>
 
 #include <algorithm>
 #include <array>
-#include <boost/crc.hpp>
 #include <cerrno>
 #include <cstring>
 #include <fstream>
@@ -72,13 +72,6 @@ std::string decode_text(std::string_view bytes) {
   return {text.get(), static_cast<std::size_t>(length)};
 }
 
-std::string_view text_bytes(std::string_view bytes) {
-  if (bytes.starts_with("PK\x03\x04") || bytes.starts_with("\xd0\xcf\x11\xe0") || bytes.starts_with("\x1f\x8b"))
-    throw InputError("this is a workbook or an archive, not text; unpack it or save it as CSV");
-  if (bytes.starts_with("\x89HDF")) throw InputError("this is an HDF5 file, not text; sgdcast show reads results");
-  return bytes.substr(0, bytes.size() - (bytes.ends_with('\x1a') ? 1 : 0));
-}
-
 std::string plain_lines(std::string text) {
   constexpr std::string_view mark = "\ufeff";
   std::size_t at = 0;
@@ -105,11 +98,11 @@ std::size_t count_of(char wanted, std::string_view text) {
   return total;
 }
 
-std::string checksum(std::string_view bytes) {
-  boost::crc_32_type crc;
-  crc.process_bytes(bytes.data(), bytes.size());
-  return fmt::format("crc32:{:08x}", crc.checksum());
+std::uint32_t crc32_of(std::string_view bytes, std::uint32_t before) {
+  return bytes.empty() ? before : crc32_z(before, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
 }
+
+std::string checksum(std::string_view bytes) { return fmt::format("crc32:{:08x}", crc32_of(bytes)); }
 
 std::string_view trim(std::string_view text) {
   const auto is_plain = [](char c) { return c > ' ' && c <= '~'; };

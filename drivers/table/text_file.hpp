@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <string_view>
@@ -12,14 +13,13 @@ std::string read_file(const std::filesystem::path& path, std::size_t limit);
 /// As UTF-8, converted by ICU from the encoding that libmagic names. Throws InputError for what is not text.
 std::string decode_text(std::string_view bytes);
 
-/// A file up to any Ctrl-Z, with which DOS marks its end. Throws InputError for a kind of file that we do not read.
-std::string_view text_bytes(std::string_view bytes);
-
 /// What a parser reads: \n for CR, LF and CRLF, and no U+FEFF at the start.
 std::string plain_lines(std::string text);
 
 std::size_t count_of(char wanted, std::string_view text);
 
+/// Continues `before`, the CRC-32 of the bytes that precede these.
+std::uint32_t crc32_of(std::string_view bytes, std::uint32_t before = 0);
 /// "crc32:" and eight hexadecimal digits.
 std::string checksum(std::string_view bytes);
 

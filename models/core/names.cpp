@@ -1,5 +1,6 @@
 #include "core/names.hpp"
 
+#include <unicode/normalizer2.h>
 #include <unicode/uchar.h>
 #include <unicode/unistr.h>
 
@@ -68,8 +69,11 @@ std::string printable(std::string_view text, size_t longest) {
 }
 
 std::string folded(std::string_view name) {
+  UErrorCode status = U_ZERO_ERROR;
+  const icu::Normalizer2* folding = icu::Normalizer2::getNFKCCasefoldInstance(status);
+  if (folding == nullptr) throw std::bad_alloc();
   std::u32string words;
-  for (const char32_t c : code_points(utf8(unicode(name).foldCase()))) {
+  for (const char32_t c : code_points(utf8(folding->normalize(unicode(name), status)))) {
     if (u_isUWhiteSpace(static_cast<UChar32>(c)) == 0) {
       words += c;
     } else if (!words.empty() && !words.ends_with(U' ')) {

@@ -16,7 +16,7 @@ std::string suggestion(std::string_view wrong, const std::vector<std::string>& n
 /// A user's text, cut to so many characters and with control characters replaced, so that it cannot steer a terminal.
 std::string printable(std::string_view text, std::size_t longest = 80);
 
-/// What names are compared by: case folded, with each run of spaces as one, and none at the ends.
+/// What names are compared by: Unicode's NFKC case folding, with each run of spaces as one, and none at the ends.
 std::string folded(std::string_view name);
 
 std::u32string code_points(std::string_view text);

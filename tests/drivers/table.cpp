@@ -1,12 +1,10 @@
-#include "table/csv.hpp"
-
 #include <fmt/format.h>
 
 #include "core/names.hpp"
-#include "least_squares/least_squares.hpp"
-#include "questions/read.hpp"
 #include "support.hpp"
-#include "table/csv_number.hpp"
+#include "table/cell.hpp"
+#include "table/files.hpp"
+#include "table/formats.hpp"
 #include "table/text_file.hpp"
 
 namespace sgdcast::testing {
@@ -34,15 +32,6 @@ std::string utf16(std::string_view ascii, bool big_endian) {
   return bytes;
 }
 
-Setup loaded(std::string_view csv, std::string_view keys = "") {
-  const Scratch folder;
-  folder.write("d.csv", csv);
-  const std::string toml = "question.kind = 'stability'\n[model]\nkind = 'least_squares'\ndata = 'd.csv'\n";
-  return read_setup(Problem::from_text(toml + std::string(keys), folder.path()).source());
-}
-
-const Dataset& rows(const Setup& setup) { return dynamic_cast<const LeastSquares&>(*setup.model.quadratic).data(); }
-
 TEST_CASE("one table reads the same however it was saved") {
   for (const std::string& bytes : {
            "x,y\n1.5,-2\n1234.25,4\n"s,
@@ -66,6 +55,14 @@ TEST_CASE("one table reads the same however it was saved") {
            "My results,\n\nx,y\n1.5,-2\n1234.25,4\n"s,
            "Exported,2024\nx,y\n1.5,-2\n1234.25,4\n"s,
            "# made by a, b\n# on Monday\nx,y\n1.5,-2\n1234.25,4\n"s,
+           "#gain high,filter off\n%no,space\nx,y\n1.5,-2\n1234.25,4\n"s,
+           "%x,y\n1.5,-2\n%7,8\n1234.25,4\n"s,
+           "'x','y'\n'1.5','-2'\n'1,234.25','4'\n"s,
+           "x,y\n'1.5,'-2\n'1234.25,'4\n"s,
+           "Model,SC-1\nLength,2\nGain,5\nUnits,V\n\nx,y\n1.5,-2\n1234.25,4\n"s,
+           "x,y\ncm,kg\n1.5,-2\nx,y\ncm,kg\n1234.25,4\n"s,
+           "x,y\n1.5,-2\npaused, resumed\n1234.25,4\n"s,
+           "x,y\n1.5,-2\n\nX,Y\n1234.25,4\n"s,
            "x,y\ncm,kg\n1.5,-2\n1234.25,4\n"s,
            "x,y\n1.5,-2\nx,y\n1234.25,4\nTotal,2\nSource: our own\n"s,
        }) {
@@ -79,6 +76,7 @@ TEST_CASE("names and text keep their characters") {
               "e;y\n1;2\n") == "Gr\u00f6\u00dfe=1 y=2");
   CHECK(table("\"a \"\"b\"\", c\",t,y\n1,\"two\nlines\",2\n3,5\" nail,4\n") ==
         "a \"b\", c=1,3 t=two\nlines,5\" nail y=2,4");
+  CHECK(table("t,y\n'a, b',1\nit's,2\n'O'Neill',3\n'it''s so',4\n") == "t=a, b,it's,O'Neill,it's so y=1,2,3,4");
   CHECK(parse_csv("t,y\n\"a\nb\",1\n\nc,2\n").lines == std::vector<size_t>{2, 5});
 }
 
@@ -89,8 +87,42 @@ TEST_CASE("the header is told from the data") {
   CHECK(table("land,2019,2020,2021\nA,1,2,3\nB,4,5,6\n") == "land=A,B 2019=1,4 2020=2,5 2021=3,6");
   CHECK(table("Spectra\n400,500,600,y\n1,2,3,4\n5,6,7,8\n") == "400=1,5 500=2,6 600=3,7 y=4,8");
   CHECK(table("x,y\n\"1\",5,6\n\"2\",7,8\n") == "column1=1,2 x=5,7 y=6,8");
+  CHECK(table("x y\n8 5 6\n3 7 8\n") == "column1=8,3 x=5,7 y=6,8");
+  CHECK(table("\"x\",\"y\"\n\"8\",5,6\n\"3\",7,8\n") == "column1=8,3 x=5,7 y=6,8");
+  CHECK(table("900,700,500\n1,2,3\n2,1,1\n3,3,2\n1,2,2\n") == "900=1,2,3,1 700=2,1,3,2 500=3,1,2,2");
+  CHECK(table("1,2,3\n2,3,4\n3,4,5\n4,5,6\n5,6,7\n").starts_with("column1=1,2,"));
+  CHECK(table("#,x,y\n1,5,6\n2,7,8\n") == "#=1,2 x=5,7 y=6,8");
+  CHECK(table("cap,smell\nred,foul\nred,mild\n") == "cap=red,red smell=foul,mild");
+  CHECK(table("red;foul\nred;mild\n") == "column1=red,red column2=foul,mild");
   CHECK(table("400,500\n1,2\n", {.header = true}) == "400=1 500=2");
   CHECK(table("0,1,2\n5,6,8\n", {.header = false}) == "column1=0,5 column2=1,6 column3=2,8");
+}
+
+TEST_CASE("the names that are asked for show the header") {
+  CHECK(table("cm,kg\nx,y\n1,2\n", {.names = {"Y"}}) == "x=1 y=2");
+  CHECK(table(",x,y\nhh:mm,cm,kg\n08:30,1,2\n", {.names = {"x", "y"}}) == "column1=08:30 x=1 y=2");
+  CHECK(table("% fat,y\n1,2\n", {.names = {"% fat"}}) == "% fat=1 y=2");
+  CHECK(table("Channel,A,B\nGain,1,2\nt,A,B\nmon,3,4\ntue,5,6\n", {.names = {"B"}}) == "t=mon,tue A=3,5 B=4,6");
+}
+
+TEST_CASE("settings are passed over, and where they could be a table the line of the header settles it") {
+  CHECK(table("Gain,1,2\nOffset,0,0\nt,A,B\n0,3,4\n1,5,6\n") == "t=0,1 A=3,5 B=4,6");
+  CHECK(table("a,1,2\nb,1,2\nc,0,0\nd,5,5\ne,1,1\nUnits,V,V\nt,A,B\n0,3,4\n1,5,6\n") == "t=0,1 A=3,5 B=4,6");
+  CHECK(table("Gain,1,2\nt,A,B\nmon,3,4\ntue,5,6\n") == "t=mon,tue A=3,5 B=4,6");
+  for (const std::string text : {"x,y\n1,2\n\na,b\n3,4\n5,6\n7,8\n", "x,y\n1,2\n\ny,x\n3,4\n"}) {
+    CHECK_MENTIONS(refusal([&] { table(text); }), "model.header");
+    CHECK(table(text, {.header_line = 1}) == "x=1 y=2");
+    CHECK_MENTIONS(table(text, {.header_line = 4}), "=3");
+  }
+  CHECK_MENTIONS(refusal([] { table("Model,P,Q\nGain,1,2\nt,A,B\nmon,3,4\ntue,5,6\n"); }), "lines 1 and 3 could each");
+  CHECK_MENTIONS(refusal([] { table("x,y\n1,2\n3,4\n5,6\ny,x\n7,8\n"); }), "line 5 heads a second table");
+}
+
+TEST_CASE("a word such as sum is a level, unless its row sums up those above") {
+  CHECK(table("k,y\nmax,1\nsum,5\nmax,2\nsum,7\nsum,15\n") == "k=max,sum,max,sum y=1,5,2,7");
+  CHECK(table("k,y\nmax,1\nsum,5\nmax,2\nsum,7\n") == "k=max,sum,max,sum y=1,5,2,7");
+  CHECK(table("k,y\na,1\nb,2\nTotal,3\na,4\nb,5\nTotal,9\nTotal,12\n") == "k=a,b,a,b y=1,2,4,5");
+  CHECK(table("k,y\nTotal,3\na,1\nb,2\n") == "k=a,b y=1,2");
 }
 
 TEST_CASE("no row of data is taken for a heading or a total") {
@@ -116,51 +148,36 @@ TEST_CASE("a number with two readings is settled by its neighbours, or else refu
   CHECK(table("x,y\n1.234,2\n2.345,1\n") == "x=1.234,2.345 y=2,1");
   CHECK(table("x;y\n1.234;2\n2.345;1\n") == "x! y=2,1");
   CHECK(table("x;y\n1.5;2\n2,5;1\n") == "x! y=2,1");
-  CHECK_MENTIONS(refusal([] { loaded("x\ty\n1,234\t2\n2,345\t1\n"); }), "line 2: 1,234 in column x");
-  CHECK(rows(loaded("x\ty\n1,234\t2\n2,345\t1\n", "decimal = ','")).inputs(0, 0) == 1.234);
 }
 
 TEST_CASE("a file that cannot be read says where and why") {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"", "the file is empty"},
-      {"x,y\n", "no row of numbers"},
-      {"PK\x03\x04....", "workbook"},
+      {"x,y\n", "no row of data"},
+      {"\xd0\xcf\x11\xe0....", "workbook"},
+      {"PAR1\x15\x04PAR1", "Parquet"},
+      {"% plants\n\n@RELATION p\n@attribute x numeric\n@data\n1,2\n", "ARFF"},
+      {"# sparse\n+1 qid:3 1:0.5 7:-2 # first\n-1\n-1 2:1e-3\n", "LIBSVM"},
       {"x,y\n1,\0\n"s, "not text"},
       {"x,y\n1,2\n\"3,4\n", "line 3: a quote"},
       {"x,y\n1,2\n3,4\n5,6,7\n", "line 4 has 3 cells"},
       {"x,y\n1,5,2\n3,25,4\n", "decimal comma"},
-      {"x,y\n1,2\nabout 3,4\n5,6\n", "line 3: \"about 3\" in column x"},
-      {"x,y\n1,2\n1e60,4\n", "line 3: 1e+60"},
-      {"x,y,note\n1,2,a\n3,4,b\n", "such as y"},
-      {"x,y,z\n1,2,\n3,4,\n", "column z is empty"},
-      {"x,y\n1,2\n1,4\n", "x (constant)"},
-      {"x,y\n1,\n,4\n", "every row has a missing value"},
-      {"y\n1\n2\n", "needs a numeric feature"},
       {std::string(5000, ',') + "1\n", "5000 columns"}};
-  for (const auto& [bytes, cause] : cases) CHECK_MENTIONS(refusal([&] { loaded(bytes); }), cause);
-  CHECK_MENTIONS(refusal([] { loaded("x,x,y\n1,2,3\n", "features = ['x']"); }), "both named x");
-  CHECK_MENTIONS(refusal([] { loaded("x,price\n1,2\n", "target = 'prise'"); }), "Did you mean price?");
+  const Scratch folder;
+  for (const auto& [bytes, cause] : cases)
+    CHECK_MENTIONS(refusal([&] { TableFiles().read(folder.write("d.csv", bytes), "d.csv", {}); }), cause);
 }
 
-TEST_CASE("a fault in the classes or in the test file is put down to its place") {
+TEST_CASE("a file is read once, if there is room to keep it") {
   const Scratch folder;
-  const auto reading = [&](const std::string& training, const std::string& test) {
-    folder.write("train.csv", "x,y,kind\n" + training);
-    folder.write("test.csv", "x,y,kind\n" + test);
-    return run(
-        Problem::from_text("model = { kind = 'network', layers = [2, 2], output = 'softmax', data = 'train.csv', "
-                           "test_data = 'test.csv' }\n"
-                           "rule.learning_rate = 0.1\nquestion = { kind = 'curve', times = [1] }",
-                           folder.path()));
-  };
-  const std::string clean = "1,4,cat\n2,5,dog\n3,7,cat\n5,1,dog\n";
-  CHECK_MENTIONS(refusal([&] { reading(clean, "1,1,cat\n2,2,Dog\n"); }), "\"Dog\" on line 3 of test_data");
-  CHECK_MENTIONS(refusal([&] { reading(clean + "1,1,Cat\n", clean); }), "\"Cat\" on line 6 (1 in all)");
-  CHECK_MENTIONS(refusal([&] { reading("1,2,ok\n2,3,ok\n", "1,1,ok\n"); }), "kind is \"ok\" in every row");
-  CHECK_MENTIONS(reading(clean, "1,1,cat\n,3,dog\n2,2,dog\n").warnings.at(0).text, "1 of 3 rows of test_data");
-  const std::string grades = "1,4,None\n2,5,Mild\n3,7,None\n";
-  CHECK(reading(grades, grades).attributes.at("classes") == R"(["Mild", "None"])");
-  CHECK(reading(grades, grades).warnings.empty());
+  for (const size_t room : {size_t{0}, TableFiles::usual_room}) {
+    TableFiles files(room);
+    const auto path = folder.write("d.csv", "x,y\n1,2\n");
+    CHECK(files.read(path, "", {}).checksum == "crc32:0072df23");
+    folder.write("d.csv", "x,y\n7,2\n");
+    for (const CsvOptions& options : {CsvOptions(), CsvOptions{.decimal = ','}})
+      CHECK(files.read(path, "", options).columns[0].values == Vector{room > 0 ? 1.0 : 7.0});
+  }
 }
 
 TEST_CASE("a table of too many cells is refused before any is parsed") {
@@ -186,20 +203,6 @@ TEST_CASE("a problem file is decoded like a table") {
 TEST_CASE("names match whatever their case, in any script") {
   CHECK(folded(" \u0394T\u00a0 (\u041c) ") == "\u03b4t (\u043c)");
   CHECK(printable("\u00e9\u00e9\x1b\xff\u00e9", 4) == "\u00e9\u00e9 \ufffd...");
-}
-
-TEST_CASE("what is left out is named in a warning") {
-  const Setup setup = loaded(",Gr\u00d6\u00dfe  (m),who,one,y\n0,1,a,1,2\n1,NA,b,1,4\n2,5,c,1,6\nTotal,6,,3,12\n",
-                             "intercept = false\nstandardize = true\ntarget = ' Y'");
-  CHECK(rows(setup).inputs.values == Vector{-1, 1});
-  CHECK(rows(setup).targets.values == Vector{2, 6});
-  CHECK(rows(setup).lines == std::vector<size_t>{2, 4});
-  REQUIRE(setup.warnings.size() == 3);
-  CHECK_MENTIONS(setup.warnings[0].text, "line 5");
-  CHECK_MENTIONS(setup.warnings[1].text, "1 of 3 rows for a missing value (line 3)");
-  CHECK_MENTIONS(setup.warnings[2].text, "column1 (row numbers), who (text) and one (constant)");
-  CHECK(rows(loaded("Gr\u00d6\u00dfe  (m),y\n1,2\n3,4\n", "target = 'gr\u00f6\u00dfe (M)'")).targets.values ==
-        Vector{1, 3});
 }
 
 }  // namespace

@@ -35,10 +35,11 @@ class Problem {
   /// Validates the problem, and returns it as TOML with every default filled in. Throws InputError.
   std::string resolved() const;
 
-  const ProblemSource& source() const { return *source_; }  ///< For the library's own use.
+  /// These two are for the library's own use.
+  explicit Problem(std::shared_ptr<const ProblemSource> source) : source_(std::move(source)) {}
+  const ProblemSource& source() const { return *source_; }
 
  private:
-  explicit Problem(std::shared_ptr<const ProblemSource> source) : source_(std::move(source)) {}
   std::shared_ptr<const ProblemSource> source_;
 };
 

@@ -4,6 +4,10 @@ result = sgdcast.run("diabetes.toml")
 result["exact"].excess_loss.plot()
 """
 
+# A process keeps the first libstdc++ that it loads. NumPy brings its own Python's, which may be newer than the one that
+# _core would bring, and which other packages then need.
+import numpy as _numpy  # noqa: F401
+
 from . import _core
 from ._api import advise, merge, open, run, sweep
 from ._errors import InputError, ResultWarning, SolverError

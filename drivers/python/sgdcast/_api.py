@@ -81,7 +81,7 @@ def advise(
         steps: The number of updates to plan for.
         batch_size: Rows in each update.
         raw: Leaves the features as they are, instead of standardising them.
-        overrides: Values for model.features, model.separator, model.decimal or model.header.
+        overrides: Values for model.features, .categorical, .missing, .separator, .decimal or .header.
         threads, progress: As for `run`.
     """
     if steps is not None and not steps >= 1:

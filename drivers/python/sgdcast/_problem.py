@@ -78,13 +78,31 @@ def _is_table(key: str, value: Any) -> bool:
     return key in _DATA_KEYS or (np.ndim(value) == 2 and np.size(value) > _LARGEST_TABLE_AS_TEXT)
 
 
+def _is_plain(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and (dtype.kind in "iu" or dtype == np.float64)
+
+
+def _set_frame(problem: _core.Problem, key: str, frame: Any) -> None:
+    """As its CSV, so that one reader decides what every cell means. Plain numbers skip that detour, which is slow."""
+    names = [str(name) for name in frame.columns]
+    problem.set(encoded(key), b"{}")
+    if hasattr(frame, "to_csv") and not all(map(_is_plain, frame.dtypes)):
+        problem.set_text(encoded(f"{key}.csv"), encoded(frame.to_csv(index=False, header=names)))
+    else:
+        _set(problem, f"{key}.columns", names)
+        _set_table(problem, f"{key}.rows", frame)
+    if key == "model.data":  # Names that were meant for other data go, whether or not there are any.
+        problem.set(b"model.columns", b"[]")
+        problem.set(b"model.columns", b"")
+
+
 def _set(problem: _core.Problem, key: str, value: Any) -> None:
     if not _is_table(key, value):
         problem.set(encoded(key), b"" if value is None else encoded(toml_value(value, key)))
-        return
-    _set_table(problem, key, value)
-    if key == "model.data" and hasattr(value, "columns"):
-        _set(problem, "model.columns", [str(name) for name in value.columns])
+    elif key in _DATA_KEYS and hasattr(value, "columns"):
+        _set_frame(problem, key, value)
+    else:
+        _set_table(problem, key, value)
 
 
 def _entries(tables: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:

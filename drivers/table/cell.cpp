@@ -1,8 +1,7 @@
-#include "table/csv_number.hpp"
+#include "table/cell.hpp"
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <charconv>
 #include <cmath>
 #include <string>
@@ -54,22 +53,40 @@ std::optional<double> grouped_number(std::string_view text, char decimal) {
   return plain_number(digits.append(text));
 }
 
+// As C libraries print it: nan, -nan(ind), or on older Windows 1.#QNAN and -1.#IND00.
+bool is_printed_nan(std::string_view lower) {
+  take_front(lower, {"-", "+"});
+  if (take_front(lower, {"1.#", "1,#"}))
+    return take_front(lower, {"qnan", "snan", "ind"}) && lower.find_first_not_of('0') == std::string_view::npos;
+  return lower == "nan" || (lower.starts_with("nan(") && lower.ends_with(')'));
+}
+
 }  // namespace
+
+std::string ascii_lower(std::string_view cell) {
+  std::string lower(cell);
+  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  return lower;
+}
 
 bool is_missing(std::string_view cell) {
   if (cell.empty()) return true;
-  if (cell.size() > 8 || is_digit(cell.back())) return false;
-  std::string lower(cell);
-  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  constexpr std::array<std::string_view, 24> marks{
-      "na", "n/a", "n.a.", "nan",    "-nan",   "null", "none", "nil",     "missing", "<na>",  "\\n",   "?",
-      "-",  "--",  ".",    "\u2013", "\u2014", "#n/a", "#nv",  "#div/0!", "#value!", "#ref!", "#num!", "#null!"};
-  return std::ranges::find(marks, lower) != marks.end();
+  if (cell.size() > 40) return false;
+  const std::string lower = ascii_lower(cell);
+  constexpr std::array<std::string_view, 22> marks{
+      "na", "n/a", "n.a.",   "null",   "none", "nil", "missing", "<na>",    "\\n",   "?",     "-",
+      "--", ".",   "\u2013", "\u2014", "#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#null!"};
+  return std::ranges::find(marks, lower) != marks.end() || is_printed_nan(lower);
 }
 
-bool is_missing_label(std::string_view cell) {
-  constexpr std::array<std::string_view, 7> classes{"none", "None", "NONE", "nil", "Nil", "NIL", "-"};
-  return is_missing(cell) && std::ranges::find(classes, cell) == classes.end();
+bool Missing::is_gap(std::string_view cell) const { return is_missing(cell) || std::ranges::count(words, cell) > 0; }
+
+bool Missing::is_code(double value) const { return std::ranges::count(numbers, value) > 0; }
+
+bool Missing::is_no_label(std::string_view cell) const {
+  constexpr std::array<std::string_view, 7> labels{"none", "None", "NONE", "nil", "Nil", "NIL", "-"};
+  return (is_missing(cell) && std::ranges::count(labels, cell) == 0) || std::ranges::count(words, cell) > 0 ||
+         (!numbers.empty() && is_code(any_number(cell).value_or(std::nan(""))));
 }
 
 std::optional<double> parse_number(std::string_view cell, char decimal) {
