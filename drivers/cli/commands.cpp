@@ -5,6 +5,7 @@
 #include "cli/terminal.hpp"
 #include "core/names.hpp"
 #include "output/atomic_file.hpp"
+#include "output/earlier.hpp"
 #include "problem/data_table.hpp"
 #include "run.hpp"
 #include "sgdcast/report.hpp"
@@ -31,7 +32,14 @@ Problem read_problem(const Arguments& arguments) {
 }
 
 std::filesystem::path output_path(const Arguments& arguments, const std::string& suffix) {
-  return arguments.output.empty() ? std::filesystem::path(arguments.input).stem().string() + suffix : arguments.output;
+  if (!arguments.output.empty()) return arguments.output;
+  const std::string name = std::filesystem::path(arguments.input).stem().string() + suffix;
+  if (is_foreign(name)) {
+    throw InputError(
+        fmt::format("{} is in the way, and does not open as a result of sgdcast; move it, or name the output with -o",
+                    printable(name, 300)));
+  }
+  return name;
 }
 
 void print_warnings(const std::vector<Warning>& warnings) {
@@ -58,12 +66,19 @@ int present(const Result& result, const Arguments& arguments, const std::filesys
   return result.interrupted ? interrupted : done;
 }
 
+int present_unsaved(const Result& result, Arguments arguments, const std::filesystem::path& output) {
+  tell("{} holds the finished result of the same problem, and was kept\n", printable(output.string(), 300));
+  arguments.report.clear();
+  return present(result, arguments, {});
+}
+
 int deliver(const Result& result, const Arguments& arguments, const std::filesystem::path& output) {
   if (result.groups.empty() && result.interrupted) {
     print_warnings(result.warnings);
     tell("interrupted before any method finished; nothing was written\n");
     return interrupted;
   }
+  if (would_lose_work(result, output)) return present_unsaved(result, arguments, output);
   if (!output.empty()) save(result, output);
   return present(result, arguments, output);
 }

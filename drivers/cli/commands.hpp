@@ -43,7 +43,8 @@ int merge_command(const Arguments& arguments);
 /// The problem file with each --set applied.
 Problem read_problem(const Arguments& arguments);
 
-/// -o, or the input's stem and this suffix in the current folder.
+/// -o, or the input's stem and this suffix in the current folder. Throws InputError if a file that is not a result has
+/// that default name.
 std::filesystem::path output_path(const Arguments& arguments, const std::string& suffix = ".h5");
 
 void print_warnings(const std::vector<Warning>& warnings);
@@ -51,7 +52,10 @@ void print_warnings(const std::vector<Warning>& warnings);
 /// Writes the report if one is asked for, prints the warnings and the summary, and returns the exit status.
 int present(const Result& result, const Arguments& arguments, const std::filesystem::path& saved_at);
 
-/// Saves to `output` unless it is empty, and then does the same.
+/// For a result that was not saved, since the finished one is there.
+int present_unsaved(const Result& result, Arguments arguments, const std::filesystem::path& output);
+
+/// Saves to `output` unless it is empty, and then presents.
 int deliver(const Result& result, const Arguments& arguments, const std::filesystem::path& output);
 
 }  // namespace sgdcast::cli

@@ -15,6 +15,7 @@ namespace {
 using Command = int (*)(const Arguments&);
 
 std::string is_no_option(const std::string& name) {
+  if (name == "-") return "it needs a file name, and does not write to standard output; ./- names a file called -";
   return name.starts_with("--") ? "it needs a file name, and " + printable(name) + " is an option" : "";
 }
 
@@ -79,7 +80,8 @@ class CommandLine {
     advise.add_option("--batch-size", request.batch_size, "Rows in each update (default: 1)")->type_name("B");
     advise.add_flag("--raw", request.raw, "Leave the features unscaled");
     advise
-        .add_option("--set", arguments_.overrides, "Set model.features, model.separator, model.decimal or model.header")
+        .add_option("--set", arguments_.overrides,
+                    "Set model.features, .categorical, .missing, .separator, .decimal or .header")
         ->type_name("KEY=VALUE")
         ->allow_extra_args(false);
     computes(advise, "Result file (default: none)");
@@ -95,7 +97,8 @@ class CommandLine {
     computes(sweep, "Result file (default: the problem's name with -sweep.h5, here)");
     sweep.add_option("--shard", arguments_.shard, "Run one of N shares of the points; I counts from 0 or from 1")
         ->type_name("I/N");
-    sweep.add_flag("--restart", arguments_.restart, "Discard the points of an unfinished sweep");
+    sweep.add_flag("--restart", arguments_.restart,
+                   "Discard the points of an unfinished sweep, or another shard in this one's file");
     sweep.footer("The same command resumes a killed sweep, and shares the points among ranks under mpirun.");
 
     CLI::App& merge = add("merge", "Join the shards of a sweep", merge_command);
@@ -127,7 +130,7 @@ class CommandLine {
     summarises(command);
     command
         .add_option("--threads", arguments_.threads,
-                    "Threads (default: OMP_NUM_THREADS, or all cores); never changes a result")
+                    "Threads (default: OMP_NUM_THREADS, or all usable cores); never changes a result")
         ->check(CLI::Range(1, 1024).description(""));
     command.add_flag("-q,--quiet", arguments_.quiet, "No summary and no progress bar");
   }

@@ -68,7 +68,8 @@ int lead_sweep(const Arguments& arguments,
   progress.reset();
   if (journal.finished() > 0 && journal.finished() < plan.count())
     tell("stopped after {} of {} points; the same command resumes\n", journal.finished(), plan.count());
-  return present(journal.finish(), arguments, output);
+  const auto [result, is_saved] = journal.finish();
+  return is_saved ? present(result, arguments, output) : present_unsaved(result, arguments, output);
 }
 
 int sweep_command(const Arguments& arguments) {

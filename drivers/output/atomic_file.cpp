@@ -61,7 +61,7 @@ AtomicFile::AtomicFile(const fs::path& path) : path_(destination(path)) {
   }
   std::random_device device;
   temporary_ = path_.parent_path() / fmt::format(".sgdcast-{:08x}{:08x}.partial", device(), device());
-  descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  descriptor_ = open(temporary_.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   if (descriptor_ < 0) refuse(path, errno == ENOENT ? "its folder does not exist" : std::strerror(errno));
 }
 

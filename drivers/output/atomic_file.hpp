@@ -17,7 +17,7 @@ class AtomicFile {
   AtomicFile& operator=(const AtomicFile&) = delete;
 
   const std::filesystem::path& temporary() const { return temporary_; }
-  /// These throw SolverError if the disk fails or is full.
+  /// These throw SolverError if the disk fails or is full. Bytes go to the end, whoever wrote the rest.
   void write(std::string_view bytes);
   void commit();
   [[noreturn]] void fail(int error) const;

@@ -44,7 +44,7 @@ class Handle {
 class Session {
  public:
   Session() : lock_(mutex()) {
-    H5dont_atexit();  // After a failed write, its clean-up at exit crashes.
+    take_over_clean_up();
     H5Eget_auto2(H5E_DEFAULT, &printer_, &printer_data_);
     H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
   }
@@ -52,7 +52,11 @@ class Session {
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
 
+  /// HDF5 crashes if it cleans up at exit after that.
+  static void note_failed_write();
+
  private:
+  static void take_over_clean_up();
   static std::recursive_mutex& mutex();
 
   std::scoped_lock<std::recursive_mutex> lock_;

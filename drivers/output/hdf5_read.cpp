@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "core/names.hpp"
+#include "output/seal.hpp"
 #include "output/stored_array.hpp"
 #include "sgdcast/sgdcast.hpp"
 
@@ -75,6 +76,24 @@ std::string scale_name(hid_t dataset, unsigned axis) {
   return name.data();
 }
 
+// HDF5 reads zeros for a chunk that a damaged index does not lead to, and a file may have no seal to show that.
+void check_chunks(hid_t dataset, hid_t space) {
+  const Handle layout(H5Dget_create_plist(dataset));
+  if (H5Pget_layout(layout) != H5D_CHUNKED) return;
+  const int rank = check(H5Sget_simple_extent_ndims(space));
+  std::vector<hsize_t> shape(rank);
+  std::vector<hsize_t> chunk(rank);
+  std::vector<hsize_t> corner(rank);
+  check(H5Sget_simple_extent_dims(space, shape.data(), nullptr));
+  check(H5Pget_chunk(layout, rank, chunk.data()));
+  for (int axis = 0; axis >= 0;) {
+    hsize_t bytes = 0;
+    check(H5Dget_chunk_storage_size(dataset, corner.data(), &bytes));
+    if (bytes == 0) throw hdf5::Failure();
+    for (axis = rank - 1; axis >= 0 && (corner[axis] += chunk[axis]) >= shape[axis]; --axis) corner[axis] = 0;
+  }
+}
+
 Variable read_variable(hid_t parent, const std::string& name, const std::filesystem::path& path, hsize_t file_size) {
   Handle dataset(H5Dopen2(parent, name.c_str(), H5P_DEFAULT));
   const Handle space(H5Dget_space(dataset));
@@ -84,6 +103,7 @@ Variable read_variable(hid_t parent, const std::string& name, const std::filesys
     variable.dimensions.push_back(is_scale ? name : scale_name(dataset, axis));
   const size_t size = check(H5Sget_simple_extent_npoints(space));
   if (size == 0 || size / 1000 > file_size) throw hdf5::Failure();
+  check_chunks(dataset, space);
   if (size > largest_loaded_variable && !is_scale) {
     variable.stored = hdf5::stored_array(std::move(dataset), size, path);
   } else {
@@ -135,6 +155,7 @@ Result load(const std::filesystem::path& path) {
   if (std::error_code ignored; std::filesystem::is_other(path, ignored))
     throw InputError(name + " is a pipe or a device; a result must be read from a file");
   if (!std::ifstream(path)) throw InputError(fmt::format("cannot read {}: {}", name, std::strerror(errno)));
+  if (has_broken_seal(path)) throw InputError(name + " is a damaged result file; run its problem again");
   const hdf5::Session session;
   hdf5::close_overwritten_arrays();
   const char* fault = "is not an HDF5 file, or was cut short";

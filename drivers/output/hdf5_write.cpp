@@ -4,6 +4,7 @@
 
 #include "output/atomic_file.hpp"
 #include "output/hdf5.hpp"
+#include "output/seal.hpp"
 #include "sgdcast/sgdcast.hpp"
 
 namespace sgdcast {
@@ -110,8 +111,10 @@ void save(const Result& result, const std::filesystem::path& path) {
     check(H5Fflush(file, H5F_SCOPE_LOCAL));
     check(H5Fclose(file.release()));
   } catch (const hdf5::Failure& failure) {
+    hdf5::Session::note_failed_write();
     target.fail(failure.system_error);
   }
+  seal(target);
   target.commit();
 }
 

@@ -6,6 +6,7 @@
 
 #include "core/names.hpp"
 #include "output/atomic_file.hpp"
+#include "output/earlier.hpp"
 #include "sweep/assemble.hpp"
 #include "sweep/shard.hpp"
 
@@ -17,6 +18,12 @@ Journal::Journal(const SweepPlan& plan, const std::filesystem::path& output, boo
     : plan_(plan), output_(output), resumed_(plan.count()) {
   if (output.empty()) throw InputError("a sweep needs the name of its output file");
   check_outputs({output, path_for(output)}, plan.files);
+  const std::optional<SweepHeader> shard = plan.is_shard && !restart ? finished_shard(output) : std::nullopt;
+  if (shard && shard->identity == plan.identity && (shard->first != plan.first || shard->stride != plan.stride)) {
+    throw InputError(
+        fmt::format("{} holds the finished shard {}/{} of this sweep; check --shard, or replace it with --restart",
+                    printable(output.string(), 300), shard->first == 0 ? shard->stride : shard->first, shard->stride));
+  }
   acquire();
   const Vector first = read_record({.stored = file_}, 0);
   if (!restart && !first.empty()) {
@@ -93,7 +100,7 @@ void Journal::discard() {
   if (file_->is_linked()) std::filesystem::remove(path_for(output_), ignored);
 }
 
-Result Journal::finish() {
+Journal::Outcome Journal::finish() {
   const bool complete = finished_ == plan_.count();
   if (!complete && finished_ == 0) throw Interrupted();
   const Variable records{.stored = storage_part(file_, 0, end_)};
@@ -103,9 +110,15 @@ Result Journal::finish() {
     discard();
     throw all_failed(result);
   }
-  save(result, output_);
+  const auto is_finished_already = [&] {
+    if (!plan_.is_shard) return would_lose_work(result, output_);
+    const std::optional<SweepHeader> shard = finished_shard(output_);
+    return shard && shard->identity == plan_.identity;
+  };
+  const bool is_saved = complete || !is_finished_already();
+  if (is_saved) save(result, output_);
   if (complete) discard();
-  return result;
+  return {std::move(result), is_saved};
 }
 
 }  // namespace sgdcast

@@ -23,7 +23,8 @@ class PointQueue {
 /// last one at most, and its checksum shows that.
 class Journal final : public PointQueue {
  public:
-  /// Resumes the journal that is there. Throws InputError if it is another sweep's, or in use.
+  /// Resumes the journal that is there. Throws InputError if it is another sweep's or in use, or if `output` is
+  /// another finished shard of this sweep.
   Journal(const SweepPlan& plan, const std::filesystem::path& output, bool restart);
   ~Journal() override;
 
@@ -34,9 +35,13 @@ class Journal final : public PointQueue {
   double fraction() const override { return static_cast<double>(finished()) / std::max<size_t>(plan_.count(), 1); }
   size_t finished() const;
 
-  /// Saves the result of the points so far, and removes the journal if that is all of them. Throws SolverError if
-  /// every point failed, and Interrupted if none has succeeded yet.
-  Result finish();
+  struct Outcome {
+    Result result;
+    bool is_saved;
+  };
+  /// Saves the result of the points so far, unless the finished one is there, and removes the journal if that is all
+  /// of them. Throws SolverError if every point failed, and Interrupted if none has succeeded yet.
+  Outcome finish();
 
  private:
   void acquire();

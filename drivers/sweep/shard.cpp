@@ -4,9 +4,9 @@
 
 #include "core/names.hpp"
 #include "output/atomic_file.hpp"
+#include "output/earlier.hpp"
 #include "sweep/assemble.hpp"
 #include "sweep/number_file.hpp"
-#include "sweep/record.hpp"
 
 namespace sgdcast {
 namespace {
@@ -33,6 +33,10 @@ class Padded final : public Storage {
   size_t size_;
 };
 
+const Variable* records_of(const Result& shard) {
+  return shard.find("shard") == nullptr ? nullptr : shard.at("shard").find("records");
+}
+
 // Copies the records of shard after shard into one file, so that only one shard is open or in memory at a time.
 class Merger {
  public:
@@ -42,7 +46,7 @@ class Merger {
   void add(const fs::path& path) {
     const std::string name = printable(path.string(), 300);
     const Result shard = load(path);
-    const Variable* records = shard.find("shard") == nullptr ? nullptr : shard.at("shard").find("records");
+    const Variable* records = records_of(shard);
     if (records == nullptr) throw InputError(fmt::format("{} was not written by a sweep with --shard", name));
     if (shard.interrupted) throw InputError(fmt::format("{} is unfinished; run its shard again to resume it", name));
     const Vector first = read_record(*records, 0);
@@ -118,6 +122,15 @@ Result shard_result(const SweepPlan& plan, const Variable& records) {
         {"failed_points", fmt::format("{} of {} points failed; the merged result says why.", failed, finished)});
   }
   return result;
+}
+
+std::optional<SweepHeader> finished_shard(const fs::path& path) try {
+  const std::optional<Result> shard = earlier_result(path);
+  if (!shard || shard->interrupted || records_of(*shard) == nullptr) return std::nullopt;
+  const Vector first = read_record(*records_of(*shard), 0);
+  return first.empty() ? std::nullopt : std::optional(decode_header(first));
+} catch (const InputError&) {
+  return std::nullopt;
 }
 
 Result merge(const std::vector<fs::path>& shards, const fs::path& output) {

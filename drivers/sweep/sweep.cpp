@@ -55,7 +55,7 @@ Result sweep(const Problem& problem, const std::vector<SweepAxis>& axes, const s
   const SweepPlan plan(problem, axes, options, run);
   Journal journal(plan, path, options.restart);
   work_through(plan, journal, run);
-  return journal.finish();
+  return journal.finish().result;
 }
 
 }  // namespace sgdcast

@@ -21,6 +21,12 @@ Result sample(size_t rows = 2, size_t columns = 3) {
           {{"software_version", "0"}, {"problem", std::string(200'000, 'p')}}};
 }
 
+// As 0.1.0 wrote it, or as a user's annotation leaves it.
+std::string unsealed(const std::filesystem::path& path) {
+  const std::string bytes = contents(path);
+  return bytes.substr(0, bytes.rfind("\nsgdcast crc32:"));
+}
+
 void check_same(const Result& got, const Result& expected) {
   CHECK(got.interrupted == expected.interrupted);
   CHECK((got.attributes == expected.attributes));
@@ -86,7 +92,7 @@ TEST_CASE("truncated and foreign files are refused") {
   Result result = sample();
   result.attributes.erase("problem");
   save(result, folder.path() / "r.h5");
-  const std::string whole = contents(folder.path() / "r.h5");
+  const std::string whole = unsealed(folder.path() / "r.h5");
   for (size_t size = 0; size < whole.size(); size += 97) CHECK_MENTIONS(reading(whole.substr(0, size)), "cut short");
   CHECK_MENTIONS(reading("x,y\n1,2\n"), "not an HDF5 file");
   CHECK_MENTIONS(refusal([&] { load(folder.path() / "none.h5"); }), "No such file");
@@ -95,12 +101,38 @@ TEST_CASE("truncated and foreign files are refused") {
   CHECK_MENTIONS(reading(contents(folder.path() / "r.h5")), "not a result of sgdcast");
 }
 
-TEST_CASE("a changed bit in a number is noticed, in a small array and in a large one") {
+TEST_CASE("a changed bit anywhere is noticed, or changes nothing") {
+  const Scratch folder;
+  Result result = sample();
+  result.attributes["problem"] = "short";
+  save(result, folder.path() / "r.h5");
+  const std::string whole = contents(folder.path() / "r.h5");
+  for (size_t back = 1; back <= whole.size(); back += back < 40 ? 1 : 97) {
+    std::string bytes = whole;
+    bytes[bytes.size() - back] ^= 4;
+    const std::string error = refusal([&] { check_same(load(folder.write("bad.h5", bytes)), result); });
+    if (!error.empty() || back > 24) CHECK_MENTIONS(error, "is a damaged result file");
+  }
+}
+
+TEST_CASE("without a seal, a damaged index of chunks does not read as zeros") {
+  const Scratch folder;
+  save(sample(30'000), folder.path() / "r.h5");
+  const Vector mean = sample(30'000).at("zeta").at("mean").values;
+  const std::string whole = unsealed(folder.path() / "r.h5");
+  for (size_t offset = 24; offset < 140; offset += 4) {
+    std::string bytes = whole;
+    bytes.at(whole.rfind("TREE") + offset) ^= 64;
+    refusal([&] { CHECK((load(folder.write("bad.h5", bytes)).at("zeta").at("mean").values == mean)); });
+  }
+}
+
+TEST_CASE("without a seal, a changed bit in a number is noticed, in a small array and in a large one") {
   const Scratch folder;
   for (const size_t rows : {2, 30'000}) {
     save(sample(rows), folder.path() / "r.h5");
     for (const double number : {1.5, 4 + 0.1}) {  // The seconds, and an entry of the mean.
-      std::string bytes = contents(folder.path() / "r.h5");
+      std::string bytes = unsealed(folder.path() / "r.h5");
       const auto pattern = std::bit_cast<std::array<char, 8>>(number);
       bytes.at(bytes.find(pattern.data(), 0, pattern.size())) ^= 1;
       folder.write("bad.h5", bytes);

@@ -244,7 +244,9 @@ TEST_CASE("a stopped sweep resumes after its last whole record") {
   {
     Journal journal(plan, output, false);
     CHECK(journal.take() == kept);
-    const Result partial = journal.finish();
+    const auto [partial, is_saved] = journal.finish();
+    CHECK_FALSE(is_saved);
+    check_same(whole, load(output));
     CHECK(partial.interrupted);
     CHECK(values(partial, "exact", "point_status") == Vector{0, 0, kept == 3 ? 0.0 : 3.0, 3, 3});
   }
@@ -278,27 +280,42 @@ TEST_CASE("a sweep does not resume once its problem, data or values have changed
   CHECK(values(sweep(problem, axes_of(varied), output, {.restart = true}), "exact", "point_status") == Vector(3));
 }
 
-TEST_CASE("a sweep stops, and can resume, if its data change or vanish meanwhile") {
+TEST_CASE("a sweep reads its data once, so it does not matter if they vanish meanwhile") {
   const Scratch scratch;
-  const std::string rows = "x,y\n1,2\n2,3\n3,5\n";
-  const fs::path data = scratch.write("rows.csv", rows);
+  const fs::path data = scratch.write("rows.csv", "x,y\n1,2\n2,3\n3,5\n");
   const Problem problem = Problem::from_text(
       "model = { kind = 'least_squares', data = 'rows.csv' }\nquestion.kind = 'stability'", scratch.path());
-  const Texts varied{"rule.momentum=0,0.1,0.2"};
+  const auto axes = axes_of({"model.standardize=false,true", "model.header=true,1"});
+  const Result undisturbed = sweep(problem, axes, scratch.path() / "a.h5");
+  const auto spoil = [&](std::string_view, double) { return fs::remove(data) || !fs::exists(data); };
+  check_same(undisturbed, sweep(problem, axes, scratch.path() / "b.h5", {}, {1, spoil}));
+}
+
+TEST_CASE("an unfinished sweep replaces only the result of another") {
+  const Scratch scratch;
   const fs::path output = scratch.path() / "out.h5";
-  run_part(problem, varied, output, 1);
-  const std::string before = contents(Journal::path_for(output));
-  for (const std::string spoilt : {"x,y\n1,2\n2,3\n3,6\n", "x,y\n1,", ""}) {
-    const auto spoil = [&](std::string_view, double) {
-      spoilt.empty() ? void(fs::remove(data)) : void(scratch.write("rows.csv", spoilt));
-      return true;
-    };
-    CHECK_THROWS_WITH_AS(sweep(problem, axes_of(varied), output, {}, {1, spoil}),
-                         doctest::Contains("rows.csv changed during the sweep"), SolverError);
-    CHECK(contents(Journal::path_for(output)) == before);
-    scratch.write("rows.csv", rows);
+  const auto replaces = [&](const Texts& varied, const SweepOptions& share) {
+    swept(scratch, {"start.at=1,2,3,4"}, {share.shard, share.shards, true});
+    const SweepPlan plan(Problem::from_text(lms), axes_of(varied), share, {});
+    Journal journal(plan, output, false);
+    work_through(plan, journal, {1, [&](std::string_view, double) { return journal.finished() < 1; }});
+    const bool is_saved = journal.finish().is_saved;
+    CHECK(load(output).interrupted == is_saved);
+    return is_saved;
+  };
+  for (const SweepOptions share : {SweepOptions(), SweepOptions{1, 2}}) {
+    CHECK_FALSE(replaces({"start.at=1,2,3,4"}, share));
+    CHECK(replaces({"start.at=1,2,3,5"}, share));
   }
-  CHECK(values(sweep(problem, axes_of(varied), output), "exact", "point_status") == Vector(3));
+}
+
+TEST_CASE("a finished shard is not replaced by another share of its sweep") {
+  const Scratch scratch;
+  const Texts varied{"start.at=1,2,3,4"};
+  swept(scratch, varied, {2, 4});
+  CHECK_MENTIONS(refusal([&] { swept(scratch, varied, {2, 2}); }), "holds the finished shard 2/4");
+  CHECK(scratch.listing() == "out.h5");
+  CHECK(swept(scratch, varied, {1, 2, true}).attributes.at("shard") == "1/2");
 }
 
 TEST_CASE("a journal in use, or another file in its place, is left alone") {

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import h5py
 import pytest
 
 from conftest import BUILD, ROOT, code_blocks
@@ -65,3 +66,23 @@ def test_the_outside_project_solves_its_own_model_and_the_diabetes_problem(prefi
     answer = output("build/run_problem", "diabetes.toml").splitlines()[0]
     assert "excess loss" in answer
     assert answer == output(prefix / "bin/sgdcast", "run", "diabetes.toml").splitlines()[0]
+
+
+def test_a_host_that_leaves_its_own_hdf5_file_open_finds_it_whole(prefix):
+    Path("main.cpp").write_text("""
+#include <hdf5.h>
+#include <sgdcast/sgdcast.hpp>
+int main() {
+  sgdcast::save({}, "ours.h5");
+  H5Gcreate2(H5Fcreate("theirs.h5", H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT), "kept", 0, 0, 0);
+}
+""")
+    Path("CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.22)\nproject(host C CXX)\nfind_package(sgdcast REQUIRED)\n"
+        "find_package(HDF5 REQUIRED COMPONENTS C)\nadd_executable(host main.cpp)\n"
+        "target_link_libraries(host PRIVATE sgdcast::sgdcast hdf5::hdf5)\n"
+    )
+    build(".", prefix)
+    output("build/host")
+    with h5py.File("theirs.h5") as file:
+        assert list(file) == ["kept"]

@@ -11,7 +11,8 @@ class Project : public Scratch {
     write("p.toml",
           "[model]\nkind = 'least_squares'\ndata = 'd.csv'\n[rule]\nlearning_rate = 0.1\n"
           "[question]\nkind = 'curve'\nuntil = 50\nmethods = ['exact', 'simulation']\n");
-    write("p.h5", "earlier");
+    save({.attributes = {{"software_version", "earlier"}}}, path() / "p.h5");
+    earlier = contents(path() / "p.h5");
   }
 
   void check_fails(const std::string& command, int status, const std::string& cause) const {
@@ -22,8 +23,10 @@ class Project : public Scratch {
     CHECK(outcome.out.empty());
     CHECK_MENTIONS(outcome.error, cause);
     CHECK(listing() + contents(path() / "p.toml") + contents(path() / "d.csv") == before);
-    CHECK(contents(path() / "p.h5") == "earlier");
+    CHECK(contents(path() / "p.h5") == earlier);
   }
+
+  std::string earlier;
 };
 
 TEST_CASE_FIXTURE(Project, "run writes the result beside a table, and JSON on request") {
@@ -84,6 +87,16 @@ TEST_CASE_FIXTURE(Project, "a pipe is refused where a file must be read twice, a
   check_fails("sgdcast run p.toml --report --json", 2, "needs a file name");
 }
 
+TEST_CASE_FIXTURE(Project, "a default name never replaces a file that is not a result, and - is no name") {
+  earlier = "mine";
+  write("p.h5", earlier);
+  write("p-sweep.h5", earlier);
+  check_fails("sgdcast run p.toml", 2, "p.h5 is in the way");
+  check_fails("sgdcast sweep p.toml --vary simulation.seed=1,2", 2, "p-sweep.h5 is in the way");
+  check_fails("sgdcast run p.toml -o -", 2, "./-");
+  CHECK(shell("sgdcast run p.toml -o p.h5 && sgdcast run p.toml").status == 0);
+}
+
 TEST_CASE_FIXTURE(Project, "a log is never replaced, and a link to a new file stays a link") {
   write("log", "earlier\n");
   CHECK(shell("sgdcast run p.toml --report /dev/stdout >> log").status == 2);
@@ -120,15 +133,21 @@ TEST_CASE_FIXTURE(Project, "runs that race for one path leave one whole result")
 #ifdef __linux__
 TEST_CASE_FIXTURE(Project, "Ctrl-C keeps what is finished and exits with 130") {
   // Only the simulation starts a second thread, so by then the exact curve is done.
-  const Outcome outcome = shell(R"(
+  const std::string interrupting = R"(
     sgdcast run p.toml --threads 2 --set simulation.runs=1e9 &
     while [[ -d /proc/$! && $(ls /proc/$!/task | wc -l) == 1 ]]; do sleep 0.01; done
     kill -INT $!
-    wait $!)");
-  CHECK(outcome.status == 130);
+    wait $!)";
+  CHECK(shell(interrupting).status == 130);
   const Result result = load(path() / "p.h5");
   CHECK(result.interrupted);
   CHECK(values(result, "exact", "t").back() == 50);
+
+  Result finished = result;
+  finished.interrupted = false;
+  save(finished, path() / "p.h5");
+  CHECK_MENTIONS(shell(interrupting).error, "was kept");
+  CHECK_FALSE(load(path() / "p.h5").interrupted);
 }
 
 TEST_CASE_FIXTURE(Project, "a signal that arrives twice at once, as from timeout, is one request to stop") {
