@@ -1,4 +1,4 @@
-# No fused multiply-add and no reassociation: every instruction set then gives the same bits.
+# No fused multiply-add and no reassociation: our own kernels then give the same bits on every instruction set.
 function(sgdcast_compile_options target)
   target_compile_options(${target} PRIVATE
     -Wall -Wextra -Wno-missing-field-initializers -Wno-psabi
