@@ -100,11 +100,14 @@ std::string line_list(std::span<const size_t> lines) {
 
 CsvOptions read_csv_options(const Section& model) {
   CsvOptions options{.missing = read_missing(model)};
-  if (model.has("separator")) options.separator = ",;\t| "[model.choice("separator", {",", ";", "\t", "|", " "})];
-  if (model.has("decimal")) options.decimal = ".,"[model.choice("decimal", {".", ","})];
-  if (model.has("header", Node::Kind::number)) {
+  const bool has_file = model.has("data", Node::Kind::text) || model.has("test_data", Node::Kind::text);
+  if (has_file && model.has("separator"))
+    options.separator = ",;\t| "[model.choice("separator", {",", ";", "\t", "|", " "})];
+  if ((has_file || model.has("data.csv")) && model.has("decimal"))
+    options.decimal = ".,"[model.choice("decimal", {".", ","})];
+  if (model.has("data", Node::Kind::text) && model.has("header", Node::Kind::number)) {
     options.header_line = static_cast<size_t>(model.number("header", Range::count(1, 1e9)));
-  } else if (model.has("header")) {
+  } else if (has_file && model.has("header")) {
     options.header = model.flag("header", true);
   }
   // Only looked at, so that they stand in the resolved problem where a default would.

@@ -117,14 +117,14 @@ void refuse_oversized(std::string_view text, const std::string& name) {
 
 }  // namespace
 
-Node parse_toml(std::string_view written, const std::string& name) {
-  const std::string text = plain_lines(std::string(written));
-  refuse_oversized(text, name);
+Node parse_toml(std::string_view text, const std::string& name) {
+  const std::string lines = plain_lines(std::string(text));
+  refuse_oversized(lines, name);
   try {
-    return convert(toml::parse(text), name, 0);
+    return convert(toml::parse(lines), name, 0);
   } catch (const toml::parse_error& error) {
     const toml::source_position place = error.source().begin;
-    const std::string_view line = line_of(text, place.line);
+    const std::string_view line = line_of(lines, place.line);
     throw InputError(fmt::format(
         "{}:{}: {}\n    {}\n    {}^\n{}", name, place.line, printable(error.description(), 200), printable(line, 120),
         std::string(std::clamp<size_t>(place.column, 1, 121) - 1, ' '), hint_for(line, error.description())));

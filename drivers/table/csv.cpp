@@ -202,12 +202,16 @@ class Reader {
   void store(Column& column, std::string_view cell, size_t line, char mark,
              std::unordered_map<std::string_view, size_t>& labels) const {
     double value = std::nan("");
-    if (column.is_text ? options_.missing.is_no_label(cell) : options_.missing.is_gap(cell)) {
+    if (const auto known = labels.find(cell); known != labels.end()) {
+      value = known->second;
+    } else if (column.is_text ? options_.missing.is_no_label(cell) : options_.missing.is_gap(cell)) {
       // Stays NaN.
     } else if (column.is_text) {
-      if (labels.size() <= max_labels && labels.emplace(cell, labels.size()).second)
+      value = std::min(labels.size(), max_labels);
+      if (labels.size() <= max_labels) {
+        labels.emplace(cell, labels.size());
         column.labels.push_back(unescaped(cell));
-      value = labels.contains(cell) ? labels[cell] : max_labels;
+      }
     } else if (const std::optional<double> number = parse_number(cell, mark)) {
       value = *number;
     } else if (column.fault.empty()) {

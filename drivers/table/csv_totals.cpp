@@ -85,9 +85,9 @@ std::set<size_t> Totals::data_lines(const DataTable& others) const {
   std::map<std::string, std::array<size_t, 2>> counts;
   std::set<std::string> levels;
   for (size_t k = 0; k < rows_.size(); ++k) ++counts[rows_[k].word][sums_up[k] ? 1 : 0];
-  for (size_t k = 0; k < rows_.size(); ++k) {
-    const auto [apart, summing] = counts[rows_[k].word];
-    if (apart >= summing && (apart > 1 || (is_mean(rows_[k].word) && !is_last(rows_[k])))) levels.insert(rows_[k].word);
+  for (const Row& row : rows_) {
+    const auto [apart, summing] = counts[row.word];
+    if (apart >= summing && (apart > 1 || (is_mean(row.word) && !is_last(row)))) levels.insert(row.word);
   }
   std::set<size_t> lines;
   for (size_t k = 0; k < rows_.size(); ++k) {

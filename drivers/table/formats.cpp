@@ -46,7 +46,7 @@ class Archive {
       const int status = archive_read_next_header(handle_.get(), &entry);
       if (status == ARCHIVE_EOF) return std::nullopt;
       if (status != ARCHIVE_WARN) check(status);  // It warns of a name that the locale cannot spell.
-      const std::string path = archive_entry_pathname(entry) == nullptr ? "?" : archive_entry_pathname(entry);
+      std::string path = archive_entry_pathname(entry) == nullptr ? "?" : archive_entry_pathname(entry);
       if (archive_entry_filetype(entry) == AE_IFREG && !path.starts_with("__MACOSX/") && !path.ends_with(".DS_Store"))
         return path;
     }

@@ -129,6 +129,7 @@ void move_off_this_core([[maybe_unused]] std::thread& thread) {
 
 int quota_cores(const std::string& root) {
   double least = std::numeric_limits<int>::max();
+  const std::string mounts = root + "/sys/fs/cgroup/";
   std::ifstream groups(root + "/proc/self/cgroup");
   // Lines of NUMBER:CONTROLLERS:PATH. Version 2 names no controllers.
   for (std::string number, controllers, path;
@@ -138,7 +139,7 @@ int quota_cores(const std::string& root) {
     for (size_t end = path.size(); end != std::string::npos;
          end = end == 0 ? std::string::npos : path.rfind('/', end - 1)) {
       for (const std::string& mount : {controllers, std::string(controllers.empty() ? "" : "cpu")})
-        least = std::min(least, quota_in(root + "/sys/fs/cgroup/" + mount + path.substr(0, end)));
+        least = std::min(least, quota_in((mounts + mount).append(path, 0, end)));
     }
   }
   return static_cast<int>(std::ceil(least));

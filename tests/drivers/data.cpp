@@ -150,6 +150,7 @@ TEST_CASE("least squares trains on the training rows alone") {
                   "exact", "largest_eigenvalue");
   };
   CHECK(largest("test_fraction = 0.25\nsplit = 'last'") == near(1, 1e-12));
+  CHECK_MENTIONS(refusal([&] { largest("separator = ';'"); }), "would be ignored");
   CHECK_MENTIONS(refusal([&] { largest("split = 'last'"); }), "would be ignored");
   CHECK_MENTIONS(refusal([&] { largest("test_fraction = 1"); }), "no row is left");
 }
