@@ -14,9 +14,14 @@ SGDCAST_WIDE_KERNEL void combine(View keep, View factors, const double* __restri
     for (size_t i = 0; i < size; ++i) out[i] = kept * out[i] + factor * values[i];
     return;
   }
+  const double* __restrict factor = factors.data();
+  const double* __restrict kept = keep.data();
   for (size_t i = 0; i < size; i += lanes) {
-    for (size_t k = 0; k < lanes && keep.empty(); ++k) out[i + k] += factors[k] * values[i + k];
-    for (size_t k = 0; k < keep.size(); ++k) out[i + k] = keep[k] * out[i + k] + factors[k] * values[i + k];
+    if (keep.empty()) {
+      for (size_t k = 0; k < lanes; ++k) out[i + k] += factor[k] * values[i + k];
+    } else {
+      for (size_t k = 0; k < lanes; ++k) out[i + k] = kept[k] * out[i + k] + factor[k] * values[i + k];
+    }
   }
 }
 
@@ -108,7 +113,7 @@ void Direction::add_to(View keep, Span out) {
   if (formed_.empty() && batch_ == 1 && copy_.empty())
     return gradients_.accumulate(weights_, sample_terms(keep, factors(1), 1), out);
   if (formed_.empty()) form();
-  combine(keep, factors(1), formed_.data(), out);
+  keep.empty() && is_even_ ? add_scaled(out, factor_, formed_) : combine(keep, factors(1), formed_.data(), out);
 }
 
 Span Direction::values() {
