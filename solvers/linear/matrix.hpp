@@ -54,8 +54,8 @@ struct Eigensystem {
 
 Eigensystem symmetric_eigensystem(const Matrix& a);
 
-/// The nonzero eigenvalues of x' x and their vectors. Up to 200 columns it works on x itself, so that a condition
-/// number of 1e20 is resolved; beyond that on the smaller Gram matrix, which resolves 1e13.
+/// The nonzero eigenvalues of x' x and their vectors. The rank is decided on columns scaled to unit length, and small
+/// eigenvalues keep their relative accuracy, so the columns' units do not matter.
 Eigensystem principal_axes(const Matrix& x);
 
 bool is_symmetric(const Matrix& a);

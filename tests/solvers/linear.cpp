@@ -83,5 +83,21 @@ TEST_CASE("the Chebyshev series gives far powers") {
   }
 }
 
+TEST_CASE("principal axes keep the digits of eigenvalues 1e48 apart") {
+  Matrix x = random_matrix(30, 4, 5);
+  double determinant = 1;
+  for (const double value : principal_axes(x).values) determinant *= value;
+  constexpr std::array units{1e-12, 1e12, 1.0, 1e6};
+  for (size_t k = 0; k < x.values.size(); ++k) x.values[k] *= units[k % 4];
+  const Eigensystem axes = principal_axes(x);
+  REQUIRE(axes.values.size() == 4);
+  CHECK(axes.values[0] * axes.values[1] * axes.values[2] * axes.values[3] == near(1e12 * determinant, 1e-12));
+  const Matrix squares = gram(multiply(x, axes.vectors));
+  for (size_t k = 0; k < 16; ++k) {
+    const double scale = std::sqrt(axes.values[k / 4] * axes.values[k % 4]);
+    CHECK(std::abs(squares.values[k] / scale - (k % 5 == 0 ? 1 : 0)) < 1e-12);
+  }
+}
+
 }  // namespace
 }  // namespace sgdcast::testing
