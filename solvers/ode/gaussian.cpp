@@ -35,17 +35,22 @@ std::vector<Gaussian> gaussian_path(const Lineariser& at, const Gaussian& start,
     std::ranges::copy(x.subspan(n), gaussian.covariance.values.begin());
     return gaussian;
   };
-  const OdeSystem system{
-      .rhs =
-          [&](double t, View x, Span rate) {
-            const Linearisation local = at(t, x.first(n));
-            const Shown j(local.jacobian.values.data(), n, n);
-            const Dense pulled = j.lazyProduct(Shown(&x[n], n, n));
-            std::ranges::copy(local.drift, rate.begin());
-            Eigen::Map<Dense>(&rate[n], n, n) = pulled + pulled.transpose() + Shown(local.noise.values.data(), n, n);
-          },
-      .breakpoints = std::move(breakpoints),
-      .magnitude = [n](View x) { return 1e-3 * max_abs(x.subspan(n)) + 1e-9 * max_abs(x.first(n)); }};
+  const OdeSystem system{.rhs =
+                             [&](double t, View x, Span rate) {
+                               const Linearisation local = at(t, x.first(n));
+                               const Shown j(local.jacobian.values.data(), n, n);
+                               const Dense pulled = j.lazyProduct(Shown(&x[n], n, n));
+                               std::ranges::copy(local.drift, rate.begin());
+                               Eigen::Map<Dense>(&rate[n], n, n) =
+                                   pulled + pulled.transpose() + Shown(local.noise.values.data(), n, n);
+                             },
+                         .breakpoints = std::move(breakpoints),
+                         .magnitude =
+                             [n](View x) {
+                               // It serves the mean, whose scale is the deviation, and the covariance.
+                               const double variance = max_abs(x.subspan(n));
+                               return 1e-3 * std::min(variance, std::sqrt(variance)) + 1e-9 * max_abs(x.first(n));
+                             }};
   Vector state = start.mean;
   append(state, start.covariance.values);
   const auto integrator = make_integrator(system, state.size(), options);

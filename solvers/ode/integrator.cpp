@@ -12,6 +12,8 @@ namespace {
 // An explicit method that needs this many steps in one piece is held back by stability, not accuracy.
 constexpr size_t stiff_after_steps = 5000;
 constexpr size_t steps_in_lap = 20'000;
+constexpr double time_rounding = 1e-14;
+constexpr double vanishing = 1e-7;
 constexpr size_t largest_dense_system = 400;
 
 class Driver final : public OdeIntegrator {
@@ -28,6 +30,7 @@ class Driver final : public OdeIntegrator {
       if (!continues || piece.from != from) {
         backend_->restart(x, piece.from);
         steps_in_piece_ = 0;
+        longest_step_ = 0;
       }
       if (!cross(x, piece, observer)) return false;
     }
@@ -43,29 +46,46 @@ class Driver final : public OdeIntegrator {
   }
 
   // Steps that stay far too short, lap after lap, would only run out much later.
-  void check_progress(double time, double to) {
+  bool has_stalled(double time, double to) {
     const double gain = time - std::exchange(lap_start_, time);
-    const bool has_stalled =
+    const bool crawls =
         gain < 1.5 * std::exchange(lap_gain_, gain) && (to - time) / gain * steps_in_lap > 10.0 * options_.max_steps;
-    stalled_laps_ = has_stalled ? stalled_laps_ + 1 : 0;
-    if (stalled_laps_ < 3) return;
-    throw SolverError(fmt::format(
-        "the integrator's steps stall at t = {:.6g}, as when the path is caught on a jump of sign, abs or a condition; "
-        "smooth it with tanh, end earlier, or simulate",
-        time));
+    stalled_laps_ = crawls ? stalled_laps_ + 1 : 0;
+    return stalled_laps_ >= 3;
+  }
+
+  // At a pole the steps shrink to nothing, while some component grows in a time that is nothing beside the time so far.
+  bool is_at_pole(const Vector& x, double time, double step) const {
+    if (!(step < vanishing * longest_step_)) return false;
+    Vector rate(x.size());
+    system_.rhs(time, x, rate);
+    for (size_t i = 0; i < x.size(); ++i) {
+      if (x[i] != 0 && rate[i] / x[i] * std::abs(time) * vanishing > 1) return true;
+    }
+    return false;
   }
 
   bool cross(Vector& x, Piece piece, const Observer& observer) {
     const double size_before = max_abs(x);
     for (double time = piece.from; time < piece.to;) {
+      const double before = time;
       const bool stepped = backend_->step(x, time, piece.to, piece);
       const double size = max_abs(x);
       if (size > options_.overflow || (!stepped && size > 1e3 * size_before)) return false;
-      if (!stepped || ++steps_ > options_.max_steps) {
+      longest_step_ = std::max(longest_step_, time - before);
+      const bool stalls = ++steps_ % steps_in_lap == 0 && has_stalled(time, piece.to);
+      const bool is_stuck = !stepped || stalls || (time - before < time_rounding * std::abs(time) && time < piece.to);
+      if (is_stuck && is_at_pole(x, piece.inside(time), time - before)) return false;
+      if (stalls) {
+        throw SolverError(fmt::format(
+            "the integrator's steps stall at t = {:.6g}, as when the path is caught on a jump of sign, abs or a "
+            "condition; smooth it with tanh, end earlier, or simulate",
+            time));
+      }
+      if (!stepped || steps_ > options_.max_steps) {
         throw SolverError(fmt::format("the integrator {} at t = {:.6g}; loosen `relative`, or try the other `method`",
                                       stepped ? "ran out of steps" : "found no step small enough", time));
       }
-      if (steps_ % steps_in_lap == 0) check_progress(time, piece.to);
       if (steps_ % 64 == 0 || x.size() > 10000) poll(observer, time);
       if (++steps_in_piece_ == stiff_after_steps && options_.method == OdeMethod::automatic &&
           x.size() <= largest_dense_system) {
@@ -84,6 +104,7 @@ class Driver final : public OdeIntegrator {
   double reached_ = -inf;
   size_t steps_ = 0;
   size_t steps_in_piece_ = 0;
+  double longest_step_ = 0;  ///< Since the last restart.
   double lap_start_ = 0;
   double lap_gain_ = 0;
   size_t stalled_laps_ = 0;

@@ -50,5 +50,33 @@ TEST_CASE("the gradient of a schedule is the integral against each knot's hat, w
   }
 }
 
+TEST_CASE("a blow-up is reported, however slowly the state grows towards it, and never stepped across") {
+  using Growth = double (*)(double);
+  // Each leaves every bound at t = 1. The second component makes the system stiff.
+  const std::array<std::tuple<Growth, double, double>, 3> cases{
+      {{[](double x) { return x * x; }, 1, 2},
+       {[](double x) { return std::exp(x); }, 0, std::log(2)},
+       {[](double x) { return std::pow(x, 9) / 8; }, 1, std::pow(2, 0.125)}}};
+  for (const auto& [growth, start, halfway] : cases) {
+    for (const OdeMethod method : methods) {
+      for (const double tolerance : {1e-4, 1e-9}) {
+        const OdeSystem system{.rhs = [growth](double t, View x, Span rate) {
+          rate[0] = growth(x[0]);
+          rate[1] = -1e5 * (x[1] - 100 - std::sin(t));
+        }};
+        const Result result = solve_ode(system, {start, 100}, {0.5, 2}, {method, tolerance});
+        CHECK(values(result, "ode", "state")[0] == near(halfway, 100 * tolerance));
+        CHECK(values(result, "ode", "state")[2] == inf);
+        CHECK(result.warned("unstable"));
+      }
+    }
+  }
+}
+
+TEST_CASE("a flame that ignites late and fast is no blow-up") {
+  const OdeSystem flame{.rhs = [](double, View x, Span rate) { rate[0] = x[0] * x[0] * (1 - x[0]); }};
+  CHECK(values(solve_ode(flame, {1e-9}, {3e9}), "ode", "state")[0] == near(1, 1e-6));
+}
+
 }  // namespace
 }  // namespace sgdcast::testing
