@@ -11,6 +11,7 @@ namespace {
 
 constexpr size_t first_knots = 17;
 constexpr size_t most_knots = 2100;
+constexpr double most_alternating_steps = 20'000;
 constexpr double work_limit = 1e12;
 // A step times the fastest rate: as chosen, and as a search may then make it. Runge-Kutta is stable up to 2.78.
 constexpr double search_fineness = 1.7;
@@ -107,6 +108,7 @@ class Search {
       if (sharper.value < best.value + options_.tolerance + 10 * options_.floor / std::exp(best.value))
         best = std::move(sharper);
     }
+    if (may_alternate()) settled = try_alternating(best) && settled;
     return certify(best, times, settled);
   }
 
@@ -152,6 +154,31 @@ class Search {
       attempt(resampled(guess, has_own_knots ? guess.times : times));
     }
     return best;
+  }
+
+  // The typical control is half of what is stable when held. Steps beyond that can pay only between short ones.
+  bool may_alternate() const {
+    const Control& control = options_.controls[0];
+    return system_.is_discrete() && !control.approaches_one && control.highest > 2 * control.typical;
+  }
+
+  // With little noise the best rates alternate, and no smooth schedule leads there. False if the work ran out.
+  bool try_alternating(Candidate& best) {
+    constexpr size_t rhythms = 9;
+    constexpr double random_work = work_limit / 200;
+    if (end_ > most_alternating_steps) return true;
+    const double spent_before = spent_;
+    Candidate rough;
+    size_t tried = 0;
+    for (const Knots& guess : alternating_starts(options_.controls[0], best.knots, end_)) {
+      if (spent_ > work_limit) return false;
+      if (++tried > rhythms && (spent_ - spent_before > random_work || rough.value > best.value)) break;
+      Candidate own = polish({guess}, 5 * options_.tolerance, 300);
+      if (own.value < rough.value) rough = std::move(own);
+    }
+    if (rough.value < best.value + 1) rough = polish(std::move(rough), options_.tolerance / 4, 1000);
+    if (rough.value < best.value - options_.tolerance) best = std::move(rough);
+    return true;
   }
 
   // In a window far longer than the transient the optimum anneals early, and so takes few steps. The usual starts take

@@ -1,5 +1,9 @@
 #include "control/starts.hpp"
 
+#include <bit>
+
+#include "sgdcast/random.hpp"
+
 namespace sgdcast {
 namespace {
 
@@ -56,6 +60,27 @@ std::vector<Knots> screened_starts(const std::vector<Control>& controls, const V
   std::ranges::sort(best, {}, &Tried::value);
   std::vector<Knots> starts;
   for (size_t k = 0; k < std::min<size_t>(2, best.size()); ++k) starts.push_back(best[k].knots);
+  return starts;
+}
+
+std::vector<Knots> alternating_starts(const Control& control, const Knots& smooth, double end) {
+  Vector times;
+  while (times.size() < end) times.push_back(times.size() + 1);
+  std::vector<Knots> starts;
+  const auto add = [&](const std::function<double(size_t step)>& length) {
+    Knots& knots = starts.emplace_back(resampled(smooth, times));
+    for (size_t k = 0; k < times.size(); ++k)
+      knots.values[k * (knots.values.size() / times.size())] =
+          std::min(control.highest, control.typical * length(k + 1));
+  };
+  // The silver steps of Altschuler and Parrilo need no knowledge of the spectrum.
+  add([](size_t step) { return 1 + std::pow(1 + std::numbers::sqrt2, std::countr_zero(step) - 1); });
+  for (const size_t period : {2, 3, 4, 6}) {
+    for (const size_t longest : {2 * period, 6 * period})
+      add([=](size_t step) { return (static_cast<size_t>(end) - step) % period == period - 1 ? longest : 1; });
+  }
+  Random random(0, 0);
+  for (size_t k = 0; k < 40; ++k) add([&](size_t) { return random.below(2 + k % 3) == 0 ? 3 + random.below(20) : 1; });
   return starts;
 }
 

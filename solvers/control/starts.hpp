@@ -16,6 +16,10 @@ Knots held_then_lowered(const std::vector<Control>& controls, const Vector& time
 std::vector<Knots> screened_starts(const std::vector<Control>& controls, const Vector& times,
                                    const std::function<double(const Knots&)>& value, double decisive);
 
+/// With a knot at every step from 1 to `end`: short steps of the first control with long ones between them, in nine
+/// rhythms and then at random. The other controls are those of `smooth`.
+std::vector<Knots> alternating_starts(const Control& control, const Knots& smooth, double end);
+
 /// The best schedule of one control that holds for a while, at least `shortest`, and then falls as 1/t. Nothing unless
 /// it holds for at most a quarter of the window, and its value is below `rival`.
 std::optional<Knots> early_annealing(const Window& window, double highest, double shortest,

@@ -177,5 +177,23 @@ TEST_CASE("a search does not tune its steps' error against a tiny objective") {
   CHECK_FALSE(result.warned("not_converged"));
 }
 
+TEST_CASE("without noise, and with room above the stability limit, the optimum does as well as Chebyshev's steps") {
+  constexpr int updates = 8;
+  constexpr double low = 0.05;
+  const Result result = answer(R"(model = { kind = 'lms', eigenvalues = '0.05 + 0.95*(i - 1)/29', dimension = 30 }
+    rule.batch_size = 'all'
+    start.at = 1
+    question = { kind = 'schedule', until = 8, max_rate = 20, methods = ['optimal'] })");
+  double chebyshev = 0;
+  for (int i = 0; i < 30; ++i) {
+    const double eigenvalue = low + (1 - low) * i / 29;
+    double error = 1;
+    for (int k = 0; k < updates; ++k)
+      error *= 1 - 2 * eigenvalue / (1 + low + (1 - low) * std::cos(pi * (k + 0.5) / updates));
+    chebyshev += eigenvalue * error * error / 2;
+  }
+  CHECK(scalar(result, "optimal", "objective") < chebyshev);
+}
+
 }  // namespace
 }  // namespace sgdcast::testing
