@@ -1,11 +1,46 @@
 #include "custom/formula_model.hpp"
 
+#include <utility>
+
+#include "formula/condition.hpp"
 #include "update/averager.hpp"
 
 namespace sgdcast {
 namespace {
 
 constexpr size_t width = Random::lanes;
+
+// Half of the draws of a discrete law ignore its probabilities, so that a rare value is met, and are weighted for it.
+SampleRule covering_draws(const SampledUpdate& update, size_t count, Random& random) {
+  const size_t columns = update.rows.columns;
+  if (columns + update.laws.size() == 0) count = 1;
+  if (update.laws.empty() && columns > 0) count = std::min(count, update.rows.rows);
+  SampleRule draws{Matrix(columns + update.laws.size(), count), Vector(count, 1)};
+  for (size_t k = 0; k < count && columns > 0; ++k) {
+    for (size_t j = 0; j < columns; ++j) draws.samples(j, k) = update.rows(k * update.rows.rows / count, j);
+  }
+  for (size_t j = 0; j < update.laws.size(); ++j) {
+    const Span row = draws.samples.row(columns + j);
+    if (update.laws[j].kind != Law::Kind::choice) {
+      update.laws[j].fill(random, row);
+      continue;
+    }
+    const auto& [values, chances] = update.laws[j].choices;
+    Vector places(values.size());
+    Vector mixed(values.size());
+    for (size_t i = 0; i < values.size(); ++i) {
+      places[i] = i;
+      mixed[i] = (chances[i] + 1.0 / values.size()) / 2;
+    }
+    Law::choice(places, mixed).fill(random, row);
+    for (size_t k = 0; k < count; ++k) {
+      const auto i = static_cast<size_t>(std::exchange(row[k], values[static_cast<size_t>(row[k])]));
+      draws.weights[k] *= chances[i] / mixed[i];
+    }
+  }
+  scale(draws.weights, 1 / sum(draws.weights));
+  return draws;
+}
 
 // `values` is the direction, then the Hessian if the terms have a curvature. It is used as scratch space.
 SGDCAST_KERNEL void add_terms(const Terms& terms, double* __restrict values, size_t d, double* target) {
@@ -112,17 +147,39 @@ std::vector<Formula> FormulaModel::with_hessian(bool for_means) const {
 
 std::unique_ptr<Gradients> FormulaModel::gradients() const { return std::make_unique<Samples>(*this); }
 
-Curvature FormulaModel::curvature(View weights) const {
+Curvature FormulaModel::curvature(View weights, Random& random, Care care) const {
   const size_t d = dimension();
-  const Vector means = Averager(update_, with_hessian(true)).means(weights).values;
+  const double affordable = (care == Care::full ? 3e8 : 3e6) / (d * d * d + 10.0 * curved_.instructions.size());
+  const size_t count = width * ceil_size(std::min(affordable, care == Care::full ? 65536.0 : 2048.0) / width);
+  const SampleRule draws = covering_draws(update_, count, random);
+  std::vector<View> inputs = rows_of(weights, d);
+  for (size_t j = 0; j < draws.samples.rows; ++j) inputs.emplace_back(draws.samples.row(j));
+  Matrix values(d * (d + 1), draws.weights.size());
+  Evaluator(curved_).evaluate(inputs, values.values);
+
+  // |H| is taken as H'H over its norm, which is exact for one weight and for a Hessian of rank one.
+  Matrix mean(d, d);
+  Matrix squares(d, d);
+  Matrix sizes(d, d);
   Matrix hessian(d, d);
-  std::ranges::copy(View(means).subspan(d), hessian.values.begin());
+  for (size_t k = 0; k < values.columns; ++k) {
+    for (size_t e = 0; e < d * d; ++e) hessian.values[e] = values(d + e, k);
+    const double size = norm(hessian.values);
+    if (!std::isfinite(size)) return {inf};
+    if (size == 0) continue;
+    const Matrix squared = gram(hessian);
+    add_scaled(mean.values, draws.weights[k], hessian.values);
+    add_scaled(squares.values, draws.weights[k], squared.values);
+    add_scaled(sizes.values, draws.weights[k] / size, squared.values);
+  }
   Curvature curvature;
-  if (!all_finite(means)) return curvature;
-  for (const std::complex<double> value : eigenvalues(hessian)) {
+  for (const std::complex<double> value : eigenvalues(mean)) {
     curvature.largest_eigenvalue = std::max(curvature.largest_eigenvalue, std::abs(value));
     curvature.trace += std::abs(value);
   }
+  add_scaled(sizes.values, 1e-12 * max_abs(sizes.values), identity(d).values);
+  for (const std::complex<double> value : eigenvalues(solve(sizes, squares).value_or(Matrix(d, d))))
+    curvature.spread = std::max(curvature.spread, std::abs(value));
   return curvature;
 }
 
@@ -132,7 +189,7 @@ Views views_of(SampledUpdate update, std::vector<std::string> names) {
   views.names = std::move(names);
   offer_update(views, [model] { return model->sampled_update(); });
   views.automatic_rate = [model](const Context& c) {
-    return c.rule.precondition ? 0 : model->curvature(c.start.at).safe_rate(c.rule);
+    return tried_rate(model, c.rule, c.start, c.end, std::bind_front(&FormulaModel::curvature, model));
   };
   return views;
 }

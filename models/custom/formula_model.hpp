@@ -18,7 +18,8 @@ class FormulaModel final : public LearningModel {
   size_t rows() const override { return update_.rows.rows; }
   double sample_cost() const override { return 2.0 * direction_.instructions.size() + 8.0 * update_.laws.size(); }
   std::unique_ptr<Gradients> gradients() const override;
-  Curvature curvature(View weights) const;  ///< Of the mean Hessian.
+  /// From weighted draws, in which every value of a discrete law is common.
+  Curvature curvature(View weights, Random& random, Care care) const;
   const SampledUpdate& sampled_update() const { return update_; }
 
  private:

@@ -71,7 +71,9 @@ void offer_curvature(Views& views, double trace_products) {
     return measure_curvature(*model, weights, trace_products, random, observer);
   };
   views.automatic_rate = [model = views.learner, trace_products](const Context& c) {
-    return c.rule.precondition ? 0 : worst_curvature(*model, c.start, trace_products).safe_rate(c.rule);
+    return tried_rate(model, c.rule, c.start, c.end, [&](View weights, Random& random, Care care) {
+      return measure_curvature(*model, weights, trace_products, random, {}, care);
+    });
   };
 }
 
