@@ -1,6 +1,7 @@
 #include "run.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <chrono>
 
@@ -29,6 +30,69 @@ std::string way_round(const Setup& setup, const Method* failed) {
   return others.empty() ? "" : ". To go on without it, set question.methods = " + write_toml_value(Node::list(others));
 }
 
+// Adds the method's group, unless it is stopped.
+void solve(const Method& method, const Setup& setup, const RunOptions& options, Result& result) {
+  const Observer observer = [&](double fraction) {
+    result.interrupted = result.interrupted || (options.progress && !options.progress(method.name, fraction));
+    return !result.interrupted;
+  };
+  Group group{std::string(method.name)};
+  const auto began = std::chrono::steady_clock::now();
+  try {
+    poll(observer, 0);
+    with_keys([&] { method.solve({setup, group, result, observer, options.threads}); });
+  } catch (const Interrupted&) {
+    return;
+  }
+  refuse_nan(group);
+  group.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
+  if (setup.rule.automatic_rate)
+    group.set_scalar("chosen_rate", "learning rate chosen automatically", setup.rule.rate->at(1));
+  result.groups.push_back(std::move(group));
+}
+
+// Those that fail are left out. If all do, real runs stand in for them, however long they take.
+void solve_defaults(const Setup& setup, const RunOptions& options, Result& result) {
+  std::vector<const Method*> queue = setup.question.methods;
+  Names reasons;
+  for (size_t k = 0; k < queue.size() && !result.interrupted; ++k) {
+    const size_t warnings = result.warnings.size();
+    try {
+      solve(*queue[k], setup, options, result);
+      continue;
+    } catch (const SolverError& error) {
+      reasons.push_back(fmt::format("{} has no answer: {}.", queue[k]->name, error.what()));
+    } catch (const InputError& error) {
+      if (error.key() != "question.methods") throw;
+      reasons.push_back(fmt::format("{} has no answer: {}.", queue[k]->name, error.what()));
+    }
+    result.warnings.resize(warnings);
+    result.warnings.push_back({"method_failed", reasons.back()});
+    if (reasons.size() < queue.size() || queue[k]->is_sampled) continue;
+    std::ranges::copy_if(
+        methods_for(*setup.question.kind, setup.model), std::back_inserter(queue),
+        [&](const Method* method) { return method->is_sampled && refusal_of(*method, setup).empty(); });
+  }
+  if (reasons.empty() || result.interrupted) return;
+  if (result.groups.empty()) throw SolverError(fmt::format("{}", fmt::join(reasons, " ")));
+  // The stored problem gives the same result again.
+  Names answered;
+  for (const Group& group : result.groups) answered.push_back(group.name);
+  Node resolved = parse_toml(setup.resolved, "problem");
+  resolved.put("question.methods", Node::list(answered));
+  result.attributes["problem"] = write_toml(resolved);
+}
+
+void solve_named(const Setup& setup, const RunOptions& options, Result& result) {
+  for (const Method* method : setup.question.methods) {
+    try {
+      if (!result.interrupted) solve(*method, setup, options, result);
+    } catch (const SolverError& error) {
+      throw SolverError(fmt::format("{}: {}{}", method->name, error.what(), way_round(setup, method)));
+    }
+  }
+}
+
 }  // namespace
 
 Result run_setup(const Setup& setup, const ProblemSource& source, const RunOptions& options) {
@@ -37,28 +101,10 @@ Result run_setup(const Setup& setup, const ProblemSource& source, const RunOptio
                             {"problem", setup.resolved},
                             {"model", setup.model_name},
                             {"question", std::string(setup.question.kind->name)}});
-  for (const Method* method : setup.question.methods) {
-    const Observer observer = [&](double fraction) {
-      result.interrupted = result.interrupted || (options.progress && !options.progress(method->name, fraction));
-      return !result.interrupted;
-    };
-    Group group{std::string(method->name)};
-    const auto began = std::chrono::steady_clock::now();
-    try {
-      poll(observer, 0);
-      with_keys([&] { method->solve({setup, group, result, observer, options.threads}); });
-      refuse_nan(group);
-    } catch (const Interrupted&) {
-      break;
-    } catch (const InputError& error) {
-      throw source.located(error);
-    } catch (const SolverError& error) {
-      throw SolverError(fmt::format("{}: {}{}", method->name, error.what(), way_round(setup, method)));
-    }
-    group.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
-    if (setup.rule.automatic_rate)
-      group.set_scalar("chosen_rate", "learning rate chosen automatically", setup.rule.rate->at(1));
-    result.groups.push_back(std::move(group));
+  try {
+    (setup.question.has_default_methods ? solve_defaults : solve_named)(setup, options, result);
+  } catch (const InputError& error) {
+    throw source.located(error);
   }
   std::ranges::copy(disagreements(setup, result), std::back_inserter(result.warnings));
   return result;

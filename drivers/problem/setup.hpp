@@ -16,8 +16,9 @@ struct QuestionKind;
 struct Question {
   const QuestionKind* kind = nullptr;
   std::vector<const Method*> methods;
-  Vector times;            ///< Increasing. Empty for questions without time.
-  bool needs_rate = true;  ///< Otherwise the rule may leave it open.
+  bool has_default_methods = false;  ///< Then one that fails is left out.
+  Vector times;                      ///< Increasing. Empty for questions without time.
+  bool needs_rate = true;            ///< Otherwise the rule may leave it open.
 
   std::vector<Formula> regions;
   Formula target;

@@ -108,6 +108,7 @@ void read_methods(const Section& question, const std::vector<const Method*>& off
     std::ranges::copy_if(able, std::back_inserter(chosen), [&](const Method* method) {
       return method == able.front() || runs_by_default(*method, setup);
     });
+    setup.question.has_default_methods = true;
     return question.record("methods", Node::list(names_of(chosen)));
   }
   for (const std::string& name : question.texts("methods")) {

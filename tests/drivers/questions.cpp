@@ -2,7 +2,7 @@
 #include <set>
 
 #include "questions/method.hpp"
-#include "questions/read.hpp"
+#include "run.hpp"
 #include "support.hpp"
 
 namespace sgdcast::testing {
@@ -33,6 +33,32 @@ TEST_CASE("a key at its neutral value asks nothing of a method") {
     question = { kind = 'curve', until = 5 })")
                                      .source());
   CHECK(demands_of(setup).empty());
+}
+
+TEST_CASE("a default method that fails is left out with its reason, and the stored problem repeats the result") {
+  Setup setup = read_setup(Problem::from_text(R"(model = { kind = 'lms', eigenvalues = [1] }
+    rule.learning_rate = 0.1
+    question = { kind = 'curve', until = 5 })")
+                               .source());
+  Method broken = *setup.question.methods[0];
+  broken.solve = [](const Task& task) {
+    task.warn("unstable", "Of an answer that never came.");
+    throw SolverError("it broke");
+  };
+  // Alone, it is replaced by real runs.
+  for (const size_t count : {2, 1}) {
+    setup.question.methods.resize(count);
+    setup.question.methods[0] = &broken;
+    const Result result = run_setup(setup, {}, {});
+    REQUIRE(result.warnings.size() == 1);
+    CHECK(result.warned("method_failed"));
+    CHECK_MENTIONS(result.warnings[0].text, "exact has no answer: it broke");
+    const Result again = answer(result.attributes.at("problem"));
+    CHECK(again.groups.size() == 1);
+    CHECK(values(again, "simulation", "mean") == values(result, "simulation", "mean"));
+  }
+  setup.question.has_default_methods = false;
+  CHECK_THROWS_AS(run_setup(setup, {}, {}), SolverError);
 }
 
 }  // namespace
