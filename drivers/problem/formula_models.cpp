@@ -4,6 +4,7 @@
 #include "core/names.hpp"
 #include "custom/formula_model.hpp"
 #include "diffusion/diffusion.hpp"
+#include "linear/covariance.hpp"
 #include "problem/readers.hpp"
 
 namespace sgdcast {
@@ -73,10 +74,10 @@ void read_diffusion_start(const Section& start, Setup& setup) {
       setup.model.diffusion.make(setup.context())->linearise(setup.question.end() * 1e-9, setup.start.at);
   if (!all_finite(local.drift))
     throw InputError("model.drift", "the drift is not finite at the start; correct it, or move start.at");
-  const char* fault = !all_finite(local.noise.values)          ? "finite"
-                      : !is_symmetric(local.noise)             ? "symmetric"
-                      : !is_positive_semidefinite(local.noise) ? "positive semidefinite"
-                                                               : nullptr;
+  const char* fault = !all_finite(local.noise.values) ? "finite"
+                      : !is_symmetric(local.noise)    ? "symmetric"
+                      : !as_covariance(local.noise)   ? "positive semidefinite"
+                                                      : nullptr;
   if (fault != nullptr)
     throw InputError(
         "model.diffusion",

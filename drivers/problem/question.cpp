@@ -69,8 +69,10 @@ void read_regions(const Section& question, Setup& setup) {
 }
 
 void read_target(const Section& question, Setup& setup) {
-  if (setup.model.dimension <= max_listed_state)
-    setup.question.target = question.formula("target", scope_of(setup.model.state_names()));
+  if (setup.model.dimension > max_listed_state) return;
+  Scope scope = scope_of(setup.model.state_names());
+  scope.emplace("t", Formula::variable(setup.model.dimension));
+  setup.question.target = question.formula("target", scope);
 }
 
 DensityProblem density_problem(const Setup& setup) {

@@ -6,6 +6,7 @@
 
 #include "core/names.hpp"
 #include "formula/program.hpp"
+#include "linear/covariance.hpp"
 
 namespace sgdcast {
 namespace {
@@ -163,8 +164,9 @@ Matrix Section::covariance(std::string_view key, size_t size) const {
   if (a.rows > max_covariance_size) fail(key, fmt::format("it may have {} rows", max_covariance_size));
   if (!is_symmetric(a)) fail(key, "it must be symmetric");
   if (max_abs(a.values) > 1e100) fail(key, "its entries must be below 1e100");
-  if (!is_positive_semidefinite(a)) fail(key, "it must be positive semidefinite, but has a negative eigenvalue");
-  return a;
+  const std::optional<Matrix> meant = as_covariance(a);
+  if (!meant) fail(key, "it must be positive semidefinite, but has a negative eigenvalue");
+  return *meant;
 }
 
 Formula Section::formula_of(std::string_view key, const Node& node, const Scope& scope) const {

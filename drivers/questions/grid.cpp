@@ -15,9 +15,16 @@ const ClosedForms* closed_forms(const Setup& setup) {
   return setup.question.kind->settles && setup.model.closed_forms ? &*setup.model.closed_forms : nullptr;
 }
 
+// They are for a batch of one, but the diffusion's hold for any.
+const ClosedForms* chain_forms(const Setup& setup) {
+  return setup.rule.at(1).batch == 1 ? closed_forms(setup) : nullptr;
+}
+
 bool has_closed_moments(const Setup& setup) {
   return closed_forms(setup) != nullptr && setup.settings.grid.walls.empty();
 }
+
+Wanted wanted_of(const Setup& setup) { return has_closed_moments(setup) ? Wanted::shape : Wanted::all; }
 
 Condition target_of(const Setup& setup) { return condition_of(setup.question.target, setup.model.dimension); }
 
@@ -40,7 +47,7 @@ double quadrature_error(const DiffusionView& view, View centre, View deviations)
 DensitySolution expanded_density(const Task& task, const DiffusionView& view, const HigherTerms& higher) {
   const Setup& setup = task.setup;
   DensitySolution solution = diffusion_density(*view.equation, higher, density_problem(setup), setup.settings.grid,
-                                               has_closed_moments(setup), task.observer);
+                                               wanted_of(setup), task.observer);
   const size_t d = setup.model.dimension;
   Vector deviations;
   for (size_t i = 0; i < d; ++i)
@@ -52,13 +59,31 @@ DensitySolution expanded_density(const Task& task, const DiffusionView& view, co
 void solve_exact_density(const Task& task) {
   const Setup& setup = task.setup;
   if (report_missing_equilibrium(task)) return;
-  DensitySolution solution = chain_density(*task.view(setup.model.chain, task.context()), density_problem(setup),
-                                           setup.settings.grid, has_closed_moments(setup), task.observer);
-  if (const ClosedForms* known = closed_forms(setup)) {
+  DensitySolution solution =
+      chain_density(*task.view(setup.model.chain, task.context()), density_problem(setup), setup.settings.grid,
+                    chain_forms(setup) != nullptr ? wanted_of(setup) : Wanted::all, task.observer);
+  if (const ClosedForms* known = chain_forms(setup)) {
     const double rate = setup.rule.at(1).rate;
     set_closed_moments(solution, setup, known->moments(rate, highest_moment), known->tail_exponent(rate));
   }
   store_solution(task, std::move(solution));
+}
+
+void solve_exact_curve(const Task& task) {
+  const Setup& setup = task.setup;
+  store_solution(task, chain_density(*task.view(setup.model.chain, task.context()), density_problem(setup),
+                                     setup.settings.grid, Wanted::moments, task.observer));
+  task.set_rates(setup.rule);
+}
+
+// For the grids that usually meet the default tolerance. A long stretch at one rate costs no more than a few thousand
+// updates.
+Cost exact_cost(const Setup& setup) {
+  constexpr std::array<double, max_grid_dimension> building{1e8, 3e9, 1e11};
+  constexpr std::array<double, max_grid_dimension> stepping{2e5, 4e6, 1e8};
+  const size_t d = std::min(setup.model.dimension, max_grid_dimension);
+  const double updates = setup.rule.is_constant() ? std::min(setup.question.end(), 3000.0) : 3 * setup.question.end();
+  return {.usual = building[d - 1] * (setup.rule.at(1).batch > 1 ? 4 : 1) + updates * stepping[d - 1]};
 }
 
 void solve_exact_passage(const Task& task) {
@@ -167,11 +192,13 @@ bool report_missing_equilibrium(const Task& task) {
 std::vector<Method> grid_methods() {
   const auto exact = [](const QuestionKind& question, void (*solve)(const Task&)) {
     return asked(question, {.name = "exact",
-                            .needs = {Need::chain},
-                            .takes = markov_features,
+                            .needs = {&question == &curve_question ? Need::small_chain : Need::chain},
+                            .takes = markov_features | Features{Feature::batches},
                             .why = no_markov_chain,
                             .reads = {read_grid},
                             .solve = solve,
+                            .by_default = Default::unless_dear,
+                            .cost = exact_cost,
                             .obstacle = state_obstacle});
   };
   const auto fokker_planck = [](const QuestionKind& question, void (*solve)(const Task&),
@@ -193,6 +220,7 @@ std::vector<Method> grid_methods() {
                              .solve = solve_kramers_moyal,
                              .obstacle = kramers_moyal_obstacle};
   return {
+      exact(curve_question, solve_exact_curve),
       exact(density_question, solve_exact_density),
       fokker_planck(density_question, solve_diffusion_density, {read_grid, read_time_integrator, read_fokker_planck}),
       asked(density_question, kramers_moyal),

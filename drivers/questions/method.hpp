@@ -61,7 +61,12 @@ struct Cost {
 };
 
 /// When a method runs if none are named, beside the first that can serve the problem.
-enum class Default { never, if_cheap, always };
+enum class Default {
+  never,
+  unless_dear,  ///< Not even as the first, unless it is cheap or the only one.
+  if_cheap,
+  always
+};
 
 /// A row in the table of methods.
 struct Method {

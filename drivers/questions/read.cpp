@@ -105,8 +105,9 @@ void read_methods(const Section& question, const std::vector<const Method*>& off
   if (!question.has("methods")) {
     // The method that takes most says best what stands in the way.
     if (able.empty()) refuse(*(offered.back()->is_sampled ? offered.back() : offered.front()));
+    const bool is_dear = able[0]->by_default == Default::unless_dear && able[0]->cost(setup).usual >= cheap_work;
     std::ranges::copy_if(able, std::back_inserter(chosen), [&](const Method* method) {
-      return method == able.front() || runs_by_default(*method, setup);
+      return method == able[is_dear && able.size() > 1 ? 1 : 0] || runs_by_default(*method, setup);
     });
     setup.question.has_default_methods = true;
     return question.record("methods", Node::list(names_of(chosen)));

@@ -40,7 +40,7 @@ Matrix taylor_matrix(const HermiteProblem& problem) {
 Result solve_density(const DriftDiffusion& model, const DensityProblem& problem, const GridOptions& options,
                      const Observer& observer) {
   return named("fokker_planck", problem, options,
-               [&] { return diffusion_density(model, {}, problem, options, false, observer); });
+               [&] { return diffusion_density(model, {}, problem, options, Wanted::all, observer); });
 }
 
 Result solve_passage(const DriftDiffusion& model, const DensityProblem& problem, const Condition& target,
@@ -51,7 +51,8 @@ Result solve_passage(const DriftDiffusion& model, const DensityProblem& problem,
 
 Result solve_density(const UpdateChain& chain, const DensityProblem& problem, const GridOptions& options,
                      const Observer& observer) {
-  return named("exact", problem, options, [&] { return chain_density(chain, problem, options, false, observer); });
+  return named("exact", problem, options,
+               [&] { return chain_density(chain, problem, options, Wanted::all, observer); });
 }
 
 Result solve_passage(const UpdateChain& chain, const DensityProblem& problem, const Condition& target,

@@ -5,6 +5,10 @@
 namespace sgdcast {
 namespace {
 
+// An error beyond both gives no number, unless the user has fixed the grid.
+constexpr double far_off = 10;
+constexpr double useless = 0.05;
+
 using Dimensions = std::vector<std::string>;
 
 Dimensions over_frames(const DensityProblem& problem, Dimensions rest = {}) {
@@ -19,6 +23,12 @@ Warnings accuracy_warnings(const std::string& method, const Summary& summary, co
                            ? "this is the finest grid within the work limit, so tighten grid.bounds, loosen "
                              "grid.tolerance or set grid.cells"
                            : "finer grids did not lower it, so tighten grid.bounds or loosen grid.tolerance";
+  if (options.cells.empty() && !(summary.error <= std::max(far_off * options.tolerance, useless))) {
+    throw SolverError(
+        fmt::format("it has no answer: its error would be {}, where the tolerance is {:.2g}; {}",
+                    summary.error < 1 ? fmt::format("about {:.2g}", summary.error) : "as large as the answer",
+                    options.tolerance, remedy));
+  }
   if (summary.error > options.tolerance) {
     warnings.push_back(
         {"under_resolved", fmt::format("The error of {} is about {:.2g}, above the tolerance {:.2g}; {}.", method,
@@ -34,7 +44,8 @@ Warnings accuracy_warnings(const std::string& method, const Summary& summary, co
 
 Warnings warnings_of(const std::string& method, const DensitySolution& solution, const GridOptions& options) {
   const bool is_drawn = !solution.picture.axes.empty();
-  Warnings warnings = is_drawn ? accuracy_warnings(method, solution.summary, options) : Warnings();
+  Warnings warnings =
+      !solution.summary.rungs.empty() ? accuracy_warnings(method, solution.summary, options) : Warnings();
   if (solution.summary.bounds_matter) {
     warnings.push_back(
         {"domain_too_small",
@@ -95,9 +106,11 @@ Warnings store(Group& group, DensitySolution solution, const DensityProblem& pro
     group.set_index("region", "region", problem.regions.size());
     group.set({"region_mass", "probability of the region", over_frames(problem, {"region"}), solution.region_mass});
   }
-  if (is_drawn)
-    group.set_scalar("error_estimate", "estimated L1 error of the grid and the time steps",
-                     solution.summary.error + solution.summary.model_error);
+  if (!solution.summary.rungs.empty())
+    group.set_scalar(
+        "error_estimate",
+        is_drawn ? "estimated L1 error of the grid and the time steps" : "estimated error of the grid, in deviations",
+        solution.summary.error + solution.summary.model_error);
   return warnings;
 }
 

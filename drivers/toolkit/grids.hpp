@@ -5,7 +5,8 @@
 #include "sgdcast/result.hpp"
 
 // Names for what the grid solvers return. Each `store` adds the contract's variables to a group that has its name
-// already, and returns the warnings that go with them.
+// already, and returns the warnings that go with them. It throws SolverError if refinement ended far from the
+// tolerance.
 namespace sgdcast {
 
 using Warnings = std::vector<Warning>;

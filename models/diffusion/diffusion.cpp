@@ -14,6 +14,7 @@ FormulaDiffusion::FormulaDiffusion(std::vector<std::string> names, const std::ve
     for (size_t j = 0; j < names_.size(); ++j) slopes.push_back(each.derivative(j));
   }
   jacobian_ = Program(slopes);
+  is_plain_ = are_plain(drift, names_.size()) && are_plain(diffusion, names_.size());
   const auto is_timed = [&](const Formula& formula) { return formula.degree(names_.size()) > 0; };
   depends_on_time_ = std::ranges::any_of(drift, is_timed) || std::ranges::any_of(diffusion, is_timed);
 }
@@ -37,7 +38,7 @@ Vector FormulaDiffusion::breakpoints(double from, double to) const {
 
 Enclosure FormulaDiffusion::enclose(const Box& box, double from, double to) const {
   const std::vector<Extremes> variables = variables_over(box, from, to);
-  return {sgdcast::enclose(drift_, variables), sgdcast::enclose(diffusion_, variables)};
+  return {sgdcast::enclose(drift_, variables), sgdcast::enclose(diffusion_, variables), false, is_plain_};
 }
 
 Linearisation FormulaDiffusion::linearise(double time, View state) const {

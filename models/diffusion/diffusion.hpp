@@ -31,6 +31,7 @@ class FormulaDiffusion final : public DriftDiffusion {
   Program diffusion_;
   Program jacobian_;
   bool depends_on_time_ = false;
+  bool is_plain_ = false;
 };
 
 /// Sample paths up to `end`, by Heun's method on the drift and Euler-Maruyama on the noise, in steps of at most `step`

@@ -4,6 +4,7 @@
 
 #include "formula/enclose.hpp"
 #include "formula/operations.hpp"
+#include "formula/pulses.hpp"
 
 namespace sgdcast {
 namespace {
@@ -122,10 +123,7 @@ class FormulaSchedule final : public Schedule {
   Program program_;
 };
 
-}  // namespace
-
-Vector find_breakpoints(const Program& program, size_t time_variable, double from, double to) {
-  if (!(from < to)) return {};
+Vector find_switches(const Program& program, size_t time_variable, double from, double to) {
   Vector needed = Search(program, time_variable).run(from, to, false);
   const auto is_step = [](const Program::Instruction& each) {
     return each.op == Op::erf || each.op == Op::tanh || each.op == Op::sigmoid;
@@ -136,6 +134,14 @@ Vector find_breakpoints(const Program& program, size_t time_variable, double fro
   } catch (const InputError&) {  // So many smooth steps cannot be overlooked.
     return needed;
   }
+}
+
+}  // namespace
+
+Vector find_breakpoints(const Program& program, size_t time_variable, double from, double to) {
+  if (!(from < to)) return {};
+  const Vector switches = find_switches(program, time_variable, from, to);
+  return merge_times(switches, find_pulses(program, time_variable, from, to, switches));
 }
 
 SchedulePtr formula_schedule(const Formula& formula) {

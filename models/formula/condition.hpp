@@ -13,10 +13,8 @@ inline std::vector<View> rows_of(View points, size_t dimension) {
   return rows;
 }
 
-/// The states at which a formula in them is neither zero nor undefined. It may be called from several threads.
-inline Condition condition_of(const Formula& formula, size_t dimension) {
-  return [program = std::make_shared<const Program>(std::vector{apply(Op::less, 0, apply(Op::abs, formula))}),
-          dimension](View points, Span values) { Evaluator(*program).evaluate(rows_of(points, dimension), values); };
-}
+/// The states at which a formula in them, and in the time as the variable after them, is neither zero nor undefined.
+/// It may be called from several threads.
+Condition condition_of(const Formula& formula, size_t dimension);
 
 }  // namespace sgdcast

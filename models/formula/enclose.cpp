@@ -116,4 +116,12 @@ std::vector<Extremes> enclose(const Program& program, std::span<const Extremes> 
   return outputs;
 }
 
+bool are_plain(const std::vector<Formula>& formulas, size_t count) {
+  constexpr int highest_degree = 10;
+  for (size_t i = 0; i < count; ++i) {
+    if (std::ranges::any_of(formulas, [&](const Formula& f) { return f.degree(i) > highest_degree; })) return false;
+  }
+  return true;
+}
+
 }  // namespace sgdcast

@@ -13,6 +13,10 @@ std::vector<Extremes> enclose(const Program& program, std::span<const Extremes> 
 /// The same for each of its instructions.
 std::vector<Extremes> enclose_instructions(const Program& program, std::span<const Extremes> variables);
 
+/// Whether the formulas are polynomials of so low a degree in the first `count` variables that no grid can overlook a
+/// feature of them.
+bool are_plain(const std::vector<Formula>& formulas, size_t count);
+
 /// The states of a box, and then the time, as variables.
 inline std::vector<Extremes> variables_over(const Box& box, double from, double to) {
   std::vector<Extremes> variables;

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "update/draws.hpp"
+
 namespace sgdcast {
 
 SampleRule product_rule(const Matrix& rows, const std::vector<Quadrature>& rules) {
@@ -42,6 +44,7 @@ Averager::Averager(const SampledUpdate& update, const std::vector<Formula>& form
     open += degrees[j] > 120 && !update.laws[j].is_discrete() ? 1 : 0;
   }
   is_exact_ = open == 0;
+  const std::vector<Vector> cuts = cuts_in_draws(update, formulas);
   std::vector<Quadrature> rules;
   for (size_t j = 0; j < degrees.size(); ++j) {
     const Law& law = update.laws[j];
@@ -52,7 +55,7 @@ Averager::Averager(const SampledUpdate& update, const std::vector<Formula>& form
     rules.push_back(degrees[j] <= 120 ? law.gauss_rule(degrees[j] / 2 + 1)
                     : degrees[j] < Formula::rough && law.kind != Law::Kind::normal
                         ? law.gauss_rule(std::min<size_t>(count / 2, 64))
-                        : law.even_rule(count));
+                        : cut_rule(law, cuts[j], count));
   }
   rule_ = product_rule(update.rows, rules);
 }
@@ -75,6 +78,58 @@ Matrix Averager::means(View points) const {
     for (size_t f = 0; over_atoms && f < means.rows; ++f) means(f, k) = dot(values.row(f), rule_.weights);
   }
   return means;
+}
+
+std::optional<std::vector<Extremes>> Averager::enclose(const Box& box) const {
+  constexpr size_t most_operations = 4000;
+  if (!is_exact_ || rule_.weights.size() * program_.instructions.size() > most_operations) return std::nullopt;
+  std::vector<Extremes> variables = variables_over(box, 0, 0);
+  variables.resize(dimension_ + rule_.samples.rows);
+  std::vector<Extremes> means(program_.outputs.size());
+  for (size_t k = 0; k < rule_.weights.size(); ++k) {
+    for (size_t j = 0; j < rule_.samples.rows; ++j)
+      variables[dimension_ + j] = {rule_.samples(j, k), rule_.samples(j, k)};
+    const std::vector<Extremes> values = sgdcast::enclose(program_, variables);
+    for (size_t f = 0; f < means.size(); ++f) {
+      means[f].low += rule_.weights[k] * values[f].low;
+      means[f].high += rule_.weights[k] * values[f].high;
+    }
+  }
+  return means;
+}
+
+double Averager::reach(View state, size_t axis, size_t count) const {
+  constexpr double wanted = 0.2;
+  Evaluator evaluator(program_);
+  Vector moved(state.begin(), state.end());
+  std::vector<View> inputs;
+  for (size_t i = 0; i < dimension_; ++i) inputs.push_back(View(moved).subspan(i, 1));
+  for (size_t j = 0; j < rule_.samples.rows; ++j) inputs.emplace_back(rule_.samples.row(j));
+  std::array values{Matrix(program_.outputs.size(), rule_.weights.size()),
+                    Matrix(program_.outputs.size(), rule_.weights.size())};
+  // The change is mostly in proportion to the distance. Where it is not, the bracket closes in.
+  std::array<double, 2> bracket{0, inf};
+  double distance = (1 + std::abs(state[axis])) / 30;
+  for (int round = 0; round < 30 && bracket[1] > 2 * bracket[0]; ++round) {
+    for (size_t side = 0; side < 2; ++side) {
+      moved[axis] = state[axis] + (side == 0 ? -distance : distance);
+      evaluator.evaluate(inputs, values[side].values);
+    }
+    double change = 0;
+    double size = 0;
+    for (size_t f = 0; f < count; ++f) {
+      for (size_t k = 0; k < rule_.weights.size(); ++k) {
+        change += rule_.weights[k] * std::abs(values[1](f, k) - values[0](f, k));
+        size += rule_.weights[k] * (std::abs(values[1](f, k)) + std::abs(values[0](f, k))) / 2;
+      }
+    }
+    const double factor = change > 0 ? wanted * size / change : inf;
+    if (std::abs(factor - 1) < wanted) return factor * distance;
+    bracket[factor > 1 ? 0 : 1] = distance;
+    distance =
+        bracket[0] > 0 && bracket[1] < inf ? std::sqrt(bracket[0] * bracket[1]) : distance * std::min(factor, 8.0);
+  }
+  return bracket[0] > 0 ? bracket[0] : distance;
 }
 
 }  // namespace sgdcast

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "formula/program.hpp"
+#include "formula/enclose.hpp"
 #include "update/sampled_update.hpp"
 
 namespace sgdcast {
@@ -28,6 +28,11 @@ class Averager {
 
   /// (formula, point), for (axis, point) states.
   Matrix means(View points) const;
+  /// About how far the state must move either way along an axis for the first `count` formulas to change by a fifth of
+  /// their size, draw by draw. It is the scale on which their means are smooth, and spans many atoms.
+  double reach(View state, size_t axis, size_t count) const;
+  /// Bounds on the means over a box; nothing if the rule is not exact, or has too many atoms for that to be cheap.
+  std::optional<std::vector<Extremes>> enclose(const Box& box) const;
 
  private:
   size_t dimension_;

@@ -1,6 +1,7 @@
 #include "update/jump_moments.hpp"
 
 #include "formula/taylor.hpp"
+#include "update/draws.hpp"
 
 namespace sgdcast {
 namespace {
@@ -11,15 +12,56 @@ std::vector<Formula> powers(const Formula& base, size_t highest) {
   return all;
 }
 
+std::vector<Formula> coefficient_formulas(size_t d, DiffusionForm form) {
+  const Formula rate = Formula::variable(0);
+  const Formula share = 1 / Formula::variable(1);
+  const auto moment = [](size_t k) { return Formula::variable(2 + k); };
+  std::vector<Formula> all;
+  for (size_t i = 0; i < d; ++i) all.push_back(rate * moment(i));
+  for (size_t k = 0; k < d * d; ++k) {
+    const Formula timing = (form == DiffusionForm::second_moment ? 1 : 0) - share;
+    all.push_back(rate * rate / 2 * (share * moment(d + k) + timing * (moment(k / d) * moment(k % d))));
+  }
+  return all;
+}
+
+// The rate and the batch size. Every jump and short pulse of theirs has a breakpoint, and samples see the rest.
+std::vector<Extremes> rule_extremes(const Rule& rule, double from, double to) {
+  std::vector<Extremes> seen(2, {inf, -inf});
+  const auto look = [&](double time) {
+    const Update update = rule.at_time(time);
+    for (const auto& [each, value] : {std::pair(seen.data(), update.rate), {&seen[1], update.batch}}) {
+      *each = {std::min(each->low, value), std::max(each->high, value)};
+      each->change = each->high > each->low ? each->high - each->low : 0;
+    }
+  };
+  look(from);
+  if (rule.is_constant() || from == to) return seen;
+  for (int k = 0; k < 16; ++k) look(std::lerp(from, to, k < 8 ? (k + 1) / 8.0 : std::pow(8, 6 - k)));
+  if (seen[0].change + seen[1].change > 0) return seen;
+  for (const Piece piece : pieces(from, to, rule.time_breakpoints(to))) {
+    for (const double time : {piece.from, (piece.from + piece.to) / 2}) look(piece.inside(time));
+  }
+  return seen;
+}
+
 class SampledChain final : public UpdateChain {
  public:
   SampledChain(SampledUpdate update, Rule rule)
-      : update_(std::move(update)), rule_(std::move(rule)), program_(update_.direction) {}
+      : update_(std::move(update)),
+        rule_(std::move(rule)),
+        program_(update_.direction),
+        cuts_(cuts_in_draws(update_, update_.direction)) {}
 
   size_t dimension() const override { return update_.direction.size(); }
   bool is_discrete() const override { return std::ranges::all_of(update_.laws, &Law::is_discrete); }
   double rate(double update) const override { return rule_.at(update).rate; }
   bool has_constant_rate() const override { return rule_.is_constant(); }
+  Vector breakpoints(double from, double to) const override {
+    Vector times = rule_.rate->breakpoints(from, to);
+    return rule_.anneal ? merge_times(times, Vector{rule_.anneal->after}) : times;
+  }
+  size_t batch() const override { return static_cast<size_t>(rule_.at(1).batch); }
   bool scales_with_rate() const override { return true; }
   std::unique_ptr<DriftDiffusion> approximation() const override {
     return std::make_unique<UpdateDiffusion>(update_, rule_, DiffusionForm::second_moment);
@@ -37,7 +79,8 @@ class SampledChain final : public UpdateChain {
                                   : std::pow(count, 1 / std::max(open, 1.0));
     std::vector<Quadrature> rules(update_.laws.size());
     for (size_t j = 0; j < rules.size(); ++j)
-      rules[j] = update_.laws[j].even_rule(2 * ceil_size(std::min<double>(longest, j == fine ? inf : share) / 2));
+      rules[j] =
+          cut_rule(update_.laws[j], cuts_[j], 2 * ceil_size(std::min<double>(longest, j == fine ? inf : share) / 2));
     SampleRule rule = product_rule(update_.rows, rules);
     auto fill = [samples = std::move(rule.samples), evaluator = Evaluator(program_), inputs = std::vector<View>()](
                     double rate, View state, Span jumps) mutable {
@@ -62,12 +105,18 @@ class SampledChain final : public UpdateChain {
   SampledUpdate update_;
   Rule rule_;
   Program program_;
+  std::vector<Vector> cuts_;
 };
 
 }  // namespace
 
 UpdateDiffusion::UpdateDiffusion(SampledUpdate update, Rule rule, DiffusionForm form)
-    : update_(std::move(update)), rule_(std::move(rule)), form_(form), moments_(update_, moment_formulas()) {
+    : update_(std::move(update)),
+      rule_(std::move(rule)),
+      form_(form),
+      moments_(update_, moment_formulas()),
+      coefficients_(coefficient_formulas(dimension(), form)),
+      is_plain_(are_plain(update_.direction, dimension())) {
   std::vector<Formula> slopes;
   bool jumps = false;
   for (const Formula& direction : update_.moments.empty() ? update_.direction : update_.moments) {
@@ -95,20 +144,43 @@ Vector UpdateDiffusion::breakpoints(double from, double to) const {
   return times;
 }
 
+Enclosure UpdateDiffusion::enclose(const Box& box, double from, double to) const {
+  const auto means = form_ == DiffusionForm::modified ? std::nullopt : moments_.enclose(box);
+  Enclosure found;
+  if (means) {
+    std::vector<Extremes> variables = rule_extremes(rule_, from, to);
+    variables.insert(variables.end(), means->begin(), means->end());
+    found.drift = sgdcast::enclose(coefficients_, variables);
+    found.diffusion.assign(found.drift.begin() + dimension(), found.drift.end());
+    found.drift.resize(dimension());
+  } else {
+    found = DriftDiffusion::enclose(box, from, to);
+  }
+  found.is_plain = is_plain_;
+  return found;
+}
+
 Matrix UpdateDiffusion::jacobian(View points) const {
   if (slopes_) return slopes_->means(points);
   const size_t d = dimension();
   Matrix slopes(d * d, points.size() / d);
-  for (size_t j = 0; j < d; ++j) {
-    const auto step = [&](size_t p) { return 0.03 * std::max(1.0, std::abs(points[j * slopes.columns + p])); };
-    for (const double side : {-1.0, 1.0}) {
-      Vector moved(points.begin(), points.end());
-      for (size_t p = 0; p < slopes.columns; ++p) moved[j * slopes.columns + p] += side * step(p);
-      const Matrix means = moments_.means(moved);
-      for (size_t k = 0; k < d * slopes.columns; ++k)
-        slopes(k / slopes.columns * d + j, k % slopes.columns) +=
-            side * means.values[k] / (2 * step(k % slopes.columns));
-    }
+  Vector state(d);
+  for (size_t k = 0; k < points.size(); ++k) {
+    const size_t j = k / slopes.columns;
+    const size_t p = k % slopes.columns;
+    for (size_t i = 0; i < d; ++i) state[i] = points[i * slopes.columns + p];
+    // The steps of the staircase cancel over several distances.
+    constexpr size_t distances = 4;
+    const double reach = moments_.reach(state, j, d);
+    Matrix moved(d, 2 * distances);
+    for (size_t i = 0; i < d; ++i) std::ranges::fill(moved.row(i), state[i]);
+    for (size_t m = 0; m < moved.columns; ++m)
+      moved(j, m) += (m % 2 == 0 ? 1 : -1) * reach * std::sqrt(std::floor(m / 2.0) + 1) / 2;
+    const Matrix means = moments_.means(moved.values);
+    double span = 0;
+    for (size_t m = 0; m < moved.columns; m += 2) span += moved(j, m) - moved(j, m + 1);
+    for (size_t m = 0; m < d * moved.columns; ++m)
+      slopes(m / moved.columns * d + j, p) += (m % 2 == 0 ? 1 : -1) * means.values[m] / span;
   }
   return slopes;
 }

@@ -20,6 +20,7 @@ class UpdateDiffusion final : public DriftDiffusion {
   }
   bool depends_on_time() const override { return !rule_.is_constant(); }
   Vector breakpoints(double from, double to) const override;
+  Enclosure enclose(const Box& box, double from, double to) const override;
   Bound bind(Vector points) const override;
 
   /// The small-noise view. With scalar momentum the state is the weights followed by the last step.
@@ -38,6 +39,8 @@ class UpdateDiffusion final : public DriftDiffusion {
   DiffusionForm form_;
   Averager moments_;
   std::optional<Averager> slopes_;
+  Program coefficients_;  ///< The drift and the diffusion, from the rate, the batch size and the moments.
+  bool is_plain_;
 };
 
 /// <H^k> for k = 1 ... order at the points of a one-dimensional model: (k - 1, point).
@@ -49,7 +52,7 @@ HigherTerms higher_terms(const SampledUpdate& update, const Rule& rule, size_t o
 /// (k, j): the coefficient of (w - centre)^j in <H^k>, for k and j up to `order`.
 Matrix jump_moment_series(const SampledUpdate& update, double centre, size_t order);
 
-/// The chain itself, for a batch of one.
+/// The chain itself, for a batch size that does not change.
 std::unique_ptr<UpdateChain> update_chain(SampledUpdate update, Rule rule);
 
 }  // namespace sgdcast

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "descent/descent.hpp"
+#include "grid/grid.hpp"
 #include "update/jump_moments.hpp"
 
 namespace sgdcast {
@@ -53,7 +54,8 @@ Needs needs_met(const Views& views) {
          given(views.local_quadratic, Need::local_quadratic) | given(views.curvature, Need::curvature) |
          given(views.update, Need::update) | given(views.chain, Need::chain) | given(views.diffusion, Need::diffusion) |
          given(views.flow, Need::flow) | given(!views.counts_updates(), Need::continuous_time) |
-         given(views.fixed_points, Need::fixed_points);
+         given(views.fixed_points, Need::fixed_points) |
+         given(views.chain && !views.local_quadratic && views.dimension <= max_grid_dimension, Need::small_chain);
 }
 
 Views learning_views(const std::shared_ptr<const LearningModel>& model) {

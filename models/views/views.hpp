@@ -152,6 +152,7 @@ enum class Need {
   curvature,
   update,
   chain,
+  small_chain,  ///< One that fits on a grid, of a model whose curve is that of its state.
   diffusion,
   flow,
   continuous_time,

@@ -3,11 +3,13 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "linear/covariance.hpp"
+
 namespace sgdcast {
 
 namespace {
 
-constexpr double slack = 1e-6;  // By which a diffusion may be indefinite, through rounding.
+constexpr double slack = 1e-10;  // By which a diffusion may be indefinite and be left as it is.
 
 }  // namespace
 
@@ -24,11 +26,12 @@ GridCoefficients::GridCoefficients(const DriftDiffusion& model, const Grid& grid
   bound_ = model.bind(points_.values);
   for (const Axis& axis : grid.axes) {
     Matrix& slopes = slopes_.emplace_back(axis.map.is_even() ? 0 : axis.cells, 2);
-    for (size_t k = 0; k < slopes.rows; ++k) std::tie(slopes(k, 0), slopes(k, 1)) = axis.map.slopes(axis.at(k));
+    const Vector x = slopes.empty() ? Vector() : axis.nodes();
+    for (size_t k = 0; k < slopes.rows; ++k) std::tie(slopes(k, 0), slopes(k, 1)) = axis.map.slopes(x[k]);
   }
 }
 
-void GridCoefficients::validate(double time) const {
+void GridCoefficients::validate(double time) {
   const size_t d = grid_.dimension();
   const auto refuse = [&](Option option, const char* fault, size_t node) {
     Vector point;
@@ -37,7 +40,10 @@ void GridCoefficients::validate(double time) const {
         option, fmt::format("{} at ({:.6g}){}; correct it, or give `bounds` that leave that state out", fault,
                             fmt::join(point, ", "), depends_on_time_ ? fmt::format(" and t = {:.6g}", time) : ""));
   };
+  Matrix given(d, d);
+  Matrix meant;
   for (size_t node = 0; node < drift_.columns; ++node) {
+    bool is_definite = true;
     const auto entry = [&](size_t i, size_t j) { return diffusion_(i * d + j, node); };
     for (size_t i = 0; i < d; ++i) {
       if (!std::isfinite(drift_(i, node))) refuse(Option::drift, "the drift is not finite", node);
@@ -46,16 +52,21 @@ void GridCoefficients::validate(double time) const {
         if (!std::isfinite(entry(i, j))) refuse(Option::diffusion, "the diffusion is not finite", node);
         if (!(square(entry(i, j) - entry(j, i)) <= 1e-16 * std::abs(bound)))
           refuse(Option::diffusion, "the diffusion is not symmetric", node);
-        if (entry(i, i) < 0 || square(entry(i, j)) > bound * (1 + slack))
-          refuse(Option::diffusion, "the diffusion is not positive semidefinite", node);
+        is_definite = is_definite && entry(i, i) >= 0 && square(entry(i, j)) <= bound * (1 + slack);
       }
     }
-    if (d < 3) continue;
-    const double diagonal = entry(0, 0) * entry(1, 1) * entry(2, 2);
-    const double rest = 2 * entry(0, 1) * entry(1, 2) * entry(0, 2) - entry(0, 0) * square(entry(1, 2)) -
-                        entry(1, 1) * square(entry(0, 2)) - entry(2, 2) * square(entry(0, 1));
-    if (diagonal + rest < -slack * diagonal)
-      refuse(Option::diffusion, "the diffusion is not positive semidefinite", node);
+    if (is_definite && d == 3) {
+      const double diagonal = entry(0, 0) * entry(1, 1) * entry(2, 2);
+      const double rest = 2 * entry(0, 1) * entry(1, 2) * entry(0, 2) - entry(0, 0) * square(entry(1, 2)) -
+                          entry(1, 1) * square(entry(0, 2)) - entry(2, 2) * square(entry(0, 1));
+      is_definite = diagonal + rest >= -slack * diagonal;
+    }
+    if (is_definite) continue;
+    const Vector before = given.values;
+    for (size_t k = 0; k < d * d; ++k) given.values[k] = diffusion_(k, node);
+    if (given.values != before) meant = as_covariance(given).value_or(Matrix());
+    if (meant.empty()) refuse(Option::diffusion, "the diffusion is not positive semidefinite", node);
+    for (size_t k = 0; k < d * d; ++k) diffusion_(k, node) = meant.values[k];
   }
 }
 
@@ -65,6 +76,10 @@ bool GridCoefficients::set_time(double time) {
   effort_.spend(30.0 * diffusion_.values.size());
   bound_(time, drift_.values, diffusion_.values);
   validate(time);
+  has_constant_diffusion_ = true;
+  for (size_t k = 0; k < diffusion_.rows && has_constant_diffusion_; ++k)
+    has_constant_diffusion_ =
+        std::ranges::adjacent_find(diffusion_.row(k), std::not_equal_to()) == diffusion_.row(k).end();
   interfaces_.average(time, drift_, diffusion_);
   const size_t d = grid_.dimension();
   Vector inverse(drift_.columns);
@@ -87,6 +102,21 @@ bool GridCoefficients::set_time(double time) {
     }
   }
   return true;
+}
+
+bool GridCoefficients::is_diagonal() const {
+  const size_t d = grid_.dimension();
+  for (size_t k = 0; k < d * d; ++k) {
+    if (k / d < k % d && max_abs(diffusion_.row(k)) > 0) return false;
+  }
+  return true;
+}
+
+bool GridCoefficients::has_inertia() const {
+  for (size_t i = 0; grid_.dimension() > 1 && i < grid_.dimension(); ++i) {
+    if (max_abs(diffusion(i, i)) == 0 && max_abs(drift(i)) > 0) return true;
+  }
+  return false;
 }
 
 double GridCoefficients::rotation() const {

@@ -20,15 +20,23 @@ class GridCoefficients {
   View drift(size_t axis) const { return drift_.row(axis); }
   View diffusion(size_t i, size_t j) const { return diffusion_.row(i * grid_.dimension() + j); }
 
+  bool is_diagonal() const;
+  /// In the state, whatever the axes make of it.
+  bool has_constant_diffusion() const { return has_constant_diffusion_; }
+  /// Whether the state drifts along an axis that has no noise anywhere, as a position does under inertia.
+  bool has_inertia() const;
+
   /// Half the largest curl of the drift over the state. No closed orbit within the grid has a higher frequency.
   double rotation() const;
 
  private:
-  void validate(double time) const;
+  /// It also undoes the rounding of a singular diffusion; see `as_covariance`.
+  void validate(double time);
 
   const Grid& grid_;
   Effort& effort_;
   bool depends_on_time_;
+  bool has_constant_diffusion_ = false;
   double time_ = -inf;
   Matrix points_;
   std::vector<Matrix> slopes_;  ///< Of the map of each axis that is not even: (index, derivative).

@@ -1,7 +1,10 @@
+#include "fokker_planck/balance.hpp"
+#include "fokker_planck/fitted.hpp"
 #include "fokker_planck/solve.hpp"
 #include "fokker_planck/stepping.hpp"
-#include "grid/first_grid.hpp"
+#include "grid/scout.hpp"
 #include "grid/start.hpp"
+#include "grid/travel.hpp"
 #include "linear/krylov.hpp"
 
 namespace sgdcast {
@@ -22,10 +25,10 @@ void evolve(FluxOperator& op, Flux flux, const DriftDiffusion& model, const Dens
 
 // Corrects the fitted equilibrium towards the central operator's, with the fitted operator as the preconditioner. The
 // likeliest node is held fixed. Between deep wells this cannot converge, and the fitted scheme takes over.
-Vector corrected_equilibrium(FluxOperator& op, Vector masses) {
+Vector corrected_equilibrium(FluxOperator& op, const JumpChain& fitted, Vector masses) {
   const size_t mode = std::ranges::max_element(masses) - masses.begin();
-  const double pin = op.fitted().outflow[mode];
-  const JumpChain pinned = op.fitted().pinned(mode, pin);
+  const double pin = fitted.outflow[mode];
+  const JumpChain pinned = fitted.pinned(mode, pin);
   const auto rough = make_resolvent(pinned, op.grid(), 0, op.effort(), 3);
   Vector work(masses.size());
   const LinearMap system = [&](View in, Span out) {
@@ -47,41 +50,78 @@ Vector corrected_equilibrium(FluxOperator& op, Vector masses) {
   return masses;
 }
 
-void settle(FluxOperator& op, Flux flux, const DensityProblem& problem, Frames& frames) {
+// `model` is null if the equation has higher terms.
+void settle(FluxOperator& op, Flux flux, const DriftDiffusion* model, const DensityProblem& problem, double tolerance,
+            Frames& frames) {
   op.set_time(0);
+  const Matrix peclets = model != nullptr ? link_peclets(*model, op.grid(), tolerance, op.effort()) : Matrix();
+  if (const std::optional<Vector> masses = balanced_masses(op.coefficients(), peclets, tolerance))
+    return frames.record(*masses);
   const Vector start = gaussian_masses(op.grid(), problem.start, problem.covariance, 2);
   const bool corrects = flux == Flux::central && op.grid().dimension() > 1;
-  JumpChain chain = corrects ? op.fitted() : op.chain();
+  const Condition no_target;
+  JumpChain chain = flux == Flux::central && !corrects
+                        ? op.chain()
+                        : fitted_chain(op.coefficients(), {op.grid(), no_target}, {&peclets, true}, op.effort());
   add_scaled(chain.outflow, -1, chain.lost);  // What the higher terms leak through the walls is kept in.
   std::ranges::fill(chain.lost, 0);
   Vector masses = stationary_masses(chain, op.grid(), start, op.effort());
-  frames.record(corrects ? corrected_equilibrium(op, std::move(masses)) : masses);
+  frames.record(corrects ? corrected_equilibrium(op, chain, std::move(masses)) : masses);
+}
+
+DensityPlan plan_for(const DriftDiffusion& model, const HigherTerms& higher, const DensityProblem& problem,
+                     const GridOptions& options, Wanted wanted) {
+  const bool settles = problem.times.empty();
+  // CVODES' higher orders are unstable for the waves that odd derivatives carry.
+  const bool has_waves = higher.order > 2 && model.depends_on_time() && options.integrator == TimeIntegrator::automatic;
+  const TimeIntegrator integrator = has_waves ? TimeIntegrator::crank_nicolson : options.integrator;
+  const auto scheme = [&](Flux flux) {
+    return DensityScheme{[&, flux, settles, integrator](Frames& frames, double tolerance, Effort& effort) {
+                           FluxOperator op(model, higher, frames.grid(), flux, effort);
+                           settles ? settle(op, flux, higher.order <= 2 ? &model : nullptr, problem, options.tolerance,
+                                            frames)
+                                   : evolve(op, flux, model, problem, integrator, tolerance, frames);
+                           frames.has_kinks = op.has_jumps();
+                         },
+                         flux == Flux::central ? high_order : 2, flux == Flux::fitted};
+  };
+  DensityPlan plan{{}, {}, wanted, higher.order <= 2, higher.order <= 2 ? &model : nullptr};
+  if (higher.order > 2 || !settles || model.dimension() > 1) plan.schemes.push_back(scheme(Flux::central));
+  if (higher.order <= 2) plan.schemes.push_back(scheme(Flux::fitted));
+  return plan;
+}
+
+// Nothing if the packet is not worth following, cannot be followed, or comes near the user's bounds.
+std::optional<DensitySolution> follow_packet(const DriftDiffusion& model, const DensityProblem& problem,
+                                             const GridOptions& options, const Observer& observer) try {
+  const std::optional<Travelling> travelling = Travelling::of(model, problem, options.tolerance);
+  if (!travelling) return std::nullopt;
+  const Box reach = travelling->swept(scout_paths(*travelling, problem, problem.times.back()));
+  for (size_t i = 0; i < options.bounds.size(); ++i) {
+    if (reach[i][0] < options.bounds[i][0] || reach[i][1] > options.bounds[i][1]) return std::nullopt;
+  }
+  const GridOptions free{.tolerance = options.tolerance, .integrator = options.integrator, .storage = options.storage};
+  const HigherTerms none;
+  DensityPlan plan = plan_for(*travelling, none, problem, free, Wanted::all);
+  plan.diffusion = nullptr;
+  plan.offsets = travelling->offsets(problem.times);
+  return refine_density(plan, *travelling, problem, free, observer);
+} catch (const OptionError&) {  // The window has passed the end of the model.
+  return std::nullopt;
 }
 
 }  // namespace
 
 DensitySolution diffusion_density(const DriftDiffusion& model, const HigherTerms& higher, const DensityProblem& problem,
-                                  const GridOptions& options, bool knows_moments, const Observer& observer) {
+                                  const GridOptions& options, Wanted wanted, const Observer& observer) {
   check_grid_problem(model.dimension(), problem, options);
-  const bool settles = problem.times.empty();
-  if (settles && model.depends_on_time())
+  if (problem.times.empty() && model.depends_on_time())
     throw OptionError(Option::times, "an equilibrium needs a model and a rate that do not depend on time");
-  // CVODES' higher orders are unstable for the waves that odd derivatives carry.
-  const bool has_waves = higher.order > 2 && model.depends_on_time() && options.integrator == TimeIntegrator::automatic;
-  const TimeIntegrator integrator = has_waves ? TimeIntegrator::crank_nicolson : options.integrator;
-  const auto scheme = [&](Flux flux) {
-    return DensityScheme{[&, flux](Frames& frames, double tolerance, Effort& effort) {
-                           FluxOperator op(model, higher, frames.grid(), flux, effort);
-                           settles ? settle(op, flux, problem, frames)
-                                   : evolve(op, flux, model, problem, integrator, tolerance, frames);
-                           frames.has_kinks = op.has_jumps();
-                         },
-                         flux == Flux::central ? high_order : 2};
-  };
-  DensityPlan plan{{}, {}, knows_moments, higher.order <= 2, higher.order <= 2 ? &model : nullptr};
-  if (higher.order > 2 || !settles || model.dimension() > 1) plan.schemes.push_back(scheme(Flux::central));
-  if (higher.order <= 2) plan.schemes.push_back(scheme(Flux::fitted));
-  return refine_density(plan, model, problem, options, observer);
+  if (higher.order <= 2 && options.cells.empty()) {
+    if (std::optional<DensitySolution> solution = follow_packet(model, problem, options, observer))
+      return std::move(*solution);
+  }
+  return refine_density(plan_for(model, higher, problem, options, wanted), model, problem, options, observer);
 }
 
 }  // namespace sgdcast

@@ -12,8 +12,6 @@ using Tensor = Eigen::Matrix3d;
 constexpr double highest_peclet = 50;
 constexpr double least_diffusion = 1e-90;
 constexpr double least_rate = 1e-100;
-constexpr double shortest_leg = 1e-4;
-constexpr double hair = 1e-9;
 
 double bernoulli(double z) {
   constexpr double smallest = 1e-258;
@@ -24,15 +22,18 @@ double bernoulli(double z) {
 struct Local {
   Point drift = Point::Zero();
   Tensor diffusion = Tensor::Identity();
+  bool is_raised = false;
 
   // Diffusion is raised where the cell Peclet number is too high, and correlations are held off one by an amount that
   // vanishes with the cells. Both keep every rate positive and every stencil short.
-  Local(const GridCoefficients& c, size_t node, double least_determinant) {
+  Local(const GridCoefficients& c, size_t node, double least_determinant, bool raises) {
     const auto d = static_cast<int>(c.grid().dimension());
     for (int i = 0; i < d; ++i) {
       drift[i] = c.drift(i)[node];
       for (int j = 0; j < d; ++j) diffusion(i, j) = c.diffusion(i, j)[node];
-      diffusion(i, i) = std::max({diffusion(i, i), std::abs(drift[i]) / highest_peclet, least_diffusion});
+      const double least = std::max(raises ? std::abs(drift[i]) / highest_peclet : 0, least_diffusion);
+      is_raised = is_raised || diffusion(i, i) < least;
+      diffusion(i, i) = std::max(diffusion(i, i), least);
     }
     const double shortfall = d == 1 ? 0 : least_determinant - diffusion.determinant() / diffusion.diagonal().prod();
     if (shortfall > 0) diffusion -= shortfall / 2 * (diffusion - Tensor(diffusion.diagonal().asDiagonal()));
@@ -76,120 +77,150 @@ void decompose(const Tensor& t, size_t d, std::vector<Direction>& directions) {
   });
 }
 
+Position position_of(const Point& step, double sign) { return {sign * step[0], sign * step[1], sign * step[2]}; }
+
 class Assembler {
  public:
-  Assembler(const GridCoefficients& coefficients, const Condition& target)
+  Assembler(const GridCoefficients& coefficients, const Legs& legs, const Fitting& fitting)
       : coefficients_(coefficients),
         grid_(coefficients.grid()),
-        target_(target),
-        inside_(grid_.size()),
-        least_determinant_(1.0 / grid_.longest()) {
-    if (target) target(grid_.points(), inside_);
-  }
+        legs_(legs),
+        is_upwind_(fitting.may_go_negative && coefficients.has_inertia()),
+        peclets_(fitting.peclets != nullptr && !fitting.peclets->empty() && coefficients.is_diagonal() ? fitting.peclets
+                                                                                                       : nullptr),
+        least_determinant_(1.0 / grid_.longest()) {}
 
   JumpChain run() {
-    JumpChain chain;
     std::vector<Direction> directions;
-    for (size_t node = 0; node < inside_.size(); ++node) {
-      if (inside_[node] != 0) {
-        chain.finish_node(least_rate);
+    for (node_ = 0; node_ < grid_.size(); ++node_) {
+      if (legs_.is_inside(node_)) {
+        chain_.finish_node(least_rate);
         continue;
       }
-      const Local here(coefficients_, node, least_determinant_);
+      const Local here(coefficients_, node_, least_determinant_, !is_upwind_);
+      position_ = legs_.position(node_);
+      exits_ = {};
       decompose(here.diffusion, grid_.dimension(), directions);
-      Point position = Point::Zero();
-      for (size_t axis = 0; axis < grid_.dimension(); ++axis)
-        position[static_cast<int>(axis)] = grid_.index(node, axis);
-      std::array<double, 2> exits{};
-      for (const Direction& direction : directions) {
-        const Point& e = direction.step;
-        const std::array<Leg, 2> legs{leg(position, e), leg(position, -e)};
-        for (size_t side = 0; side < 2; ++side) {
-          const Leg& leg = legs[side];
-          if (leg.end == End::blocked) continue;
-          const double peclet = peclet_along(node, here, leg, e) * (side == 0 ? 1 : -1);
-          const double rate =
-              direction.weight * 2 / (leg.length * (legs[0].length + legs[1].length)) * bernoulli(-peclet * leg.length);
-          if (leg.end != End::node) exits[leg.end == End::target ? 0 : 1] += rate;
-          if (leg.end == End::node && leg.node != node) chain.add(leg.node, rate);
-        }
-      }
-      chain.finish_node(exits[0], exits[1]);
+      for (const Direction& direction : directions) diffuse(here, direction);
+      for (int axis = 0; is_upwind_ && axis < static_cast<int>(grid_.dimension()); ++axis)
+        carry(axis, here.drift[axis]);
+      chain_.finish_node(exits_[0], exits_[1]);
     }
-    return chain;
+    return std::move(chain_);
   }
 
  private:
-  enum class End { node, target, lost, blocked };
-  struct Leg {
-    End end = End::node;
-    size_t node = 0;
-    double length = 1;
-  };
+  using End = Leg::End;
+
+  void add(const Leg& leg, double rate) {
+    if (leg.end == End::target || leg.end == End::lost) exits_[leg.end == End::target ? 0 : 1] += rate;
+    if (leg.end == End::node && leg.node != node_) chain_.add(leg.node, rate);
+  }
+
+  void diffuse(const Local& here, const Direction& direction) {
+    const Point& e = direction.step;
+    if (is_upwind_ && (direction.weight < 2 * least_diffusion || diffuse_finely(direction))) return;
+    const std::array legs{legs_.from(node_, position_, position_of(e, 1)),
+                          legs_.from(node_, position_, position_of(e, -1))};
+    for (size_t side = 0; side < 2; ++side) {
+      const Leg& leg = legs[side];
+      if (leg.end == End::blocked) continue;
+      const Point step = side == 0 ? e : -e;
+      const double peclet = is_upwind_ ? 0 : peclet_along(here, leg, step);
+      const double rate =
+          direction.weight * 2 / (leg.length * (legs[0].length + legs[1].length)) * bernoulli(-peclet * leg.length);
+      add(leg, legs[1 - side].end == End::blocked ? rate * share_at_edge(leg, step, peclet) : rate);
+    }
+  }
+
+  // The next legs in one direction, for as long as they end at nodes.
+  std::vector<Leg> walk(const Point& step, size_t most) const {
+    std::vector<Leg> legs;
+    for (size_t node = node_; legs.size() < most; node = legs.back().node) {
+      const Leg leg = legs_.from(node, legs_.position(node), position_of(step, 1));
+      if (leg.end != End::node) break;
+      legs.push_back(leg);
+    }
+    return legs;
+  }
+
+  // Differences of fourth order; false if a wall or the target is too near.
+  bool diffuse_finely(const Direction& direction) {
+    const std::array sides{walk(direction.step, 2), walk(-direction.step, 2)};
+    if (sides[0].size() + sides[1].size() < 4) return false;
+    for (const std::vector<Leg>& legs : sides) {
+      add(legs[0], direction.weight * 4 / 3);
+      add(legs[1], -direction.weight / 12);
+    }
+    return true;
+  }
+
+  // The drift by differences of fifth order that lean upwind, or of lower order where a wall or the target is near.
+  void carry(int axis, double drift) {
+    struct Difference {
+      size_t ahead;
+      size_t behind;
+      std::array<double, 5> sixtieths;  // Of the nodes ahead, and then of those behind.
+    };
+    constexpr std::array<Difference, 3> differences{
+        {{3, 2, {60, -15, 2, -30, 3}}, {2, 1, {60, -10, -20}}, {2, 0, {120, -30}}}};
+    if (drift == 0) return;
+    const Point step = Point::Unit(axis) * (drift > 0 ? 1 : -1);
+    const std::vector<Leg> ahead = walk(step, 3);
+    const std::vector<Leg> behind = walk(-step, 2);
+    for (const Difference& each : differences) {
+      if (ahead.size() < each.ahead || behind.size() < each.behind) continue;
+      for (size_t k = 0; k < each.ahead + each.behind; ++k)
+        add(k < each.ahead ? ahead[k] : behind[k - each.ahead], std::abs(drift) * each.sixtieths[k] / 60);
+      return;
+    }
+    const Leg next = legs_.from(node_, position_, position_of(step, 1));
+    add(next, std::abs(drift) / next.length);
+  }
+
+  // Where the last cell holds a geometric tail, only its own share of that mass can leave it.
+  double share_at_edge(const Leg& inward, const Point& step, double peclet) const {
+    Eigen::Index axis = 0;
+    if (step.cwiseAbs().maxCoeff(&axis) != step.lpNorm<1>() || inward.end != End::node ||
+        !grid_.axes[axis].holds_tail[step[axis] > 0 ? 0 : 1])
+      return 1;
+    const View diffusion = coefficients_.diffusion(axis, axis);
+    return std::max(0.0, 1 - diffusion[inward.node] / diffusion[node_] * std::exp(-peclet));
+  }
 
   // Across a jump in the diffusion, the mean of the ratios is right and the ratio of the means is not.
-  double peclet_along(size_t node, const Local& here, const Leg& leg, const Point& e) const {
-    if (leg.end != End::node) return here.peclet(here, e);
-    const Local there(coefficients_, leg.node, least_determinant_);
+  double peclet_along(const Local& here, const Leg& leg, const Point& step) const {
+    if (leg.end != End::node) return here.peclet(here, step);
+    const Local there(coefficients_, leg.node, least_determinant_, true);
+    if (peclets_ != nullptr && !here.is_raised && !there.is_raised) {
+      Eigen::Index axis = 0;
+      step.cwiseAbs().maxCoeff(&axis);
+      const double integral = step[axis] > 0 ? (*peclets_)(axis, node_) : -(*peclets_)(axis, leg.node);
+      if (std::abs(integral) < 2 * highest_peclet) return integral;
+    }
     const Interfaces& jumps = coefficients_.interfaces();
-    return jumps.lies_in(node) || jumps.lies_in(leg.node) ? (here.peclet(here, e) + there.peclet(there, e)) / 2
-                                                          : here.peclet(there, e);
-  }
-
-  Leg leg(const Point& from, const Point& step) const {
-    Leg leg;
-    for (int i = 0; i < static_cast<int>(grid_.dimension()); ++i) {
-      const Axis& axis = grid_.axes[i];
-      const double cells = axis.cells;
-      const double to =
-          axis.is_periodic() ? from[i] + step[i] - cells * std::floor((from[i] + step[i]) / cells) : from[i] + step[i];
-      if (to < 0 || to >= cells) {
-        const double length = ((to < 0 ? -0.5 : cells - 0.5) - from[i]) / step[i];
-        if (length < leg.length)
-          leg = {axis.walls[to < 0 ? 0 : 1] == Wall::absorbing ? End::lost : End::blocked, 0, length};
-      } else if (leg.end == End::node) {
-        leg.node = leg.node * axis.cells + static_cast<size_t>(to);
-      }
-    }
-    if (target_ && (leg.end == End::node ? inside_[leg.node] != 0 : is_inside(from, step, leg.length))) {
-      double low = 0;
-      for (int halving = 0; halving < 24; ++halving) {
-        const double middle = (low + leg.length) / 2;
-        (is_inside(from, step, middle) ? leg.length : low) = middle;
-      }
-      return {End::target, 0, std::max(leg.length, shortest_leg)};
-    }
-    if (leg.end == End::blocked) leg.length = 1;
-    return leg;
-  }
-
-  bool is_inside(const Point& from, const Point& step, double length) const {
-    Point x;
-    for (int i = 0; i < static_cast<int>(grid_.dimension()); ++i) {
-      const Axis& axis = grid_.axes[i];
-      double position = from[i] + length * step[i];
-      if (axis.is_periodic()) position -= axis.cells * std::floor((position + 0.5) / axis.cells);
-      x[i] = position < -0.5 + hair               ? axis.edge(0)
-             : position > axis.cells - 0.5 - hair ? axis.edge(1)
-                                                  : axis.at(position);
-    }
-    double inside = 0;
-    target_({x.data(), grid_.dimension()}, {&inside, 1});
-    return inside != 0;
+    return jumps.lies_in(node_) || jumps.lies_in(leg.node) ? (here.peclet(here, step) + there.peclet(there, step)) / 2
+                                                           : here.peclet(there, step);
   }
 
   const GridCoefficients& coefficients_;
   const Grid& grid_;
-  const Condition& target_;
-  Vector inside_;
+  const Legs& legs_;
+  bool is_upwind_;
+  const Matrix* peclets_;
   double least_determinant_;
+  JumpChain chain_;
+  // Of the node at hand.
+  size_t node_ = 0;
+  Position position_{};
+  std::array<double, 2> exits_{};
 };
 
 }  // namespace
 
-JumpChain fitted_chain(const GridCoefficients& coefficients, const Condition& target, Effort& effort) {
+JumpChain fitted_chain(const GridCoefficients& coefficients, const Legs& legs, const Fitting& fitting, Effort& effort) {
   effort.spend(500.0 * coefficients.grid().size() * square(coefficients.grid().dimension()));
-  return Assembler(coefficients, target).run();
+  return Assembler(coefficients, legs, fitting).run();
 }
 
 }  // namespace sgdcast

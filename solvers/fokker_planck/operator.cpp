@@ -103,7 +103,8 @@ std::pair<double, double> FluxOperator::direct_costs() const {
 }
 
 const JumpChain& FluxOperator::fitted() {
-  if (!fitted_) fitted_ = fitted_chain(coefficients_, {}, effort_);
+  const Condition no_target;
+  if (!fitted_) fitted_ = fitted_chain(coefficients_, {grid(), no_target}, {}, effort_);
   return *fitted_;
 }
 

@@ -19,6 +19,7 @@ class FluxOperator {
                size_t half = 4);
 
   const Grid& grid() const { return coefficients_.grid(); }
+  const GridCoefficients& coefficients() const { return coefficients_; }
   Effort& effort() const { return effort_; }
 
   /// Call it before anything below.

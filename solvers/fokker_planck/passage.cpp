@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/schedule.hpp"
+#include "fokker_planck/balance.hpp"
 #include "fokker_planck/fitted.hpp"
 #include "fokker_planck/solve.hpp"
 #include "fokker_planck/time_probe.hpp"
@@ -36,67 +37,196 @@ JumpChain with_pace_limited(JumpChain chain, double tolerance) {
   return chain;
 }
 
-bool has_settled(const DriftDiffusion& model, const Grid& grid, double time) {
-  constexpr double just_after = 1.001;
-  constexpr double slight = 1e-9;
-  constexpr double far_future = 1e6;
-  if (!model.breakpoints(time, 100 * time).empty()) return false;
-  const auto is_steady = [](Extremes each) { return each.change <= slight * std::max(-each.low, each.high); };
-  const Enclosure rest = model.enclose(grid.box(), just_after * time, far_future * time);
-  return std::ranges::all_of(rest.drift, is_steady) && std::ranges::all_of(rest.diffusion, is_steady);
-}
+constexpr double slight = 1e-9;      // A change of the coefficients that is none.
+constexpr double far_future = 1e12;  // In windows.
+constexpr int most_windows = 11;     // In which something changes. Each is as long as all before it.
+constexpr double instant = 1e-6;     // Of a slab.
 
-// Even cuts, and more of them wherever the coefficients move too fast for those. All shrink with the cells.
-Vector slab_cuts(const DriftDiffusion& model, const Grid& grid, double from, double to) {
-  const double slabs = grid.dimension() == 1 ? grid.fineness() / 8 + 4 : grid.fineness() / 2;
-  TimeProbe probe(model, grid, to);
-  Vector cuts;
-  for (const Piece piece : pieces(from, to, model.breakpoints(from, to))) {
-    const std::vector<Piece> parts = probe.resolved_parts(piece);
-    const double fewest = parts.size() == 1 ? 1 : slabs / (grid.dimension() == 1 ? 4 : 8);
-    for (const Piece part : parts) {
-      const size_t count = ceil_size(std::max(fewest, slabs * (part.to - part.from) / (to - from) - 1e-9));
-      for (size_t k = 0; k < count; ++k) cuts.push_back(part.from + (part.to - part.from) * k / count);
+// One passage on one grid.
+class Passage {
+ public:
+  Passage(const DriftDiffusion& model, const DensityProblem& problem, const Condition& target, const Grid& grid,
+          double tolerance, Effort& effort)
+      : model_(model),
+        problem_(problem),
+        target_(target),
+        grid_(grid),
+        tolerance_(tolerance),
+        effort_(effort),
+        coefficients_(model, grid, effort),
+        peclets_(link_peclets(model, grid, tolerance, effort)),
+        now_(target),
+        legs_(std::in_place, grid, now_),
+        masses_(start_masses(grid, problem, legs_->inside())),
+        tracker_(grid, problem.times, tolerance, false, swept(masses_), effort) {}
+
+  PassageLaw run(TimeIntegrator integrator) {
+    tracker_.use(integrator);
+    if (!model_.depends_on_time() && !target_.motion) {
+      const JumpChain chain = chain_at(0);
+      return max_abs(chain.arrive) > 0 ? tracker_.finish(chain, std::move(masses_)) : PassageLaw{.sees_target = false};
+    }
+    const double window = std::max(problem_.times.back(), slight);
+    const double horizon = far_future * window;
+    for (int windows = 0; windows < most_windows && tracker_.time() < horizon / 2;) {
+      const Piece next{tracker_.time(), std::max(window, 2 * tracker_.time())};
+      if (changes(next)) ++windows;
+      moves(next) ? follow_target(next) : follow_slabs(next);
+      if (tracker_.has_drained(masses_) && !is_empty()) break;
+      if (const Piece rest{next.to, horizon}; is_empty() || !changes(rest)) {
+        aim(2 * next.to);
+        return tracker_.finish(chain_at(2 * next.to), std::move(masses_));
+      }
+    }
+    return tracker_.close(masses_);
+  }
+
+ private:
+  bool is_empty() const { return max_abs(masses_) == 0; }
+
+  // Takes out the masses in the target.
+  double swept(Vector& masses) const {
+    double arrived = 0;
+    for (size_t node = 0; node < masses.size(); ++node)
+      arrived += legs_->is_inside(node) ? std::exchange(masses[node], 0) : 0;
+    return arrived;
+  }
+
+  void place_target(double time) {
+    now_ = target_.motion->at(time);
+    legs_.emplace(grid_, now_);
+  }
+
+  // For a target that stands still for a while, and may have jumped there.
+  void aim(double time) {
+    if (!target_.motion) return;
+    place_target(time);
+    tracker_.record(tracker_.time(), swept(masses_), 0);
+  }
+
+  JumpChain chain_at(double time) {
+    coefficients_.set_time(time);
+    JumpChain chain = fitted_chain(coefficients_, *legs_, {&peclets_, true}, effort_);
+    return grid_.dimension() > 1 ? with_pace_limited(std::move(chain), tolerance_) : chain;
+  }
+
+  bool moves(Piece piece) const {
+    return target_.motion && target_.motion->changes(grid_.box(), piece.inside(piece.from), piece.inside(piece.to));
+  }
+
+  // A change is judged against the coefficient's size over the grid, and also at the start, where that is far less.
+  bool varies(Piece piece) const try {
+    if (!model_.depends_on_time()) return false;
+    const auto moves = [](Extremes each) {
+      return !(each.change <= slight * std::max(-each.low, each.high)) || each.change == inf;
+    };
+    Box start;
+    for (size_t i = 0; i < grid_.dimension(); ++i) {
+      const double cell = grid_.axes[i].width(problem_.start[i]);
+      start.push_back({std::max(problem_.start[i] - cell, grid_.axes[i].edge(0)),
+                       std::min(problem_.start[i] + cell, grid_.axes[i].edge(1))});
+    }
+    bool is_sampled = false;
+    for (const Box& box : {start, grid_.box()}) {
+      const Enclosure all = model_.enclose(box, piece.inside(piece.from * (1 + slight)), piece.inside(piece.to));
+      if (std::ranges::any_of(all.drift, moves) || std::ranges::any_of(all.diffusion, moves)) return true;
+      is_sampled = all.is_sampled;
+    }
+    return is_sampled && !model_.breakpoints(piece.from, piece.to).empty();
+  } catch (const InputError&) {  // It is not defined for so long, or jumps without end.
+    return true;
+  }
+
+  bool changes(Piece piece) const { return moves(piece) || varies(piece); }
+
+  // Even cuts, and more of them wherever the coefficients move too fast for those. All shrink with the cells.
+  Vector slab_cuts(Piece window) const {
+    if (!varies(window)) return {};
+    const bool is_line = grid_.dimension() == 1;
+    const double slabs = is_line ? grid_.fineness() / 8 + 4 : grid_.fineness() / 2;
+    TimeProbe probe(model_, grid_, window.to);
+    const std::vector<Piece> all = pieces(window.from, window.to, model_.breakpoints(window.from, window.to));
+    Vector cuts;
+    for (const Piece piece : all) {
+      cuts.push_back(piece.from);
+      if (!varies(piece)) continue;
+      const std::vector<Piece> parts = probe.resolved_parts(piece);
+      const double fewest = slabs / (is_line ? 4 : 8) / (parts.size() == 1 ? std::max(1.0, all.size() / 16.0) : 1);
+      for (const Piece part : parts) {
+        const size_t count =
+            ceil_size(std::max(fewest, slabs * (part.to - part.from) / (window.to - window.from) - slight));
+        for (size_t k = 0; k < count; ++k) cuts.push_back(part.from + (part.to - part.from) * k / count);
+      }
+    }
+    return cuts;
+  }
+
+  // The coefficients are frozen over slabs of time, which is of second order too. A slab of next to no length at each
+  // output time gives the density there its own coefficients.
+  void follow_slabs(Piece window) {
+    aim((window.from + window.to) / 2);
+    for (const Piece piece : pieces(window.from, window.to, merge_times(slab_cuts(window), problem_.times))) {
+      if (tracker_.has_drained(masses_)) return;
+      const bool is_output = std::ranges::binary_search(problem_.times, piece.to);
+      tracker_.follow(chain_at((piece.from + piece.to) / 2), masses_,
+                      is_output ? piece.to - instant * (piece.to - piece.from) : piece.to);
+      if (is_output) tracker_.follow(chain_at(piece.inside(piece.to)), masses_, piece.to);
     }
   }
-  return cuts;
-}
 
-PassageLaw pass(const DriftDiffusion& model, const DensityProblem& problem, const Condition& target,
-                TimeIntegrator integrator, const Grid& grid, double tolerance, Effort& effort) {
-  GridCoefficients coefficients(model, grid, effort);
-  Vector inside(grid.size());
-  target(grid.points(), inside);
-  Vector masses = start_masses(grid, problem, inside);
-  double arrived = 0;
-  for (size_t node = 0; node < masses.size(); ++node) arrived += inside[node] != 0 ? std::exchange(masses[node], 0) : 0;
-  PassageTracker tracker(grid, problem.times, tolerance, false, arrived, effort);
-  tracker.use(integrator);
-  const auto chain_at = [&](double time) {
-    coefficients.set_time(time);
-    JumpChain chain = fitted_chain(coefficients, target, effort);
-    return grid.dimension() > 1 ? with_pace_limited(std::move(chain), tolerance) : chain;
-  };
-  if (!model.depends_on_time()) {
-    const JumpChain chain = chain_at(0);
-    return max_abs(chain.arrive) > 0 ? tracker.finish(chain, std::move(masses)) : PassageLaw{.sees_target = false};
-  }
-
-  // The coefficients are frozen over slabs of time, which shrink with the cells; that too is second order. A slab of
-  // next to no length at each output time gives the density there its own coefficients.
-  for (double end = std::max(problem.times.back(), 1e-9), last = 1000 * end; end < last; end *= 2) {
-    const Vector cuts = merge_times(slab_cuts(model, grid, tracker.time(), end), problem.times);
-    for (const Piece piece : pieces(tracker.time(), end, cuts)) {
-      if (tracker.has_drained(masses)) return tracker.close(masses);
-      const bool is_output = std::ranges::binary_search(problem.times, piece.to);
-      tracker.follow(chain_at((piece.from + piece.to) / 2), masses,
-                     is_output ? piece.to - 1e-6 * (piece.to - piece.from) : piece.to);
-      if (is_output) tracker.follow(chain_at(piece.inside(piece.to)), masses, piece.to);
+  // A target that is frozen over slabs advances in jumps, and the flow into it rings after each. So this takes implicit
+  // steps of second order (BDF2), each with the target where it is at the step's end. They shrink with the cells, and
+  // begin short after the start and after each jump.
+  void follow_target(Piece window) {
+    const Vector jumps =
+        merge_times(target_.motion->breakpoints(window.from, window.to), model_.breakpoints(window.from, window.to));
+    const Vector stops = merge_times(slab_cuts(window), problem_.times);
+    const double pace = (grid_.dimension() == 1 ? 4 : 1) / grid_.fineness();
+    for (const Piece piece : pieces(window.from, window.to, jumps)) {
+      aim(piece.inside(piece.from));
+      const double span = piece.to - piece.from;
+      Vector change(masses_.size());
+      double lost = 0;
+      double last = inf;
+      for (double now = piece.from; now < piece.to && !tracker_.has_drained(masses_);) {
+        const auto stop = std::ranges::upper_bound(stops, now + slight * span);
+        const double until = stop == stops.end() || *stop > piece.to - slight * span ? piece.to : *stop;
+        const double wanted = std::min(2 * last, pace * std::min(span / 4, 2 * (now - piece.from) + span / 1000));
+        const double count = std::ceil((until - now) / wanted);
+        const double h = (until - now) / count;
+        now = count > 1 ? now + h : until;
+        const double ratio = h / std::exchange(last, h);
+        const double shift = (1 + 2 * ratio) / (1 + ratio) / h;
+        const double memory = square(ratio) / (1 + 2 * ratio);
+        place_target(piece.inside(now));
+        const JumpChain chain = chain_at(piece.inside(now));
+        Vector next = masses_;
+        add_scaled(next, memory, change);
+        swept(next);
+        scale(next, shift);
+        make_resolvent(chain, grid_, shift, effort_, 1)->forward(next);
+        lost = memory * lost + dot(next, chain.lost) / shift;
+        change = next;
+        add_scaled(change, -1, masses_);
+        masses_ = std::move(next);
+        tracker_.record(now, -sum(change) - lost, dot(masses_, chain.arrive));
+      }
     }
-    if (has_settled(model, grid, end)) return tracker.finish(chain_at(2 * end), std::move(masses));
   }
-  return tracker.close(masses);
-}
+
+  const DriftDiffusion& model_;
+  const DensityProblem& problem_;
+  const Condition& target_;
+  const Grid& grid_;
+  double tolerance_;
+  Effort& effort_;
+  GridCoefficients coefficients_;
+  Matrix peclets_;
+  Condition now_;  ///< The target as `legs_` knows it.
+  std::optional<Legs> legs_;
+  Vector masses_;
+  PassageTracker tracker_;
+};
 
 }  // namespace
 
@@ -104,9 +234,15 @@ PassageSolution diffusion_passage(const DriftDiffusion& model, const DensityProb
                                   const GridOptions& options, const Observer& observer) {
   check_grid_problem(model.dimension(), problem, options);
   const auto solve = [&](const Grid& grid, double tolerance, Effort& effort) {
-    return pass(model, problem, target, options.integrator, grid, tolerance, effort);
+    return Passage(model, problem, target, grid, tolerance, effort).run(options.integrator);
   };
-  return refine_passage({solve}, model, problem, target, options, observer);
+  Box around;
+  for (const double x : problem.start) around.push_back({x, x + 1 + std::abs(x)});
+  const Enclosure near = model.enclose(around, 0, problem.times.empty() ? 0 : problem.times.back());
+  bool has_inertia = false;
+  for (size_t i = 0, d = around.size(); d > 1 && i < d; ++i)
+    has_inertia = has_inertia || near.diffusion[i * (d + 1)].high == 0;
+  return refine_passage({solve, has_inertia ? 4.0 : 2.0}, model, problem, target, options, observer);
 }
 
 }  // namespace sgdcast

@@ -9,10 +9,9 @@ namespace sgdcast {
 /// Whether the series cut off after this derivative is well-posed: its highest even term must damp short waves.
 constexpr bool is_well_posed(size_t order) { return order < 2 || order % 4 >= 2; }
 
-/// The forward equation, with the Kramers-Moyal terms if there are any. If `knows_moments`, the bounds need only hold
-/// the mass.
+/// The forward equation, with the Kramers-Moyal terms if there are any.
 DensitySolution diffusion_density(const DriftDiffusion& model, const HigherTerms& higher, const DensityProblem& problem,
-                                  const GridOptions& options, bool knows_moments, const Observer& observer);
+                                  const GridOptions& options, Wanted wanted, const Observer& observer);
 
 PassageSolution diffusion_passage(const DriftDiffusion& model, const DensityProblem& problem, const Condition& target,
                                   const GridOptions& options, const Observer& observer);

@@ -6,17 +6,53 @@ namespace sgdcast {
 namespace {
 
 constexpr double vanishing = 1e-100;
+constexpr double settled = 1e-13;
+constexpr double nearly_settled = 1e-6;  // One more of Newton's steps squares it.
 
 }  // namespace
 
+double AxisMap::to_coordinate(double x) const {
+  double u = to_base(x);
+  for (const Focus& focus : foci) u += focus.weight * std::asinh((x - focus.centre) / focus.scale);
+  return u;
+}
+
 std::pair<double, double> AxisMap::slopes(double x) const {
-  if (is_even()) return {1, 0};
-  const double slope = 1 / std::hypot(scale, x - centre);
-  return {slope, -(x - centre) * slope * slope * slope};
+  std::pair<double, double> total{is_stretched() ? 0 : 1, 0};
+  const auto add = [&](const Focus& term) {
+    const double slope = 1 / std::sqrt(square(term.scale) + square(x - term.centre));
+    total.first += term.weight * slope;
+    total.second -= term.weight * (x - term.centre) * slope * slope * slope;
+  };
+  if (is_stretched()) add({centre, scale, 1});
+  std::ranges::for_each(foci, add);
+  return total;
+}
+
+// Newton's method within a bracket, in the nearest focus' own coordinate, in which the map is nearly straight.
+double AxisMap::inverted(double u) const {
+  const Focus& near = *std::ranges::min_element(
+      foci, {}, [&](const Focus& focus) { return std::abs(to_coordinate(focus.centre) - u); });
+  double low = -300;
+  double high = 300;
+  double z = 0;
+  for (double last = inf; std::abs(last) > settled;) {
+    const double x = near.centre + near.scale * std::sinh(z);
+    const double gap = to_coordinate(x) - u;
+    (gap > 0 ? high : low) = z;
+    const double step = std::clamp(-gap / (slopes(x).first * near.scale * std::cosh(z)), -8.0, 8.0);
+    const bool is_good =
+        z + step >= low && z + step <= high && (std::abs(step) < std::abs(last) / 2 || high - low > 100);
+    last = is_good ? step : (low + high) / 2 - z;
+    z += last;
+  }
+  return near.centre + near.scale * std::sinh(z);
 }
 
 SGDCAST_KERNEL void Axis::to_positions(Span x) const {
-  if (!map.is_even()) {
+  if (!map.foci.empty()) {
+    for (double& value : x) value = map.to_coordinate(value);
+  } else if (map.is_stretched()) {
     const double middle = map.centre;
     const double inverse = 1 / map.scale;
     for (double& value : x) value = vector_asinh((value - middle) * inverse);
@@ -28,18 +64,41 @@ SGDCAST_KERNEL void Axis::to_positions(Span x) const {
 
 Vector Axis::nodes() const {
   Vector x(cells);
-  for (size_t k = 0; k < cells; ++k) x[k] = at(k);
+  for (size_t k = 0; k < cells; ++k) {
+    // The last nodes foretell the next so well that two of Newton's steps mostly settle it.
+    const double u = low + (k + 0.5) * step();
+    double gap = inf;
+    if (!map.foci.empty() && k > 2) x[k] = x[k - 3] + 3 * (x[k - 1] - x[k - 2]);
+    for (int pass = 0; !map.foci.empty() && k > 2 && pass < 4 && !(std::abs(gap) < nearly_settled * step()); ++pass) {
+      gap = map.to_coordinate(x[k]) - u;
+      x[k] -= gap / map.slopes(x[k]).first;
+    }
+    if (!(std::abs(gap) < nearly_settled * step())) x[k] = map.to_state(u);
+  }
   return x;
 }
 
 void Axis::widen(size_t side, Reach reach) {
-  if (is_final[side]) return;
   // Towards a place that is only approached, an answer may settle very slowly.
   const bool approaches = (map.centre > edge(side)) == (side == 1);
-  const size_t count = ceil_size(map.is_even() ? reach.share * cells : reach.folds * (approaches ? 5 : 1) / step());
+  const double further = map.is_stretched() ? reach.folds * (approaches ? 5 : 1) : reach.share * length();
+  extend_to(side, map.from_base(map.to_base(edge(side)) + (side == 0 ? -further : further)));
+}
+
+void Axis::extend_to(size_t side, double x) {
+  const double u = map.to_coordinate(x);
+  const double count = std::ceil((side == 0 ? low - u : u - high) / step() - nearly_settled);
+  if (is_final[side] || !(count > 0)) return;
   const double length = count * step();
   side == 0 ? low -= length : high += length;
-  cells += count;
+  cells += static_cast<size_t>(count);
+}
+
+void Axis::focus(double centre, double scale, double cells_per_fold) {
+  const Axis before = *this;
+  map.foci.push_back({centre, scale, cells_per_fold * step()});
+  for (size_t side = 0; side < 2; ++side) set_edge(side, before.edge(side));
+  cells = ceil_size((high - low) / before.step());
 }
 
 void Axis::trim(size_t side, size_t count) {
@@ -49,9 +108,10 @@ void Axis::trim(size_t side, size_t count) {
 }
 
 void Axis::stretch(double centre, double scale) {
-  if (!map.is_even()) return;
+  if (map.is_stretched()) return;
   const Axis even = *this;
-  map = {centre, scale};
+  map = {centre, scale, even.map.foci};
+  for (AxisMap::Focus& focus : map.foci) focus.weight /= scale;
   for (size_t side = 0; side < 2; ++side) set_edge(side, even.edge(side));
   cells = ceil_size((high - low) * scale / even.step());
 }

@@ -9,21 +9,38 @@ inline bool absorbs(const std::array<Wall, 2>& walls) {
   return walls[0] == Wall::absorbing || walls[1] == Wall::absorbing;
 }
 
-/// A smooth increasing map between the state x and a coordinate u: x = u, or x = centre + scale sinh(u), which reaches
-/// far tails with few cells. With a vanishing scale, u is the logarithm of the distance from the centre.
+/// A smooth increasing map between the state x and a coordinate
+///
+///     u = base(x) + the sum over the foci of weight asinh((x - centre) / scale).
+///
+/// The base is x itself, or asinh((x - centre) / scale), which reaches far tails with few cells. A focus crowds the
+/// cells within its scale, and lets them grow in proportion to their distance beyond it.
 struct AxisMap {
-  double centre = 0;
-  double scale = 0;  ///< 0: x = u.
+  struct Focus {
+    double centre;
+    double scale;
+    double weight;
+  };
 
-  bool is_even() const { return scale == 0; }
-  double to_state(double u) const { return is_even() ? u : centre + scale * std::sinh(u); }
-  double to_coordinate(double x) const { return is_even() ? x : std::asinh((x - centre) / scale); }
+  double centre = 0;
+  double scale = 0;  ///< 0: the base is x.
+  std::vector<Focus> foci;
+
+  bool is_stretched() const { return scale != 0; }
+  bool is_even() const { return !is_stretched() && foci.empty(); }
+  double to_base(double x) const { return is_stretched() ? std::asinh((x - centre) / scale) : x; }
+  double from_base(double base) const { return is_stretched() ? centre + scale * std::sinh(base) : base; }
+  double to_coordinate(double x) const;
+  double to_state(double u) const { return foci.empty() ? from_base(u) : inverted(u); }
   /// du/dx and its derivative.
   std::pair<double, double> slopes(double x) const;
+
+ private:
+  double inverted(double u) const;
 };
 
-/// How far to move an edge outwards: by a share of the axis where it is even, and by a factor e^folds of its distance
-/// from the centre where it is stretched.
+/// How far to move an edge outwards: by a share of the axis where its base is even, and by a factor e^folds of its
+/// distance from the centre where it is stretched.
 struct Reach {
   double share;
   double folds;
@@ -37,6 +54,9 @@ struct Axis {
   AxisMap map;
   std::array<Wall, 2> walls{Wall::reflecting, Wall::reflecting};
   std::array<bool, 2> is_final{};  ///< Of each edge: nothing lies beyond it, and `widen` leaves it alone.
+  /// Of each edge: it stops just short of a wall at which the density is a power of the distance, and the last cell
+  /// stands for all that lies between.
+  std::array<bool, 2> holds_tail{};
 
   bool is_periodic() const { return walls[0] == Wall::periodic; }
   bool absorbs() const { return sgdcast::absorbs(walls); }
@@ -50,16 +70,19 @@ struct Axis {
   double edge(size_t side) const { return map.to_state(side == 0 ? low : high); }
   double length() const { return edge(1) - edge(0); }
   /// On a stretched axis, an edge is about e^folds times as far out as the cells stay even.
-  double folds(size_t side) const { return std::abs(side == 0 ? low : high); }
+  double folds(size_t side) const { return std::abs(map.to_base(edge(side))); }
   Vector nodes() const;
 
   /// Keeps the count of cells.
   void set_edge(size_t side, double x) { (side == 0 ? low : high) = map.to_coordinate(x); }
   /// Add cells on one side, or take some away, so that nodes stay nodes.
   void widen(size_t side, Reach reach);
+  void extend_to(size_t side, double x);
   void trim(size_t side, size_t count);
   /// Lets the cells of an even axis grow beyond `scale` from the centre. Those at the centre keep their width.
   void stretch(double centre, double scale);
+  /// Adds a focus, with so many cells for each factor e in the distance from it. Other cells keep their width.
+  void focus(double centre, double scale, double cells_per_fold);
   /// Puts a place beyond one end infinitely far away, and ends there `distance` short of it. It keeps the count of
   /// cells.
   void approach(size_t side, double place, double distance);

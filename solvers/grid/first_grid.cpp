@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "grid/line.hpp"
-
 namespace sgdcast {
 
 void check_grid_problem(size_t dimension, const DensityProblem& problem, const GridOptions& options) {
@@ -65,32 +63,6 @@ Grid first_grid(const Box& box, const GridOptions& options) {
     const size_t coarse = box.size() == 1 ? 36 : box.size() == 2 ? 24 : 14;
     grid.axes.push_back({box[i][0], box[i][1], options.cells.empty() ? coarse : options.cells[i]});
     if (!options.walls.empty()) grid.axes[i].walls = options.walls[i];
-  }
-  return grid;
-}
-
-Grid seeing_features(Grid grid, const DriftDiffusion& model, const DensityProblem& problem) {
-  if (grid.dimension() > 1) return grid;
-  constexpr size_t most_cells = 1000;
-  constexpr double slack = 0.1;
-  const double time = problem.times.empty() ? 0 : problem.times.back() / 2;
-  const auto hides = [&](Extremes all, View ends, double usual) {
-    const auto [low, high] = std::minmax(ends[0], ends[1]);
-    const double allowed = slack * (std::abs(low) + std::abs(high) + usual / 3);
-    return all.low < low - allowed || all.high > high + allowed;
-  };
-  for (bool is_hidden = true; is_hidden && grid.size() < most_cells;) {
-    const Vector x = grid.points();
-    const auto [drift, diffusion] = Line{model, 0, {0}, time}.at(x);
-    const double usual_drift = sum_abs(drift) / x.size();
-    const double usual_diffusion = sum_abs(diffusion) / x.size();
-    is_hidden = false;
-    for (size_t k = 0; k + 1 < x.size() && !is_hidden; ++k) {
-      const Enclosure link = model.enclose({{x[k], x[k + 1]}}, time, time);
-      is_hidden = hides(link.drift[0], View(drift).subspan(k), usual_drift) ||
-                  hides(link.diffusion[0], View(diffusion).subspan(k), usual_diffusion);
-    }
-    if (is_hidden) grid = grid.refined(2);
   }
   return grid;
 }

@@ -118,10 +118,10 @@ void Frames::inspect_edges(View masses, const FrameMoments* moments) {
     const Vector mass = marginal(grid_, masses, i);
     const size_t band = std::max<size_t>(2, axis.cells / 14);
     const size_t power = moments != nullptr && moments->covariance[i * (d + 1)] > 0 ? highest_ : 0;
+    const Vector nodes = power > 0 ? axis.nodes() : Vector();
     const auto weight = [&](size_t k) {
-      return power == 0
-                 ? 0
-                 : std::pow(square(axis.at(k) - moments->mean[i]) / moments->covariance[i * (d + 1)], power / 2.0);
+      return power == 0 ? 0
+                        : std::pow(square(nodes[k] - moments->mean[i]) / moments->covariance[i * (d + 1)], power / 2.0);
     };
     double whole = power == 2 ? 1 : 0;
     for (size_t k = 0; power > 2 && k < axis.cells; ++k) whole += mass[k] * weight(k);
@@ -142,15 +142,22 @@ std::optional<double> power_tail(const Frames& frames) {
   constexpr std::array places{0.5, 0.65, 0.8};  // Of the way to the edge, in folds.
   constexpr double agreement = 0.01;
   const Axis& axis = frames.grid().axes[0];
-  if (axis.map.is_even()) return std::nullopt;
+  if (!axis.map.is_stretched()) return std::nullopt;
   const Vector masses = frames.masses(0);
   double exponent = inf;
-  for (const double end : {axis.low, axis.high}) {
+  for (const double end : {axis.map.to_base(axis.edge(0)), axis.map.to_base(axis.edge(1))}) {
     if (std::abs(end) < 7) continue;
-    const auto node = [&](double share) { return std::floor((share * end - axis.low) / axis.step()); };
+    // The folds out to a node, and the logarithm of the mass in a fold there.
+    const auto look = [&](double share) {
+      const double node = std::clamp(std::floor(axis.position(axis.map.from_base(share * end))), 0.0, axis.cells - 1.0);
+      const double x = axis.at(node);
+      const double fold = std::hypot(axis.map.scale, x - axis.map.centre);
+      return std::pair(std::abs(axis.map.to_base(x)),
+                       std::log(masses[static_cast<size_t>(node)] * fold / axis.width(x)));
+    };
     const auto slope = [&](size_t k) {
-      return std::log(masses[static_cast<size_t>(node(places[k]))] / masses[static_cast<size_t>(node(places[k + 1]))]) /
-             (std::abs(node(places[k + 1]) - node(places[k])) * axis.step());
+      const auto [inner, outer] = std::pair(look(places[k]), look(places[k + 1]));
+      return (inner.second - outer.second) / (outer.first - inner.first);
     };
     const double far = slope(1);
     if (far > 0 && far < 30 && std::abs(slope(0) - far) < agreement * far) exponent = std::min(far, exponent);

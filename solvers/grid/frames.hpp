@@ -33,6 +33,15 @@ class Frames {
   /// Looks at a state between frames, in case it touches the bounds.
   void watch(View masses);
 
+  /// The moment of a chain's jumps by which `spill` is to be judged; 0 if none.
+  size_t highest() const { return highest_; }
+  /// Counts a share of that moment, which jumps carry beyond an edge, as lying at the edge.
+  void spill(size_t axis, size_t side, double share) {
+    edges_[axis][side] = std::max(edges_[axis][side], share);
+    spilt_ = std::max(spilt_, share);
+  }
+  double spilt() const { return spilt_; }
+
   const Grid& grid() const { return grid_; }
   size_t count() const { return moments_.size(); }
   Vector masses(size_t frame) const;
@@ -57,6 +66,7 @@ class Frames {
   std::array<std::array<double, 2>, max_grid_dimension> edges_{};
   double negative_mass_ = 0;
   double ripple_ = 0;
+  double spilt_ = 0;
 };
 
 /// The order below which the moments of an equilibrium in one dimension exist, if the grid reaches far enough to show a

@@ -1,5 +1,9 @@
 #include "grid/grid.hpp"
 
+#include <utility>
+
+#include "linear/matrix.hpp"
+
 namespace sgdcast {
 namespace {
 
@@ -18,41 +22,79 @@ SGDCAST_INLINE void lagrange_weights(double offset, Stencil& s) {
   }
 }
 
-// Maps one axis of a row-major array through stencils: gathering from `cells` nodes, or scattering to them.
-Vector along_axis(View in, size_t inner, size_t cells, const std::vector<Stencil>& stencils, bool scatters) {
-  const size_t points = stencils.size();
-  const size_t outer = in.size() / inner / (scatters ? points : cells);
-  Vector out(outer * inner * (scatters ? cells : points));
-  for (size_t o = 0; o < outer; ++o) {
-    for (size_t p = 0; p < points; ++p) {
-      const Stencil& s = stencils[p];
+// Interpolates along one axis of a row-major array, from `cells` nodes.
+Vector gathered(View in, size_t inner, size_t cells, const std::vector<Stencil>& stencils) {
+  Vector out(in.size() / cells * stencils.size());
+  for (size_t line = 0, point = 0; point < out.size(); line += cells * inner) {
+    for (const Stencil& s : stencils) {
       for (size_t k = 0; k < s.count; ++k) {
-        const size_t at_point = (o * points + p) * inner;
-        const size_t at_node = (o * cells + s.nodes[k]) * inner;
-        const double* from = &in[scatters ? at_point : at_node];
-        double* to = &out[scatters ? at_node : at_point];
-        for (size_t i = 0; i < inner; ++i) to[i] += s.weights[k] * from[i];
+        const double* from = &in[line + s.nodes[k] * inner];
+        for (size_t i = 0; i < inner; ++i) out[point + i] += s.weights[k] * from[i];
       }
+      point += inner;
     }
   }
   return out;
 }
 
-// Nodes beyond a wall are mirrored, so that a region that holds a whole cell gives its node weight one.
-Stencil mirrored_stencil(const Axis& axis, double position) {
-  constexpr size_t width = 6;
-  const auto cells = static_cast<std::ptrdiff_t>(axis.cells);
-  const auto first = static_cast<std::ptrdiff_t>(std::floor(position)) - 2;
-  Stencil s{.count = width};
-  lagrange_weights<width>(position - first, s);
-  for (size_t k = 0; k < width; ++k) {
-    const std::ptrdiff_t node = (first + static_cast<std::ptrdiff_t>(k) + 4 * cells) % (2 * cells);
-    s.nodes[k] = axis.is_periodic() ? node % cells : std::min(node, 2 * cells - 1 - node);
+// Shares the values at the middles of the parts of each cell among the nodes. Nodes beyond a wall are mirrored, so that
+// a region that holds whole cells gives their nodes weight one.
+Vector scattered_to_nodes(View in, size_t inner, const Axis& axis, size_t parts) {
+  constexpr size_t reach = 3;
+  Matrix shares(2 * reach + 1, parts);
+  for (size_t k = 0; k < parts; ++k) {
+    const size_t first = 2 * k + 1 < parts ? 0 : 1;
+    Stencil s;
+    lagrange_weights<2 * reach>((2.0 * k + 1 - parts) / (2 * parts) + reach - first, s);
+    for (size_t j = 0; j < 2 * reach; ++j) shares(first + j, k) = s.weights[j] / parts;
   }
-  return s;
+  const size_t cells = axis.cells;
+  Vector out(in.size() / parts);
+  for (size_t cell = 0; cell < out.size() / inner; ++cell) {
+    const View values = in.subspan(cell * parts * inner, parts * inner);
+    for (size_t j = 0; j < shares.rows; ++j) {
+      const size_t unfolded = (cell % cells + j + 4 * cells - reach) % (2 * cells);
+      const size_t node = axis.is_periodic() ? unfolded % cells : std::min(unfolded, 2 * cells - 1 - unfolded);
+      const Span sums = Span(out).subspan((cell - cell % cells + node) * inner, inner);
+      if (inner == 1) sums[0] += dot(shares.row(j), values);
+      for (size_t k = 0; inner > 1 && k < parts; ++k) add_scaled(sums, shares(j, k), values.subspan(k * inner, inner));
+    }
+  }
+  return out;
+}
+
+// The middles of so many parts of each cell. Within a sixteenth of a cell the map counts as straight.
+Vector subdivided(Axis axis, size_t parts) {
+  const size_t count = axis.cells * parts;
+  axis.cells *= axis.map.foci.empty() ? parts : std::min<size_t>(parts, 16);
+  Vector known = axis.nodes();
+  if (known.size() == count) return known;
+  Vector places(count);
+  for (size_t k = 0; k < count; ++k) {
+    const double position = ((2.0 * k + 1) * known.size() / count - 1) / 2;
+    const auto left = static_cast<size_t>(std::clamp(position, 0.0, known.size() - 2.0));
+    places[k] = known[left] + (position - left) * (known[left + 1] - known[left]);
+  }
+  return places;
 }
 
 }  // namespace
+
+Vector product_points(const std::vector<Vector>& axes) {
+  size_t size = 1;
+  for (const Vector& x : axes) size *= x.size();
+  Vector all;
+  all.reserve(size * axes.size());
+  size_t repeats = size;
+  for (const Vector& x : axes) {
+    repeats /= x.size();
+    for (const size_t end = all.size() + size; all.size() < end;) {
+      if (repeats == 1) append(all, x);
+      for (size_t k = 0; repeats > 1 && k < x.size(); ++k) all.insert(all.end(), repeats, x[k]);
+    }
+  }
+  return all;
+}
 
 size_t Grid::size() const { return axes[0].cells * stride(0); }
 
@@ -65,16 +107,9 @@ size_t Grid::stride(size_t axis) const {
 size_t Grid::longest() const { return std::ranges::max(axes, {}, &Axis::cells).cells; }
 
 Vector Grid::points() const {
-  if (dimension() == 1) return axes[0].nodes();
-  Vector all;
-  all.reserve(size() * dimension());
-  for (size_t axis = 0; axis < dimension(); ++axis) {
-    const Vector x = axes[axis].nodes();
-    for (const size_t end = all.size() + size(), repeats = stride(axis); all.size() < end;) {
-      for (const double value : x) all.insert(all.end(), repeats, value);
-    }
-  }
-  return all;
+  std::vector<Vector> nodes;
+  for (const Axis& axis : axes) nodes.push_back(axis.nodes());
+  return product_points(nodes);
 }
 
 Vector Grid::volumes() const {
@@ -96,6 +131,12 @@ Box Grid::box() const {
   Box box;
   for (const Axis& axis : axes) box.push_back({axis.edge(0), axis.edge(1)});
   return box;
+}
+
+double Grid::volume() const {
+  double volume = 1;
+  for (const Axis& axis : axes) volume *= axis.length();
+  return volume;
 }
 
 Grid Grid::refined(double factor) const {
@@ -132,50 +173,50 @@ Stencil stencil(const Axis& axis, double position, size_t width, Edges edges) {
   return s;
 }
 
-Vector resample(const Grid& from, View masses, const Grid& to) {
+Vector densities_at(const Grid& grid, View masses, const std::vector<Vector>& places) {
   Vector values(masses.begin(), masses.end());
-  for (size_t axis = from.dimension(); axis-- > 0;) {
-    const Axis& source = from.axes[axis];
-    const Vector nodes = to.axes[axis].nodes();
-    std::vector<Stencil> stencils(nodes.size());
-    for (size_t k = 0; k < nodes.size(); ++k) {
-      const double position = source.position(nodes[k]);
+  size_t inner = 1;
+  for (size_t axis = grid.dimension(); axis-- > 0; inner *= places[axis].size()) {
+    const Axis& source = grid.axes[axis];
+    std::vector<Stencil> stencils(places[axis].size());
+    for (size_t k = 0; k < stencils.size(); ++k) {
+      const double position = source.position(places[axis][k]);
       if (!(position > -0.5 && position < source.cells - 0.5)) continue;
       stencils[k] = stencil(source, position, 8, Edges::extrapolate);
-      scale(Span(stencils[k].weights).first(stencils[k].count), to.axes[axis].width(nodes[k]) / source.width(nodes[k]));
+      scale(Span(stencils[k].weights).first(stencils[k].count), 1 / source.width(places[axis][k]));
     }
-    values = along_axis(values, to.stride(axis), source.cells, stencils, false);
+    values = gathered(values, inner, source.cells, stencils);
   }
+  return values;
+}
+
+Vector resample(const Grid& from, View masses, const Grid& to) {
+  std::vector<Vector> nodes;
+  for (const Axis& axis : to.axes) nodes.push_back(axis.nodes());
+  Vector values = densities_at(from, masses, nodes);
+  std::ranges::transform(values, to.volumes(), values.begin(), std::multiplies());
   return values;
 }
 
 Vector region_weights(const Grid& grid, const Condition& region) {
   const size_t d = grid.dimension();
-  const double samples = d == 1 ? 2e5 : 4e6;
+  const double samples = d == 1 ? 1e5 : 4e6;
   const size_t parts = std::max(d == 3 ? 2.0 : 4.0, std::floor(std::pow(samples / grid.size(), 1.0 / d)));
-  const Grid fine = grid.refined(parts);
-  std::vector<std::vector<Stencil>> stencils(d);
-  for (size_t axis = 0; axis < d; ++axis) {
-    for (size_t k = 0; k < fine.axes[axis].cells; ++k)
-      stencils[axis].push_back(mirrored_stencil(grid.axes[axis], (k + 0.5) / parts - 0.5));
-  }
+  std::vector<Vector> places;
+  for (const Axis& axis : grid.axes) places.push_back(subdivided(axis, parts));
   // One slab across the first axis at a time, so that the fine grid is never held whole.
-  const size_t thickness = d == 1 ? fine.axes[0].cells : 1;
-  Grid slab = fine;
-  slab.axes[0].cells = thickness;
-  Vector points = slab.points();
-  const double share = std::pow(parts, -1.0 * d);
+  const Vector across = d > 1 ? std::exchange(places[0], Vector(1)) : Vector(1);
+  Vector points = product_points(places);
   Vector slabs;
-  for (size_t k = 0; k < fine.axes[0].cells; k += thickness) {
-    if (d > 1) std::fill_n(points.begin(), slab.size(), fine.axes[0].at(k));
-    Vector inside(slab.size());
+  for (const double x : across) {
+    Vector inside(points.size() / d);
+    if (d > 1) std::fill_n(points.begin(), inside.size(), x);
     region(points, inside);
-    for (double& value : inside) value = value != 0 ? share : 0;
-    for (size_t axis = d; axis-- > 1;)
-      inside = along_axis(inside, grid.stride(axis), grid.axes[axis].cells, stencils[axis], true);
+    for (double& value : inside) value = value != 0 ? 1 : 0;
+    for (size_t axis = d; axis-- > 1;) inside = scattered_to_nodes(inside, grid.stride(axis), grid.axes[axis], parts);
     append(slabs, inside);
   }
-  return along_axis(slabs, grid.stride(0), grid.axes[0].cells, stencils[0], true);
+  return scattered_to_nodes(slabs, grid.stride(0), grid.axes[0], parts);
 }
 
 }  // namespace sgdcast

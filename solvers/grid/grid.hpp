@@ -27,9 +27,13 @@ struct Grid {
   Vector points() const;  ///< (axis, node)
   Vector volumes() const;
   Box box() const;
+  double volume() const;
   /// With so many times the cells on every axis.
   Grid refined(double factor) const;
 };
+
+/// Every combination of one place on each axis: (axis, point).
+Vector product_points(const std::vector<Vector>& axes);
 
 /// Lagrange weights on consecutive nodes, which wrap round on a periodic axis.
 struct Stencil {
@@ -62,7 +66,10 @@ SGDCAST_INLINE void for_each_weight(const Grid& grid, const std::array<Stencil, 
   });
 }
 
-/// The masses on another grid, by interpolating the density. Beyond its own edges that is zero.
+/// The density at every combination of some places on each axis, by interpolation. Beyond the edges it is zero.
+Vector densities_at(const Grid& grid, View masses, const std::vector<Vector>& places);
+
+/// The same as the masses of another grid.
 Vector resample(const Grid& from, View masses, const Grid& to);
 
 /// Weights that integrate a smooth density, given by its masses, over a region that cuts through cells.

@@ -8,7 +8,8 @@
 namespace sgdcast {
 namespace {
 
-constexpr double vanishing = 1e-6;  // Of a coefficient on the bound, beside its size within.
+constexpr double slight_tail = 2.5;  // Deviations of the start, beyond which it may be cut off.
+constexpr double vanishing = 1e-6;   // Of a coefficient on the bound, beside its size within.
 
 // The last place before the diffusion first turns negative or undefined, or else its first dip. Each round zooms in.
 std::optional<double> first_gap(const Line& line, double from, double to) {
@@ -50,8 +51,12 @@ NaturalBound classified(const Line& line, size_t side, double inside, double edg
   const double gap = 1e-5 * (inside - edge);
   const auto [drift, diffusion] = line.at(Vector{edge + gap, edge + 2 * gap});
   const bool drift_vanishes = std::abs(drift[0]) <= 0.8 * std::abs(drift[1]);
-  return {line.axis, side, std::abs(edge) < 1e-4 * std::abs(gap) ? 0 : edge, diffusion[1] > 3.5 * diffusion[0],
-          drift_vanishes && drift[0] * gap < 0.999 * diffusion[0]};
+  return {line.axis,
+          side,
+          std::abs(edge) < 1e-4 * std::abs(gap) ? 0 : edge,
+          diffusion[1] > 3.5 * diffusion[0],
+          drift_vanishes && drift[0] * gap < 0.999 * diffusion[0],
+          1 + drift[0] * gap / diffusion[0] - std::log2(diffusion[1] / diffusion[0])};
 }
 
 }  // namespace
@@ -61,7 +66,7 @@ std::vector<NaturalBound> natural_bounds(const Grid& grid, const DriftDiffusion&
   for (size_t i = 0; i < grid.dimension(); ++i) {
     const double width = grid.axes[i].length();
     const double start = problem.start[i];
-    if (!(start >= grid.axes[i].edge(0) && start <= grid.axes[i].edge(1))) continue;
+    if (!(start >= grid.axes[i].edge(0) - width && start <= grid.axes[i].edge(1) + width)) continue;
     const Line line{model, i, problem.start, problem.times.empty() ? 0 : problem.times.back() / 2};
     const auto [drift, diffusion] = line.at(Vector{start});
     // A start on the bound itself is carried off it by the drift.
@@ -70,7 +75,7 @@ std::vector<NaturalBound> natural_bounds(const Grid& grid, const DriftDiffusion&
     const double spread = problem.covariance.empty() ? 0 : std::sqrt(problem.covariance[i * (grid.dimension() + 1)]);
     for (size_t side = 0; side < 2; ++side) {
       const std::optional<double> edge = first_gap(line, inside, inside + (side == 0 ? -2 : 2) * width);
-      if (edge && *edge != inside && std::abs(*edge - start) >= 4 * spread &&
+      if (edge && *edge != inside && std::abs(*edge - start) >= slight_tail * spread &&
           is_closed_throughout(line, grid, inside, *edge))
         bounds.push_back(classified(line, side, inside, *edge));
     }
@@ -84,6 +89,17 @@ void end_at(Grid& grid, const NaturalBound& bound) {
   const double hair = 1e-9 * axis.length();
   axis.set_edge(bound.side, bound.place + (bound.side == 0 ? -hair : hair));
   axis.is_final[bound.side] = true;
+}
+
+bool is_singular(const NaturalBound& bound) { return bound.power < 2; }
+
+void crowd_towards(Grid& grid, const NaturalBound& bound, double share) {
+  constexpr double digits = 1e-10;  // Nearer than this share of its place, the distance has too few.
+  Axis& axis = grid.axes[bound.axis];
+  const double gap = std::max(share * axis.length(), digits * std::abs(bound.place));
+  axis.set_edge(bound.side, bound.place + (bound.side == 0 ? gap : -gap));
+  axis.focus(bound.place, gap / 1000, grid.dimension() == 1 ? 2 : 1);
+  axis.is_final[bound.side] = axis.holds_tail[bound.side] = true;
 }
 
 }  // namespace sgdcast

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "core/schedule.hpp"
+#include "grid/features.hpp"
 #include "grid/line.hpp"
 #include "grid/swarm.hpp"
 
@@ -135,7 +136,7 @@ Box scout_paths(const DriftDiffusion& model, const DensityProblem& problem, doub
     for (size_t k = 0; k < steps; ++k) {  // Short steps first, to learn the stiffness.
       const auto time = [&](double step) { return piece.from + (piece.to - piece.from) * std::pow(step / steps, 4); };
       Vector lengths(paths, time(k + 1) - time(k));
-      if (target) target(swarm.points(), arrived);
+      if (target) (target.motion ? target.motion->at(time(k)) : target)(swarm.points(), arrived);
       for (size_t p = 0; p < paths; ++p) lengths[p] = arrived[p] != 0 ? 0 : lengths[p];
       const double middle = (time(k) + time(k + 1)) / 2;
       swarm.step(middle, lengths);
@@ -187,10 +188,29 @@ Attractors scout_attractors(const DriftDiffusion& model, const DensityProblem& p
   return found;
 }
 
+Box target_bounds(const GridOptions& options) {
+  Box bounds = options.bounds;
+  for (size_t i = 0; i < options.walls.size(); ++i) {
+    const double beyond = hair * (bounds[i][1] - bounds[i][0]);
+    if (options.walls[i][0] == Wall::absorbing) bounds[i][0] -= beyond;
+    if (options.walls[i][1] == Wall::absorbing) bounds[i][1] += beyond;
+  }
+  return bounds;
+}
+
 Vector scout_target(const Condition& target, const DensityProblem& problem, const Box& box, const Box& bounds) {
   if (max_abs(problem.covariance) == 0 && contains(target, problem.start)) {
     throw OptionError(Option::target,
                       "the target holds the start, so the passage time is zero; move `start` or shrink the target");
+  }
+  // A target that is not there at first is sought ever later. It may then hold the start.
+  for (double time = 0; target.motion;) {
+    try {
+      return scout_target(target.motion->at(time), {problem.start, Vector(1, 1)}, box, bounds);
+    } catch (const OptionError&) {
+      time = std::max(4 * time, problem.times.back() / 4);
+      if (!(time > 0 && time < problem.times.back() / hair)) throw;
+    }
   }
   Vector scales;
   for (const auto& [low, high] : box) scales.push_back(high - low);
@@ -202,6 +222,7 @@ Vector scout_target(const Condition& target, const DensityProblem& problem, cons
       if (!bounds.empty()) around[i] = {std::max(around[i][0], bounds[i][0]), std::min(around[i][1], bounds[i][1])};
     }
     if (std::optional<Vector> nearest = nearest_on_lattice(target, problem.start, around, scales)) return *nearest;
+    if (const std::vector<Spot> parts = narrow_parts(target, around); !parts.empty()) return parts[0].centre;
     if (around == bounds) break;
   }
   throw OptionError(

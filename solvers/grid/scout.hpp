@@ -15,6 +15,10 @@ struct Attractors {
 
 Attractors scout_attractors(const DriftDiffusion& model, const DensityProblem& problem);
 
+/// The user's bounds, and a hair beyond each absorbing wall: a path absorbed there has arrived if the target holds
+/// there.
+Box target_bounds(const GridOptions& options);
+
 /// The point of the target that is nearest the start, within the bounds if there are any. `box` gives the scale of
 /// each axis. Throws InputError if none is found, or if a point start lies in the target.
 Vector scout_target(const Condition& target, const DensityProblem& problem, const Box& box, const Box& bounds);

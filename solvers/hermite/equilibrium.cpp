@@ -29,7 +29,7 @@ HermiteSolution sum_hermite_series(const Matrix& taylor, double rate, double cen
     frames.record(masses);
   };
   const Box guess = box_around({{{centre}, Matrix(1, 1, square(series.width()) / 2)}}, 7 + 2 * std::sqrt(kept));
-  solution.density = refine_density({{{draw, high_order}}, guess, true, false}, problem, options, observer);
+  solution.density = refine_density({{{draw, high_order}}, guess, Wanted::shape, false}, problem, options, observer);
   Vector moments;
   for (size_t power = 1; power <= highest_moment; ++power) moments.push_back(series.moment(power, centre, kept));
   solution.density.set_moments(moments, std::nullopt);

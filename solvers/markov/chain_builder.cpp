@@ -1,5 +1,6 @@
 #include "markov/chain_builder.hpp"
 
+#include "markov/batch.hpp"
 #include "markov/spread.hpp"
 
 namespace sgdcast {
@@ -46,14 +47,39 @@ Draws atoms_for(const UpdateChain& chain, const Grid& grid) {
   return chain.draws(count, ceil_size(2 * cells));
 }
 
+// The second or the eighth moment of the jumps, and the parts of it that land below and above the edges.
+SGDCAST_KERNEL std::array<double, 3> jump_moments(View landings, View weights, double state,
+                                                  std::array<double, 2> edges, bool is_eighth) {
+  std::array<Quad, 3> sums{};
+  const auto add = [&](Quad x, Quad weight) __attribute__((always_inline)) {
+    Quad power = (x - state) * (x - state);
+    if (is_eighth) power = power * power * (power * power);
+    sums[0] += weight * power;
+    sums[1] += x < edges[0] ? weight * power : Quad{};
+    sums[2] += x > edges[1] ? weight * power : Quad{};
+  };
+  size_t q = 0;
+  for (; q + 4 <= weights.size(); q += 4)
+    add(Quad{landings[q], landings[q + 1], landings[q + 2], landings[q + 3]},
+        Quad{weights[q], weights[q + 1], weights[q + 2], weights[q + 3]});
+  for (; q < weights.size(); ++q) add(Quad{} + landings[q], Quad{weights[q]});
+  std::array<double, 3> totals{};
+  for (size_t k = 0; k < 3; ++k) totals[k] = (sums[k][0] + sums[k][1]) + (sums[k][2] + sums[k][3]);
+  return totals;
+}
+
 }  // namespace
 
-ChainBuilder::ChainBuilder(const UpdateChain& chain, const Grid& grid, const Condition& target, Effort& effort)
+ChainBuilder::ChainBuilder(const UpdateChain& chain, const Grid& grid, const Condition& target, Effort& effort,
+                           size_t power)
     : grid_(grid),
       target_(target),
       effort_(effort),
       width_(grid.dimension() == 1 && !chain.is_discrete() && !target ? 6 : 4),
-      atoms_(atoms_for(chain, grid)) {
+      batch_(chain.batch()),
+      power_(power),
+      atoms_(atoms_for(chain, grid)),
+      cloud_spill_(3 * grid.dimension(), 1) {
   for (size_t axis = 0; axis < grid.dimension(); ++axis)
     edges_[axis] = {grid.axes[axis].edge(0), grid.axes[axis].edge(1)};
 }
@@ -72,13 +98,61 @@ bool ChainBuilder::confine(size_t axis, double& x) const {
   return wall != Wall::absorbing;
 }
 
-View ChainBuilder::land(View state, const Cloud* table, double rate) {
-  const View weights = table != nullptr ? table->weights : atoms_.weights;
-  const size_t count = weights.size();
+void ChainBuilder::split_at_target() {
+  constexpr size_t parts = 32;
+  const size_t count = weights_.size();
+  const Vector fates = fates_;
+  const Vector whole = weights_;
+  for (size_t q = 1; q + 1 < count; ++q) {
+    if (fates[q - 1] == fates[q] && fates[q] == fates[q + 1]) continue;
+    const double step = std::min(std::abs(landings_[q + 1] - landings_[q]), std::abs(landings_[q] - landings_[q - 1]));
+    for (size_t k = 0; k < parts; ++k) {
+      const double offset = (2.0 * k + 1 - parts) / (2 * parts);
+      landings_.push_back(landings_[q] + offset * step);
+      weights_.push_back((whole[q] + offset * (whole[q + 1] - whole[q - 1]) / 2) / parts);
+    }
+    weights_[q] = 0;
+  }
+  fates_.resize(weights_.size());
+  target_(View(landings_).subspan(count), Span(fates_).subspan(count));
+}
+
+void ChainBuilder::add_spill(View state, View weights, double factor, Matrix& sums, size_t column) const {
+  for (size_t axis = 0; axis < state.size(); ++axis) {
+    const std::array<double, 3> parts = jump_moments(View(landings_).subspan(axis * weights.size(), weights.size()),
+                                                     weights, state[axis], edges_[axis], power_ > 2);
+    for (size_t k = 0; k < parts.size(); ++k) sums(3 * axis + k, column) += factor * parts[k];
+  }
+}
+
+// A second long jump before the first has decayed counts as one of twice the length.
+void ChainBuilder::report_spill(View masses, Frames& frames) const {
+  const Vector sums = spill_.empty() ? cloud_spill_.values : multiply(spill_, masses);
+  for (size_t k = 0; k < sums.size(); ++k) {
+    if (k % 3 > 0 && sums[k - k % 3] > 0)
+      frames.spill(k / 3, k % 3 - 1, std::ldexp(std::abs(sums[k]) / sums[k - k % 3], static_cast<int>(power_)));
+  }
+}
+
+View ChainBuilder::land(View state, std::optional<size_t> node, double rate, double share) {
+  const Cloud* table = node && !tables_.empty() ? &tables_[*node] : nullptr;
+  View weights = table != nullptr ? table->weights : atoms_.weights;
+  size_t count = weights.size();
   effort_.spend(count * ((table != nullptr ? 0 : atoms_.cost) + 12 * state.size() + std::pow(width_, state.size())) +
                 400);
   landings_.resize(state.size() * count);
   table != nullptr ? void(landings_ = table->points.values) : atoms_.fill(rate, state, landings_);
+  if (batch_ > 1) {
+    Vector cells;
+    for (size_t axis = 0; axis < state.size(); ++axis)
+      cells.push_back(grid_.axes[axis].width(state[axis]) / lattice_density);
+    const double fineness = state.size() == 1 ? grid_.fineness() : grid_.fineness() / 4;
+    weights_ = atoms_.weights;
+    average_batch(landings_, weights_, {batch_, cells, std::max(2.0, target_ ? fineness / 16 : 0), 8 * fineness},
+                  effort_);
+    weights = weights_;
+    count = weights.size();
+  }
   const double factor = table != nullptr ? rate : 1;
   for (size_t axis = 0; axis < state.size(); ++axis) {
     for (size_t q = 0; q < count; ++q) landings_[axis * count + q] = state[axis] + factor * landings_[axis * count + q];
@@ -87,6 +161,12 @@ View ChainBuilder::land(View state, const Cloud* table, double rate) {
   }
   fates_.assign(count, stays);
   if (target_) target_(landings_, fates_);
+  if (target_ && batch_ > 1 && state.size() == 1 && !is_enumerated(atoms_.weights.size(), batch_)) {
+    split_at_target();
+    weights = weights_;
+    count = weights.size();
+  }
+  if (power_ > 0) add_spill(state, weights, share, node ? spill_ : cloud_spill_, node.value_or(0));
   for (size_t axis = 0; axis < state.size(); ++axis) {
     const auto [low, high] = edges_[axis];
     for (size_t q = 0; q < count; ++q) {
@@ -103,12 +183,13 @@ JumpChain ChainBuilder::build(double rate, bool prunes) {
   const Vector points = grid_.points();
   JumpChain chain;
   JumpChain links;
+  spill_ = Matrix(power_ > 0 ? 3 * d : 0, size);
   RowSums row(size);
   RowSums linked(prunes ? size : 0);
   Vector state(d);
   for (size_t node = 0; node < size; ++node) {
     for (size_t axis = 0; axis < d; ++axis) state[axis] = points[axis * size + node];
-    const View weights = land(state, tables_.empty() ? nullptr : &tables_[node], rate);
+    const View weights = land(state, node, rate, 1);
     double arrive = 0;
     double lost = 0;
     for (size_t q = 0; q < weights.size(); ++q) {
@@ -131,7 +212,7 @@ JumpChain ChainBuilder::build(double rate, bool prunes) {
 void ChainBuilder::compress(double highest_rate) {
   const size_t d = grid_.dimension();
   const size_t count = atoms_.weights.size();
-  if (count <= 4 * std::pow(width_, d) || highest_rate == 0) return;
+  if (count <= 4 * std::pow(width_, d) || highest_rate == 0 || batch_ > 1) return;
   const Vector points = grid_.points();
   std::vector<Cloud> tables(grid_.size());
   Vector state(d);
@@ -169,7 +250,7 @@ void ChainBuilder::compress(double highest_rate) {
 
 bool ChainBuilder::can_advance(const Cloud& cloud) const {
   return cloud.weights.size() == 1 ||
-         cloud.weights.size() * atoms_.weights.size() <= std::min(largest_cloud, 100 * grid_.size());
+         cloud.weights.size() * std::pow(atoms_.weights.size(), batch_) <= std::min(largest_cloud, 100 * grid_.size());
 }
 
 double ChainBuilder::advance(Cloud& cloud, double rate) {
@@ -177,7 +258,7 @@ double ChainBuilder::advance(Cloud& cloud, double rate) {
   Cloud next{Matrix(0, d)};
   double arrived = 0;
   for (size_t k = 0; k < cloud.weights.size(); ++k) {
-    const View weights = land(cloud.points.row(k), nullptr, rate);
+    const View weights = land(cloud.points.row(k), std::nullopt, rate, cloud.weights[k]);
     for (size_t q = 0; q < weights.size(); ++q) {
       if (fates_[q] != stays && fates_[q] != absorbed) arrived += cloud.weights[k] * weights[q];
       if (fates_[q] != stays) continue;

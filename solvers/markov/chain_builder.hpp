@@ -1,5 +1,6 @@
 #pragma once
 
+#include "grid/frames.hpp"
 #include "grid/start.hpp"
 #include "markov/jump_chain.hpp"
 
@@ -8,8 +9,9 @@ namespace sgdcast {
 /// Turns an UpdateChain into the probabilities of one step between the nodes of a grid.
 class ChainBuilder {
  public:
-  /// `target` may be empty. Everything must outlive the builder.
-  ChainBuilder(const UpdateChain& chain, const Grid& grid, const Condition& target, Effort& effort);
+  /// `target` may be empty. Everything must outlive the builder. `power` is the moment of the jumps that `report_spill`
+  /// judges.
+  ChainBuilder(const UpdateChain& chain, const Grid& grid, const Condition& target, Effort& effort, size_t power = 0);
 
   size_t width() const { return width_; }
 
@@ -26,9 +28,18 @@ class ChainBuilder {
   /// One update of a cloud, with no grid. Returns the mass that arrived in the target, which is taken out.
   double advance(Cloud& cloud, double rate);
 
+  /// Tells the frames how much of the jumps' moment the edges fold back, from these masses under the last chain that
+  /// was built, or from the clouds so far. A rare long jump passes an edge and leaves no mass near it.
+  void report_spill(View masses, Frames& frames) const;
+
  private:
   /// Fills `landings_` (axis, atom), within the walls, and their `fates_`; returns the atoms' weights.
-  View land(View state, const Cloud* table, double rate);
+  /// The state is a node, or else a point that holds this share of a cloud.
+  View land(View state, std::optional<size_t> node, double rate, double share);
+  /// Splits the landings on either side of the target's edge, on a line, so that the edge is met between them.
+  void split_at_target();
+  /// Adds the last jumps' moment along each axis, and the parts of it beyond each edge, to a column of `sums`.
+  void add_spill(View state, View weights, double factor, Matrix& sums, size_t column) const;
   /// Applies the walls; false if one absorbs the point.
   bool confine(size_t axis, double& x) const;
 
@@ -36,9 +47,13 @@ class ChainBuilder {
   const Condition& target_;
   Effort& effort_;
   size_t width_;
+  size_t batch_;
+  size_t power_;
   Draws atoms_;
   std::vector<Cloud> tables_;  ///< For each node after `compress`; the points are (axis, atom), at a rate of one.
   std::array<std::array<double, 2>, max_grid_dimension> edges_{};
+  Matrix spill_, cloud_spill_;  ///< (axis x {all, below, above}, node), and the same for all clouds together.
+  Vector weights_;              ///< Of the landings of a batch.
   Vector landings_;
   Vector fates_;
 };

@@ -18,8 +18,8 @@ class ChainStepper {
 
   /// Takes this update, of at most `last`. Returns the mass that arrived in the target.
   double step(double update, double last, Span masses);
-  /// What the last step added to the masses.
-  View change() const { return change_; }
+  /// For when the target has moved.
+  void forget() { built_.clear(); }
 
  private:
   double rung_rate(double rung) const { return std::exp(rung * spacing_); }

@@ -1,14 +1,18 @@
 #include "markov/exact_chain.hpp"
 
+#include <utility>
+
 #include "grid/first_grid.hpp"
 #include "markov/chain_stepper.hpp"
 #include "markov/passage.hpp"
+#include "markov/powers.hpp"
 
 namespace sgdcast {
 namespace {
 
 // From a point, the first updates are taken exactly, as a cloud, for as long as it stays small.
 constexpr double longest_cloud_stage = 40;
+constexpr double short_stretch = 32;  // Of updates at one rate, which are then taken singly.
 constexpr double last_update = 1e12;
 constexpr double longest_wait = 1e5;  // For the rate to settle.
 
@@ -18,77 +22,121 @@ Cloud point_cloud(View point) {
   return cloud;
 }
 
-void evolve(const UpdateChain& chain, const DensityProblem& problem, Frames& frames, Effort& effort) {
+void evolve(const UpdateChain& chain, const RateHistory& history, const DensityProblem& problem, double tolerance,
+            Frames& frames, Effort& effort) {
   const Grid& grid = frames.grid();
   const Condition no_target;
-  ChainBuilder builder(chain, grid, no_target, effort);
+  ChainBuilder builder(chain, grid, no_target, effort, frames.highest());
   const double end = problem.times.back();
   double time = 0;
-  const auto is_due = [&] { return frames.count() < problem.times.size() && problem.times[frames.count()] == time; };
   Vector masses = gaussian_masses(grid, problem.start, problem.covariance, builder.width());
-  if (is_due()) frames.record(masses);
+  const auto record_if_due = [&] {
+    if (frames.count() == problem.times.size() || problem.times[frames.count()] != time) return;
+    builder.report_spill(masses, frames);
+    frames.record(masses);
+  };
+  record_if_due();
   Cloud cloud = point_cloud(problem.start);
   while (max_abs(problem.covariance) == 0 && time < std::min(end, longest_cloud_stage) && builder.can_advance(cloud)) {
     builder.advance(cloud, chain.rate(++time));
     masses = deposit(grid, cloud, builder.width());
-    if (is_due()) frames.record(masses);
+    record_if_due();
   }
-  if (!chain.has_constant_rate() && chain.scales_with_rate() && end - time > 2) {
-    double highest = 0;
-    for (int k = 0; k <= 1000; ++k)
-      highest = std::max(highest, chain.rate(time + 1 + std::floor((end - time - 1) * k / 1000)));
-    builder.compress(highest);
-  }
+  builder.report_spill(masses, frames);
+  if (!chain.has_constant_rate() && chain.scales_with_rate() && end - time > 2)
+    builder.compress(history.highest(time + 1));
   ChainStepper stepper(chain, builder, grid, effort);
-  for (bool settled = false; time < end;) {
-    if (settled) {
-      time = problem.times[frames.count()];
-    } else {
+  const ChainPowers::Watch watch = [&, unseen = 0.0](double updates, View state) mutable {
+    if ((unseen += updates) < 8) return;
+    unseen = 0;
+    frames.watch(state);
+    builder.report_spill(state, frames);
+  };
+  while (time < end) {
+    const double until = std::min(end, history.holds_until(time + 1));
+    if (until - time < short_stretch && !chain.has_constant_rate()) {
       stepper.step(++time, end, masses);
-      if (std::fmod(time, 8) == 0) {
-        frames.watch(masses);
-        settled = chain.has_constant_rate() && sum_abs(stepper.change()) < 1e-9 / (end - time) + 1e-15;
-      }
+      watch(1, masses);
+      record_if_due();
+      continue;
     }
-    if (is_due()) frames.record(masses);
+    ChainPowers powers(builder.build(history.rate(time + 1)), grid, until - time, tolerance, effort);
+    while (time < until) {
+      const double next = std::min(until, problem.times[frames.count()]);
+      frames.time_error += powers.advance(masses, next - std::exchange(time, next), watch);
+      record_if_due();
+    }
   }
 }
 
-// An update from which the rate no longer changes, or all its steps together no longer matter; and the rate from then.
-std::pair<double, double> settling(const UpdateChain& chain) try {
-  Vector times{1};
-  while (times.back() < last_update) times.push_back(std::ceil(1.03 * times.back()));
-  double highest = 0;
-  for (const double time : times) highest = std::max(highest, time < longest_wait ? chain.rate(time) : 0);
-  const auto rate = [&](double time) { return chain.rate(time) * time > 1e-6 * highest ? chain.rate(time) : 0; };
-  const double last = rate(times.back());
-  const auto changing = std::find_if(times.rbegin(), times.rend(), [&](double time) { return rate(time) != last; });
-  return {changing == times.rend() ? 0 : changing == times.rbegin() ? inf : *changing.base(), last};
-} catch (const InputError&) {  // The rate is not defined for ever.
-  return {inf, 0};
+// The last update up to which a target stays as it is at this one, wherever a jump from the grid may land.
+double target_holds_until(const Condition& target, const Grid& grid, double update) {
+  if (!target.motion) return inf;
+  Box box = grid.box();
+  for (auto& [low, high] : box) std::tie(low, high) = std::pair(2 * low - high, 2 * high - low);
+  if (target.motion->changes(box, update, update + 1)) return update;
+  if (!target.motion->changes(box, update, last_update)) return inf;
+  double same = update + 1;
+  for (double other = last_update; other - same > 1;) {
+    const double middle = std::floor((same + other) / 2);
+    (target.motion->changes(box, update, middle) ? other : same) = middle;
+  }
+  return same;
 }
 
-PassageLaw pass(const UpdateChain& chain, const DensityProblem& problem, const Condition& target, const Grid& grid,
-                double tolerance, Effort& effort) {
-  ChainBuilder builder(chain, grid, target, effort);
+// Follows one chain for so many updates. What leaves in a long step is split by the flows at its two ends.
+void follow(ChainPowers powers, double updates, Vector& masses, PassageTracker& tracker) {
+  const JumpChain& jumps = powers.chain();
+  const auto flows = [&](View state) {
+    return std::array{sum(state), dot(state, jumps.arrive), dot(state, jumps.lost)};
+  };
+  const double end = tracker.time() + updates;
+  powers.advance(masses, updates, [&, before = flows(masses)](double count, View state) mutable {
+    const std::array after = flows(state);
+    const double arriving = before[1] + after[1];
+    const double arrived = arriving == 0 ? 0 : (before[0] - after[0]) * arriving / (arriving + before[2] + after[2]);
+    count == 1 ? tracker.record_step(before[1])
+               : tracker.record(std::min(end, tracker.time() + count), arrived, after[1]);
+    before = after;
+  });
+}
+
+PassageLaw pass(const UpdateChain& chain, const RateHistory& history, const DensityProblem& problem,
+                const Condition& target, const Grid& grid, double tolerance, Effort& effort) {
+  Condition now = target;
+  ChainBuilder builder(chain, grid, now, effort);
+  ChainStepper stepper(chain, builder, grid, effort);
+  double aimed_until = 0;
+  const auto aim = [&](double update) {
+    if (update <= aimed_until) return;
+    aimed_until = target_holds_until(target, grid, update);
+    if (target.motion) now = target.motion->at(update);
+    stepper.forget();
+  };
   const bool from_point = max_abs(problem.covariance) == 0;
   PassageTracker tracker(grid, problem.times, tolerance, true, 0, effort);
   Cloud cloud = point_cloud(problem.start);
   while (from_point && tracker.time() < longest_cloud_stage && builder.can_advance(cloud)) {
+    aim(tracker.time() + 1);
     tracker.record_step(builder.advance(cloud, chain.rate(tracker.time() + 1)));
   }
   Vector masses = from_point ? deposit(grid, cloud, builder.width())
                              : gaussian_masses(grid, problem.start, problem.covariance, builder.width());
-  if (chain.has_constant_rate()) return tracker.finish(builder.build(chain.rate(1), true), std::move(masses));
-
-  ChainStepper stepper(chain, builder, grid, effort);
-  const auto [settles, last_rate] = settling(chain);
+  // Single updates are followed for a few windows, or until the rate settles if that is near.
   const double window = problem.times.back();
-  const double last = settles < longest_wait + window ? std::max(settles, window) : 4 * window + 100;
-  while (tracker.time() < last && !tracker.has_drained(masses))
-    tracker.record_step(stepper.step(tracker.time() + 1, last, masses));
-  if (tracker.time() >= std::max(settles, window))
-    return tracker.finish(builder.build(last_rate, true), std::move(masses));
+  for (double budget = 4 * window + 100; !tracker.has_drained(masses); --budget) {
+    const double update = tracker.time() + 1;
+    aim(update);
+    const double until = std::min(aimed_until, history.holds_until(update));
+    if (until == inf) return tracker.finish(builder.build(history.rate(update), true), std::move(masses));
+    if (budget <= 0 && (aimed_until == update || history.settles() > update + longest_wait + window)) break;
+    if (const double updates = until - tracker.time(); updates >= short_stretch) {
+      follow({builder.build(history.rate(update)), grid, updates, tolerance / 10, effort}, updates, masses, tracker);
+      budget -= std::min(updates, window);
+    } else {
+      tracker.record_step(stepper.step(update, aimed_until, masses));
+    }
+  }
   return tracker.close(masses);
 }
 
@@ -96,6 +144,7 @@ void check(const UpdateChain& chain, const DensityProblem& problem, const GridOp
   check_grid_problem(chain.dimension(), problem, options);
   if (std::ranges::any_of(problem.times, [](double time) { return time != std::floor(time); }))
     throw OptionError(Option::times, "the times of a chain count updates, and must be whole");
+  if (chain.batch() == 0) throw OptionError(Option::model, "a batch needs at least one draw");
   if (problem.times.empty() && !chain.has_constant_rate())
     throw OptionError(Option::times, "an equilibrium needs a rate that does not depend on time");
 }
@@ -121,7 +170,11 @@ class JumpMoments final : public DriftDiffusion {
       for (size_t i = 0; i < d; ++i) {
         std::ranges::transform(jumps.row(i), draws_.weights, weighted.begin(), std::multiplies());
         drift[i * count + p] = sum(weighted);
-        for (size_t j = 0; j < d; ++j) diffusion[(i * d + j) * count + p] = dot(weighted, jumps.row(j)) / 2;
+        for (size_t j = 0; j < d; ++j)
+          diffusion[(i * d + j) * count + p] =
+              (dot(weighted, jumps.row(j)) +
+               (chain_.batch() - 1) * drift[i * count + p] * dot(draws_.weights, jumps.row(j))) /
+              (2 * chain_.batch());
       }
     }
   }
@@ -136,25 +189,30 @@ class JumpMoments final : public DriftDiffusion {
 std::unique_ptr<DriftDiffusion> UpdateChain::approximation() const { return std::make_unique<JumpMoments>(*this); }
 
 DensitySolution chain_density(const UpdateChain& chain, const DensityProblem& problem, const GridOptions& options,
-                              bool knows_moments, const Observer& observer) {
+                              Wanted wanted, const Observer& observer) {
   check(chain, problem, options);
-  const auto solve = [&](Frames& frames, double /*time_tolerance*/, Effort& effort) {
-    if (!problem.times.empty()) return evolve(chain, problem, frames, effort);
+  const RateHistory history(chain, problem.times.empty() ? 1 : problem.times.back() + 1);
+  const auto solve = [&](Frames& frames, double tolerance, Effort& effort) {
+    if (!problem.times.empty()) return evolve(chain, history, problem, tolerance, frames, effort);
     const Condition no_target;
     const Grid& grid = frames.grid();
-    const JumpChain jumps = ChainBuilder(chain, grid, no_target, effort).build(chain.rate(1));
-    frames.record(stationary_masses(jumps, grid, gaussian_masses(grid, problem.start, problem.covariance, 2), effort));
+    ChainBuilder builder(chain, grid, no_target, effort, frames.highest());
+    const Vector masses = stationary_masses(builder.build(chain.rate(1)), grid,
+                                            gaussian_masses(grid, problem.start, problem.covariance, 2), effort);
+    builder.report_spill(masses, frames);
+    frames.record(masses);
   };
   constexpr double order = 2.5;
-  return refine_density({{{solve, chain.is_discrete() ? 0 : order}}, {}, knows_moments}, *chain.approximation(),
-                        problem, options, observer);
+  return refine_density({{{solve, chain.is_discrete() ? 0 : order}}, {}, wanted, true, nullptr, chain.is_discrete()},
+                        *chain.approximation(), problem, options, observer);
 }
 
 PassageSolution chain_passage(const UpdateChain& chain, const DensityProblem& problem, const Condition& target,
                               const GridOptions& options, const Observer& observer) {
   check(chain, problem, options);
+  const RateHistory history(chain, last_update);
   const auto solve = [&](const Grid& grid, double tolerance, Effort& effort) {
-    return pass(chain, problem, target, grid, tolerance, effort);
+    return pass(chain, history, problem, target, grid, tolerance, effort);
   };
   return refine_passage({solve, chain.is_discrete() ? 0 : 2.0, true}, *chain.approximation(), problem, target, options,
                         observer);

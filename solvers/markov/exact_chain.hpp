@@ -7,9 +7,8 @@
 // Lagrange weights of order 4 or 6, which add no false diffusion, and the quadrature is refined with the grid.
 namespace sgdcast {
 
-/// If `knows_moments`, the bounds need only hold the mass.
 DensitySolution chain_density(const UpdateChain& chain, const DensityProblem& problem, const GridOptions& options,
-                              bool knows_moments, const Observer& observer);
+                              Wanted wanted, const Observer& observer);
 
 PassageSolution chain_passage(const UpdateChain& chain, const DensityProblem& problem, const Condition& target,
                               const GridOptions& options, const Observer& observer);

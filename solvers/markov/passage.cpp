@@ -95,14 +95,20 @@ void PassageTracker::reach(const Sample& next) {
                : next.time;
     if (discrete_) law_.quantiles[k] = std::ceil(law_.quantiles[k]);
   }
-  elapsed_ += discrete_ ? h * now_.survival
-                        : h * (now_.survival + next.survival) / 2 + h * h * (next.density - now_.density) / 12;
+  // Euler and Maclaurin's sum is exact for one update.
+  elapsed_ += h * (now_.survival + next.survival) / 2 +
+              (h * h - (discrete_ && h > 0 ? 1 : 0)) * (next.density - now_.density) / 12 +
+              (discrete_ ? (now_.survival - next.survival) / 2 : 0);
   law_.peak = std::max(law_.peak, next.density);
   now_ = next;
   if (next.time > (marks_.empty() ? 0 : 1.1 * marks_.back().time)) marks_.push_back(next);
 }
 
 void PassageTracker::record_step(double arrived) { reach({now_.time + 1, now_.survival - arrived, arrived}); }
+
+void PassageTracker::record(double time, double arrived, double density) {
+  reach({time, now_.survival - arrived, time > now_.time ? density : now_.density});
+}
 
 void PassageTracker::step(const JumpChain& chain, Vector& masses) {
   effort_.spend(chain.cost());

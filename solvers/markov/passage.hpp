@@ -17,7 +17,9 @@ class PassageTracker {
   double time() const { return now_.time; }
   /// Records one step of a discrete chain, which the caller took.
   void record_step(double arrived);
-  /// Follows a continuous chain up to a time.
+  /// The same in continuous time, with the density at the step's end.
+  void record(double time, double arrived, double density);
+  /// Follows a up to a time.
   void follow(const JumpChain& chain, Vector& masses, double until);
 
   /// Follows the chain for ever. The mean time and the hit probability come from the backward equation.

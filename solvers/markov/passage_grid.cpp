@@ -2,6 +2,7 @@
 
 #include "grid/natural_bounds.hpp"
 #include "grid/scout.hpp"
+#include "grid/wells.hpp"
 
 namespace sgdcast {
 namespace {
@@ -73,12 +74,46 @@ void follow_bounds(Grid& grid, const std::vector<NaturalBound>& bounds, View sta
   }
 }
 
+// The wells on the start's side of the target that weigh in the mean time. A deep one does, however rarely paths get
+// in.
+std::vector<Well> traps_of(const DriftDiffusion& model, const DensityProblem& problem, const Condition& target,
+                           const Box& box, const GridOptions& options) {
+  constexpr double unlikely = 8;  // The logarithm of a weight, beyond the tolerance, that is left out.
+  std::vector<Well> wells = find_wells(model, box, options.bounds);
+  std::erase_if(wells, [&](const Well& well) {
+    const Way way = way_to(well, model, problem.start, target);
+    return well.collapses || way.is_cut || (!well.has_inertia && way.height > unlikely - std::log(options.tolerance));
+  });
+  return wells;
+}
+
 }  // namespace
+
+Grid resolving_features(Grid grid, const DriftDiffusion& model, const DensityProblem& problem, const Condition& target,
+                        double tolerance) {
+  std::vector<Spot> spots = narrow_features(model, grid.box(), problem.times.back(), tolerance);
+  std::erase_if(spots, [&](const Spot& spot) {
+    double inside = 0;
+    target(spot.centre, {&inside, 1});
+    return inside != 0 && !target.motion;
+  });
+  resolve(grid, spots);
+  if (grid.dimension() == 1) return grid;
+  // The links between the nodes meet a thin sheet, but can all pass a thin rod or a small ball.
+  spots = narrow_parts(target, grid.box());
+  std::erase_if(spots,
+                [&](const Spot& spot) { return std::ranges::count(spot.widths, inf) + 2 > std::ssize(spot.widths); });
+  grade(grid, spots);
+  return grid;
+}
 
 std::optional<PassageGrid> first_passage_grid(const DriftDiffusion& model, const DensityProblem& problem,
                                               const Condition& target, const GridOptions& options, bool is_diffusion) {
-  const Box box = options.bounds.empty() ? scout_paths(model, problem, problem.times.back(), target) : options.bounds;
-  Vector goal = scout_target(target, problem, box, options.bounds);
+  Box box = options.bounds.empty() ? scout_paths(model, problem, problem.times.back(), target) : options.bounds;
+  const std::vector<Well> traps = traps_of(model, problem, target, box, options);
+  if (options.bounds.empty() && std::ranges::any_of(traps, &Well::has_inertia))
+    box = box_holding(traps, scout_paths(model, problem, 0));
+  Vector goal = scout_target(target, problem, box, target_bounds(options));
   const std::vector<NaturalBound> natural = options.walls.empty() && is_diffusion
                                                 ? natural_bounds(first_grid(box, options), model, problem)
                                                 : std::vector<NaturalBound>();
@@ -86,6 +121,17 @@ std::optional<PassageGrid> first_passage_grid(const DriftDiffusion& model, const
   if (goal.empty()) return std::nullopt;
   Grid grid = options.bounds.empty() ? guessed_grid(box, problem.start, goal, options) : first_grid(box, options);
   follow_bounds(grid, natural, problem.start, goal, options);
+  for (size_t k = 0; options.bounds.empty() && k < 2 * box.size(); ++k) {
+    for (const Well& trap : traps) grid.axes[k / 2].extend_to(k % 2, trap.reach[k / 2][k % 2]);
+  }
+  for (size_t i = 0; i < options.cells.size(); ++i) grid.axes[i].cells = options.cells[i];
+  if (options.cells.empty()) {
+    std::vector<Spot> spots(traps.begin(), traps.end());
+    if (is_diffusion && !options.walls.empty())
+      std::ranges::copy(wall_layers(model, grid, problem.start, problem.times.back() / 2), std::back_inserter(spots));
+    grade(grid, spots);
+    if (is_diffusion) grid = resolving_features(std::move(grid), model, problem, target, options.tolerance);
+  }
   return PassageGrid{std::move(grid), std::move(goal)};
 }
 

@@ -16,4 +16,8 @@ struct PassageGrid {
 std::optional<PassageGrid> first_passage_grid(const DriftDiffusion& model, const DensityProblem& problem,
                                               const Condition& target, const GridOptions& options, bool is_diffusion);
 
+/// Grades a grid towards the narrow features of a diffusion, and the small parts of its target.
+Grid resolving_features(Grid grid, const DriftDiffusion& model, const DensityProblem& problem, const Condition& target,
+                        double tolerance);
+
 }  // namespace sgdcast

@@ -16,8 +16,10 @@ constexpr double absolute_share = 1e-6;
 // Gershgorin's bound on the eigenvalues.
 double spectral_radius(const JumpChain& chain) {
   double radius = 0;
-  for (size_t i = 0; i < chain.size(); ++i)
-    radius = std::max(radius, 2 * chain.outflow[i] - chain.arrive[i] - chain.lost[i]);
+  for (size_t i = 0; i < chain.size(); ++i) {
+    const View rates = View(chain.rates).subspan(chain.starts[i], chain.starts[i + 1] - chain.starts[i]);
+    radius = std::max(radius, chain.outflow[i] + sum_abs(rates));
+  }
   return radius;
 }
 

@@ -17,21 +17,35 @@ struct RationalStep {
   static double shift(double h) { return root / h; }
 
   static void take(const Resolvent& resolvent, double h, Span masses) {
+    std::array<double, solves> laguerre{1, 1 - root};
+    for (size_t n = 2; n < solves; ++n)
+      laguerre[n] = ((2.0 * n - 1 - root) * laguerre[n - 1] - (n - 1.0) * laguerre[n - 2]) / n;
+    sum_series(resolvent, shift(h), laguerre, masses);
+  }
+
+  /// (1 + A')^count in place of the exponential, for a count of 16 or more whose `shift` is about the resolvent's. Its
+  /// series has Meixner's polynomials, the sums over k of C(n, k) C(count, k) (-shift)^k.
+  static void take_power(const Resolvent& resolvent, double shift, double count, Span masses) {
+    std::array<double, solves> meixner{};
+    for (size_t n = 0; n < solves; ++n) {
+      double term = 1;
+      for (size_t k = 0; k <= n; term *= -shift * (count - k) * (n - k) / square(k + 1.0), ++k) meixner[n] += term;
+    }
+    sum_series(resolvent, shift, meixner, masses);
+  }
+
+ private:
+  static void sum_series(const Resolvent& resolvent, double shift, View coefficients, Span masses) {
     Vector term(masses.begin(), masses.end());
-    scale(term, shift(h));
+    scale(term, shift);
     resolvent.forward(term);
     std::ranges::copy(term, masses.begin());
     Vector solved;
-    double before = 0;
-    double laguerre = 1;
-    for (size_t n = 1; n < solves; ++n) {
+    for (const double coefficient : coefficients.subspan(1)) {
       solved = term;
       resolvent.forward(solved);
-      add_scaled(term, -shift(h), solved);
-      const double next = ((2.0 * n - 1 - root) * laguerre - (n - 1.0) * before) / n;
-      before = laguerre;
-      laguerre = next;
-      add_scaled(masses, laguerre, term);
+      add_scaled(term, -shift, solved);
+      add_scaled(masses, coefficient, term);
     }
   }
 };

@@ -1,6 +1,5 @@
 #include "markov/refine_passage.hpp"
 
-#include "grid/first_grid.hpp"
 #include "markov/passage_grid.hpp"
 #include "refine/bounds.hpp"
 
@@ -123,6 +122,7 @@ PassageSolution refine_passage(const PassageScheme& scheme, const DriftDiffusion
       .quality = [&](const PassageLaw& /*law*/) { return Quality{tolerance / (scheme.discrete ? 10 : 5)}; }};
   if (!scheme.discrete) steps.extrapolate = extrapolated;
 
+  int rounds = 0;
   using Kind = Bounds<PassageLaw>::Kind;
   const Bounds<PassageLaw> bounds{
       .kind = options.bounds.empty()  ? Kind::guessed
@@ -134,13 +134,14 @@ PassageSolution refine_passage(const PassageScheme& scheme, const DriftDiffusion
             if (far.is_settled(narrow, wider.answer, steps.distance(narrow, wider.answer))) return false;
             if (far.opens(wider.grid, wider.answer.mean_time / narrow.mean_time))
               wider.answer = steps.solve(wider.grid, effort);
+            ++rounds;
             return true;
           },
       .prepare =
-          [&](const Grid& coarse, bool bounds_matter) {
-            // A mean time feels even a slight feature of the drift, and cells are cheap on a line.
-            if (is_line) return seeing_features(coarse.refined(std::max(1.0, 150.0 / coarse.size())), model, problem);
-            if (!options.bounds.empty() || bounds_matter) return coarse;
+          [&](Grid coarse, bool bounds_matter) {
+            if (!scheme.discrete && rounds > 0)
+              coarse = resolving_features(std::move(coarse), model, problem, target, tolerance);
+            if (is_line || !options.bounds.empty() || bounds_matter) return coarse;
             return trimmed(steps, coarse, problem.start, first->goal, tolerance, {refining_effort / 10, observer});
           }};
   const Policy policy{.tolerance = tolerance,

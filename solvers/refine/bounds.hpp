@@ -19,7 +19,8 @@ struct Bounds {
   bool sees_edges = false;
   /// Optional, for guessed bounds: whether to go on from the wider answer, which it may replace. By default, always.
   std::function<bool(const Answer& narrow, Solved<Answer>& wider)> goes_on;
-  /// Optional: the grid from which to climb, given a coarse one within the settled bounds.
+  /// Optional: the grid from which to climb, given a coarse one within bounds that were widened, or
+  /// that were judged without seeing the edges.
   std::function<Grid(Grid coarse, bool bounds_matter)> prepare;
 };
 
@@ -55,7 +56,7 @@ Solved<Answer> refine(const Scheme<Answer>& scheme, const Bounds<Answer>& bounds
     for (size_t i = 0; policy.is_fixed && i < grid.dimension(); ++i) grid.axes[i].cells = first.axes[i].cells;
     return bounds.prepare && !policy.is_fixed ? bounds.prepare(std::move(grid), matter) : grid;
   };
-  if (bounds.kind == Kind::walls) return Ladder(scheme, prepared(first, false), policy, effort).climb();
+  if (bounds.kind == Kind::walls) return Ladder(scheme, first, policy, effort).climb();
   std::optional<Ladder<Answer>> ladder(std::in_place, scheme, first, policy, effort);
   bool is_rough = bounds.kind == Kind::guessed || !bounds.sees_edges;
   Solved<Answer> solved = ladder->climb(is_rough);
@@ -65,8 +66,10 @@ Solved<Answer> refine(const Scheme<Answer>& scheme, const Bounds<Answer>& bounds
     if (is_rough || (bounds.sees_edges && !matter))
       matter = settle_bounds(scheme, bounds, policy, effort, solved, rounds);
     if (!is_rough && rounds == before) return solved;
-    if (rounds > before || bounds.prepare) {
-      const int back = bounds.sees_edges && solved.summary.rungs.size() > 2 ? 2 : 1;
+    if (rounds > before || !bounds.sees_edges) {
+      const int back = bounds.sees_edges && solved.summary.rungs.size() > 2 ? 2
+                       : solved.summary.rungs.size() > 1                    ? 1
+                                                                            : 0;
       ladder.emplace(scheme, prepared(grid_at(solved.grid, -back), matter), policy, effort);
     }
     try {

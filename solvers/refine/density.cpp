@@ -2,10 +2,10 @@
 
 #include <numeric>
 
-#include "grid/natural_bounds.hpp"
-#include "grid/scout.hpp"
 #include "grid/start.hpp"
 #include "refine/bounds.hpp"
+#include "refine/distance.hpp"
+#include "refine/layout.hpp"
 
 namespace sgdcast {
 namespace {
@@ -16,6 +16,7 @@ constexpr int widenings = 9;
 constexpr double time_share = 1.0 / 8;  // Of the tolerance, for the time steps.
 constexpr double edge_share = 0.1;      // Of the tolerance, for what lies at an edge.
 constexpr double first_effort = 0.65;   // The share that a scheme may spend if another follows it.
+constexpr double cramped = 0.1;         // The share of the jumps' moment that lands beyond an edge.
 constexpr double all_escaping = 0.99;   // The share of scouted paths beyond which there is no equilibrium.
 constexpr double cancelling = 1e-6;     // A variance below this share of the second moment has lost its digits.
 
@@ -30,6 +31,16 @@ struct Answer {
   Vector region_mass;  // (frame, region)
 };
 
+using Spikes = DensityMeasure::Spikes;
+
+Condition shifted(const Condition& region, View offset) {
+  return [&region, offset](View points, Span inside) {
+    Vector moved(points.begin(), points.end());
+    for (size_t k = 0; k < moved.size(); ++k) moved[k] += offset[k / inside.size()];
+    region(moved, inside);
+  };
+}
+
 // The question, as the ladder and the loop for bounds ask it.
 class Question {
  public:
@@ -38,26 +49,76 @@ class Question {
         problem_(problem),
         options_(options),
         first_(first),
-        moments_(plan.knows_moments                                   ? 0
-                 : problem.times.empty() && problem.start.size() == 1 ? highest_moment
-                                                                      : 2) {}
+        measure_{.first_frame = starts_singular(problem) ? 1U : 0U,
+                 .has_shape = plan.wanted != Wanted::moments,
+                 .collapses = std::ranges::any_of(plan.wells, &Well::collapses),
+                 .start = problem.start} {
+    const bool settles = problem.times.empty();
+    measure_.moments = plan.wanted == Wanted::shape ? 0 : settles && problem.start.size() == 1 ? highest_moment : 2;
+    // In time a well fills by a flow, whose error shows before it matters.
+    if (settles) measure_.wells = plan.wells;
+    const bool holds_tail =
+        std::ranges::any_of(first.axes, [](const Axis& axis) { return axis.holds_tail[0] || axis.holds_tail[1]; });
+    measure_.spikes = holds_tail || measure_.collapses ? Spikes::certain
+                      : plan.is_spiky                  ? Spikes::possible
+                                                       : Spikes::none;
+  }
+
+  bool suits(const DensityScheme& scheme) const { return scheme.takes_spikes || measure_.spikes != Spikes::certain; }
+  // The ringing about atoms is levelled for the picture, and is no flaw.
+  bool rings() const { return measure_.spikes != Spikes::none || !measure_.has_shape; }
+  double negative_mass(const Answer& answer) const { return rings() ? 0 : answer.frames.negative_mass(); }
+  double flaw(const Solved<Answer>& solved) const { return solved.summary.error + negative_mass(solved.answer); }
+
+  DensitySolution solution_of(const Solved<Answer>& solved) const {
+    const Frames& frames = solved.answer.frames;
+    const size_t d = frames.grid().dimension();
+    const bool is_smooth = options_.cells.empty() && solved.summary.error <= options_.tolerance &&
+                           measure_.spikes != Spikes::certain &&
+                           (!rings() || frames.negative_mass() < edge_share * options_.tolerance);
+    DensitySolution solution{.region_mass = solved.answer.region_mass,
+                             .negative_mass = negative_mass(solved.answer),
+                             .summary = solved.summary};
+    if (measure_.has_shape)
+      solution.picture =
+          picture_of(frames, {is_smooth ? options_.tolerance : inf, rings(), plan_.offsets}, problem_, options_);
+    for (size_t frame = 0; frame < frames.count(); ++frame) {
+      const FrameMoments& moments = frames.moments(frame);
+      const bool is_start = frame < measure_.first_frame;
+      solution.mass.push_back(std::max(0.0, moments.mass));
+      append(solution.mean, is_start ? problem_.start : moments.mean);
+      append(solution.covariance, is_start ? square_matrix(problem_.covariance, d).values : moments.covariance);
+      for (size_t i = 0; i < d; ++i) {
+        double& variance = solution.covariance[(frame * d + i) * d + i];
+        variance = std::max(variance, 0.0);
+      }
+    }
+    if (!plan_.offsets.empty()) add_scaled(solution.mean, 1, plan_.offsets.values);
+    if (problem_.times.empty() && d == 1) solution.set_moments(frames.moments(0).raw, tail_);
+    return solution;
+  }
 
   Solved<Answer> answer(const DensityScheme& scheme, Effort& effort) {
     using Kind = Bounds<Answer>::Kind;
-    const Scheme<Answer> steps{.solve = [&](const Grid& grid, Effort& own) { return solve(scheme, grid, own); },
-                               .distance = [this](const Answer& a, const Answer& b) { return distance(a, b); },
-                               .order = scheme.order,
-                               .quality =
-                                   [](const Answer& a) {
-                                     return Quality{a.frames.time_error, a.frames.has_kinks ? 2 : inf,
-                                                    a.frames.ripple()};
-                                   }};
+    const Scheme<Answer> steps{
+        .solve = [&](const Grid& grid, Effort& own) { return solve(scheme, grid, own); },
+        .distance = [this](const Answer& a, const Answer& b) { return distance(a, b); },
+        .order = scheme.order,
+        .quality =
+            [this](const Answer& a) {
+              return Quality{a.frames.time_error, a.frames.has_kinks || touches_wall(a.frames) ? 2 : inf,
+                             rings() ? 0 : a.frames.ripple(), a.frames.spilt() > cramped && options_.bounds.empty()};
+            }};
     const Bounds<Answer> bounds{
         .kind = options_.bounds.empty()  ? Kind::guessed
                 : options_.walls.empty() ? Kind::given
                                          : Kind::walls,
         .widen = [this](const Solved<Answer>& solved, int round) { return widened(solved.answer.frames, round); },
-        .sees_edges = true};
+        .sees_edges = true,
+        .prepare =
+            [this](Grid grid, bool /*bounds_matter*/) {
+              return resolving_features(std::move(grid), plan_, problem_, options_);
+            }};
     const Policy policy{.tolerance = options_.tolerance,
                         .is_fixed = !options_.cells.empty(),
                         .rough_tolerance = rough_tolerance,
@@ -65,22 +126,24 @@ class Question {
     return refine(steps, bounds, first_, policy, effort);
   }
 
-  std::optional<double> tail_exponent() const { return tail_; }
-
  private:
   Answer solve(const DensityScheme& scheme, const Grid& grid, Effort& effort) const {
     constexpr double recording = 100;
     const double numbers = grid.size() * std::max<double>(1, problem_.times.size());
     if (numbers > largest_frames) throw OutOfEffort();
     effort.spend(numbers * recording * grid.dimension());
-    Answer answer{Frames(grid, problem_, options_, moments_)};
+    Answer answer{Frames(grid, problem_, options_, measure_.moments)};
     scheme.solve(answer.frames, time_share * options_.tolerance, effort);
     const size_t regions = problem_.regions.size();
     answer.region_mass.resize(answer.frames.count() * regions);
     for (size_t r = 0; r < regions; ++r) {
-      const Vector weights = region_weights(grid, problem_.regions[r]);
-      for (size_t frame = 0; frame < answer.frames.count(); ++frame)
+      Vector weights;
+      for (size_t frame = 0; frame < answer.frames.count(); ++frame) {
+        if (!plan_.offsets.empty())
+          weights = region_weights(grid, shifted(problem_.regions[r], plan_.offsets.row(frame)));
+        if (weights.empty()) weights = region_weights(grid, problem_.regions[r]);
         answer.region_mass[frame * regions + r] = std::clamp(dot(weights, answer.frames.masses(frame)), 0.0, 1.0);
+      }
       if (problem_.times.empty() || problem_.times[0] > 0 || max_abs(problem_.covariance) > 0) continue;
       problem_.regions[r](problem_.start, {&answer.region_mass[r], 1});
       answer.region_mass[r] = answer.region_mass[r] != 0 ? 1 : 0;
@@ -88,22 +151,20 @@ class Question {
     return answer;
   }
 
-  // Between different bounds, what lies beyond the narrower counts too, and so do the moments.
   double distance(const Answer& coarse, const Answer& fine) const {
-    const bool is_wider = fine.frames.grid().box() != coarse.frames.grid().box();
-    double worst = 0;
-    for (size_t frame = starts_singular(problem_) ? 1 : 0; frame < fine.frames.count(); ++frame) {
-      const Vector sampled = resample(fine.frames.grid(), fine.frames.masses(frame), coarse.frames.grid());
-      const double gap = distance_l1(sampled, coarse.frames.masses(frame));
-      worst = std::max(worst, gap);
-      if (!is_wider) continue;
-      const FrameMoments& moments = fine.frames.moments(frame);
-      worst = std::max({worst, gap + std::abs(moments.mass - sum(sampled)),
-                        moment_change(coarse.frames.moments(frame), moments, moments_)});
-    }
+    double worst = measure_.distance(coarse.frames, fine.frames);
     for (size_t k = 0; k < fine.region_mass.size(); ++k)
       worst = std::max(worst, std::abs(fine.region_mass[k] - coarse.region_mass[k]));
     return worst;
+  }
+
+  // Every scheme is of second order there, however fast the first changes fall.
+  bool touches_wall(const Frames& frames) const {
+    constexpr double much = 0.02;
+    for (size_t k = 0; k < 2 * frames.grid().dimension(); ++k) {
+      if (!frames.grid().axes[k / 2].is_periodic() && frames.edge_share(k / 2, k % 2) > much) return true;
+    }
+    return false;
   }
 
   bool is_crowded(const Frames& frames, size_t axis, size_t side) const {
@@ -113,11 +174,11 @@ class Question {
       share = std::min(share, 3 * std::exp(-margin * frames.grid().axes[0].folds(side)));
     }
     return !frames.grid().axes[axis].is_final[side] &&
-           share > std::max(edge_share * options_.tolerance, frames.negative_mass());
+           share > std::max(edge_share * options_.tolerance, rings() ? 0 : frames.negative_mass());
   }
 
   std::optional<Grid> widened(const Frames& frames, int round) {
-    if (const auto tail = moments_ == highest_moment ? power_tail(frames) : std::nullopt) tail_ = tail;
+    if (const auto tail = measure_.moments == highest_moment ? power_tail(frames) : std::nullopt) tail_ = tail;
     Grid grid = frames.grid();
     const size_t d = grid.dimension();
     const bool is_small = options_.bounds.empty() ? round < even_widenings : d > 1;
@@ -138,31 +199,9 @@ class Question {
   const DensityProblem& problem_;
   const GridOptions& options_;
   const Grid& first_;
-  size_t moments_;
+  DensityMeasure measure_;
   std::optional<double> tail_;
 };
-
-double flaw(const Solved<Answer>& solved) { return solved.summary.error + solved.answer.frames.negative_mass(); }
-
-DensitySolution solution_of(const Solved<Answer>& solved, std::optional<double> tail_exponent,
-                            const DensityProblem& problem, const GridOptions& options) {
-  const Frames& frames = solved.answer.frames;
-  const size_t d = frames.grid().dimension();
-  const bool is_drawn_finer = options.cells.empty() && solved.summary.error <= options.tolerance;
-  DensitySolution solution{.picture = picture_of(frames, is_drawn_finer ? options.tolerance : inf, problem, options),
-                           .region_mass = solved.answer.region_mass,
-                           .negative_mass = frames.negative_mass(),
-                           .summary = solved.summary};
-  for (size_t frame = 0; frame < frames.count(); ++frame) {
-    const FrameMoments& moments = frames.moments(frame);
-    const bool is_start = frame == 0 && starts_singular(problem);
-    solution.mass.push_back(std::max(0.0, moments.mass));
-    append(solution.mean, is_start ? problem.start : moments.mean);
-    append(solution.covariance, is_start ? square_matrix(problem.covariance, d).values : moments.covariance);
-  }
-  if (problem.times.empty() && d == 1) solution.set_moments(frames.moments(0).raw, tail_exponent);
-  return solution;
-}
 
 }  // namespace
 
@@ -179,45 +218,40 @@ void DensitySolution::set_moments(Vector raw, std::optional<double> exponent) {
 DensitySolution refine_density(const DensityPlan& plan, const DensityProblem& problem, const GridOptions& options,
                                const Observer& observer) {
   const FlushSubnormals flush;
-  Grid first = first_grid(options.bounds.empty() ? plan.guess : options.bounds, options);
-  if (plan.diffusion != nullptr && options.bounds.empty()) {
-    for (const NaturalBound& bound : natural_bounds(first, *plan.diffusion, problem)) end_at(first, bound);
-  }
-  if (plan.diffusion != nullptr && options.cells.empty()) first = seeing_features(first, *plan.diffusion, problem);
+  const Grid first = first_density_grid(plan, problem, options);
   Question question(plan, problem, options, first);
   std::optional<Solved<Answer>> best;
-  double left = options.cells.empty() ? refining_effort / (first.dimension() == 1 ? 3 : 1) : fixed_grid_effort;
+  double left = options.cells.empty() ? refining_effort / (plan.wanted == Wanted::moments ? 6
+                                                           : first.dimension() == 1       ? 3
+                                                                                          : 1)
+                                      : fixed_grid_effort;
   for (const DensityScheme& scheme : plan.schemes) {
+    if (!question.suits(scheme)) continue;
     const bool is_last = &scheme == &plan.schemes.back();
     Effort effort(is_last ? left : first_effort * left, observer);
     try {
       Solved<Answer> next = question.answer(scheme, effort);
       next.summary.error = std::min(next.summary.error, 2.0);  // No two densities are farther apart.
-      if (!best || flaw(next) < flaw(*best)) best = std::move(next);
+      if (!best || question.flaw(next) < question.flaw(*best)) best = std::move(next);
     } catch (const SolverError&) {
       if (!best && is_last) throw;
     }
     left -= effort.spent();
-    if (best && best->answer.frames.negative_mass() <= slight_negative_mass &&
+    if (best && question.negative_mass(best->answer) <= slight_negative_mass &&
         (best->summary.error <= options.tolerance || !options.cells.empty()))
       break;
   }
-  return solution_of(*best, question.tail_exponent(), problem, options);
+  return question.solution_of(*best);
 }
 
 DensitySolution refine_density(DensityPlan plan, const DriftDiffusion& guide, const DensityProblem& problem,
                                const GridOptions& options, const Observer& observer) {
-  Attractors found;
-  if (options.bounds.empty()) {
-    found = problem.times.empty() ? scout_attractors(guide, problem)
-                                  : Attractors{scout_paths(guide, problem, problem.times.back())};
-  }
-  plan.guess = found.box;
+  const double escaping = survey(plan, guide, problem, options);
   const size_t d = guide.dimension();
-  DensitySolution solution = found.escaping < all_escaping
+  DensitySolution solution = escaping < all_escaping
                                  ? refine_density(plan, problem, options, observer)
                                  : DensitySolution{.mean = Vector(d, inf), .covariance = Vector(d * d, inf)};
-  solution.runs_away = found.escaping > 0;
+  solution.runs_away = escaping > 0;
   return solution;
 }
 

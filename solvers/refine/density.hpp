@@ -1,16 +1,12 @@
 #pragma once
 
 #include "grid/frames.hpp"
+#include "grid/wells.hpp"
+#include "linear/matrix.hpp"
+#include "refine/picture.hpp"
 #include "refine/policy.hpp"
 
 namespace sgdcast {
-
-/// A density's values on the nodes of some axes: (frame, node).
-struct Picture {
-  std::vector<Vector> axes;
-  Vector values;                    ///< Empty if `stored` is set.
-  std::shared_ptr<Storage> stored;  ///< Holds pictures too large for memory.
-};
 
 /// One frame for each output time, or one for the equilibrium. Means and covariances are of the mass that is left.
 struct DensitySolution {
@@ -38,21 +34,33 @@ struct DensityScheme {
   std::function<void(Frames& frames, double time_tolerance, Effort& effort)> solve;
   /// The highest order of convergence to trust; see `refinement_error`.
   double order = 2;
+  bool takes_spikes = true;  ///< Otherwise it is passed over where the diffusion makes the law spiky.
 };
 
 /// For schemes whose order is so high that grids seldom show all of it.
 constexpr double high_order = 4.5;
+
+enum class Wanted {
+  all,
+  shape,    ///< The caller has the moments in closed form, so the bounds need only hold the mass.
+  moments,  ///< The mean and the covariance, and no picture.
+};
 
 struct DensityPlan {
   /// Tried in turn until one meets the tolerance; the best is kept.
   std::vector<DensityScheme> schemes;
   /// The first guess, used if the user gave no bounds.
   Box guess;
-  /// The caller has the moments in closed form, so the bounds need only hold the mass.
-  bool knows_moments = false;
+  Wanted wanted = Wanted::all;
   bool may_stretch = true;
-  /// The equation itself, if it is a diffusion. The first grid then follows its natural bounds and narrow features.
+  /// The equation itself, if it is a diffusion. The grid then follows its natural bounds and narrow features.
   const DriftDiffusion* diffusion = nullptr;
+  /// The law may have atoms, so that only its distribution function can converge.
+  bool is_spiky = false;
+  std::vector<Well> wells;
+  /// (frame, axis): how far the grid has travelled from where it began. The schemes work in its own coordinates. Empty
+  /// if it stands still.
+  Matrix offsets;
 };
 
 /// Chooses and widens the bounds, and refines to the tolerance.
@@ -63,8 +71,5 @@ DensitySolution refine_density(const DensityPlan& plan, const DensityProblem& pr
 /// and the moments are inf.
 DensitySolution refine_density(DensityPlan plan, const DriftDiffusion& guide, const DensityProblem& problem,
                                const GridOptions& options, const Observer& observer);
-
-/// The frames as they are stored: on finer nodes if cubic interpolation would need them to keep to `tolerance`.
-Picture picture_of(const Frames& frames, double tolerance, const DensityProblem& problem, const GridOptions& options);
 
 }  // namespace sgdcast

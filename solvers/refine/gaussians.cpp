@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "grid/start.hpp"
+#include "grid/travel.hpp"
 
 namespace sgdcast {
 
@@ -33,16 +34,26 @@ DensitySolution draw_gaussians(const std::vector<Gaussian>& frames, const Densit
                                const GridOptions& options, const Observer& observer) {
   DensitySolution known = moments_of(frames);
   if (!all_finite(known.mean)) return known;
+  // A narrow law that goes far is drawn in a window that goes with it.
+  std::vector<Gaussian> centred = frames;
+  Matrix offsets(frames.size(), problem.start.size());
+  for (size_t j = 0; j < frames.size(); ++j) {
+    std::ranges::transform(frames[j].mean, problem.start, offsets.row(j).begin(), std::minus());
+    centred[j].mean = problem.start;
+  }
+  const bool travels = options.bounds.empty() && options.cells.empty() && !problem.times.empty() &&
+                       is_worth_following(box_around(frames, 6), box_around(centred, 6));
   const auto draw = [&](Frames& drawn, double /*time_tolerance*/, Effort& effort) {
     constexpr double cell_cost = 100;
     constexpr double line_cost = 1000;
-    for (const Gaussian& gaussian : frames) {
+    for (const Gaussian& gaussian : travels ? centred : frames) {
       effort.spend(cell_cost * drawn.grid().size() + line_cost * std::pow(40, gaussian.mean.size() - 1));
       drawn.record(gaussian_masses(drawn.grid(), gaussian.mean, gaussian.covariance.values, 2));
     }
   };
-  DensitySolution solution =
-      refine_density({{{draw, high_order}}, box_around(frames, 6), true, false}, problem, options, observer);
+  DensityPlan plan{{{draw, high_order}}, box_around(travels ? centred : frames, 6), Wanted::shape, false};
+  if (travels) plan.offsets = offsets;
+  DensitySolution solution = refine_density(plan, problem, options, observer);
   solution.mean = std::move(known.mean);
   solution.covariance = std::move(known.covariance);
   double before = 0;

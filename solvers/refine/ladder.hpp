@@ -7,9 +7,10 @@ namespace sgdcast {
 
 /// What an answer tells of itself, with no other grid to compare it with.
 struct Quality {
-  double time_error = 0;  ///< The error that does not come from the cells.
-  double order = inf;     ///< A limit on the scheme's own.
-  double ripple = 0;      ///< The depth of values that should not be negative, over the highest.
+  double time_error = 0;    ///< The error that does not come from the cells.
+  double order = inf;       ///< A limit on the scheme's own.
+  double ripple = 0;        ///< The depth of values that should not be negative, over the highest.
+  bool is_cramped = false;  ///< The bounds are plainly too tight, so that finer cells within them would be wasted.
 };
 
 /// One way to answer a question on a given grid.
@@ -79,7 +80,8 @@ class Ladder {
     next.summary.error = refinement_error(changes_, std::min(scheme_.order, quality.order)) + quality.time_error;
     sharpen(next, change, quality.time_error);
     plain_ = std::move(next);
-    rungs_.push_back({grid.size(), change, best().summary.error, effort_.spent() - before, quality.ripple});
+    rungs_.push_back(
+        {grid.size(), change, best().summary.error, effort_.spent() - before, quality.ripple, quality.is_cramped});
     return true;
   }
 

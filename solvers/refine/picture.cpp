@@ -1,9 +1,13 @@
+#include "refine/picture.hpp"
+
+#include <utility>
+
 #include "grid/start.hpp"
-#include "refine/density.hpp"
 
 namespace sgdcast {
 namespace {
 
+constexpr double slight_trough = 1e-12;  // Of the mass.
 constexpr size_t largest_held_density = 1U << 22U;
 
 // Cubic interpolation is off by about 1/64 of the fourth difference, on average.
@@ -38,20 +42,97 @@ Grid stored_grid(const Frames& frames, double tolerance, const DensityProblem& p
   return grid;
 }
 
+// Makes the sums along a line increase, by pooling neighbours that do not. A line whose total is negative keeps that.
+void level_line(Span masses, size_t count, size_t stride) {
+  struct Pool {
+    double mean;
+    size_t count;
+  };
+  std::vector<Pool> pools;
+  double total = 0;
+  for (size_t k = 0; k < count; ++k) {
+    Pool pool{total += masses[k * stride], 1};
+    for (; !pools.empty() && pools.back().mean > pool.mean; pools.pop_back()) {
+      pool.count += pools.back().count;
+      pool.mean += (pools.back().mean - pool.mean) * pools.back().count / pool.count;
+    }
+    pools.push_back(pool);
+  }
+  if (total < 0) return;
+  double below = 0;
+  size_t k = 0;
+  for (const Pool& pool : pools) {
+    const double level = std::clamp(pool.mean, 0.0, total);
+    for (size_t j = 0; j < pool.count; ++j) masses[k++ * stride] = level - std::exchange(below, level);
+  }
+}
+
+void fill_troughs(const Grid& grid, Span masses) {
+  const double total = sum(masses);
+  for (size_t axis = grid.dimension(); axis-- > 0;) {
+    const size_t stride = grid.stride(axis);
+    const size_t cells = grid.axes[axis].cells;
+    for (size_t line = 0; line < masses.size() / cells; ++line) {
+      const Span own = masses.subspan(line / stride * stride * cells + line % stride);
+      bool has_trough = false;
+      for (size_t k = 0; k < cells; ++k) has_trough = has_trough || own[k * stride] < -slight_trough * total;
+      if (has_trough) level_line(own, cells, stride);
+    }
+  }
+  for (double& mass : masses) mass = std::max(mass, 0.0);
+  if (total > 0) scale(masses, total / sum(masses));
+}
+
+// The nodes of a window's finest spacing, wherever it has been.
+Vector travelled_nodes(const Axis& axis, const Matrix& offsets, size_t i) {
+  const double origin = axis.at(std::floor(axis.cells / 2.0));
+  const double step = axis.width(origin);
+  std::vector<std::array<double, 2>> spans;
+  for (size_t frame = 0; frame < offsets.rows; ++frame) {
+    spans.push_back({std::floor((axis.edge(0) + offsets(frame, i) - origin) / step) - 3,
+                     std::ceil((axis.edge(1) + offsets(frame, i) - origin) / step) + 3});
+  }
+  std::ranges::sort(spans);
+  Vector nodes;
+  double next = -inf;
+  for (const auto& [first, last] : spans) {
+    for (next = std::max(next, first); next <= last && nodes.size() <= max_grid_cells; ++next)
+      nodes.push_back(origin + next * step);
+  }
+  return nodes;
+}
+
 }  // namespace
 
-Picture picture_of(const Frames& frames, double tolerance, const DensityProblem& problem, const GridOptions& options) {
-  const Grid grid = stored_grid(frames, tolerance, problem);
+Picture picture_of(const Frames& frames, const Drawing& drawing, const DensityProblem& problem,
+                   const GridOptions& options) {
+  const Grid grid = stored_grid(frames, drawing.tolerance, problem);
+  const bool travels = !drawing.offsets.empty();
   Picture picture;
-  for (const Axis& axis : grid.axes) picture.axes.push_back(axis.nodes());
-  const size_t numbers = grid.size() * frames.count();
+  double size = 1;
+  for (size_t i = 0; i < grid.dimension(); ++i) {
+    picture.axes.push_back(travels ? travelled_nodes(grid.axes[i], drawing.offsets, i) : grid.axes[i].nodes());
+    size *= picture.axes.back().size();
+  }
+  if (travels && size > max_grid_cells)
+    throw SolverError("the density travels too far beside its width to be stored at so many times; ask for fewer");
+  const auto numbers = static_cast<size_t>(size * frames.count());
   if (numbers > largest_held_density) picture.stored = make_storage(options, numbers);
   const Vector volumes = grid.volumes();
   for (size_t frame = 0; frame < frames.count(); ++frame) {
     Vector values = frame == 0 && starts_singular(problem) ? gaussian_masses(grid, problem.start, problem.covariance, 2)
                     : grid.size() == frames.grid().size()  ? frames.masses(frame)
                                                            : resample(frames.grid(), frames.masses(frame), grid);
-    for (size_t k = 0; k < values.size(); ++k) values[k] /= volumes[k];
+    if (drawing.fills_troughs) fill_troughs(grid, values);
+    if (travels) {
+      std::vector<Vector> places = picture.axes;
+      for (size_t i = 0; i < places.size(); ++i) {
+        for (double& x : places[i]) x -= drawing.offsets(frame, i);
+      }
+      values = densities_at(grid, values, places);
+    } else {
+      for (size_t k = 0; k < values.size(); ++k) values[k] /= volumes[k];
+    }
     picture.stored ? picture.stored->append(values) : append(picture.values, values);
   }
   return picture;

@@ -31,7 +31,8 @@ struct Policy {
 
   static constexpr int failures = 8;  ///< A coarse grid may fail where a finer one does not; more end the ladder.
 
-  /// Bounds are judged on a rough grid: change or error <= rough_tolerance, or effort of the grid > dear.
+  /// Bounds are judged on a rough grid: change or error <= rough_tolerance, or effort of the grid > dear, or
+  /// the answer is cramped.
   double rough_tolerance = 0;
   static constexpr double dear = 2e8;
   int widenings = 0;  ///< After so many the bounds are taken to matter.
@@ -51,6 +52,7 @@ struct Rung {
   double error = inf;
   double effort = 0;
   double ripple = 0;
+  bool is_cramped = false;
 };
 
 struct Summary {

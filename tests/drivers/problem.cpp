@@ -125,7 +125,8 @@ TEST_CASE("a method that fails names the methods that are left") {
       question.until = 500
   )toml";
   const std::string remedy = R"(question.methods = ["simulation"])";
-  CHECK_THROWS_WITH_AS(answer(lasso), doctest::Contains(remedy.c_str()), SolverError);
+  const std::string both = R"(question.methods = ["small_noise", "simulation"])";
+  CHECK_THROWS_WITH_AS(answer(lasso + both), doctest::Contains(remedy.c_str()), SolverError);
   CHECK(std::abs(values(answer(lasso + remedy), "simulation", "mean").back()) < 0.01);
 }
 

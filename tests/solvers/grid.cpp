@@ -7,10 +7,15 @@ namespace sgdcast::testing {
 namespace {
 
 std::vector<Axis> each_kind_of_axis() {
-  std::vector<Axis> axes(4, {-2, 3, 200});
+  std::vector<Axis> axes(6, {-2, 3, 200});
   axes[1].stretch(0.5, 0.7);
   axes[2].approach(0, -2.5, 0.5);
   axes[3].approach(1, 4, 1);
+  for (Axis& axis : std::span(axes).last(2)) {
+    axis.focus(0.2, 1e-3, 9);
+    axis.focus(1, 0.1, 9);
+  }
+  axes[5].stretch(0, 2);
   return axes;
 }
 
@@ -24,8 +29,8 @@ TEST_CASE("an axis' positions invert its nodes, and its slopes are the map's der
     for (const size_t k : {size_t{1}, axis.cells / 3, axis.cells - 1}) {
       const double x = axis.at(k);
       const double h = 1e-4 * axis.width(x);
-      CHECK(positions[k] == near(k, 1e-9));
-      CHECK(axis.position(x) == near(k, 1e-9));
+      CHECK(positions[k] == near(k, 1e-8));
+      CHECK(axis.position(x) == near(k, 1e-8));
       CHECK(axis.position(x + h) - axis.position(x - h) == near(2e-4, 1e-6));
       CHECK(axis.map.slopes(x + h).first - axis.map.slopes(x - h).first ==
             doctest::Approx(2 * h * axis.map.slopes(x).second).epsilon(1e-6).scale(h));

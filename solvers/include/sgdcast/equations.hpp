@@ -27,6 +27,7 @@ struct Enclosure {
   std::vector<Extremes> drift;      ///< (axis)
   std::vector<Extremes> diffusion;  ///< (axis, axis)
   bool is_sampled = false;          ///< Then these are only the extremes that were seen, and no bounds.
+  bool is_plain = false;  ///< They are polynomials of low degree in the state, with no narrow feature anywhere.
 };
 
 /// A diffusion in Ito form, in one to three dimensions:
@@ -78,6 +79,10 @@ class UpdateChain {
   virtual bool is_discrete() const { return false; }
   virtual double rate(double /*update*/) const { return 1; }
   virtual bool has_constant_rate() const { return true; }
+  /// The updates in (from, to) about which the rate jumps or has a short pulse, in order.
+  virtual std::vector<double> breakpoints(double /*from*/, double /*to*/) const { return {}; }
+  /// The jump is the mean of so many independent draws.
+  virtual std::size_t batch() const { return 1; }
   /// Whether the jump is in proportion to the rate. A rate that changes then costs less.
   virtual bool scales_with_rate() const { return false; }
   /// A diffusion with about the jumps' mean and second moment, from which the bounds are guessed. By default these are
@@ -85,8 +90,22 @@ class UpdateChain {
   virtual std::unique_ptr<DriftDiffusion> approximation() const;
 };
 
-/// Sets values[k] to nonzero if point k is inside. `points` is (axis, point).
-using Condition = std::function<void(std::span<const double> points, std::span<double> values)>;
+/// A set of states, as a function that sets values[k] to nonzero if point k is inside. `points` is (axis, point).
+struct Condition : std::function<void(std::span<const double> points, std::span<double> values)> {
+  using function::function;
+
+  /// Optional: bounds on being inside (1) or not (0), over a box. With them no target is too thin to be met.
+  std::function<Extremes(const Box& box)> enclose;
+
+  /// How a target depends on time. The function above gives it at time zero.
+  struct Motion {
+    std::function<Condition(double time)> at;
+    /// False only if no state of the box enters or leaves it between these times.
+    std::function<bool(const Box& box, double from, double to)> changes;
+    std::function<std::vector<double>(double from, double to)> breakpoints;
+  };
+  std::shared_ptr<const Motion> motion;  ///< Null if it stands still.
+};
 
 struct DensityProblem {
   std::vector<double> start;       ///< Its mean.

@@ -1,0 +1,73 @@
+#include "update/draws.hpp"
+
+#include "formula/breakpoints.hpp"
+
+namespace sgdcast {
+namespace {
+
+constexpr size_t most_cuts = 200;
+constexpr double root3 = std::numbers::sqrt3;
+
+// In deviations from the mean.
+Piece support(const Law& law) {
+  return law.kind == Law::Kind::normal    ? Piece{-8.5, 8.5}
+         : law.kind == Law::Kind::uniform ? Piece{-root3, root3}
+                                          : Piece{-1, 32};
+}
+
+// Up to a factor.
+double density(const Law& law, double z) {
+  return law.kind == Law::Kind::normal ? std::exp(-z * z / 2) : law.kind == Law::Kind::uniform ? 1 : std::exp(-z);
+}
+
+double probability(const Law& law, Piece piece) {
+  if (law.kind == Law::Kind::uniform) return piece.to - piece.from;
+  if (law.kind == Law::Kind::exponential) return std::exp(-piece.from) - std::exp(-piece.to);
+  const double outward = (piece.from + piece.to < 0 ? -1 : 1) / std::numbers::sqrt2;
+  return std::abs(std::erfc(outward * piece.from) - std::erfc(outward * piece.to));
+}
+
+}  // namespace
+
+std::vector<Vector> cuts_in_draws(const SampledUpdate& update, const std::vector<Formula>& formulas) {
+  std::vector<Vector> cuts(update.laws.size());
+  for (size_t j = 0; j < cuts.size(); ++j) {
+    const Law& law = update.laws[j];
+    const size_t variable = update.direction.size() + update.rows.columns + j;
+    const auto is_rough = [&](const Formula& formula) { return formula.degree(variable) == Formula::rough; };
+    if (law.is_discrete() || std::ranges::none_of(formulas, is_rough)) continue;
+    const auto [low, high] = support(law);
+    try {
+      cuts[j] = find_breakpoints(Program(formulas), variable, law.mean + low * law.deviation,
+                                 law.mean + high * law.deviation);
+    } catch (const InputError&) {  // So many jumps are as good as none.
+      continue;
+    }
+    if (cuts[j].size() > most_cuts) cuts[j].clear();
+  }
+  return cuts;
+}
+
+Quadrature cut_rule(const Law& law, View cuts, size_t count) {
+  if (cuts.empty()) return law.even_rule(count);
+  Vector standard;
+  for (const double cut : cuts) standard.push_back((cut - law.mean) / law.deviation);
+  const auto [low, high] = support(law);
+  Quadrature rule;
+  for (const Piece piece : pieces(low, high, standard)) {
+    const size_t first = rule.nodes.size();
+    const size_t panels = ceil_size(std::max(count / 2.0, 8.0) * (piece.to - piece.from) / (high - low));
+    for (size_t k = 0; k < 2 * panels; ++k) {  // Gauss's two points in each.
+      const double z =
+          std::lerp(piece.from, piece.to, (2 * std::floor(k / 2.0) + 1 + (k % 2 == 0 ? -1 : 1) / root3) / (2 * panels));
+      rule.nodes.push_back(law.mean + law.deviation * z);
+      rule.weights.push_back(density(law, z));
+    }
+    const Span own = Span(rule.weights).subspan(first);
+    scale(own, probability(law, piece) / sum(own));
+  }
+  scale(rule.weights, 1 / sum(rule.weights));
+  return rule;
+}
+
+}  // namespace sgdcast

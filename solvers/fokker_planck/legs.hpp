@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+
+#include "grid/grid.hpp"
+
+namespace sgdcast {
+
+/// A place or a step, in cells.
+using Position = std::array<double, max_grid_dimension>;
+
+/// The way from a node to the next in some direction, or to what it meets before that.
+struct Leg {
+  enum class End { node, target, lost, blocked };
+
+  End end = End::node;
+  size_t node = 0;
+  double length = 1;  ///< As a share of the step.
+};
+
+/// Finds where steps on a grid end. A path is continuous, so it ends at the first point of the target that it meets,
+/// however thin that is. One that reaches an absorbing wall has arrived if the target holds just beyond it.
+class Legs {
+ public:
+  /// Both must outlive it. The target may be empty.
+  Legs(const Grid& grid, const Condition& target);
+
+  bool is_inside(size_t node) const { return inside_[node] != 0; }
+  View inside() const { return inside_; }
+  Position position(size_t node) const;
+  Leg from(size_t node, const Position& position, const Position& step) const;
+
+ private:
+  void mark_near(const std::vector<Vector>& nodes, std::vector<std::array<size_t, 2>> part);
+  Position state(const Position& from, const Position& step, double length) const;
+  bool holds(const Position& x) const;
+  std::optional<double> first_meeting(const Position& from, const Position& step, double length) const;
+
+  const Grid& grid_;
+  const Condition& target_;
+  Vector inside_;
+  std::vector<char> is_near_;  ///< Of each node: the target may come within a cell of it.
+};
+
+}  // namespace sgdcast

@@ -1,0 +1,290 @@
+#include "grid/features.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <queue>
+
+#include "grid/sampling.hpp"
+#include "linear/matrix.hpp"
+
+namespace sgdcast {
+namespace {
+
+constexpr std::array<size_t, max_grid_dimension> first_boxes{32, 12, 6};  // Along each axis.
+constexpr std::array<size_t, max_grid_dimension> most_foci{60, 10, 4};
+constexpr std::array<double, max_grid_dimension> cells_per_fold{3, 2, 1.5};
+constexpr double cut_at = 0.4817;    // Off the middle, where formulas like to put their singular points.
+constexpr double levelled = 0.7;     // A bump has levelled off where twice the distance adds no more than this leaves.
+constexpr double heaviest = 1e9;     // Keeps an enclosure that is not finite from outranking all others for ever.
+constexpr double narrowest = 1e-12;  // Of the box.
+constexpr int bump_scales = 36;
+
+// The time is the last axis of every box here. The values of a point are the drifts and then the diffusions along the
+// axes.
+class Search {
+ public:
+  Search(const DriftDiffusion& model, Box whole, double threshold, bool is_sampled)
+      : model_(model),
+        d_(model.dimension()),
+        whole_(std::move(whole)),
+        threshold_(threshold),
+        is_sampled_(is_sampled) {}
+
+  std::vector<Spot> run() {
+    lay_out();
+    for (int splits = is_sampled_ ? 60 : 400; splits > 0 && !waiting_.empty(); --splits) {
+      for (Cell& half : split(take())) keep(std::move(half));
+    }
+    // A ridge can be too thin for any of those corners to have met it, so some boxes are followed to the end.
+    for (int dives = is_sampled_ ? 0 : 24; dives > 0 && !waiting_.empty(); --dives) {
+      for (Cell cell = take(); cell.weight > threshold_;) cell = std::ranges::max(split(cell), {}, &Cell::weight);
+    }
+    return std::move(spots_);
+  }
+
+ private:
+  struct Cell {
+    Box box;
+    double excess = 0;  // Of the enclosure over the corners, in units that do not depend on the cell.
+    double weight = 0;  // What a feature of that height and the cell's width would change.
+    bool operator<(const Cell& other) const { return weight < other.weight; }
+  };
+
+  double length(size_t axis) const { return whole_[axis][1] - whole_[axis][0]; }
+  double share(const Box& box, size_t axis) const {
+    return length(axis) > 0 ? (box[axis][1] - box[axis][0]) / length(axis) : 0;
+  }
+
+  Cell take() {
+    Cell cell = waiting_.top();
+    waiting_.pop();
+    return cell;
+  }
+
+  void keep(Cell cell) {
+    if (cell.weight > threshold_) waiting_.push(std::move(cell));
+  }
+
+  // (value, point)
+  Matrix values_at(const Vector& points, double time) const {
+    const size_t count = points.size() / d_;
+    Matrix all(d_ * (1 + d_), count);
+    model_.coefficients(time, points, Span(all.values).first(d_ * count), Span(all.values).subspan(d_ * count));
+    for (size_t i = 1; i < d_; ++i) std::ranges::copy(all.row(d_ + i * (d_ + 1)), all.row(d_ + i).begin());
+    return all;
+  }
+
+  static std::vector<Vector> ends_of(const Box& box) {
+    std::vector<Vector> ends;
+    for (const auto& [low, high] : box) ends.push_back(low < high ? Vector{low, high} : Vector{low});
+    return ends;
+  }
+
+  // The potential that a drift builds up across the whole box. Without noise, it is judged against the drift itself.
+  double potential(double drift, double usual, double diffusion, size_t axis) const {
+    return drift == 0 ? 0 : drift * length(axis) / std::max(diffusion, usual * length(axis) / heaviest);
+  }
+
+  Cell weighed(Box box) const {
+    std::vector<Vector> ends = ends_of(box);
+    const Vector times = std::move(ends.back());
+    ends.pop_back();
+    std::vector<Extremes> seen(2 * d_, {inf, -inf});
+    for (const double time : times) {
+      const Matrix values = values_at(product_points(ends), time);
+      for (size_t c = 0; c < seen.size(); ++c) {
+        for (const double value : values.row(c))
+          seen[c] = {std::min(seen[c].low, value), std::max(seen[c].high, value)};
+      }
+    }
+    const Enclosure all = model_.enclose({box.begin(), box.end() - 1}, times.front(), times.back());
+    Cell cell{std::move(box)};
+    for (size_t i = 0; i < d_; ++i) {
+      const Extremes drift = seen[i];
+      const Extremes noise = seen[d_ + i];
+      if (!(drift.low <= drift.high && noise.low >= 0 && share(cell.box, i) > narrowest)) continue;
+      const double push = std::max({all.drift[i].high - drift.high, drift.low - all.drift[i].low, 0.0});
+      const Extremes own = all.diffusion[i * (d_ + 1)];
+      const double excess = std::min(
+          heaviest,
+          or_inf(potential(push, std::max(-drift.low, drift.high), noise.low, i)) +
+              (noise.low > 0 ? std::max(1 - noise.high / own.high, noise.low / std::max(own.low, 0.0) - 1) : 0));
+      cell.excess = std::max(cell.excess, excess);
+      cell.weight = std::max(cell.weight, excess * share(cell.box, i));
+    }
+    return cell;
+  }
+
+  // Across the axis that leaves the least excess, or else the longest.
+  std::array<Cell, 2> split(const Cell& cell) {
+    std::array<Cell, 2> best;
+    size_t chosen = 0;
+    double least = inf;
+    for (size_t axis = 0; axis <= d_; ++axis) {
+      if (!(share(cell.box, axis) > narrowest)) continue;
+      std::array<Box, 2> boxes{cell.box, cell.box};
+      boxes[0][axis][1] = boxes[1][axis][0] = std::lerp(cell.box[axis][0], cell.box[axis][1], cut_at);
+      std::array halves{weighed(boxes[0]), weighed(boxes[1])};
+      const double left = (halves[0].excess + halves[1].excess) / cell.excess - std::log(share(cell.box, axis)) / 100;
+      if (left < least) std::tie(least, chosen, best) = std::tuple(left, axis, std::move(halves));
+    }
+    if (least == inf) return best;
+    std::vector<Vector> face = ends_of(best[0].box);
+    face[chosen] = {best[0].box[chosen][1]};
+    if (!is_sampled_ || std::max(best[0].excess, best[1].excess) < cell.excess / 2) look_at(face);
+    return best;
+  }
+
+  void lay_out() {
+    std::vector<Vector> cuts = ends_of(whole_);
+    const size_t count = first_boxes[d_ - 1];
+    for (size_t i = 0; i < d_; ++i) {
+      for (size_t k = 1; k < count; ++k)
+        cuts[i].insert(cuts[i].end() - 1, whole_[i][0] + length(i) * (k + (scattered(k, i) - cut_at) / 4) / count);
+    }
+    for (size_t k = 0; k < std::pow(count, d_); ++k) {
+      Box box = whole_;
+      for (size_t i = 0, rest = k; i < d_; ++i, rest /= count)
+        box[i] = {cuts[i][rest % count], cuts[i][rest % count + 1]};
+      keep(weighed(std::move(box)));
+    }
+    if (!is_sampled_) look_at(cuts);
+  }
+
+  // A corner may have met a feature, which the enclosures then no longer show.
+  void look_at(const std::vector<Vector>& places) {
+    const Vector points = product_points(places);
+    const size_t count = points.size() / (d_ + 1);
+    for (size_t p = 0; p < count; ++p) {
+      Spot spot{Vector(d_), Vector(d_)};
+      for (size_t i = 0; i < d_; ++i) spot.centre[i] = points[i * count + p];
+      for (size_t i = 0; i < d_; ++i) spot.widths[i] = width_at(spot.centre, i, points[d_ * count + p]);
+      if (std::ranges::min(spot.widths) < inf) spots_.push_back(std::move(spot));
+    }
+  }
+
+  // A point stands out from both its neighbours at a distance s by an amount that grows at least as s does, unless it
+  // lies on a feature narrower than s.
+  double width_at(const Vector& point, size_t axis, double time) const {
+    const auto distance = [&](int k) { return std::ldexp(length(axis), -3 - k); };
+    std::vector<Vector> places;
+    for (const double x : point) places.push_back({x});
+    for (int k = 0; k < bump_scales; ++k)
+      places[axis].insert(places[axis].end(), {point[axis] - distance(k), point[axis] + distance(k)});
+    for (double& x : places[axis]) x = std::clamp(x, whole_[axis][0], whole_[axis][1]);
+    const Matrix values = values_at(product_points(places), time);
+    double width = inf;
+    for (size_t c = 0; c < 2 * d_; ++c) {
+      const double own = values(c, 0);
+      const auto bump = [&](int k) {
+        const auto [low, high] = std::minmax({values(c, 2 * k + 1), values(c, 2 * k + 2)});
+        return own > high ? own - high : own < low ? own - low : 0;
+      };
+      for (int k = 1; k < bump_scales; ++k) {
+        const double height = bump(k);
+        if (!(height / bump(k - 1) > levelled && height / bump(k - 1) < 2)) continue;
+        const double change = c < d_ ? potential(std::abs(height), std::abs(own), values(d_ + c, 0), c)
+                                     : std::abs(height) / std::max(own, 0.0);
+        if (std::min(change, heaviest) * distance(k) > threshold_ * length(axis))
+          width = std::min(width, distance(k) / 2);
+      }
+    }
+    return width;
+  }
+
+  const DriftDiffusion& model_;
+  size_t d_;
+  Box whole_;
+  double threshold_;
+  bool is_sampled_;
+  std::priority_queue<Cell> waiting_;
+  std::vector<Spot> spots_;
+};
+
+// A target as a model whose drift is as high as any inside it, and zero outside.
+class Plateau final : public DriftDiffusion {
+ public:
+  Plateau(const Condition& target, size_t dimension) : target_(target), d_(dimension) {}
+
+  size_t dimension() const override { return d_; }
+
+  void coefficients(double /*time*/, View points, Span drift, Span diffusion) const override {
+    const Span inside = drift.first(points.size() / d_);
+    target_(points, inside);
+    for (size_t i = 1; i < d_; ++i) std::ranges::copy(inside, drift.subspan(i * inside.size()).begin());
+    std::ranges::fill(diffusion, 0);
+  }
+
+  Enclosure enclose(const Box& box, double /*from*/, double /*to*/) const override {
+    return {std::vector(d_, target_.enclose(box)), std::vector<Extremes>(d_ * d_)};
+  }
+
+ private:
+  const Condition& target_;
+  size_t d_;
+};
+
+}  // namespace
+
+std::vector<Spot> narrow_features(const DriftDiffusion& model, const Box& box, double end, double tolerance) {
+  const Enclosure all = model.enclose(box, 0, 0);
+  if (all.is_plain || (all.is_sampled && box.size() > 1)) return {};
+  Box whole = box;
+  whole.push_back(all.is_sampled || !model.depends_on_time() ? std::array{end / 2, end / 2} : std::array{0.0, end});
+  return Search(model, whole, tolerance / 4, all.is_sampled).run();
+}
+
+std::vector<Spot> narrow_parts(const Condition& target, const Box& box) {
+  if (!target.enclose || target.enclose(box).high == 0) return {};
+  std::vector<Spot> spots = narrow_features(Plateau(target, box.size()), box, 0, narrowest * heaviest);
+  std::erase_if(spots, [&](const Spot& spot) {
+    double inside = 0;
+    target(spot.centre, {&inside, 1});
+    return inside == 0;
+  });
+  return spots;
+}
+
+Vector grade(Grid& grid, std::vector<Spot> spots) {
+  const size_t d = grid.dimension();
+  Vector left(d, inf);
+  for (size_t i = 0; i < d; ++i) {
+    std::ranges::stable_sort(spots, {}, [&](const Spot& spot) { return spot.widths[i]; });
+    Axis axis = grid.axes[i];
+    for (const auto& [centre, widths] : spots) {
+      if (!(widths[i] < axis.width(centre[i]) && centre[i] >= axis.edge(0) - widths[i] &&
+            centre[i] <= axis.edge(1) + widths[i]))
+        continue;
+      // A map with foci would not be smooth across the ends of a periodic axis.
+      if (axis.is_periodic() || axis.map.foci.size() >= most_foci[d - 1]) {
+        left[i] = spots[0].widths[i];
+        break;
+      }
+      axis.focus(centre[i], widths[i], cells_per_fold[d - 1]);
+    }
+    if (left[i] == inf) grid.axes[i] = std::move(axis);
+  }
+  return left;
+}
+
+void resolve(Grid& grid, const std::vector<Spot>& spots) {
+  const Vector left = grade(grid, spots);
+  for (size_t i = 0; i < left.size(); ++i) {
+    if (left[i] == inf) continue;
+    Axis& axis = grid.axes[i];
+    // The third grid of the ladder must have a node on each.
+    const auto shortfall = [&](const Spot& spot) { return axis.width(spot.centre[i]) / (3 * spot.widths[i]); };
+    const Spot& worst = *std::ranges::max_element(spots, {}, shortfall);
+    const double factor = std::max(1.0, shortfall(worst));
+    if (factor * grid.size() * std::pow(2, grid.dimension()) > max_grid_cells) {
+      throw SolverError(
+          fmt::format("the coefficients have features about {:.2g} wide in too many places, such as ({:.6g}), "
+                      "for any grid to resolve; widen them, or lay them along an axis",
+                      2 * worst.widths[i], fmt::join(worst.centre, ", ")));
+    }
+    axis.cells = ceil_size(factor * axis.cells);
+  }
+}
+
+}  // namespace sgdcast

@@ -1,0 +1,257 @@
+#include "grid/wells.hpp"
+
+#include <queue>
+
+#include "grid/line.hpp"
+#include "grid/potential.hpp"
+
+namespace sgdcast {
+namespace {
+
+constexpr double farthest = 1e9;
+constexpr double finest = 1e-13;    // Of the box.
+constexpr double flat = 0.01;       // A box across which the potential changes by less is a point.
+constexpr double collapsed = 1e-4;  // Of the box: the width that a well without noise is given.
+constexpr double whole_rise = 15;   // Above it lies no mass.
+constexpr double most_widths = 8;   // Heavier tails are left to the widening.
+constexpr size_t most_wells = 24;
+constexpr size_t most_visits = 20'000;
+
+struct Slope {
+  double width = inf;  // To where the potential has risen by two, as it has two deviations from a normal law's mean.
+  double reach = 0;
+};
+
+// Climbs from the line's point. There is no width if the potential falls first, or never rises enough.
+Slope climbed(const Line& line, double direction, double length) {
+  constexpr double growth = 1.3;
+  constexpr double dip = 0.1;
+  const double centre = line.through[line.axis];
+  Vector places;
+  for (double distance = finest * length; distance < 100 * length; distance *= growth)
+    places.push_back(centre + direction * distance);
+  const auto [drift, diffusion] = line.at(places);
+  Slope slope;
+  double rise = 0;
+  double highest = 0;
+  for (size_t k = 1; k < places.size(); ++k) {
+    slope.reach = std::abs(places[k - 1] - centre);
+    if (!(diffusion[k] > 0) || rise > whole_rise) {  // The model ends here.
+      slope.width = std::min(slope.width, slope.reach);
+      break;
+    }
+    rise -= (drift[k - 1] + drift[k]) / (diffusion[k - 1] + diffusion[k]) * (places[k] - places[k - 1]);
+    if (rise > 2) slope.width = std::min(slope.width, slope.reach);
+    highest = std::max(highest, rise);
+    if (!(rise > highest - dip)) break;
+  }
+  slope.reach = std::min(slope.reach, most_widths * slope.width);
+  return slope;
+}
+
+// The deviations of the normal law to which the drift, linearised over the well's widths, would settle. Nothing if it
+// is unstable. Only this tells the width along an axis with no noise of its own.
+std::optional<Vector> linear_deviations(const DriftDiffusion& model, const Well& well, const Box& box) {
+  const size_t d = box.size();
+  Matrix points(d, 2 * d + 1);
+  Vector steps(d);
+  for (size_t i = 0; i < d; ++i) {
+    steps[i] = well.widths[i] < inf ? well.widths[i] / 100 : collapsed * (box[i][1] - box[i][0]);
+    std::ranges::fill(points.row(i), well.centre[i]);
+    points(i, 2 * i) -= steps[i];
+    points(i, 2 * i + 1) += steps[i];
+  }
+  Matrix drift(d, points.columns);
+  Matrix diffusion(d * d, points.columns);
+  model.coefficients(0, points.values, drift.values, diffusion.values);
+  Matrix jacobian(d, d);
+  Vector noise(d * d);
+  for (size_t k = 0; k < d * d; ++k) {
+    jacobian.values[k] = (drift(k / d, k % d * 2 + 1) - drift(k / d, k % d * 2)) / (2 * steps[k % d]);
+    noise[k] = -2 * diffusion(k, 2 * d);
+  }
+  const auto grows = [](std::complex<double> value) { return value.real() >= 0; };
+  if (!all_finite(jacobian.values) || std::ranges::any_of(eigenvalues(jacobian), grows)) return std::nullopt;
+  Matrix lyapunov(d * d, d * d);
+  for (size_t k = 0; k < d * d; ++k) {
+    for (size_t m = 0; m < d; ++m) {
+      lyapunov(k, m * d + k % d) += jacobian(k / d, m);
+      lyapunov(k, k / d * d + m) += jacobian(k % d, m);
+    }
+  }
+  std::optional<Vector> covariance = solve(lyapunov, noise);
+  for (size_t i = 0; covariance && i < d; ++i) steps[i] = std::sqrt(std::abs((*covariance)[i * (d + 1)]));
+  return covariance ? std::optional(steps) : std::nullopt;
+}
+
+std::optional<Well> well_at(const DriftDiffusion& model, const Vector& centre, const Box& box) {
+  Well well{{centre, Vector(centre.size(), inf)}};
+  for (size_t i = 0; i < centre.size(); ++i) {
+    const Line line{model, i, centre, 0};
+    const double length = std::max(box[i][1], centre[i]) - std::min(box[i][0], centre[i]);
+    well.reach.push_back({centre[i], centre[i]});
+    const Vector noise = line.at(Vector{centre[i], centre[i] - length / 100, centre[i] + length / 100}).second;
+    if (max_abs(noise) == 0) continue;
+    const std::array slopes{climbed(line, -1, length), climbed(line, 1, length)};
+    // A shallow side does not keep it from being a well, but one down which the drift leads at once does.
+    const double width = std::min(slopes[0].width, slopes[1].width);
+    const double reach = std::min(slopes[0].reach, slopes[1].reach);
+    const auto [push, unused] = line.at(Vector{centre[i] - reach / 4, centre[i] + reach / 4});
+    if (!(width < inf && noise[0] >= -square(collapsed) * max_abs(noise)) || !(push[0] > 0 && push[1] < 0))
+      return std::nullopt;
+    const bool collapses = noise[0] < collapsed * flat * max_abs(noise);
+    well.collapses = well.collapses || collapses;
+    well.widths[i] = collapses ? collapsed * length : width;
+    well.reach[i] = {centre[i] - slopes[0].reach, centre[i] + slopes[1].reach};
+  }
+  if (std::ranges::min(well.widths) == inf) return std::nullopt;
+  well.has_inertia = std::ranges::max(well.widths) == inf;
+  if (!well.has_inertia) return well;
+  const std::optional<Vector> deviations = linear_deviations(model, well, box);
+  if (!deviations) return std::nullopt;
+  for (size_t i = 0; i < centre.size(); ++i) {
+    if (!((*deviations)[i] > 0)) continue;
+    well.widths[i] = 2 * (*deviations)[i];
+    well.reach[i] = {centre[i] - 3 * well.widths[i], centre[i] + 3 * well.widths[i]};
+  }
+  return well;
+}
+
+bool holds(const Box& box, View point) {
+  for (size_t i = 0; i < box.size(); ++i) {
+    if (point[i] < box[i][0] || point[i] > box[i][1]) return false;
+  }
+  return true;
+}
+
+// Splits boxes until the enclosure of some drift leaves zero out. They are halved in a coordinate that is logarithmic
+// far from the given box.
+class Zeros {
+ public:
+  Zeros(const DriftDiffusion& model, const Box& box, const Box& bounds) : model_(model) {
+    Box whole = bounds;
+    for (size_t i = 0; i < box.size(); ++i) {
+      maps_.push_back({(box[i][0] + box[i][1]) / 2, box[i][1] - box[i][0]});
+      const double reach = farthest * std::max({maps_[i].scale, std::abs(maps_[i].centre), 1.0});
+      if (bounds.empty()) whole.push_back({maps_[i].centre - reach, maps_[i].centre + reach});
+    }
+    waiting_.emplace(0, whole);
+  }
+
+  std::optional<Vector> next() {
+    while (!waiting_.empty() && ++visits_ < most_visits) {
+      const Box box = waiting_.top().second;
+      waiting_.pop();
+      const Enclosure all = model_.enclose(box, 0, 0);
+      const auto keeps_sign = [](Extremes drift) { return drift.low > 0 || drift.high < 0; };
+      if (std::ranges::any_of(all.drift, keeps_sign)) continue;
+      Vector centre;
+      Vector folds;
+      bool is_point = true;
+      for (size_t i = 0; i < box.size(); ++i) {
+        const auto [low, high] = std::pair(maps_[i].to_coordinate(box[i][0]), maps_[i].to_coordinate(box[i][1]));
+        constexpr double off_middle = 0.4817;
+        centre.push_back(maps_[i].to_state(std::lerp(low, high, off_middle)));
+        folds.push_back(high - low);
+        const double change = (all.drift[i].high - all.drift[i].low) * (box[i][1] - box[i][0]);
+        is_point = is_point && change <= flat * all.diffusion[i * (box.size() + 1)].low;
+      }
+      const size_t longest = std::ranges::max_element(folds) - folds.begin();
+      if (is_point || box[longest][1] - box[longest][0] < finest * (maps_[longest].scale + std::abs(centre[longest])))
+        return centre;
+      for (size_t side = 0; side < 2; ++side) {
+        Box half = box;
+        half[longest][side] = centre[longest];
+        const double priority = -distance(half);
+        waiting_.emplace(priority, std::move(half));
+      }
+    }
+    return std::nullopt;
+  }
+
+ private:
+  double distance(const Box& box) const {
+    double total = 0;
+    for (size_t i = 0; i < box.size(); ++i)
+      total += std::abs(std::clamp(maps_[i].centre, box[i][0], box[i][1]) - maps_[i].centre) / maps_[i].scale;
+    return total;
+  }
+
+  const DriftDiffusion& model_;
+  std::vector<AxisMap> maps_;
+  std::priority_queue<std::pair<double, Box>> waiting_;
+  size_t visits_ = 0;
+};
+
+}  // namespace
+
+std::vector<Well> find_wells(const DriftDiffusion& model, const Box& box, const Box& bounds) {
+  if (model.depends_on_time() || model.enclose(box, 0, 0).is_sampled) return {};
+  std::vector<Well> wells;
+  Zeros zeros(model, box, bounds);
+  for (size_t tried = 0; wells.size() < most_wells && tried < 20 * most_wells;) {
+    const std::optional<Vector> centre = zeros.next();
+    if (!centre) break;
+    const auto is_near = [&](const Well& well) {
+      for (size_t i = 0; i < box.size(); ++i) {
+        const double width = well.widths[i] < inf ? well.widths[i] / 2 : flat * (box[i][1] - box[i][0]);
+        if (std::abs((*centre)[i] - well.centre[i]) > width) return false;
+      }
+      return true;
+    };
+    if (std::ranges::any_of(wells, is_near)) continue;
+    ++tried;
+    if (std::optional<Well> well = well_at(model, *centre, box)) wells.push_back(std::move(*well));
+  }
+  if (wells.size() == most_wells) std::erase_if(wells, [&](const Well& well) { return !holds(box, well.centre); });
+  return wells;
+}
+
+Box box_holding(const std::vector<Well>& wells, Box box) {
+  for (const Well& well : wells) {
+    for (size_t i = 0; i < box.size(); ++i)
+      box[i] = {std::min(box[i][0], well.reach[i][0]), std::max(box[i][1], well.reach[i][1])};
+  }
+  return box;
+}
+
+Way way_to(const Well& well, const DriftDiffusion& model, View start, const Condition& target) {
+  // The steps shrink towards both ends, where the potential has its finest structure.
+  constexpr size_t steps = 200;
+  constexpr double steepness = 0.1;
+  Matrix from(start.size(), steps);
+  Matrix to(start.size(), steps);
+  for (size_t i = 0; i < start.size(); ++i) {
+    for (size_t k = 0; k < steps; ++k) {
+      const double share = k + 1 == steps ? 1 : (1 + std::tanh(steepness * (k - steps / 2.0))) / 2;
+      from(i, k) = k == 0 ? start[i] : to(i, k - 1);
+      to(i, k) = std::lerp(start[i], well.centre[i], share);
+    }
+  }
+  Vector inside(steps);
+  if (target) target(to.values, inside);
+  Way way{0, 0, max_abs(inside) > 0};
+  for (const double fall : potential_falls(model, 0, from, to, flat / steps)) {
+    if (!std::isfinite(fall)) return {.is_cut = way.is_cut};
+    way.height = std::max(0.0, way.height - fall);
+    way.barrier = std::max(way.barrier, way.height);
+  }
+  return way;
+}
+
+std::vector<Spot> wall_layers(const DriftDiffusion& model, const Grid& grid, const Vector& through, double time) {
+  std::vector<Spot> layers;
+  for (size_t k = 0; k < 2 * grid.dimension(); ++k) {
+    const Axis& axis = grid.axes[k / 2];
+    const double inward = k % 2 == 0 ? 1 : -1;
+    Line line{model, k / 2, through, time};
+    const double edge = line.through[k / 2] = axis.edge(k % 2);
+    const auto [drift, diffusion] = line.at(Vector{edge + inward * axis.width(edge) / 2});
+    if (axis.is_periodic() || axis.holds_tail[k % 2] || !(drift[0] * inward < 0 && diffusion[0] > 0)) continue;
+    Spot& layer = layers.emplace_back(Spot{line.through, Vector(grid.dimension(), inf)});
+    layer.widths[k / 2] = climbed(line, inward, axis.length()).width;
+  }
+  return layers;
+}
+
+}  // namespace sgdcast

@@ -1,0 +1,89 @@
+#include "refine/layout.hpp"
+
+#include "grid/line.hpp"
+#include "grid/natural_bounds.hpp"
+#include "grid/scout.hpp"
+
+namespace sgdcast {
+namespace {
+
+constexpr double unlikely = 6;      // The logarithm of the odds, beyond the tolerance, against a hop that is left out.
+constexpr double lumped = 1e-4;     // Of the tolerance: the share of an axis that the cell at a singular wall spans.
+constexpr double near_bound = 0.1;  // Of an axis.
+
+double end_of(const DensityProblem& problem) { return problem.times.empty() ? 0 : problem.times.back(); }
+
+// Paths try the barrier about as often as the noise carries them across a well, and must diffuse all the way.
+bool is_reached(const Well& well, const DriftDiffusion& guide, const DensityProblem& problem, double tolerance) {
+  double tries = 1;
+  double strides = 0;
+  for (size_t i = 0; i < well.centre.size(); ++i) {
+    const Vector ends{problem.start[i], well.centre[i]};
+    const double spread = max_abs(Line{guide, i, problem.start, 0}.at(ends).second) * end_of(problem);
+    tries = std::max(tries, 4 * spread / square(well.widths[i]));
+    if (spread > 0) strides += square(ends[1] - ends[0]) / (4 * spread);
+  }
+  const double odds = unlikely - std::log(tolerance);
+  return strides < odds && way_to(well, guide, problem.start).barrier < odds + std::log(tries);
+}
+
+bool is_within(const Well& well, const Box& box) {
+  for (size_t i = 0; i < box.size(); ++i) {
+    const double margin = well.widths[i] < inf ? well.widths[i] / 2 : 0;
+    if (well.centre[i] - margin < box[i][0] || well.centre[i] + margin > box[i][1]) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+double survey(DensityPlan& plan, const DriftDiffusion& guide, const DensityProblem& problem,
+              const GridOptions& options) {
+  Attractors found{options.bounds};
+  if (options.bounds.empty())
+    found = problem.times.empty() ? scout_attractors(guide, problem)
+                                  : Attractors{scout_paths(guide, problem, end_of(problem))};
+  plan.guess = found.box;
+  for (Well& well : find_wells(guide, found.box, options.bounds)) {
+    if (options.bounds.empty() && !is_within(well, found.box)) {
+      if (!problem.times.empty() && !is_reached(well, guide, problem, options.tolerance)) continue;
+      plan.guess = box_holding({well}, plan.guess);
+    }
+    plan.wells.push_back(std::move(well));
+  }
+  if (options.bounds.empty() && problem.times.empty() && std::ranges::any_of(plan.wells, &Well::has_inertia))
+    plan.guess = box_holding(plan.wells, plan.wells[0].reach);
+  return found.escaping;
+}
+
+Grid resolving_features(Grid grid, const DensityPlan& plan, const DensityProblem& problem, const GridOptions& options) {
+  if (plan.diffusion != nullptr && options.cells.empty())
+    resolve(grid, narrow_features(*plan.diffusion, grid.box(), end_of(problem), options.tolerance));
+  return grid;
+}
+
+Grid first_density_grid(const DensityPlan& plan, const DensityProblem& problem, const GridOptions& options) {
+  Grid grid = first_grid(options.bounds.empty() ? plan.guess : options.bounds, options);
+  const bool may_grade = options.cells.empty() && plan.may_stretch;
+  std::vector<Spot> spots(plan.wells.begin(), plan.wells.end());
+  if (plan.diffusion != nullptr) {
+    std::vector<NaturalBound> singular;
+    for (const NaturalBound& bound : natural_bounds(grid, *plan.diffusion, problem)) {
+      const Axis& axis = grid.axes[bound.axis];
+      const double beyond = (bound.side == 0 ? 1 : -1) * (axis.edge(bound.side) - bound.place) / axis.length();
+      if (options.bounds.empty()) end_at(grid, bound);
+      const bool is_edge = options.bounds.empty() ? beyond < near_bound : std::abs(beyond) < square(lumped);
+      if (may_grade && is_edge && is_singular(bound) && !axis.is_periodic() &&
+          axis.walls[bound.side] != Wall::absorbing)
+        singular.push_back(bound);
+    }
+    for (const NaturalBound& bound : singular) crowd_towards(grid, bound, lumped * options.tolerance);
+    if (!options.bounds.empty())
+      std::ranges::copy(wall_layers(*plan.diffusion, grid, problem.start, end_of(problem) / 2),
+                        std::back_inserter(spots));
+  }
+  if (may_grade) grade(grid, spots);
+  return resolving_features(grid, plan, problem, options);
+}
+
+}  // namespace sgdcast

@@ -1,0 +1,140 @@
+// What coarse grids would agree to overlook: bands, far wells, thin targets, pulses and late events.
+#include <fmt/format.h>
+
+#include "support.hpp"
+
+namespace sgdcast::testing {
+namespace {
+
+Result in_plane(const std::string& drifts, const std::string& diffusion, const std::string& question,
+                const std::string& more = "") {
+  return answer(
+      fmt::format("model = {{ kind = 'diffusion', state = ['x', 'y'], drift = [{}], diffusion = {} }}\n"
+                  "question = {{ methods = ['fokker_planck'], {} }}\n{}",
+                  drifts, diffusion, question, more));
+}
+
+// The last value of a variable, of an answer that must have no warning.
+double last(const Result& result, const char* name) {
+  CHECK(result.warnings.empty());
+  return values(result, "fokker_planck", name).back();
+}
+
+const std::string round_noise = "[[0.5, 0], [0, 0.5]]";
+
+// Of the standard normal law.
+double below(double z) { return std::erfc(-z / std::numbers::sqrt2) / 2; }
+
+// The mean time for dx = -x dt + dW to go from 0 to `level`, with this much more weight far below.
+double climbing_time(double level, double far_weight = 0) {
+  double time = 0;
+  for (int k = 0; k < 4000; ++k) {
+    const double y = level * (k + 0.5) / 4000;
+    time += 2 * std::exp(y * y) * (std::sqrt(pi) * below(std::numbers::sqrt2 * y) + far_weight) * level / 4000;
+  }
+  return time;
+}
+
+TEST_CASE("a thin band of drift is a step in the potential, however it is written and in any units") {
+  // Each has the area 0.5, and so raises the density beyond it by the factor e.
+  const double beyond = 1 - below(0.3 * std::numbers::sqrt2);
+  const double expected = beyond * std::numbers::e / (1 + beyond * (std::numbers::e - 1));
+  for (const char* band : {"2.5e4*(abs({0} - 0.3) < 1e-5)", "0.5/sqrt(pi)/1e-6*exp(-(({0} - 0.3)/1e-6)^2)",
+                           "0.5/pi*1e-7/(1e-14 + ({0} - 0.3)^2)"}) {
+    for (const auto& [shift, unit] : {std::pair(0.0, 1.0), {-70.0, 1e3}, {0.01, 1e-4}}) {
+      const std::string x = fmt::format("((x - {})/{})", shift, unit);
+      const std::string drift = fmt::format("{}*({} - {})", unit, fmt::format(fmt::runtime(band), x), x);
+      CAPTURE(drift);
+      const Result result =
+          diffusing(drift, fmt::format("{}", unit * unit / 2), "kind = 'equilibrium', regions = ['" + x + " > 0.3']");
+      CHECK(last(result, "region_mass") == near(expected, 2e-3));
+    }
+  }
+  const std::string band = "250*(abs(x - 0.3) < 1e-3) - x";
+  CHECK(last(diffusing(band, "0.5", "kind = 'density', times = [25], regions = ['x > 0.3']"), "region_mass") ==
+        near(expected, 3e-3));
+  CHECK(last(in_plane("'" + band + "', '-y'", round_noise, "kind = 'equilibrium', regions = ['x > 0.3']"),
+             "region_mass") == near(expected, 3e-3));
+}
+
+TEST_CASE("a ridge that no grid can resolve gives no number") {
+  CHECK_THROWS_WITH_AS(in_plane("'1e5*(abs(x + y - 0.3) < 1e-6) - x', '1e5*(abs(x + y - 0.3) < 1e-6) - y'", round_noise,
+                                "kind = 'equilibrium'"),
+                       doctest::Contains("for any grid to resolve"), SolverError);
+}
+
+TEST_CASE("a thin layer of slow diffusion adds its resistance to the mean time") {
+  const Result result =
+      diffusing("0", "if(abs(x - 0.43) < 1e-6, 1e-6, 1)", "kind = 'passage', until = 1, target = 'x >= 1'",
+                "start.at = 0.1\ngrid = { bounds = [[0, 1]], walls = 'reflecting' }");
+  CHECK(last(result, "mean_time") == near(0.495 + 2 * 0.57, 2e-3));
+}
+
+TEST_CASE("a far well has its share of the mass, whatever the barrier") {
+  // The second is twice as stiff and as deep as the first, so that it holds 1 / (1 + sqrt 2) of the mass.
+  const double meeting = 1e4 * std::numbers::sqrt2 / (1 + std::numbers::sqrt2);
+  const std::string drift = fmt::format("if(x < {}, -x, 2*(1e4 - x))", meeting);
+  const std::string question = "kind = 'equilibrium', regions = ['x > 5000']";
+  CHECK(last(diffusing(drift, "0.5", question), "region_mass") == near(std::numbers::sqrt2 - 1, 1e-3));
+  CHECK(last(in_plane("'" + drift + "', '-y'", round_noise, question), "region_mass") ==
+        near(std::numbers::sqrt2 - 1, 1e-3));
+}
+
+TEST_CASE("a trap that paths seldom enter sets the mean time") {
+  // A flat pit of width 0.2 and depth 85, cut into the potential x^2 about x = -9.
+  const std::string drift = "-x + 42.5e4*((abs(x + 9.1) < 5e-5) - (abs(x + 8.9) < 5e-5))";
+  const double pit =
+      std::exp(85) * std::sqrt(pi) * (below(-8.90005 * std::numbers::sqrt2) - below(-9.09995 * std::numbers::sqrt2));
+  CHECK(last(diffusing(drift, "0.5", "kind = 'passage', until = 20, target = 'x >= 1'"), "mean_time") ==
+        near(climbing_time(1, pit), 3e-3));
+}
+
+TEST_CASE("a path cannot pass a target, however thin") {
+  for (const char* target : {"abs(x - 0.7) < 1e-9 or x > 2", "abs(x - 0.7) < 1e-9"}) {
+    CHECK(last(diffusing("-x", "0.5", fmt::format("kind = 'passage', until = 9, target = '{}'", target)),
+               "mean_time") == near(climbing_time(0.7), 2e-3));
+  }
+  const Result slanting = in_plane("'-x', '-y'", round_noise,
+                                   "kind = 'passage', until = 9, target = 'abs(0.6*x + 0.8*y - 0.7) < 1e-5 or x > 9'",
+                                   "grid.tolerance = 0.01");
+  CHECK(last(slanting, "mean_time") == near(climbing_time(0.7), 0.01));
+}
+
+TEST_CASE("a short pulse is felt, whatever operations it is written with") {
+  // Each has the area one, to six digits.
+  for (const char* pulse : {"234.8593*2^(-((t - 7)/0.002)^2)", "1e-7/pi/(1e-14 + (t - 7)^2)",
+                            "5e3/(1 + 1e8*(t^2 - 14*t + 49))^1.5", "398.9426*cos((t - 7)/10)^1e8"}) {
+    CAPTURE(std::string(pulse));
+    const Result result = answer(
+        fmt::format("model = {{ kind = 'diffusion', state = ['x'], drift = ['{} - x'], diffusion = [[1]] }}\n", pulse) +
+        "question = { kind = 'density', times = [9], methods = ['fokker_planck', 'small_noise'] }\nstart.std = 1");
+    for (const char* method : {"fokker_planck", "small_noise"})
+      CHECK(values(result, method, "mean")[0] == near(std::exp(-2), 2e-3));
+  }
+}
+
+TEST_CASE("a force that comes long after the last time is waited for") {
+  // Before it fewer than one path in 1e9 arrives, and then all do within a tenth of a unit of time.
+  const Result result = diffusing("-x + 40*(t > 1e6)", "0.1", "kind = 'passage', until = 1, target = 'x > 3'");
+  CHECK(last(result, "mean_time") == near(1e6, 1e-4));
+}
+
+TEST_CASE("a narrow packet keeps its width however far it goes, and is stored where it is") {
+  const Result line = diffusing("2 + cos(t)", "1e-6", "kind = 'density', times = [0, 20, 50], regions = ['x > 99.74']");
+  const double mean = 100 + std::sin(50);
+  CHECK(last(line, "mean") == near(mean, 1e-7));
+  CHECK(last(line, "covariance") == near(1e-4, 1e-3));
+  CHECK(last(line, "region_mass") == near(below((mean - 99.74) / 0.01), 1e-3));
+  const Vector& x = values(line, "fokker_planck", "x");
+  const View density = View(values(line, "fokker_planck", "density")).last(x.size());
+  const size_t top = std::ranges::max_element(density) - density.begin();
+  CHECK(density[top] == near(std::exp(-square(x[top] - mean) / 2e-4) / std::sqrt(2e-4 * pi), 1e-3));
+
+  const Result plane = in_plane("'-y - x/10', 'x - y/10'", "[[1e-5, 0], [0, 1e-5]]", "kind = 'density', times = [5]",
+                                "start = { at = [3, 0], std = 0.01 }");
+  CHECK(last(plane, "mean") == near(3 * std::exp(-0.5) * std::sin(5), 1e-6));
+  CHECK(last(plane, "covariance") == near(1e-4, 1e-3));
+}
+
+}  // namespace
+}  // namespace sgdcast::testing
