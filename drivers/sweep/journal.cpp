@@ -26,9 +26,10 @@ Journal::Journal(const SweepPlan& plan, const std::filesystem::path& output, boo
   }
   acquire();
   const Vector first = read_record({.stored = file_}, 0);
+  std::error_code ignored;
   if (!restart && !first.empty()) {
     resume(decode_header(first));
-  } else if (!restart && file_->size() > 0) {
+  } else if (!restart && std::filesystem::file_size(path_for(output), ignored) > 0) {
     throw InputError(fmt::format("{} is in the way, and is damaged or not from a sweep; --restart replaces it",
                                  printable(path_for(output).string(), 300)));
   }

@@ -325,9 +325,11 @@ TEST_CASE("a journal in use, or another file in its place, is left alone") {
     const Journal running(plan, scratch.path() / "out.h5", false);
     CHECK_MENTIONS(refusal([&] { swept(scratch, {"start.at=1,2"}); }), "another sweep is writing");
   }
-  const fs::path notes = scratch.write("out.h5.points", "somebody's notes");
-  CHECK_MENTIONS(refusal([&] { swept(scratch, {"start.at=1,2"}); }), "in the way");
-  CHECK(contents(notes) == "somebody's notes");
+  for (const char* text : {"somebody's notes", "1"}) {
+    const fs::path notes = scratch.write("out.h5.points", text);
+    CHECK_MENTIONS(refusal([&] { swept(scratch, {"start.at=1,2"}); }), "in the way");
+    CHECK(contents(notes) == text);
+  }
 }
 
 }  // namespace
