@@ -26,19 +26,47 @@ std::string queried_name(Query query) {
   return name;
 }
 
-std::vector<std::string> members(hid_t group) {
-  H5G_info_t info{};
-  check(H5Gget_info(group, &info));
+bool keeps_order(hid_t group) {
   unsigned order = 0;
   check(H5Pget_link_creation_order(Handle(H5Gget_create_plist(group)), &order));
+  return order != 0;
+}
+
+bool has_attribute(hid_t object, const char* name) { return check(H5Aexists(object, name)) > 0; }
+
+// These two know what `save` writes from what a user has added.
+bool is_method(hid_t object) {
+  return H5Iget_type(object) == H5I_GROUP && has_attribute(object, "seconds") && keeps_order(object);
+}
+
+bool is_variable(hid_t object) {
+  if (H5Iget_type(object) != H5I_DATASET || !has_attribute(object, "long_name")) return false;
+  const Handle layout(H5Dget_create_plist(object));
+  const bool has_checksum =
+      H5Pget_layout(layout) == H5D_COMPACT ||
+      H5Pget_filter_by_id2(layout, H5Z_FILTER_FLETCHER32, nullptr, nullptr, nullptr, 0, nullptr, nullptr) >= 0;
+  const bool has_axes = check(H5Sget_simple_extent_ndims(Handle(H5Dget_space(object)))) == 0 ||
+                        check(H5DSis_scale(object)) > 0 || has_attribute(object, "DIMENSION_LIST");
+  return has_checksum && has_axes && H5Tget_class(Handle(H5Dget_type(object))) == H5T_FLOAT;
+}
+
+// Links by name, which may lead nowhere or into other files, are not followed.
+std::vector<std::string> members(hid_t group, bool (*is_wanted)(hid_t)) {
+  H5G_info_t info{};
+  check(H5Gget_info(group, &info));
+  const H5_index_t order = keeps_order(group) ? H5_INDEX_CRT_ORDER : H5_INDEX_NAME;
   std::vector<std::string> names;
   names.reserve(info.nlinks);
   for (hsize_t i = 0; i < info.nlinks; ++i) {
     names.push_back(queried_name([&](char* name, size_t size) {
-      return H5Lget_name_by_idx(group, ".", order != 0 ? H5_INDEX_CRT_ORDER : H5_INDEX_NAME, H5_ITER_INC, i, name, size,
-                                H5P_DEFAULT);
+      return H5Lget_name_by_idx(group, ".", order, H5_ITER_INC, i, name, size, H5P_DEFAULT);
     }));
   }
+  std::erase_if(names, [&](const std::string& name) {
+    H5L_info_t link{};
+    check(H5Lget_info(group, name.c_str(), &link, H5P_DEFAULT));
+    return link.type != H5L_TYPE_HARD || !is_wanted(Handle(H5Oopen(group, name.c_str(), H5P_DEFAULT)));
+  });
   return names;
 }
 
@@ -118,7 +146,7 @@ Group read_group(hid_t file, const std::string& name, const std::filesystem::pat
   hsize_t file_size = 0;
   check(H5Fget_filesize(file, &file_size));
   Group group{name, number_attribute(parent, "seconds"), {}, text_attributes(parent)};
-  for (const std::string& member : members(parent))
+  for (const std::string& member : members(parent, is_variable))
     group.variables.push_back(read_variable(parent, member, path, file_size));
   for (const Variable& variable : group.variables) {
     size_t size = 1;
@@ -173,7 +201,7 @@ Result load(const std::filesystem::path& path) {
     result.interrupted = result.attributes.extract("status").mapped() != "complete";
     result.warnings = parse_warnings(result.attributes["warnings"]);
     result.attributes.erase("warnings");
-    for (const std::string& member : members(Handle(H5Gopen2(file, "/", H5P_DEFAULT))))
+    for (const std::string& member : members(Handle(H5Gopen2(file, "/", H5P_DEFAULT)), is_method))
       result.groups.push_back(read_group(file, member, path));
     return result;
   } catch (const hdf5::Failure& failure) {

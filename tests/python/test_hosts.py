@@ -114,6 +114,22 @@ def test_a_file_may_be_open_in_h5py_too(lms):
         assert list(sgdcast.open("r.h5")["exact"].t) == list(file["exact/t"])
 
 
+def test_what_a_user_adds_to_a_file_is_passed_over(lms):
+    result = sgdcast.run(lms)
+    result.save("r.h5")
+    with h5py.File("r.h5", "a") as file:
+        file["mine"] = [1.0]
+        file["link"] = h5py.SoftLink("/nowhere")
+        file.create_group("notes").attrs["seconds"] = 3
+        file["exact"].create_group("more")["x"] = [1, 2]
+        file["exact/remark"] = "text"
+        file["exact/twice"] = 2 * file["exact/t"][:]
+        file["exact/twice"].attrs["long_name"] = "twice the time"
+    annotated = sgdcast.open("r.h5")
+    assert annotated.answer == result.answer
+    xr.testing.assert_identical(annotated["exact"], result["exact"])
+
+
 def test_a_sweep_keeps_to_its_folder_when_the_program_moves(lms, tmp_path):
     Path("other").mkdir()
     for name in ("s.h5", "s.h5.points"):
