@@ -4,6 +4,7 @@
 
 #include "core/names.hpp"
 #include "problem/data_table.hpp"
+#include "table/gaps.hpp"
 
 namespace sgdcast {
 namespace {
@@ -149,6 +150,10 @@ class Selection {
                                  : numbers_rows(column, j) ? "row numbers"
                                                            : "";
       reason.empty() ? features_.push_back(j) : done().dropped_columns.push_back({column.name, reason});
+    }
+    for (const size_t j : costly_columns(table_, features_, targets_, categorical_)) {
+      std::erase(features_, j);
+      done().dropped_columns.push_back({table_.columns[j].name, "too many gaps"});
     }
   }
 

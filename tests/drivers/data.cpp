@@ -90,6 +90,18 @@ TEST_CASE("what is left out is named in a warning, and costs no rows") {
   CHECK_MENTIONS(refusal([] { prepared("d,y\n2021-01-05,1\n2021-01-05,2\n", "features = 'd'"); }), "holds dates");
 }
 
+TEST_CASE("a column that nobody asked for does not cost most of the rows") {
+  const std::string csv = "x,note,rare,y\n1,,,1\n2,a,,2\n3,,7,3\n4,b,,4\n5,,8,5\n6,a,,6\n7,,,7\n8,b,,8\n9,,,9\n";
+  const Prepared data = prepared(csv);
+  CHECK(data.training.inputs.values == Vector{1, 2, 3, 4, 5, 6, 7, 8, 9});
+  CHECK_MENTIONS(data.warnings(), "note (too many gaps) and rare (too many gaps)");
+  CHECK(prepared(csv, "features = ['x', 'rare']").input(0) == Vector{3, 5});
+  CHECK(prepared(csv, "categorical = 'note'").input(0) == Vector{2, 4, 6, 8});
+  // Each of the two would leave most rows, but not both.
+  const Prepared two = prepared("x,p,q,y\n1,,a,1\n2,,b,2\n3,a,,3\n4,b,,4\n5,a,a,5\n6,b,b,6\n");
+  CHECK(two.training.feature_names == Names{"x", "p=b"});
+}
+
 TEST_CASE("without an intercept a constant column is the bias") {
   const Prepared data = prepared("x,two,zero,y\n1,2,0,1\n3,2,0,2\n", "standardize = true", {.has_intercept = false});
   CHECK(data.training.inputs.values == Vector{-1, 2, 1, 2});
