@@ -53,11 +53,12 @@ std::optional<double> grouped_number(std::string_view text, char decimal) {
   return plain_number(digits.append(text));
 }
 
-// As C libraries print it: nan, -nan(ind), or on older Windows 1.#QNAN and -1.#IND00.
+// As C libraries print it: nan, -nan(ind), or on older Windows 1.#QNAN, -1.#IND00 and 1.#QNAN0e+000.
 bool is_printed_nan(std::string_view lower) {
   take_front(lower, {"-", "+"});
   if (take_front(lower, {"1.#", "1,#"}))
-    return take_front(lower, {"qnan", "snan", "ind"}) && lower.find_first_not_of('0') == std::string_view::npos;
+    return take_front(lower, {"qnan", "snan", "ind"}) &&
+           (lower.empty() || plain_number("0" + std::string(lower)) == 0.0);
   return lower == "nan" || (lower.starts_with("nan(") && lower.ends_with(')'));
 }
 

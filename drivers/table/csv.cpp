@@ -60,8 +60,8 @@ class Reader {
 
   DataTable read() && {
     read_rows();
-    kept_lines_ = totals_.data_lines(table_);
-    if (!kept_lines_.empty()) read_rows();
+    verdict_ = totals_.judge(table_);
+    if (!verdict_.data_lines.empty() || (!table_.lines.empty() && table_.lines.back() > verdict_.end_line)) read_rows();
     if (table_.lines.empty()) throw InputError("it has totals or notes, but no row of data");
     return std::move(table_);
   }
@@ -110,8 +110,8 @@ class Reader {
       if (records.line() < layout_.first_line) continue;
       const CsvLayout::Role role = layout_.role(cells, records.follows_blank_line());
       if (role == CsvLayout::Role::other_header && other_header == 0) other_header = records.line();
-      const bool is_data = role == CsvLayout::Role::data &&
-                           (kept_lines_.contains(records.line()) ||
+      const bool is_data = role == CsvLayout::Role::data && records.line() <= verdict_.end_line &&
+                           (verdict_.data_lines.contains(records.line()) ||
                             !(is_first_pass ? totals_ : known).take(cells, records.line(), layout_.is_text));
       if (is_data && other_header > 0 && options_.header_line == 0) {
         throw InputError(fmt::format(
@@ -133,8 +133,10 @@ class Reader {
 
   void name_columns() {
     Cells header = layout_.header;
-    if (!header.empty() && header.size() + 1 == surveys_.size() && !header[0].empty()) {
-      if (!has_row_names()) {
+    const bool is_short = header.size() + 1 == surveys_.size();
+    const bool has_labels = !header.empty() && (is_short || header[0].empty()) && has_quoted_labels();
+    if (!header.empty() && is_short && !header[0].empty()) {
+      if (!has_labels && !has_row_names()) {
         throw InputError(
             fmt::format("the header has {} names, but line {} has {} cells; name every column, quote any cell with a "
                         "decimal comma, or set model.header = false if that line is a title",
@@ -151,7 +153,7 @@ class Reader {
       const bool named = !header[j].empty();
       Column& column = table_.columns.emplace_back(
           Column{named ? unescaped(header[j]) : fmt::format("column{}", j + 1), named || layout_.header.empty()});
-      column.is_text = surveys_[j].words > surveys_[j].numbers;
+      column.is_text = surveys_[j].words > surveys_[j].numbers || (j == 0 && has_labels);
     }
     for (const std::string& name : options_.text_columns) {
       for (const size_t j : columns_named(table_, name)) table_.columns[j].is_text = true;
@@ -173,6 +175,22 @@ class Reader {
       are_quoted = are_quoted && are_distinct && is_quoted(name);
     });
     return (are_distinct && (count || are_quoted || separator_ != ',')) || surveys_[0].words > surveys_[0].numbers;
+  }
+
+  // R names a row that was drawn twice "7.1", and tells such names from its numbers by quoting them.
+  bool has_quoted_labels() {
+    const Survey& first = surveys_[0];
+    if (first.numbers == 0 || (first.point + first.words == 0 && first.doubtful.empty())) return false;
+    std::unordered_set<std::string_view> seen;
+    bool are_labels = true;
+    bool has_bare_number = false;
+    for_each_row(false, [&](const Cells& cells, size_t) {
+      are_labels = are_labels && !cells[0].empty() && is_quoted(cells[0]) && seen.insert(cells[0]).second;
+      has_bare_number = has_bare_number || std::ranges::any_of(cells, [&](std::string_view cell) {
+                          return is_number(cell) && !is_quoted(cell);
+                        });
+    });
+    return are_labels && has_bare_number;
   }
 
   bool is_quoted(std::string_view cell) const {
@@ -231,7 +249,7 @@ class Reader {
   CsvLayout layout_;
   std::vector<Survey> surveys_;
   Totals totals_;
-  std::set<size_t> kept_lines_;  ///< They begin like totals, but are data.
+  Totals::Verdict verdict_;
   DataTable table_;
 };
 

@@ -88,6 +88,8 @@ class Finder {
       if (lower) header = header_for(top_of_data(*lower + 1)).value_or(*lower);
       if (header) first = *header + 1;
     }
+    while (header && first < rows_.size() && (!is_data(first) || holds_units(first))) ++first;
+    if (header && first < rows_.size() && options_.header_line == 0 && labels_columns(first)) ++first;
     while (header && first < rows_.size() && !is_data(first)) ++first;
     if (first == rows_.size()) refuse_no_data();
     describe(header, first);
@@ -231,7 +233,10 @@ class Finder {
 
   std::optional<size_t> header_for(size_t top) const {
     const std::optional<size_t> above = fullest_above(top);
-    if (above && is_full_heading(layout_, names_in(*above))) return above;
+    if (above && is_full_heading(layout_, names_in(*above))) {
+      const bool may_be_names = !is_comment(rows_[*above]) && rows_[*above].size() >= rows_[top].size();
+      return may_be_names || !labels_columns(top) ? *above : top;
+    }
     return options_.header.value_or(false) || cannot_be_values(top) ? top : above;
   }
 
@@ -268,6 +273,28 @@ class Finder {
     return tally(layout_, rows_[row]).words > 0 || counts_columns(rows_[row]) || is_a_scale(row);
   }
 
+  // Words that their columns never hold again, beside 1 for a pure number.
+  bool holds_units(size_t row) const {
+    const Cells& cells = rows_[row];
+    for (size_t j = 0; j < cells.size(); ++j) {
+      const auto repeats = [&](const Cells& below) {
+        return j < below.size() && below[j] == cells[j] && below != cells;
+      };
+      const Kind kind = kind_of(cells[j], options_.missing);
+      if (kind == Kind::number ? cells[j] != "1"
+                               : kind == Kind::word && std::any_of(rows_.begin() + row, rows_.end(), repeats))
+        return false;
+    }
+    return tally(layout_, cells).words > 0;
+  }
+
+  // Numbers that are no data even under a line of words: years or a scale, unless the next row is like them.
+  bool labels_columns(size_t row) const {
+    if (row + 1 == rows_.size()) return false;
+    const bool holds_years = counts_columns(rows_[row]) && *std::ranges::find_if(rows_[row], is_number) != "0";
+    return holds_years ? !counts_columns(rows_[row + 1]) : is_a_scale(row) && !is_a_scale(row + 1);
+  }
+
   // 0, 1, 2, ... as pandas writes for a table without names, or successive years.
   static bool counts_columns(const Cells& cells) {
     const auto first = std::ranges::find_if(cells, is_number);
@@ -287,11 +314,12 @@ class Finder {
     for (size_t j = 0; j < rows_[row].size(); ++j) {
       const std::optional<double> name = any_number(rows_[row][j]);
       if (!name) continue;
+      if (options_.missing.is_code(*name)) return false;
       Vector values;
       for (size_t below = row + 1; below < rows_.size(); ++below) {
-        if (const auto value =
-                j < rows_[below].size() && rows_[below] != rows_[row] ? any_number(rows_[below][j]) : std::nullopt)
-          values.push_back(*value);
+        if (j >= rows_[below].size() || rows_[below] == rows_[row]) continue;
+        const std::optional<double> value = any_number(rows_[below][j]);
+        if (value && !options_.missing.is_code(*value)) values.push_back(*value);
       }
       if (values.size() < fewest_values) return false;
       const auto [low, high] = std::ranges::minmax(values);

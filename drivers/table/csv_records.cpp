@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <exception>
 #include <map>
+#include <tuple>
 
 #include "table/cell.hpp"
 #include "table/text_file.hpp"
@@ -40,6 +41,14 @@ size_t numeric_rows(std::string_view text, char separator) {
   return most;
 }
 
+size_t separators_in(std::string_view text, char separator) {
+  if (separator != ' ') return std::ranges::count(text, separator);
+  size_t runs = 0;
+  for (size_t at = 0; (at = text.find_first_of(" \t", at)) != std::string_view::npos; ++runs)
+    at = text.find_first_not_of(" \t", at);
+  return runs;
+}
+
 }  // namespace
 
 // The one that ends the cell which opens here, unless the line ends or another cell opens first.
@@ -58,7 +67,7 @@ size_t CsvRecords::closing_apostrophe() const {
   return std::string_view::npos;
 }
 
-std::string_view CsvRecords::cell() {
+std::string_view CsvRecords::cell(bool apostrophes_join) {
   const auto is_blank = [&](char c) { return c == ' ' || (c == '\t' && separator_ != '\t'); };
   const auto skip_blanks = [&] {
     while (at_ < text_.size() && is_blank(text_[at_])) ++at_;
@@ -84,7 +93,11 @@ std::string_view CsvRecords::cell() {
     }
     if (line_ends > 0) at_ = first;  // The quote was part of the text.
   } else if (at_ < text_.size() && text_[at_] == '\'') {
-    if (const size_t close = closing_apostrophe(); close != std::string_view::npos) {
+    const size_t close = closing_apostrophe();
+    const size_t inside =
+        close == std::string_view::npos ? 0 : separators_in(text_.substr(first, close - first), separator_);
+    if (close != std::string_view::npos && (apostrophes_join || inside == 0)) {
+      joined_ += inside;
       at_ = close + 1;
       if (separator_ != ' ') skip_blanks();
       return trim(text_.substr(first + 1, close - first - 1));
@@ -98,12 +111,36 @@ std::string_view CsvRecords::cell() {
 }
 
 bool CsvRecords::next() {
+  const std::pair start(at_, next_line_);
+  width_above_ = width_;
+  read_row(true);
+  if (joined_ > 0 && is_better_apart()) {
+    std::tie(at_, next_line_) = start;
+    read_row(false);
+  }
+  return !cells_.empty();
+}
+
+bool CsvRecords::is_better_apart() {
+  if (rows_by_width_.empty()) {
+    CsvRecords ahead = *this;
+    ++rows_by_width_[width_above_];
+    for (size_t row = 0; row < judged_csv_rows && !ahead.cells_.empty(); ++row, ahead.read_row(true)) {
+      ++rows_by_width_[ahead.width_];
+      if (ahead.joined_ > 0) ++rows_by_width_[ahead.width_ + ahead.joined_];
+    }
+  }
+  return rows_by_width_[width_ + joined_] > rows_by_width_[width_];
+}
+
+void CsvRecords::read_row(bool apostrophes_join) {
   const size_t first_line = next_line_;
   for (cells_.clear(); cells_.empty() && at_ < text_.size(); ++next_line_) {
     line_ = next_line_;
+    joined_ = 0;
     size_t column = 0;
     for (bool more = true; more; ++column) {
-      if (const std::string_view value = cell(); !value.empty()) {
+      if (const std::string_view value = cell(apostrophes_join); !value.empty()) {
         if (column >= max_csv_columns)
           throw InputError(fmt::format("line {}: a file may have {} columns", line_, max_csv_columns));
         if (cells_.size() < column) cells_.resize(column);
@@ -112,9 +149,9 @@ bool CsvRecords::next() {
       more = at_ < text_.size() && text_[at_] != '\n';
       at_ = std::min(at_ + 1, text_.size());
     }
+    width_ = separator_ == ' ' ? cells_.size() : column;
   }
   follows_blank_line_ = line_ > first_line;
-  return !cells_.empty();
 }
 
 std::string unescaped(std::string_view cell) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,7 +16,8 @@ constexpr std::size_t judged_csv_rows = 300;  ///< So many rows decide the separ
 
 /// Splits text into records of trimmed cells, passing over empty rows. The separator ' ' stands for any run of spaces
 /// and tabs. A quoted cell may hold separators and line ends; a doubled quote inside it stays doubled. Single
-/// quotes do the same within a line, where they stand around a whole cell.
+/// quotes do the same within a line, where they stand around a whole cell. Two apostrophes in different cells look
+/// the same, so they are text if the row then has the width of more of its neighbours.
 class CsvRecords {
  public:
   CsvRecords(std::string_view text, char separator) : text_(text), separator_(separator) {}
@@ -29,7 +31,9 @@ class CsvRecords {
   bool follows_blank_line() const { return follows_blank_line_; }
 
  private:
-  std::string_view cell();
+  void read_row(bool apostrophes_join);
+  bool is_better_apart();
+  std::string_view cell(bool apostrophes_join);
   std::size_t closing_apostrophe() const;
 
   std::string_view text_;
@@ -39,6 +43,10 @@ class CsvRecords {
   std::size_t next_line_ = 1;
   Cells cells_;
   bool follows_blank_line_ = false;
+  std::size_t width_ = 0;   ///< With the empty cells at the end.
+  std::size_t joined_ = 0;  ///< The separators between single quotes.
+  std::size_t width_above_ = 0;
+  std::map<std::size_t, std::size_t> rows_by_width_;  ///< Under either reading, around the first row that has two.
 };
 
 /// A cell as its writer meant it, with each doubled quote as one.

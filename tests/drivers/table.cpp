@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <random>
+
 #include "core/names.hpp"
 #include "support.hpp"
 #include "table/cell.hpp"
@@ -123,6 +125,61 @@ TEST_CASE("a word such as sum is a level, unless its row sums up those above") {
   CHECK(table("k,y\nmax,1\nsum,5\nmax,2\nsum,7\n") == "k=max,sum,max,sum y=1,5,2,7");
   CHECK(table("k,y\na,1\nb,2\nTotal,3\na,4\nb,5\nTotal,9\nTotal,12\n") == "k=a,b,a,b y=1,2,4,5");
   CHECK(table("k,y\nTotal,3\na,1\nb,2\n") == "k=a,b y=1,2");
+}
+
+std::vector<size_t> skipped(const std::string& text) { return parse_csv(text).skipped_lines; }
+
+TEST_CASE("the printed digits tell a summary from a level") {
+  using Lines = std::vector<size_t>;
+  // Means 0.0233 and 2.333, deviations 1.021 and 1.528.
+  const std::string rows = "a,-1.03,1\nb,0.09,2\nc,1.01,4\n";
+  const std::string head = "k,x,y\n" + rows;
+  CHECK(skipped(head + "Mean,0.02,2.3\nSD,1.02,1.5\n") == Lines{5, 6});
+  CHECK(skipped(head + "Mean,2e-2,233%\nCV,44,0.65\n") == Lines{5, 6});
+  CHECK(skipped(head + "N,3,3\nMin,-1.03,1\nMedian,0.09,2\nStd. dev.,1.02,1.53\n") == Lines{5, 6, 7, 8});
+  CHECK(skipped(head + "Mean,0.02,2.3\nSD,1.02,1.5\n" + rows + "Mean,0.02,2.3\nSD,1.02,1.5\n") == Lines{5, 6, 10, 11});
+  CHECK(skipped("k,x,y\n1,-1.03,1\n2,0.09,2\n3,1.01,4\nMean,0.02,2.3\nSD,1.02,1.5\n") == Lines{5, 6});
+  CHECK(skipped(head + "Mean,0.02,2.3\na,5,6\n") == Lines{5});
+  CHECK(skipped(head + "SE,2,3\nTotal,2.07,10\n") == Lines{6});
+  CHECK(skipped(head + "SD,2,3\n").empty());
+  CHECK(skipped("k,y\nmin,1\nmean,2\nmax,3\nmin,2\nmean,4\nmax,7\nmin,0\nmean,1\nmax,9\n").empty());
+
+  std::mt19937 random(1);
+  for (const double offset : {0.0, 1e3, 1e6}) {
+    std::string text = "k,x,y\n";
+    const auto draw = [&] { return offset + 0.01 * static_cast<double>(random() % 200); };
+    for (int i = 0; i < 90; ++i)
+      text += fmt::format("{},{:.2f},{:.2f}\n", std::array{"mean", "max", "b"}[i % 3], draw(), draw());
+    CHECK(skipped(text).empty());
+  }
+}
+
+TEST_CASE("wavelengths are no data, whatever stands above them or is missing below") {
+  const std::string rows = "400,500,600\n1,2,3\n2,1,1\n3,3,2\n1,2,2\n";
+  for (const char* above : {"# a,b,c\n", "Instrument,NIR\n"}) CHECK(table(above + rows) == table(rows));
+  CHECK(table("a,b,c\n" + rows) == "a=1,2,3,1 b=2,1,3,2 c=3,1,2,2");
+  CHECK(skipped("a,b,c\n" + rows) == std::vector<size_t>{2});
+  CHECK(table("a,b,c\n" + rows, {.header_line = 1}).starts_with("a=400,"));
+  CHECK(table(rows + "-999,1,1\n", {.missing = {.numbers = {-999}}}).starts_with("400=1,"));
+  CHECK(table("# a,b,c\n2019,2020,2021\n1,5000,3\n") == "2019=1 2020=5000 2021=3");
+  CHECK(skipped("a,b,c\n243,486,729\n81,162,243\n27,54,81\n9,18,27\n3,6,9\n1,2,3\n").empty());
+}
+
+TEST_CASE("apostrophes are quotes only if the row then fits its neighbours") {
+  CHECK(table("k,x,h,y\n'90s,1,5',2\n'80s,3,6',4\n") == "k='90s,'80s x=1,3 h=5',6' y=2,4");
+  CHECK(table("'90s 1 Jones' 2\n'80s 3 Ann 4\n") == "column1='90s,'80s column2=1,3 column3=Jones',Ann column4=2,4");
+  CHECK(table("k,y\n'a,1,b',2\n'c,3,d',4\n") == "k=a,1,b,c,3,d y=2,4");
+}
+
+TEST_CASE("R's names for repeated rows, a unit of 1, and Windows' NaN with an exponent are no numbers") {
+  for (const char* header : {"\"x\",\"y\"\n", "\"\",\"x\",\"y\"\n"}) {
+    const DataTable drawn = parse_csv(header + "\"1\",5,6\n\"1.1\",5,6\n\"2\",7,8\n"s);
+    CHECK(drawn.columns.at(0).labels == std::vector<std::string>{"1", "1.1", "2"});
+    CHECK(drawn.columns.at(2).name == "y");
+  }
+  CHECK(table("a,b,y\n1,%,1\n2,3,4\n5,6,7\n") == "a=2,5 b=3,6 y=4,7");
+  CHECK(table("a,b,y\n1,%,2\n2,3,4\n5,6,7\n") == "a=1,2,5 b! y=2,4,7");
+  CHECK(table("x;y\n1.#QNAN0e+000;1\n-1.#IND00E+00;2\n3;4\n") == "x=?,?,3 y=1,2,4");
 }
 
 TEST_CASE("no row of data is taken for a heading or a total") {
