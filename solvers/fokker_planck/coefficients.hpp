@@ -1,7 +1,7 @@
 #pragma once
 
-#include "fokker_planck/interfaces.hpp"
 #include "grid/effort.hpp"
+#include "grid/interfaces.hpp"
 
 namespace sgdcast {
 

@@ -2,6 +2,7 @@
 #include "fokker_planck/fitted.hpp"
 #include "fokker_planck/solve.hpp"
 #include "fokker_planck/stepping.hpp"
+#include "grid/line.hpp"
 #include "grid/scout.hpp"
 #include "grid/start.hpp"
 #include "grid/travel.hpp"
@@ -91,6 +92,19 @@ DensityPlan plan_for(const DriftDiffusion& model, const HigherTerms& higher, con
   return plan;
 }
 
+// An equilibrium needs no start, so if the model is not defined there the nearest well takes its place.
+std::optional<Vector> start_within_model(const DriftDiffusion& model, const Vector& start, const Box& bounds) {
+  Box around;
+  bool is_defined = true;
+  for (size_t i = 0; i < start.size(); ++i) {
+    const auto [drift, diffusion] = Line{model, i, start, 0}.at(Vector{start[i]});
+    is_defined = is_defined && std::isfinite(drift[0]) && diffusion[0] >= 0;
+    around.push_back({start[i] - 1, start[i] + 1});
+  }
+  const std::vector<Well> wells = is_defined ? std::vector<Well>() : find_wells(model, around, bounds);
+  return wells.empty() ? std::nullopt : std::optional(wells[0].centre);
+}
+
 // Nothing if the packet is not worth following, cannot be followed, or comes near the user's bounds.
 std::optional<DensitySolution> follow_packet(const DriftDiffusion& model, const DensityProblem& problem,
                                              const GridOptions& options, const Observer& observer) try {
@@ -117,6 +131,12 @@ DensitySolution diffusion_density(const DriftDiffusion& model, const HigherTerms
   check_grid_problem(model.dimension(), problem, options);
   if (problem.times.empty() && model.depends_on_time())
     throw OptionError(Option::times, "an equilibrium needs a model and a rate that do not depend on time");
+  if (const std::optional<Vector> start =
+          problem.times.empty() ? start_within_model(model, problem.start, options.bounds) : std::nullopt) {
+    DensityProblem moved = problem;
+    moved.start = *start;
+    return refine_density(plan_for(model, higher, moved, options, wanted), model, moved, options, observer);
+  }
   if (higher.order <= 2 && options.cells.empty()) {
     if (std::optional<DensitySolution> solution = follow_packet(model, problem, options, observer))
       return std::move(*solution);

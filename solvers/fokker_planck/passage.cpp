@@ -39,8 +39,11 @@ JumpChain with_pace_limited(JumpChain chain, double tolerance) {
 
 constexpr double slight = 1e-9;      // A change of the coefficients that is none.
 constexpr double far_future = 1e12;  // In windows.
-constexpr int most_windows = 11;     // In which something changes. Each is as long as all before it.
-constexpr double instant = 1e-6;     // Of a slab.
+// Windows in which something changes, each as long as all before it. Fewer are followed if each costs more than the
+// last.
+constexpr int most_windows = 24;
+constexpr int dear_windows = 11;
+constexpr double instant = 1e-6;  // Of a slab.
 
 // One passage on one grid.
 class Passage {
@@ -67,11 +70,14 @@ class Passage {
       return max_abs(chain.arrive) > 0 ? tracker_.finish(chain, std::move(masses_)) : PassageLaw{.sees_target = false};
     }
     const double window = std::max(problem_.times.back(), slight);
+    const double began = effort_.spent();
     const double horizon = far_future * window;
     for (int windows = 0; windows < most_windows && tracker_.time() < horizon / 2;) {
       const Piece next{tracker_.time(), std::max(window, 2 * tracker_.time())};
       if (changes(next)) ++windows;
+      const double before = effort_.spent();
       moves(next) ? follow_target(next) : follow_slabs(next);
+      if (windows >= dear_windows && effort_.spent() - before > (before - began) / 2) windows = most_windows;
       if (tracker_.has_drained(masses_) && !is_empty()) break;
       if (const Piece rest{next.to, horizon}; is_empty() || !changes(rest)) {
         aim(2 * next.to);
@@ -181,7 +187,7 @@ class Passage {
     const Vector jumps =
         merge_times(target_.motion->breakpoints(window.from, window.to), model_.breakpoints(window.from, window.to));
     const Vector stops = merge_times(slab_cuts(window), problem_.times);
-    const double pace = (grid_.dimension() == 1 ? 4 : 1) / grid_.fineness();
+    const double pace = 4 / grid_.fineness();
     for (const Piece piece : pieces(window.from, window.to, jumps)) {
       aim(piece.inside(piece.from));
       const double span = piece.to - piece.from;
@@ -202,14 +208,14 @@ class Passage {
         const JumpChain chain = chain_at(piece.inside(now));
         Vector next = masses_;
         add_scaled(next, memory, change);
-        swept(next);
+        const double overrun = swept(next);
         scale(next, shift);
         make_resolvent(chain, grid_, shift, effort_, 1)->forward(next);
         lost = memory * lost + dot(next, chain.lost) / shift;
         change = next;
         add_scaled(change, -1, masses_);
         masses_ = std::move(next);
-        tracker_.record(now, -sum(change) - lost, dot(masses_, chain.arrive));
+        tracker_.record(now, -sum(change) - lost, dot(masses_, chain.arrive) + shift * overrun);
       }
     }
   }
@@ -242,7 +248,9 @@ PassageSolution diffusion_passage(const DriftDiffusion& model, const DensityProb
   bool has_inertia = false;
   for (size_t i = 0, d = around.size(); d > 1 && i < d; ++i)
     has_inertia = has_inertia || near.diffusion[i * (d + 1)].high == 0;
-  return refine_passage({solve, has_inertia ? 4.0 : 2.0}, model, problem, target, options, observer);
+  // At a moving or an inertial edge the last digits come slowly, and are not worth the whole limit.
+  const double effort = refining_effort / (has_inertia || target.motion ? 4 : model.dimension() == 1 ? 8 : 1);
+  return refine_passage({solve, has_inertia ? 4.0 : 2.0, false, effort}, model, problem, target, options, observer);
 }
 
 }  // namespace sgdcast

@@ -49,15 +49,13 @@ Slope climbed(const Line& line, double direction, double length) {
   return slope;
 }
 
-// The deviations of the normal law to which the drift, linearised over the well's widths, would settle. Nothing if it
+// The deviations of the normal law to which the drift, linearised over these steps, would settle. Nothing if it
 // is unstable. Only this tells the width along an axis with no noise of its own.
-std::optional<Vector> linear_deviations(const DriftDiffusion& model, const Well& well, const Box& box) {
-  const size_t d = box.size();
+std::optional<Vector> linear_deviations(const DriftDiffusion& model, View centre, Vector steps) {
+  const size_t d = centre.size();
   Matrix points(d, 2 * d + 1);
-  Vector steps(d);
   for (size_t i = 0; i < d; ++i) {
-    steps[i] = well.widths[i] < inf ? well.widths[i] / 100 : collapsed * (box[i][1] - box[i][0]);
-    std::ranges::fill(points.row(i), well.centre[i]);
+    std::ranges::fill(points.row(i), centre[i]);
     points(i, 2 * i) -= steps[i];
     points(i, 2 * i + 1) += steps[i];
   }
@@ -86,6 +84,7 @@ std::optional<Vector> linear_deviations(const DriftDiffusion& model, const Well&
 
 std::optional<Well> well_at(const DriftDiffusion& model, const Vector& centre, const Box& box) {
   Well well{{centre, Vector(centre.size(), inf)}};
+  size_t quiet = 0;  // Axes whose noise vanishes here.
   for (size_t i = 0; i < centre.size(); ++i) {
     const Line line{model, i, centre, 0};
     const double length = std::max(box[i][1], centre[i]) - std::min(box[i][0], centre[i]);
@@ -100,15 +99,28 @@ std::optional<Well> well_at(const DriftDiffusion& model, const Vector& centre, c
     if (!(width < inf && noise[0] >= -square(collapsed) * max_abs(noise)) || !(push[0] > 0 && push[1] < 0))
       return std::nullopt;
     const bool collapses = noise[0] < collapsed * flat * max_abs(noise);
-    well.collapses = well.collapses || collapses;
+    quiet += collapses ? 1 : 0;
     well.widths[i] = collapses ? collapsed * length : width;
     well.reach[i] = {centre[i] - slopes[0].reach, centre[i] + slopes[1].reach};
   }
   if (std::ranges::min(well.widths) == inf) return std::nullopt;
   well.has_inertia = std::ranges::max(well.widths) == inf;
+  well.collapses = quiet + std::ranges::count(well.widths, inf) == centre.size();
+  // Otherwise the noise along another axis carries the state to where these have some too.
+  for (size_t i = 0; !well.collapses && i < centre.size(); ++i) {
+    if (quiet > 0 && well.widths[i] < flat * (box[i][1] - box[i][0]) / 10) well.widths[i] = inf;
+  }
   if (!well.has_inertia) return well;
-  const std::optional<Vector> deviations = linear_deviations(model, well, box);
+  Vector steps;
+  for (const auto& [low, high] : box) steps.push_back(collapsed * (high - low));
+  std::optional<Vector> deviations = linear_deviations(model, centre, steps);
   if (!deviations) return std::nullopt;
+  // The steps close in on the deviations, since a flat well has no width by its slope alone.
+  for (int round = 0; round < 20; ++round) {
+    for (size_t i = 0; i < steps.size(); ++i)
+      steps[i] *= (*deviations)[i] > 0 ? std::cbrt((*deviations)[i] / steps[i]) : 1;
+    deviations = linear_deviations(model, centre, steps).value_or(*deviations);
+  }
   for (size_t i = 0; i < centre.size(); ++i) {
     if (!((*deviations)[i] > 0)) continue;
     well.widths[i] = 2 * (*deviations)[i];

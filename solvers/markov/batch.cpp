@@ -100,7 +100,8 @@ void average_batch(Vector& jumps, Vector& weights, const Batch& batch, Effort& e
     for (size_t q = 0; q < along.size(); ++q) variance += weights[q] * square(along[q] - means[i]) / batch.size;
     const auto [low, high] = std::ranges::minmax(along);
     steps[i] = std::max({std::min(batch.longest_steps[i], std::sqrt(variance) / batch.per_deviation),
-                         (high - low) / batch.size / batch.most_points, std::numeric_limits<double>::min()});
+                         (high - low) / batch.size / batch.most_points, std::sqrt(variance) / batch.most_per_deviation,
+                         std::numeric_limits<double>::min()});
     const auto in_steps = [&](double jump) { return low < high ? (jump - means[i]) / batch.size / steps[i] : 0; };
     for (size_t q = 0; q < along.size(); ++q) shares.points(q, i) = in_steps(along[q]);
     const double first = power.first[3 - d + i] = std::floor(in_steps(low)) - width / 2.0;

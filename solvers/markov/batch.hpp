@@ -9,6 +9,8 @@ struct Batch {
   View longest_steps;    ///< Of the lattice, along each axis.
   double per_deviation;  ///< The fewest points to a deviation of the mean.
   double most_points;    ///< Along an axis, for one draw. It overrules the two above.
+  /// So does this. Neighbouring states fill the gaps of a lattice that is coarser than the cells.
+  double most_per_deviation;
 };
 
 /// Whether the means of so many draws are few enough to be listed.

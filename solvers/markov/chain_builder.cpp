@@ -1,5 +1,6 @@
 #include "markov/chain_builder.hpp"
 
+#include "grid/sampling.hpp"
 #include "markov/batch.hpp"
 #include "markov/spread.hpp"
 
@@ -82,6 +83,15 @@ ChainBuilder::ChainBuilder(const UpdateChain& chain, const Grid& grid, const Con
       cloud_spill_(3 * grid.dimension(), 1) {
   for (size_t axis = 0; axis < grid.dimension(); ++axis)
     edges_[axis] = {grid.axes[axis].edge(0), grid.axes[axis].edge(1)};
+  // Where the update jumps with the state, as under an L1 penalty, a cell takes each side's jumps in its share.
+  const std::unique_ptr<DriftDiffusion> guide = chain.approximation();
+  if (const Enclosure all = guide->enclose(grid.box(), 0, 0); all.is_sampled || all.is_plain) return;
+  Matrix drift(grid.dimension(), grid.size());
+  Matrix diffusion(grid.dimension() * grid.dimension(), grid.size());
+  guide->coefficients(0, grid.points(), drift.values, diffusion.values);
+  Interfaces interfaces(*guide, grid);
+  interfaces.average(0, drift, diffusion);
+  for (const Interfaces::Split& split : interfaces.splits()) splits_.emplace(split.node, split);
 }
 
 bool ChainBuilder::confine(size_t axis, double& x) const {
@@ -134,21 +144,23 @@ void ChainBuilder::report_spill(View masses, Frames& frames) const {
   }
 }
 
-View ChainBuilder::land(View state, std::optional<size_t> node, double rate, double share) {
-  const Cloud* table = node && !tables_.empty() ? &tables_[*node] : nullptr;
+View ChainBuilder::land(View state, View source, std::optional<size_t> node, double rate, double share) {
+  const Cloud* table = node && !tables_.empty() && source.data() == state.data() ? &tables_[*node] : nullptr;
   View weights = table != nullptr ? table->weights : atoms_.weights;
   size_t count = weights.size();
   effort_.spend(count * ((table != nullptr ? 0 : atoms_.cost) + 12 * state.size() + std::pow(width_, state.size())) +
                 400);
   landings_.resize(state.size() * count);
-  table != nullptr ? void(landings_ = table->points.values) : atoms_.fill(rate, state, landings_);
+  table != nullptr ? void(landings_ = table->points.values) : atoms_.fill(rate, source, landings_);
   if (batch_ > 1) {
     Vector cells;
     for (size_t axis = 0; axis < state.size(); ++axis)
       cells.push_back(grid_.axes[axis].width(state[axis]) / lattice_density);
     const double fineness = state.size() == 1 ? grid_.fineness() : grid_.fineness() / 4;
     weights_ = atoms_.weights;
-    average_batch(landings_, weights_, {batch_, cells, std::max(2.0, target_ ? fineness / 16 : 0), 8 * fineness},
+    average_batch(landings_, weights_,
+                  {batch_, cells, std::max(2.0, target_ ? fineness / 16 : 0), 8 * fineness,
+                   node && state.size() > 1 ? 1 + fineness / 10 : inf},
                   effort_);
     weights = weights_;
     count = weights.size();
@@ -177,6 +189,28 @@ View ChainBuilder::land(View state, std::optional<size_t> node, double rate, dou
   return weights;
 }
 
+// It is decided for the whole grid, since a change of stencil from one node to the next would leave a ripple.
+bool ChainBuilder::has_short_jumps(View points, double rate) {
+  constexpr size_t samples = 9;
+  constexpr double short_jump = 0.25;  // In cells, as the root of the mean square.
+  const size_t d = grid_.dimension();
+  size_t votes = 0;
+  Vector state(d);
+  for (size_t k = 0; k < samples; ++k) {
+    const auto node = static_cast<size_t>(scattered(k, 0) * grid_.size());
+    for (size_t axis = 0; axis < d; ++axis) state[axis] = points[axis * grid_.size() + node];
+    const View weights = land(state, state, node, rate, 0);
+    double least = inf;
+    for (size_t axis = 0; axis < d; ++axis) {
+      const View along = View(landings_).subspan(axis * weights.size(), weights.size());
+      least = std::min(least, jump_moments(along, weights, state[axis], edges_[axis], false)[0] /
+                                  square(grid_.axes[axis].width(state[axis])));
+    }
+    votes += least < square(short_jump) ? 1 : 0;
+  }
+  return 2 * votes > samples;
+}
+
 JumpChain ChainBuilder::build(double rate, bool prunes) {
   const size_t d = grid_.dimension();
   const size_t size = grid_.size();
@@ -184,20 +218,37 @@ JumpChain ChainBuilder::build(double rate, bool prunes) {
   JumpChain chain;
   JumpChain links;
   spill_ = Matrix(power_ > 0 ? 3 * d : 0, size);
+  const bool is_short = !target_ && has_short_jumps(points, rate);
+  Vector shared;
   RowSums row(size);
   RowSums linked(prunes ? size : 0);
   Vector state(d);
   for (size_t node = 0; node < size; ++node) {
     for (size_t axis = 0; axis < d; ++axis) state[axis] = points[axis * size + node];
-    const View weights = land(state, node, rate, 1);
     double arrive = 0;
     double lost = 0;
-    for (size_t q = 0; q < weights.size(); ++q) {
-      if (fates_[q] != stays) (fates_[q] == absorbed ? lost : arrive) += weights[q];
+    const auto add = [&](View source, double share) {
+      View weights = land(state, source, node, rate, share);
+      if (share < 1) {
+        shared.assign(weights.begin(), weights.end());
+        scale(shared, share);
+        weights = shared;
+      }
+      for (size_t q = 0; q < weights.size(); ++q) {
+        if (fates_[q] != stays) (fates_[q] == absorbed ? lost : arrive) += weights[q];
+      }
+      for (size_t axis = 0; axis < d; ++axis)
+        grid_.axes[axis].to_positions(Span(landings_).subspan(axis * weights.size(), weights.size()));
+      if (is_short) effort_.spend(spread_short_jumps(grid_, node, landings_, weights, fates_, row));
+      effort_.spend(spread_points(grid_, width_, {landings_, weights, fates_}, row, prunes ? &linked : nullptr));
+    };
+    const auto split = splits_.find(node);
+    add(state, split == splits_.end() ? 1 : 1 - split->second.share);
+    if (split != splits_.end()) {
+      Vector beyond(d);
+      for (size_t axis = 0; axis < d; ++axis) beyond[axis] = points[axis * size + split->second.neighbour];
+      add(beyond, split->second.share);
     }
-    for (size_t axis = 0; axis < d; ++axis)
-      grid_.axes[axis].to_positions(Span(landings_).subspan(axis * weights.size(), weights.size()));
-    effort_.spend(spread_points(grid_, width_, {landings_, weights, fates_}, row, prunes ? &linked : nullptr));
     row.drain([&](size_t to, double weight) {
       if (to != node) chain.add(to, weight);
     });
@@ -258,7 +309,7 @@ double ChainBuilder::advance(Cloud& cloud, double rate) {
   Cloud next{Matrix(0, d)};
   double arrived = 0;
   for (size_t k = 0; k < cloud.weights.size(); ++k) {
-    const View weights = land(cloud.points.row(k), std::nullopt, rate, cloud.weights[k]);
+    const View weights = land(cloud.points.row(k), cloud.points.row(k), std::nullopt, rate, cloud.weights[k]);
     for (size_t q = 0; q < weights.size(); ++q) {
       if (fates_[q] != stays && fates_[q] != absorbed) arrived += cloud.weights[k] * weights[q];
       if (fates_[q] != stays) continue;

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <map>
+
 #include "grid/frames.hpp"
+#include "grid/interfaces.hpp"
 #include "grid/start.hpp"
 #include "markov/jump_chain.hpp"
 
@@ -35,11 +38,13 @@ class ChainBuilder {
  private:
   /// Fills `landings_` (axis, atom), within the walls, and their `fates_`; returns the atoms' weights.
   /// The state is a node, or else a point that holds this share of a cloud.
-  View land(View state, std::optional<size_t> node, double rate, double share);
+  /// The jumps are those of `source`, which is mostly the state itself.
+  View land(View state, View source, std::optional<size_t> node, double rate, double share);
   /// Splits the landings on either side of the target's edge, on a line, so that the edge is met between them.
   void split_at_target();
   /// Adds the last jumps' moment along each axis, and the parts of it beyond each edge, to a column of `sums`.
   void add_spill(View state, View weights, double factor, Matrix& sums, size_t column) const;
+  bool has_short_jumps(View points, double rate);
   /// Applies the walls; false if one absorbs the point.
   bool confine(size_t axis, double& x) const;
 
@@ -50,6 +55,7 @@ class ChainBuilder {
   size_t batch_;
   size_t power_;
   Draws atoms_;
+  std::map<size_t, Interfaces::Split> splits_;  ///< By node.
   std::vector<Cloud> tables_;  ///< For each node after `compress`; the points are (axis, atom), at a rate of one.
   std::array<std::array<double, 2>, max_grid_dimension> edges_{};
   Matrix spill_, cloud_spill_;  ///< (axis x {all, below, above}, node), and the same for all clouds together.

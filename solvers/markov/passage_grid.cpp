@@ -1,5 +1,6 @@
 #include "markov/passage_grid.hpp"
 
+#include "grid/line.hpp"
 #include "grid/natural_bounds.hpp"
 #include "grid/scout.hpp"
 #include "grid/wells.hpp"
@@ -87,6 +88,28 @@ std::vector<Well> traps_of(const DriftDiffusion& model, const DensityProblem& pr
   return wells;
 }
 
+// Along an axis without noise the differences are of first order in the last cells before the target, and the solution
+// has a corner there.
+std::vector<Spot> inertial_edges(const DriftDiffusion& model, const Grid& grid, const Vector& start,
+                                 const Condition& target) {
+  std::vector<Spot> edges;
+  for (size_t i = 0; start.size() > 1 && i < start.size(); ++i) {
+    std::vector<Vector> places;
+    for (const double x : start) places.push_back({x});
+    const Vector along = places[i] = Grid{{grid.axes[i]}}.refined(100).points();
+    if (max_abs(Line{model, i, start, 0}.at(grid.axes[i].nodes()).second) > 0) continue;
+    Vector inside(along.size());
+    target(product_points(places), inside);
+    for (size_t k = 0; k + 1 < inside.size(); ++k) {
+      if (inside[k] == inside[k + 1]) continue;
+      Spot& edge = edges.emplace_back(Spot{start, Vector(start.size(), inf)});
+      edge.centre[i] = along[k];
+      edge.widths[i] = grid.axes[i].width(along[k]) / 30;
+    }
+  }
+  return edges;
+}
+
 }  // namespace
 
 Grid resolving_features(Grid grid, const DriftDiffusion& model, const DensityProblem& problem, const Condition& target,
@@ -129,6 +152,7 @@ std::optional<PassageGrid> first_passage_grid(const DriftDiffusion& model, const
     std::vector<Spot> spots(traps.begin(), traps.end());
     if (is_diffusion && !options.walls.empty())
       std::ranges::copy(wall_layers(model, grid, problem.start, problem.times.back() / 2), std::back_inserter(spots));
+    if (is_diffusion) std::ranges::copy(inertial_edges(model, grid, problem.start, target), std::back_inserter(spots));
     grade(grid, spots);
     if (is_diffusion) grid = resolving_features(std::move(grid), model, problem, target, options.tolerance);
   }

@@ -113,7 +113,7 @@ PassageSolution refine_passage(const PassageScheme& scheme, const DriftDiffusion
 
   const bool is_line = model.dimension() == 1 && !scheme.discrete;
   const double tolerance = options.tolerance;
-  Effort effort(options.cells.empty() ? refining_effort / (is_line ? 8 : 1) : fixed_grid_effort, observer);
+  Effort effort(options.cells.empty() ? scheme.effort : fixed_grid_effort, observer);
   FarField far(tolerance);
   Scheme<PassageLaw> steps{
       .solve = [&](const Grid& grid, Effort& own) { return far.corrected(scheme.solve(grid, tolerance, own)); },
@@ -141,7 +141,7 @@ PassageSolution refine_passage(const PassageScheme& scheme, const DriftDiffusion
           [&](Grid coarse, bool bounds_matter) {
             if (!scheme.discrete && rounds > 0)
               coarse = resolving_features(std::move(coarse), model, problem, target, tolerance);
-            if (is_line || !options.bounds.empty() || bounds_matter) return coarse;
+            if ((is_line && !target.motion) || !options.bounds.empty() || bounds_matter) return coarse;
             return trimmed(steps, coarse, problem.start, first->goal, tolerance, {refining_effort / 10, observer});
           }};
   const Policy policy{.tolerance = tolerance,

@@ -11,6 +11,7 @@ struct PassageScheme {
   std::function<PassageLaw(const Grid& grid, double tolerance, Effort& effort)> solve;
   double order = 2;  ///< See `refinement_error`.
   bool discrete = false;
+  double effort = refining_effort;  ///< For refining to a tolerance.
 };
 
 struct PassageSolution {

@@ -9,7 +9,7 @@ SGDCAST_INLINE Quad lagrange_quad(double offset) {
   constexpr Quad own{First, First + 1, First + 2, First + 3};
   Quad product{1, 1, 1, 1};
   Quad divisor = product;
-#pragma GCC unroll 5
+#pragma GCC unroll 6
   for (int j = 0; j + 1 < Width; ++j) {
     const Quad other = own > j ? Quad{} + j : Quad{} + (j + 1);
     product *= offset - other;
@@ -100,6 +100,41 @@ SGDCAST_INLINE double spread(const Grid& grid, const WeightedPoints& points, Row
   return edge_places * (60.0 * Axes + 12 * quads);
 }
 
+constexpr size_t reach = 3;
+
+// By the Lagrange weights of the nodes within `Half` of the source.
+template <size_t Axes, int Half>
+SGDCAST_INLINE double spread_about(const Grid& grid, size_t node, const std::array<double, max_grid_dimension>& own,
+                                   View positions, View weights, Span skipped, RowSums& sums) {
+  constexpr int width = 2 * Half + 1;
+  constexpr size_t lines = Axes == 1 ? 1 : Axes == 2 ? width : width * width;
+  std::array<std::array<Quad, 2>, lines> held{};
+  for (size_t q = 0; q < weights.size(); ++q) {
+    std::array<std::array<Quad, 2>, Axes> shares;
+    bool is_near = skipped[q] == 0;
+    for (size_t axis = 0; axis < Axes; ++axis) {
+      const double offset = positions[axis * weights.size() + q] - own[axis];
+      is_near = is_near && std::abs(offset) <= 1;
+      shares[axis] = {lagrange_quad<width, 0>(offset + Half), lagrange_quad<width, 4>(offset + Half)};
+    }
+    if (!is_near) continue;
+    skipped[q] = 1;
+    const auto share = [&](size_t axis, size_t k) __attribute__((always_inline)) { return shares[axis][k / 4][k % 4]; };
+    for (size_t line = 0; line < lines; ++line) {
+      const double outer =
+          weights[q] * (Axes > 1 ? share(Axes / 3, line % width) : 1) * (Axes > 2 ? share(0, line / width) : 1);
+      for (size_t k = 0; k < 2; ++k) held[line][k] += outer * shares[Axes - 1][k];
+    }
+  }
+  size_t corner = node;
+  for (size_t axis = 0; axis < Axes; ++axis) corner -= Half * grid.stride(axis);
+  for (size_t line = 0; line < lines; ++line) {
+    const size_t first = corner + line % width * grid.stride(Axes / 3) + line / width * grid.stride(0);
+    for (size_t k = 0; k < width; ++k) sums.add(first + k, held[line][k / 4][k % 4]);
+  }
+  return weights.size() * (20.0 * Axes + 3 * lines);
+}
+
 }  // namespace
 
 SGDCAST_KERNEL double spread_points(const Grid& grid, size_t width, const WeightedPoints& points, RowSums& sums,
@@ -107,6 +142,20 @@ SGDCAST_KERNEL double spread_points(const Grid& grid, size_t width, const Weight
   if (width == 6) return spread<1, 6>(grid, points, sums, links);
   if (grid.dimension() == 1) return spread<1, 4>(grid, points, sums, links);
   return grid.dimension() == 2 ? spread<2, 4>(grid, points, sums, links) : spread<3, 4>(grid, points, sums, links);
+}
+
+SGDCAST_KERNEL double spread_short_jumps(const Grid& grid, size_t node, View positions, View weights, Span skipped,
+                                         RowSums& sums) {
+  const size_t d = grid.dimension();
+  std::array<double, max_grid_dimension> own{};
+  for (size_t axis = 0; axis < d; ++axis) {
+    const size_t index = grid.index(node, axis);
+    own[axis] = index;
+    if (index < reach || index + reach >= grid.axes[axis].cells) return 0;
+  }
+  return d == 1   ? spread_about<1, 3>(grid, node, own, positions, weights, skipped, sums)
+         : d == 2 ? spread_about<2, 3>(grid, node, own, positions, weights, skipped, sums)
+                  : spread_about<3, 2>(grid, node, own, positions, weights, skipped, sums);
 }
 
 }  // namespace sgdcast

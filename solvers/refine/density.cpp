@@ -122,7 +122,8 @@ class Question {
     const Policy policy{.tolerance = options_.tolerance,
                         .is_fixed = !options_.cells.empty(),
                         .rough_tolerance = rough_tolerance,
-                        .widenings = widenings};
+                        .widenings = widenings,
+                        .conclusive = measure_.has_shape ? 0 : options_.tolerance / 100};
     return refine(steps, bounds, first_, policy, effort);
   }
 

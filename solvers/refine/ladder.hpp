@@ -78,6 +78,7 @@ class Ladder {
     const double change = plain_ ? scheme_.distance(plain_->answer, next.answer) : inf;
     if (plain_) changes_.push_back(change);
     next.summary.error = refinement_error(changes_, std::min(scheme_.order, quality.order)) + quality.time_error;
+    if (change < policy_.conclusive) next.summary.error = std::min(next.summary.error, change + quality.time_error);
     sharpen(next, change, quality.time_error);
     plain_ = std::move(next);
     rungs_.push_back(

@@ -36,6 +36,8 @@ struct Policy {
   double rough_tolerance = 0;
   static constexpr double dear = 2e8;
   int widenings = 0;  ///< After so many the bounds are taken to matter.
+
+  double conclusive = 0;  ///< A change below it is the error, for a scheme that is often exact.
 };
 
 enum class Stop {

@@ -53,6 +53,12 @@ TEST_CASE("rare hops fill a second well in a long window") {
   CHECK(last(result, "region_mass") == near(0.5, 1e-3));
 }
 
+TEST_CASE("the chain knows where between two nodes its update jumps") {
+  const Result result = chain("z + if(w < 5.1, 0.1 - w, 10.1 - w)", "learning_rate = 0.3",
+                              "kind = 'equilibrium', regions = ['w > 5'], methods = ['exact']");
+  CHECK(last(result, "region_mass") == near(0.5, 3e-3));
+}
+
 TEST_CASE("the chain takes batches, and leads the default methods") {
   // The mean of four draws of 2 z^2 is a gamma variable of shape two.
   const Result passage =

@@ -43,6 +43,7 @@ TEST_CASE("densities that are infinite at a wall: the beta and gamma laws") {
   const Result gamma = diffusing("0.5 - x", "x", "kind = 'equilibrium', regions = ['x < 0.1']");
   CHECK(last(gamma, "region_mass") == near(std::erf(std::sqrt(0.1)), 2e-3));
   CHECK(last(diffusing("-0.2*(1 + x)", "-0.5*x", "kind = 'equilibrium'"), "mean") == near(-1, 2e-3));
+  CHECK(last(diffusing("0.2*(3 - x)", "0.5*(x - 2)", "kind = 'equilibrium'"), "mean") == near(3, 1e-3));
   // Below Feller's condition the moments still obey their linear equations.
   const Result timed = diffusing("0.3 - x", "x", "kind = 'density', times = [1]", "start.at = 0.5");
   const double left = std::exp(-1);
@@ -86,6 +87,8 @@ TEST_CASE("the few paths that an absorbing wall has left have their own mean") {
 TEST_CASE("with noise in the velocity only, the equilibrium is Gibbs's law, and escape takes Kramers' time") {
   const Result settled = in_plane("'y', '-4*x - 0.3*y'", "[[0, 0], [0, 0.6]]", "kind = 'equilibrium'");
   CHECK(relative_error(values(settled, "fokker_planck", "covariance"), Vector{0.5, 0, 0, 2}) < 1e-3);
+  CHECK(last(in_plane("'y', '-x^3 - y'", "[[0, 0], [0, 0.5]]", "kind = 'equilibrium'"), "covariance") ==
+        near(0.5, 1e-3));
   // From 40,000 simulated paths: 907 +- 5.
   const Result escape =
       in_plane("'y', 'x - x^3 - 0.5*y'", "[[0, 0], [0, 0.025]]", "kind = 'passage', times = [100], target = 'x >= 1'",

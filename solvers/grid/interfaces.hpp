@@ -19,6 +19,15 @@ class Interfaces {
   bool any() const { return !holds_.empty(); }
   bool lies_in(size_t node) const { return any() && holds_[node] != 0; }
 
+  /// A cell that holds a jump, the neighbour beyond that, and the share of the cell that is like the neighbour.
+  struct Split {
+    size_t node;
+    size_t neighbour;
+    double share;
+  };
+  /// Those that the last `average` found.
+  std::vector<Split> splits() const;
+
  private:
   /// Between a node and the next along an axis, in the drift or the diffusion along `component`.
   struct Jump {

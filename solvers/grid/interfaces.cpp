@@ -1,4 +1,4 @@
-#include "fokker_planck/interfaces.hpp"
+#include "grid/interfaces.hpp"
 
 #include <set>
 
@@ -105,6 +105,17 @@ void Interfaces::average(double time, Matrix& drift, Matrix& diffusion) {
     holds_.resize(drift.columns);
     holds_[own] = 1;
   }
+}
+
+std::vector<Interfaces::Split> Interfaces::splits() const {
+  std::vector<Split> all;
+  for (size_t k = 0; k < suspects_.size(); ++k) {
+    if (shares_[k] < 0) continue;
+    Split& split = all.emplace_back(Split{suspects_[k].node, suspects_[k].node + grid_.stride(suspects_[k].axis),
+                                          std::abs(2 * shares_[k] - 1) / 2});
+    if (2 * shares_[k] > 1) std::swap(split.node, split.neighbour);
+  }
+  return all;
 }
 
 }  // namespace sgdcast
