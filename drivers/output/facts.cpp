@@ -42,8 +42,12 @@ std::vector<Fact> facts(const Group& group) {
 }
 
 std::string headline_series(const Group& group) {
-  for (const char* name : {"loss", "excess_loss", "generalization_error", "survival"}) {
+  for (const char* name : {"excess_loss", "loss", "generalization_error", "survival"}) {
+    // An excess over a local minimum says less than the loss itself.
     const Variable* variable = group.find(name);
+    if (name == std::string_view("excess_loss") && group.find("loss") != nullptr &&
+        group.find("mean_square") == nullptr)
+      continue;
     if (variable != nullptr && variable->dimensions == std::vector<std::string>{"t"}) return name;
   }
   return "";

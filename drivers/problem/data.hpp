@@ -1,12 +1,14 @@
 #pragma once
 
-#include "least_squares/dataset.hpp"
+#include "descent/dataset.hpp"
 #include "problem/section.hpp"
 #include "problem/setup.hpp"
 #include "table/preparation.hpp"
 
 // How every model on data gets its rows: `read_examples`, then whatever the model does to the targets, then `divide`.
 namespace sgdcast {
+
+constexpr size_t max_features = 2000;  ///< Of a linear model.
 
 struct DataNeeds {
   bool takes_classes = false;  ///< The target may be text.
@@ -30,6 +32,10 @@ Examples read_examples(const Section& model, const std::filesystem::path& folder
 
 /// Classes are one target from 0 to 1, or one for each class. Fractions are not classes, but cannot be scaled either.
 enum class Targets { numbers, fractions, classes };
+
+/// Turns one column of labels into classes in sorted order: 0 or 1 for two, and else a column for each. Sets the
+/// attribute "classes".
+void encode_classes(const Section& model, Examples& examples, Setup& setup);
 
 struct TrainingData {
   Dataset training;

@@ -9,7 +9,6 @@ namespace sgdcast {
 namespace {
 
 constexpr double max_modes = 1e7;
-constexpr size_t max_features = 2000;
 
 Law read_noise(const Section& model) {
   if (model.one_of({"noise_variance", "noise"}) != "noise")
@@ -56,8 +55,8 @@ std::shared_ptr<const LeastSquares> read_least_squares(const Section& model, con
   Examples examples = read_examples(model, folder, {.has_intercept = intercept, .most_features = max_features}, setup);
   if (examples.rows.targets.columns != 1)
     model.fail("target", "least_squares takes one target; for several, use a network with no hidden layer");
-  Dataset training = divide(model, std::move(examples), Targets::numbers, setup).training;
-  auto least_squares = std::make_shared<const LeastSquares>(std::move(training), intercept);
+  auto [training, test] = divide(model, std::move(examples), Targets::numbers, setup);
+  auto least_squares = std::make_shared<const LeastSquares>(std::move(training), intercept, std::move(test));
   setup.attributes["components"] = write_toml_value(Node::list(least_squares->data().feature_names));
   setup.model = views_of(least_squares);
   return least_squares;

@@ -28,8 +28,16 @@ Vector spaced_times(double until, size_t intervals, bool logarithmic, bool whole
 
 void read_times(const Section& question, Setup& setup, size_t intervals) {
   Vector& times = setup.question.times;
-  const std::string key = question.one_of({"until", "times"});
+  const std::string key = question.one_of({"until", "times", "epochs"});
   if (key.empty()) question.fail("until", "this question needs until = LAST_TIME or times = [...]");
+  if (key == "epochs") {
+    const double epoch = setup.question.epoch;
+    if (epoch == 0)
+      question.fail("epochs", "epochs need a model with data, and a batch_size that is a number or \"all\"");
+    times =
+        spaced_times(question.number("epochs", Range::count(1, std::floor(max_time / epoch))), intervals, false, true);
+    return scale(times, epoch);
+  }
   if (key == "until") {
     const double until =
         question.number("until", setup.model.counts_updates() ? Range::count(1, max_time) : Range{1e-100, max_time});

@@ -20,6 +20,7 @@ struct ModelReader {
 
 ModelReader lms_reader();
 ModelReader least_squares_reader();
+ModelReader logistic_reader();
 ModelReader network_reader();
 ModelReader competitive_reader();
 ModelReader custom_reader();
@@ -37,6 +38,8 @@ void read_start(const Section& start, Setup& setup);
 /// Reads the keys that the model heeds.
 void read_rule(const Section& rule, Setup& setup);
 Names rule_keys();
+/// For `Question::epoch`, before the rule is read.
+double epoch_length(const Section& rule, const Setup& setup);
 
 /// A number, a formula in t, a table of times and values, or a named shape.
 SchedulePtr read_schedule(const Section& rule, std::string_view key, const Setup& setup, Range range);
@@ -62,6 +65,7 @@ void read_ode(const Section& root, Setup& setup);
 void read_flow(const Section& root, Setup& setup);
 void read_seed(const Section& root, Setup& setup);
 void read_runs(const Section& root, Setup& setup);
+void read_curve_runs(const Section& root, Setup& setup);
 void read_max_steps(const Section& root, Setup& setup);
 
 }  // namespace sgdcast

@@ -24,7 +24,51 @@ void check_word(const Section& rule, std::string_view key, const Names& words) {
 }
 
 void read_kind(const Section& section, Setup& setup) {
-  setup.rule.conjugate_gradient = section.choice("kind", {"sgd", "conjugate_gradient"}, 0) == 1;
+  Rule& rule = setup.rule;
+  const size_t kind = section.choice("kind", {"sgd", "adam", "adamw", "rmsprop", "sign", "conjugate_gradient"}, 0);
+  rule.conjugate_gradient = kind == 5;
+  if (!rule.conjugate_gradient) rule.optimiser = static_cast<Optimiser>(kind);
+}
+
+void read_betas(const Section& section, Setup& setup) {
+  if (!setup.rule.is_scaled()) return;
+  Vector betas = setup.rule.optimiser == Optimiser::rmsprop ? Vector{0, 0.99} : Vector{0.9, 0.999};
+  if (section.has("betas")) betas = section.numbers("betas", {0, 1}, 2);
+  if (std::ranges::max(betas) == 1) section.fail("betas", "each must be below 1");
+  section.record("betas", Node::list(betas));
+  setup.rule.scaling = {betas[0], betas[1]};
+}
+
+void read_epsilon(const Section& section, Setup& setup) {
+  if (setup.rule.is_scaled()) setup.rule.scaling.epsilon = section.number("epsilon", Range::positive(1e100), 1e-8);
+}
+
+// The forms differ only if there is momentum.
+bool has_form(const Section& section, std::string_view key, bool is_set, const Rule& rule) {
+  if (is_set && (!section.has("momentum") || rule.momentum_kind != Momentum::scalar))
+    section.fail(key, "it needs a rule.momentum that is a number or a formula");
+  return is_set && rule.has_momentum();
+}
+
+void read_momentum_form(const Section& section, Setup& setup) {
+  const bool is_buffer = section.has("momentum_form") && section.choice("momentum_form", {"step", "buffer"}) == 1;
+  setup.rule.momentum_form.is_buffer = has_form(section, "momentum_form", is_buffer, setup.rule);
+}
+
+void read_nesterov(const Section& section, Setup& setup) {
+  const bool nesterov = section.has("nesterov") && section.flag("nesterov", false);
+  setup.rule.momentum_form.nesterov = has_form(section, "nesterov", nesterov, setup.rule);
+}
+
+void refuse_with_adaptive_momentum(const Section& section, std::string_view key, const Rule& rule) {
+  if (rule.momentum_kind == Momentum::adaptive)
+    section.fail(key, "adaptive momentum is defined for the bare gradient; use another momentum");
+}
+
+void read_clip_norm(const Section& section, Setup& setup) {
+  if (!section.has("clip_norm")) return;
+  setup.rule.clip_norm = section.number("clip_norm", Range::positive());
+  refuse_with_adaptive_momentum(section, "clip_norm", setup.rule);
 }
 
 void read_momentum(const Section& section, Setup& setup) {
@@ -75,8 +119,19 @@ void read_batch_size(const Section& section, Setup& setup) {
 }
 
 void read_order(const Section& section, Setup& setup) {
-  if (!setup.rule.whole_batch)
-    setup.rule.order = static_cast<RowOrder>(section.choice("order", {"random", "shuffled", "sequential"}, 0));
+  Rule& rule = setup.rule;
+  if (rule.whole_batch) return;
+  rule.order = static_cast<RowOrder>(section.choice("order", {"random", "shuffled", "sequential"}, 0));
+  const double batch = rule.batch->at(1);
+  const double last = std::fmod(setup.model.rows(), batch);
+  if (rule.order == RowOrder::random || !rule.batch->is_constant() || batch >= setup.model.rows() || last == 0 ||
+      4 * last >= batch)
+    return;
+  setup.warnings.push_back(
+      {"short_batch",
+       fmt::format("The last batch of each epoch has {} of {} rows, and takes a full "
+                   "step, just before the loss is read; choose a batch_size that divides the {} rows more evenly.",
+                   last, batch, setup.model.rows())});
 }
 
 void read_anneal(const Section& section, Setup& setup) {
@@ -91,6 +146,9 @@ void read_anneal(const Section& section, Setup& setup) {
     return;
   }
   anneal.take("after");
+  if (setup.rule.momentum_form.is_buffer || setup.rule.clip_norm < inf || setup.rule.has_weight_decay())
+    anneal.fail("after",
+                "the drift is that of the bare gradient, so it takes no momentum_form, clip_norm or weight_decay");
   out.warm_up = anneal.number("warm_up", update_number, std::max(200.0, 3.0 * setup.model.rows()));
   out.switch_back = anneal.flag("switch_back", false);
   if (out.switch_back)
@@ -138,15 +196,22 @@ void read_rate(const Section& section, Setup& setup) {
     return;
   }
   section.take("learning_rate");
-  const double rate = setup.model.automatic_rate ? setup.model.automatic_rate(setup.context()) : 0;
+  if (rule.optimiser != Optimiser::sgd)
+    section.fail("learning_rate", R"("auto" serves sgd alone; give a number, or ask sgdcast advise)");
+  double rate = setup.model.automatic_rate ? setup.model.automatic_rate(setup.context()) : 0;
+  if (setup.model.counts_updates() && rule.has_weight_decay()) rate = 1 / (1 / rate + 2 * rule.weight_decay->at(0));
   if (!(rate > 0 && rate < inf))
     section.fail("learning_rate", "no stable rate can be found for this model and rule; give a number");
   rule.rate = constant_schedule(rate);
 }
 
 void read_weight_decay(const Section& section, Setup& setup) {
-  if (section.has("weight_decay"))
-    setup.rule.weight_decay = read_schedule(section, "weight_decay", setup, continuous_rate);
+  Rule& rule = setup.rule;
+  if (!section.has("weight_decay") && rule.optimiser != Optimiser::adamw) return;
+  rule.weight_decay = setup.model.counts_updates()
+                          ? constant_schedule(section.number("weight_decay", continuous_rate, 0.01))
+                          : read_schedule(section, "weight_decay", setup, continuous_rate);
+  if (rule.has_weight_decay()) refuse_with_adaptive_momentum(section, "weight_decay", rule);
 }
 
 void read_output_rate(const Section& section, Setup& setup) {
@@ -165,13 +230,22 @@ struct RuleKey {
   std::string_view key;
   void (*read)(const Section& rule, Setup& setup);
   std::array<Form, 4> forms;
+  bool needs_sgd = false;
+
+  std::string_view name() const { return key.substr(key.find('.') + 1); }
 };
 
 // In the order of reading. The automatic rate depends on all that comes before it.
 constexpr auto table = std::to_array<RuleKey>({
     {"rule.kind",
      read_kind,
-     {{{Feature::conjugate_gradient, "conjugate gradient", [](const Rule& r) { return r.conjugate_gradient; }}}}},
+     {{{Feature::conjugate_gradient, "conjugate gradient", [](const Rule& r) { return r.conjugate_gradient; }},
+       {Feature::scaling, "the Adam family", [](const Rule& r) { return r.is_scaled(); }},
+       {Feature::sign, "sign descent", [](const Rule& r) { return r.optimiser == Optimiser::sign; }}}}},
+    {"rule.betas", read_betas, {{{Feature::scaling, "the Adam family", [](const Rule& r) { return r.is_scaled(); }}}}},
+    {"rule.epsilon",
+     read_epsilon,
+     {{{Feature::scaling, "the Adam family", [](const Rule& r) { return r.is_scaled(); }}}}},
     {"rule.momentum",
      read_momentum,
      {{{Feature::momentum, "momentum",
@@ -181,12 +255,31 @@ constexpr auto table = std::to_array<RuleKey>({
        {Feature::optimal_momentum, "optimal momentum",
         [](const Rule& r) { return r.momentum_kind == Momentum::optimal; }},
        {Feature::adaptive_momentum, "adaptive momentum",
-        [](const Rule& r) { return r.momentum_kind == Momentum::adaptive; }}}}},
-    {"rule.momentum_ramp", read_ramp, {{{Feature::ramp, "ramped momentum", [](const Rule& r) { return r.ramp; }}}}},
-    {"rule.momentum_cap", read_cap, {{{Feature::cap, "capped momentum", [](const Rule& r) { return r.cap; }}}}},
+        [](const Rule& r) { return r.momentum_kind == Momentum::adaptive; }}}},
+     true},
+    {"rule.momentum_form",
+     read_momentum_form,
+     {{{Feature::buffer, "a buffer of gradients", [](const Rule& r) { return r.momentum_form.is_buffer; }}}},
+     true},
+    {"rule.nesterov",
+     read_nesterov,
+     {{{Feature::nesterov, "Nesterov's momentum", [](const Rule& r) { return r.momentum_form.nesterov; }}}},
+     true},
+    {"rule.momentum_ramp",
+     read_ramp,
+     {{{Feature::ramp, "ramped momentum", [](const Rule& r) { return r.ramp; }}}},
+     true},
+    {"rule.momentum_cap", read_cap, {{{Feature::cap, "capped momentum", [](const Rule& r) { return r.cap; }}}}, true},
     {"rule.hessian",
      read_hessian,
-     {{{Feature::full_hessian, "the full Hessian", [](const Rule& r) { return r.full_hessian; }}}}},
+     {{{Feature::full_hessian, "the full Hessian", [](const Rule& r) { return r.full_hessian; }}}},
+     true},
+    {"rule.clip_norm",
+     read_clip_norm,
+     {{{Feature::clipping, "clipping", [](const Rule& r) { return r.clip_norm < inf; }}}}},
+    {"rule.weight_decay",
+     read_weight_decay,
+     {{{Feature::weight_decay, "weight decay", [](const Rule& r) { return r.has_weight_decay(); }}}}},
     {"rule.batch_size",
      read_batch_size,
      {{{Feature::batches, "batches", [](const Rule& r) { return r.batch->at(1) != 1; }},
@@ -194,25 +287,24 @@ constexpr auto table = std::to_array<RuleKey>({
        {Feature::whole_batch, "batch descent", [](const Rule& r) { return r.whole_batch; }}}}},
     {"rule.order",
      read_order,
-     {{{Feature::ordered_rows, "rows without replacement",
-        [](const Rule& r) { return r.order != RowOrder::random; }}}}},
+     {{{Feature::shuffled_rows, "shuffled epochs", [](const Rule& r) { return r.order == RowOrder::shuffled; }},
+       {Feature::sequential_rows, "rows in order", [](const Rule& r) { return r.order == RowOrder::sequential; }}}}},
     {"rule.anneal",
      read_anneal,
      {{{Feature::annealing, "annealing", [](const Rule& r) { return r.anneal.has_value(); }},
-       {Feature::drift, "annealing by drift", [](const Rule& r) { return r.anneals_by_drift(); }}}}},
+       {Feature::drift, "annealing by drift", [](const Rule& r) { return r.anneals_by_drift(); }}}},
+     true},
     {"rule.average_after",
      read_averaging,
      {{{Feature::averaging, "averaging", [](const Rule& r) { return r.average_after.has_value(); }}}}},
     {"rule.precondition",
      read_precondition,
-     {{{Feature::precondition, "preconditioning", [](const Rule& r) { return r.precondition; }}}}},
+     {{{Feature::precondition, "preconditioning", [](const Rule& r) { return r.precondition; }}}},
+     true},
     {"rule.learning_rate",
      read_rate,
      {{{Feature::scheduled_rate, "a rate that changes", [](const Rule& r) { return !r.rate->is_constant(); }},
        {Feature::unit_rates, "a rate for each unit", [](const Rule& r) { return !r.unit_rates.empty(); }}}}},
-    {"rule.weight_decay",
-     read_weight_decay,
-     {{{Feature::weight_decay, "weight decay", [](const Rule& r) { return r.has_weight_decay(); }}}}},
     {"rule.output_rate",
      read_output_rate,
      {{{Feature::output_rate, "learnt output weights", [](const Rule& r) { return r.output_rate != 0; }}}}},
@@ -222,13 +314,23 @@ constexpr auto table = std::to_array<RuleKey>({
 
 Names rule_keys() {
   Names keys;
-  for (const RuleKey& row : table) keys.emplace_back(row.key.substr(row.key.find('.') + 1));
+  for (const RuleKey& row : table) keys.emplace_back(row.name());
   return keys;
+}
+
+double epoch_length(const Section& rule, const Setup& setup) {
+  const Node* batch = rule.peek("batch_size");
+  if (setup.model.rows() == 0) return 0;
+  if (rule.is("batch_size", "all") || rule.is("kind", "conjugate_gradient")) return 1;
+  if (batch != nullptr && batch->kind != Kind::number) return 0;
+  return std::ceil(setup.model.rows() / (batch != nullptr ? std::max(1.0, batch->number) : 1));
 }
 
 void read_rule(const Section& rule, Setup& setup) {
   for (const RuleKey& row : table) {
-    if (setup.model.heeds.has(row.forms[0].feature)) row.read(rule, setup);
+    const bool suits = !row.needs_sgd || setup.rule.optimiser == Optimiser::sgd;
+    if (!suits && rule.has(row.name())) rule.fail(row.name(), R"(it belongs to kind = "sgd"; remove it)");
+    if (suits && setup.model.heeds.has(row.forms[0].feature)) row.read(rule, setup);
     if (setup.rule.conjugate_gradient) return;  // It has no settings.
   }
 }

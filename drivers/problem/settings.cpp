@@ -111,12 +111,18 @@ void read_runs(const Section& root, Setup& setup) {
   const Section simulation = root.table("simulation");
   Settings& settings = setup.settings;
   read_seed(root, setup);
-  settings.simulation.runs = static_cast<size_t>(simulation.number("runs", Range::count(1, 1e9), 1000));
+  if (!settings.adapts_runs)
+    settings.simulation.runs = static_cast<size_t>(simulation.number("runs", Range::count(1, 1e9), 1000));
   if (setup.model.clock == Clock::examples)
     settings.approximation.input_dimension = simulation.number("dimension", Range::count(2, 1e9), 1000);
   if (setup.model.clock != Clock::time) return;
   if (simulation.has("time_step")) settings.time_step = simulation.number("time_step", {1e-100, 1e12});
   if (root.has("grid.walls") && settings.grid.walls.empty()) read_grid(root, setup);
+}
+
+void read_curve_runs(const Section& root, Setup& setup) {
+  setup.settings.adapts_runs = setup.model.adapts_runs && !root.has("simulation.runs");
+  read_runs(root, setup);
 }
 
 void read_max_steps(const Section& root, Setup& setup) {

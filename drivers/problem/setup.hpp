@@ -18,6 +18,7 @@ struct Question {
   std::vector<const Method*> methods;
   bool has_default_methods = false;  ///< Then one that fails is left out.
   Vector times;                      ///< Increasing. Empty for questions without time.
+  double epoch = 0;                  ///< Updates in one; 0 without rows or a constant batch size.
   bool needs_rate = true;            ///< Otherwise the rule may leave it open.
 
   std::vector<Formula> regions;
@@ -32,6 +33,7 @@ struct Settings {
   Approximation approximation;
   OdeOptions ode;
   EnsembleOptions simulation;
+  bool adapts_runs = false;  ///< Then `simulation.runs` is the most.
   double max_steps = 1e6;
   std::optional<double> time_step;
   GridOptions grid;

@@ -20,6 +20,16 @@ inline std::string annealing_obstacle(const Setup& setup) {
   return setup.rule.anneal ? "" : "it describes annealing; set rule.anneal";
 }
 
+/// Directions that no training row reaches are left out of the recursion, though decay moves them and test rows see
+/// their spread.
+inline std::string idle_obstacle(const Setup& setup) {
+  const auto& model = setup.model.quadratic;
+  const bool matters = model && (setup.rule.has_weight_decay() || (model->tests() && !setup.start.is_point()));
+  return matters && model->has_idle_part(setup.start)
+             ? "the start has a part that the training rows leave undetermined, which it cannot follow here; start at 0"
+             : "";
+}
+
 inline Context context_at(const Setup& setup, Fidelity fidelity) {
   Context context = setup.context();
   context.approximation.fidelity = fidelity;

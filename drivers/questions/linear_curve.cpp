@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 
+#include "moments/recursion.hpp"
 #include "questions/linear.hpp"
+#include "questions/training.hpp"
 
 namespace sgdcast {
 namespace {
@@ -18,7 +20,7 @@ double asymptotic_products(const Setup& setup) { return 100 + setup.rule.anneal-
 void warn_if_unstable(const Task& task, Fidelity fidelity, const LinearProblem& problem, const LinearCurve& curve) {
   const Rule& rule = problem.rule;
   const bool holds_rate = !rule.anneal || rule.momentum_kind == Momentum::adaptive;
-  if (holds_rate && rule.has_constant_schedules()) {
+  if (holds_rate && rule.has_constant_schedules() && !rule.momentum_form.nesterov && !rule.has_weight_decay()) {
     const LinearStability stability(*problem.noise, SteadyRule::of(rule));
     if (!stability.is_stable(rule.rate->at(1))) {
       const bool own = fidelity != Fidelity::exact;
@@ -50,6 +52,7 @@ void predict(const Task& task, Fidelity fidelity, double products, Solve solve) 
 
 template <Fidelity Use>
 void solve_recursion(const Task& task) {
+  if (!idle_obstacle(task.setup).empty()) return predict_by_rows(task, true);
   predict(task, Use, curve_products(task.setup),
           [&](const LinearProblem& problem) { return exact_curve(problem, task.setup.question.times, task.observer); });
 }
@@ -76,12 +79,28 @@ Cost cost(const Setup& setup, Fidelity fidelity, double products) {
           "lower the last time or the dimension"};
 }
 
+// The eigenbasis has no place for an idle start, but the rows have.
+std::string exact_obstacle(const Setup& setup) {
+  const Rule& rule = setup.rule;
+  return rule.average_after || rule.precondition || rule.momentum_kind != Momentum::scalar ? idle_obstacle(setup) : "";
+}
+
 template <Fidelity Use>
 Method recursion_row(std::string_view name, Needs needs, Default by_default = Default::never) {
-  return {
-      &curve_question,      name,         needs,
-      recursion_features,   no_recursion, {},
-      solve_recursion<Use>, by_default,   [](const Setup& setup) { return cost(setup, Use, curve_products(setup)); }};
+  const auto work = [](const Setup& setup) {
+    if (idle_obstacle(setup).empty()) return cost(setup, Use, curve_products(setup));
+    return Cost{row_work(*setup.model.outputs, setup.rule, setup.question.end(), true), "lower the last time"};
+  };
+  return {&curve_question,
+          name,
+          needs,
+          recursion_features | framework_features,
+          no_recursion,
+          {},
+          solve_recursion<Use>,
+          by_default,
+          work,
+          Use == Fidelity::exact ? exact_obstacle : idle_obstacle};
 }
 
 template <bool SmallNoise>
@@ -94,7 +113,8 @@ Method integrated_row(std::string_view name) {
           {SmallNoise ? read_small_noise : read_ode},
           solve_integrated<SmallNoise>,
           Default::never,
-          [](const Setup& setup) { return cost(setup, Fidelity::exact, integration_products); }};
+          [](const Setup& setup) { return cost(setup, Fidelity::exact, integration_products); },
+          idle_obstacle};
 }
 
 }  // namespace
@@ -114,7 +134,8 @@ std::vector<Method> linear_curve_methods() {
        .why = no_asymptotics,
        .solve = solve_asymptotic,
        .cost = [](const Setup& setup) { return cost(setup, Fidelity::exact, asymptotic_products(setup)); },
-       .obstacle = annealing_obstacle},
+       .obstacle =
+           [](const Setup& setup) { return setup.rule.anneal ? idle_obstacle(setup) : annealing_obstacle(setup); }},
   };
 }
 

@@ -109,6 +109,7 @@ std::vector<Warning> disagreements(const Setup& setup, const Result& result);
 // The parts of the table.
 std::vector<Method> linear_curve_methods();
 std::vector<Method> linear_stability_methods();
+std::vector<Method> training_methods();
 std::vector<Method> flow_methods();
 std::vector<Method> simulation_methods();
 std::vector<Method> local_methods();

@@ -5,7 +5,7 @@
 namespace sgdcast {
 
 const QuestionKind curve_question{.name = "curve",
-                                  .keys = {"until", "spacing", "times"},
+                                  .keys = {"until", "spacing", "times", "epochs"},
                                   .read = [](const Section& question, Setup& setup) { read_times(question, setup); },
                                   .answer = curve_answer};
 
@@ -15,7 +15,7 @@ const QuestionKind stability_question{
     .answer = stability_answer};
 
 const QuestionKind density_question{.name = "density",
-                                    .keys = {"until", "spacing", "times", "regions"},
+                                    .keys = {"until", "spacing", "times", "epochs", "regions"},
                                     .read =
                                         [](const Section& question, Setup& setup) {
                                           const size_t d = setup.model.dimension;
@@ -28,7 +28,7 @@ const QuestionKind equilibrium_question{
     .name = "equilibrium", .keys = {"regions"}, .read = read_regions, .answer = equilibrium_answer, .settles = true};
 
 const QuestionKind passage_question{.name = "passage",
-                                    .keys = {"until", "spacing", "times", "target"},
+                                    .keys = {"until", "spacing", "times", "epochs", "target"},
                                     .read =
                                         [](const Section& question, Setup& setup) {
                                           read_times(question, setup);
@@ -36,17 +36,18 @@ const QuestionKind passage_question{.name = "passage",
                                         },
                                     .answer = passage_answer};
 
-const QuestionKind schedule_question{.name = "schedule",
-                                     .keys = {"until", "spacing", "times", "max_rate", "controls", "fidelity"},
-                                     .read =
-                                         [](const Section& question, Setup& setup) {
-                                           setup.question.needs_rate = false;
-                                           read_times(question, setup);
-                                           read_controls(question, setup);
-                                         },
-                                     .answer = schedule_answer,
-                                     .leader = "optimal",
-                                     .ranks = true};
+const QuestionKind schedule_question{
+    .name = "schedule",
+    .keys = {"until", "spacing", "times", "epochs", "max_rate", "controls", "fidelity"},
+    .read =
+        [](const Section& question, Setup& setup) {
+          setup.question.needs_rate = false;
+          read_times(question, setup);
+          read_controls(question, setup);
+        },
+    .answer = schedule_answer,
+    .leader = "optimal",
+    .ranks = true};
 
 std::span<const QuestionKind* const> question_table() {
   static constexpr std::array table{&curve_question,       &stability_question, &density_question,

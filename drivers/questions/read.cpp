@@ -136,6 +136,7 @@ Setup read_around(const ProblemSource& source, Setup setup,
   const Section root(source.root, resolved);
   check_names(root);
   const Reader read_own_start = load(root, setup);
+  setup.question.epoch = epoch_length(root.table("rule"), setup);
   read_question(root.table("question"), setup);
   read_own_start(root.table("start"), setup);
   read_rule(root.table("rule"), setup);

@@ -1,5 +1,6 @@
 #include "control/minimise.hpp"
 #include "formula/breakpoints.hpp"
+#include "questions/linear.hpp"
 #include "questions/simulation.hpp"
 #include "rule/shapes.hpp"
 #include "toolkit/control.hpp"
@@ -201,6 +202,9 @@ void replay_optimum(const Task& task) {
 std::string obstacle(const Setup& setup) {
   const Rule& rule = setup.rule;
   const Names& controls = setup.question.controls;
+  if (setup.model.counts_updates() && rule.has_weight_decay())
+    return "it does not take weight decay (rule.weight_decay) here";
+  if (std::string reason = idle_obstacle(setup); !reason.empty()) return reason;
   if (is_control(controls, "momentum") && rule.has_momentum())
     return "momentum is a control here, so remove rule.momentum";
   if (is_control(controls, "weight_decay") && rule.has_weight_decay())

@@ -6,6 +6,8 @@ namespace sgdcast {
 namespace {
 
 constexpr size_t max_stored_weights = 20'000'000;  // Over all runs.
+constexpr double fewest_runs = 100;
+constexpr double wanted_error = 0.01;
 constexpr size_t max_recorded_runs = 100'000;
 
 bool is_random(const Setup& setup, const Rule& rule) {
@@ -110,11 +112,25 @@ void simulate_curve(const Task& task, const Rule& rule) {
     append(switches, View(records).subspan(process->lanes(), runs));
   };
   for (const auto& index : observables->indices) task.group.set_index(index.name, index.long_name, index.count);
-  store_means(
-      task,
-      ensemble_means(*process, observables->measurement, task.setup.question.times, ensemble_options(task, rule),
-                     task.observer, kept || rule.anneals_by_drift() ? record : TileVisitor()),
-      observables->quantities);
+  const EnsembleOptions most = ensemble_options(task, rule);
+  const auto rounded = [&](double runs) {
+    return std::min(most.runs, process->lanes() * ceil_size(runs / process->lanes()));
+  };
+  EnsembleOptions options = most;
+  if (task.setup.settings.adapts_runs) options.runs = rounded(fewest_runs);
+  while (true) {
+    const EnsembleMeans means = ensemble_means(*process, observables->measurement, task.setup.question.times, options,
+                                               task.observer, kept || rule.anneals_by_drift() ? record : TileVisitor());
+    const size_t last = means.mean.rows - 1;
+    const double shortfall = means.standard_error(last, 0) / (wanted_error * std::abs(means.mean(last, 0)));
+    if (options.runs == most.runs || means.runs < options.runs || !(shortfall > 1)) {
+      store_means(task, means, observables->quantities);
+      break;
+    }
+    options.runs = rounded(std::min<double>(most.runs, options.runs * std::max(2.0, 1.2 * square(shortfall))));
+    if (kept) kept.emplace(*model.learner);
+    first_switch = switches = {};
+  }
   if (!rule.conjugate_gradient) task.set_rates(rule);
   if (!switches.empty()) store_switches(task, first_switch, switches);
   if (kept) kept->store(task);
@@ -123,7 +139,9 @@ void simulate_curve(const Task& task, const Rule& rule) {
 Cost curve_cost(const Setup& setup) {
   const Views& model = setup.model;
   const Context context = setup.context();
-  const double runs = is_random(setup, setup.rule) ? setup.settings.simulation.runs : 2;
+  const double runs = !is_random(setup, setup.rule) ? 2
+                      : setup.settings.adapts_runs  ? 2 * fewest_runs
+                                                    : setup.settings.simulation.runs;
   const double running = std::max<double>(runs, model.learner ? model.learner->lanes() : 16) * model.runs.work(context);
   const double measuring =
       model.observables.work ? runs * setup.question.times.size() * model.observables.work(context) : 0;
@@ -145,7 +163,7 @@ std::vector<Method> simulation_methods() {
            .name = "simulation",
            .needs = {Need::runs, Need::observables},
            .takes = run_features,
-           .reads = {read_runs},
+           .reads = {read_curve_runs},
            .solve = [](const Task& task) { simulate_curve(task, task.setup.rule); },
            .by_default = Default::if_cheap,
            .cost = curve_cost,

@@ -25,7 +25,7 @@ class Overview {
   explicit Overview(const Result& result) : result_(result), keys_(sweep_keys(result)) {
     best_ = &leader(result);
     points_ = best_->at("point_status").size();
-    for (const char* name : {"objective", "loss", "excess_loss", "generalization_error", "max_rate", "mean_time",
+    for (const char* name : {"objective", "excess_loss", "loss", "generalization_error", "max_rate", "mean_time",
                              "largest_eigenvalue", "region_mass", "covariance", "mean"}) {
       if (headline_ == nullptr) headline_ = single(*best_, name);
     }

@@ -38,12 +38,14 @@ enum class Care { full, rough };
 Curvature measure_curvature(const LearningModel& model, View weights, double trace_products, Random& random,
                             const Observer& observer = {}, Care care = Care::full);
 
+using CurvatureAt = std::function<Curvature(View weights, Random& random, Care care)>;
+
 /// A constant rate for the rule that has been tried: 0 if none is found.
 ///
 /// It begins with the safe rate at the start. Short seeded runs, up to `end` if that is affordable, then show where the
-/// weights go, and the rate is lowered until they stay finite, the loss does not rise, and the curvature there allows
-/// it.
+/// weights go. The rate is lowered until they stay finite and the curvature allows it, both there and across a step.
+/// If the model has a loss, it is lowered further while a lower rate ends far better.
 double tried_rate(const std::shared_ptr<const LearningModel>& model, const Rule& rule, const Start& start, double end,
-                  const std::function<Curvature(View weights, Random& random, Care care)>& curvature);
+                  const CurvatureAt& curvature);
 
 }  // namespace sgdcast

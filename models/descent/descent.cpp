@@ -64,7 +64,8 @@ double update_cost(const LearningModel& model, const Rule& rule, double t) {
   double samples = rule.whole_batch || rule.conjugate_gradient ? whole : rule.at(t).batch;
   if (rule.momentum_kind == Momentum::optimal) samples += whole;
   if (rule.precondition) samples += model.lanes() == 1 ? 50 * whole : model.dimension();
-  return samples * model.sample_cost() * (rule.has_momentum() ? 2 : 1);
+  return samples * model.sample_cost() * (rule.has_momentum() ? 2 : 1) +
+         (rule.is_scaled() ? 20.0 * model.dimension() : 0);
 }
 
 class Descent final : public StochasticProcess {

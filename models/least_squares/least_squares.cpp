@@ -8,15 +8,6 @@
 namespace sgdcast {
 namespace {
 
-Matrix with_column(const Matrix& a, View column) {
-  Matrix wider(a.rows, a.columns + 1);
-  for (size_t r = 0; r < a.rows; ++r) {
-    std::ranges::copy(a.row(r), wider.row(r).begin());
-    wider(r, a.columns) = column[r];
-  }
-  return wider;
-}
-
 void erase_row(Matrix& a, size_t row) {
   a.values.erase(a.values.begin() + row * a.columns, a.values.begin() + (row + 1) * a.columns);
   --a.rows;
@@ -39,16 +30,8 @@ class RowGradients final : public LinearGradients {
   }
 
   void draw(Random& /*random*/, const size_t* rows) override {
-    const Span sample = this->sample();
-    constexpr size_t lanes = Random::lanes;
-    const size_t n = data_.inputs.columns;
-    const double* inputs = data_.inputs.values.data();
-    for (size_t k = 0; k < lanes; k += 4) {
-      for (size_t i = 0; i < n; ++i) {
-        for (size_t j = k; j < k + 4; ++j) sample[i * lanes + j] = inputs[rows[j] * n + i];
-      }
-    }
-    for (size_t k = 0; k < lanes; ++k) sample[n * lanes + k] = data_.targets.values[rows[k]];
+    gather_rows(data_.inputs, rows, sample());
+    gather_rows(data_.targets, rows, sample().last(Random::lanes));
   }
 
   const Dataset& data_;
@@ -56,10 +39,10 @@ class RowGradients final : public LinearGradients {
 
 }  // namespace
 
-LeastSquares::LeastSquares(Dataset data, bool intercept) : data_(std::move(data)) {
+LeastSquares::LeastSquares(Dataset data, bool intercept, Dataset test) : data_(std::move(data)), test_(std::move(test)) {
   if (intercept) {
-    data_.inputs = with_column(data_.inputs, Vector(rows(), 1));
-    data_.feature_names.emplace_back("intercept");
+    add_intercept(data_);
+    add_intercept(test_);
   }
   Eigensystem axes = principal_axes(data_.inputs);
   if (axes.values.empty()) throw InputError("model.data", "every feature is zero, so there is nothing to learn from");
@@ -156,6 +139,7 @@ std::vector<LimitingRow> LeastSquares::limiting_rows(SteadyRule rule, size_t cou
 
 Views views_of(const std::shared_ptr<const LeastSquares>& model) {
   Views views = linear_views(model);
+  views.outputs = {&model->data(), model->test(), false};
   offer_update(views, [model] { return model->sampled_update(); });
   return views;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "least_squares/dataset.hpp"
+#include "descent/dataset.hpp"
 #include "linear/linear_model.hpp"
 
 namespace sgdcast {
@@ -9,7 +9,7 @@ namespace sgdcast {
 class LeastSquares final : public LinearModel {
  public:
   /// `data` has one target. The intercept's weight comes last.
-  LeastSquares(Dataset data, bool intercept);
+  LeastSquares(Dataset data, bool intercept, Dataset test = {});
 
   size_t dimension() const override { return data_.inputs.columns; }
   size_t rows() const override { return data_.inputs.rows; }
@@ -23,11 +23,12 @@ class LeastSquares final : public LinearModel {
   Vector optimum(const Start& start) const override;
 
   const Dataset& data() const { return data_; }  ///< With the intercept as a feature.
+  const Dataset* test() const override { return &test_; }
   double least_loss() const override { return least_loss_; }
   std::vector<LimitingRow> limiting_rows(SteadyRule rule, size_t count, const Observer& observer) const override;
 
  private:
-  Dataset data_;
+  Dataset data_, test_;
   Vector solution_;                        ///< Of least length.
   std::shared_ptr<const Matrix> samples_;  ///< In the eigenbasis, with the residual last.
   double least_loss_ = 0;

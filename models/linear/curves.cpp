@@ -20,7 +20,7 @@ class Stepper {
  public:
   Stepper(const LinearProblem& problem, double end, const Observer& observer)
       : problem_(problem),
-        recursion_(problem.noise, problem.rule),
+        recursion_(problem.noise, problem.rule, Closure::exact, problem.start.optimum),
         state_(recursion_.initial(problem.start)),
         change_(state_.size()),
         updates_(static_cast<size_t>(std::clamp(2e7 / recursion_.cost(), 1.0, 1024.0))),
@@ -33,7 +33,7 @@ class Stepper {
   const Vector& state() const { return state_; }
   double cost() const { return recursion_.cost(); }
   LinearMeasures measure() const {
-    return finished(recursion_.measure(state_, iterates_at(problem_.rule, time_)), problem_.start);
+    return finished(recursion_.measure(state_, iterates_at(problem_.rule, time_), problem_.start.test), problem_.start);
   }
 
   void advance(double to) {
@@ -62,9 +62,9 @@ class Stepper {
       add_scaled(y, 1, x);
     };
     const auto observe = [&](View x) {
-      const LinearMeasures measures = recursion_.measure(x);
-      Vector row{measures.mean_square, measures.excess_loss};
-      if (measures.mean.size() <= max_stored_components) append(row, measures.mean);
+      const LinearMeasures measures = recursion_.measure(x, 0, problem_.start.test);
+      Vector row{measures.mean_square, measures.excess_loss, measures.test_square};
+      if (measures.mean.size() <= max_stored_components || !problem_.start.test.empty()) append(row, measures.mean);
       return row;
     };
     Vector homogeneous = state_;
@@ -76,8 +76,9 @@ class Stepper {
     LinearCurve curve;
     for (size_t j = 0; j < rows.rows; ++j) {
       if (!(rows(j, 0) >= 1e-5 * now[0] && rows(j, 1) >= 1e-5 * now[1])) return std::nullopt;
-      curve.push_back(
-          finished({rows(j, 0), rows(j, 1), Vector(rows.row(j).begin() + 2, rows.row(j).end())}, problem_.start));
+      curve.push_back(finished({rows(j, 0), rows(j, 1), Vector(rows.row(j).begin() + 3, rows.row(j).end()), rows(j, 2),
+                                problem_.noise->is_coupled()},
+                               problem_.start));
     }
     return curve;
   }
@@ -112,15 +113,23 @@ LinearMeasures finished(LinearMeasures measures, const ModeStart& start) {
   const auto settled = [](double value) { return std::isfinite(value) ? std::max(value, 0.0) : inf; };
   measures.mean_square = settled(measures.mean_square) + start.idle_variance;
   measures.excess_loss = settled(measures.excess_loss);
-  if (measures.mean.size() > max_stored_components) measures.mean = Vector();
+  const Vector& mean = measures.mean;
+  for (size_t i = 0; i < start.test.rows; ++i)
+    measures.test_square -=
+        mean[i] * (measures.is_coupled ? dot(start.test.row(i), mean) : start.test(i, i) * mean[i]) / 2;
+  if (mean.size() > max_stored_components && start.test.empty()) measures.mean = Vector();
   return measures;
 }
 
-bool can_leap(const Rule& rule) { return rule.is_constant() && !rule.has_momentum() && !rule.average_after; }
+bool can_leap(const Rule& rule) {
+  return rule.is_constant() && !rule.has_momentum() && !rule.average_after && !rule.has_weight_decay();
+}
 
 LinearCurve exact_curve(const LinearProblem& problem, View times, const Observer& observer) {
   const FlushSubnormals flush;
-  const std::optional<LinearProblem> fewer = lump_slow_modes(problem, times.back(), observer);
+  const std::optional<LinearProblem> fewer = problem.start.test.empty() && !problem.rule.has_weight_decay()
+                                                 ? lump_slow_modes(problem, times.back(), observer)
+                                                 : std::nullopt;
   Stepper stepper(fewer ? *fewer : problem, times.back(), observer);
   const auto pays = [&] {
     const double left = times.back() - stepper.time();
@@ -179,7 +188,7 @@ LinearCurve integrated_curve(const LinearProblem& problem, Closure closure, View
       if (!bounded) std::ranges::fill(state, inf);
       apply_events(rule, recursion, now, state);
       if (now == times[curve.size()])
-        curve.push_back(finished(recursion.measure(state, iterates_at(rule, now)), problem.start));
+        curve.push_back(finished(recursion.measure(state, iterates_at(rule, now), problem.start.test), problem.start));
     }
   } catch (const Interrupted&) {
     if (curve.empty()) throw;
@@ -207,6 +216,7 @@ LinearCurve asymptotic_curve(const LinearProblem& problem, View times, const Obs
       const double second = modes[i].second_moment(search.state()[noise.diagonal_entry(i)], t0, t);
       measures.mean_square += second;
       measures.excess_loss += noise.eigenvalues()[i] * second / 2;
+      if (!problem.start.test.empty()) measures.test_square += problem.start.test(i, i) * second / 2;
       measures.mean[i] = search.state()[noise.entries() + i] * std::pow(t0 / t, modes[i].power / 2);
     }
     curve.push_back(finished(std::move(measures), problem.start));

@@ -16,6 +16,8 @@ struct ModeStart {
   Vector mean;
   Vector second;             ///< Laid out like the noise's entries.
   double idle_variance = 0;  ///< In directions that no input reaches.
+  Vector optimum;            ///< Where weight decay pulls from. Empty without it.
+  Matrix test;               ///< <x x'> over the test rows. Empty without them.
 };
 
 /// A model with a quadratic loss: R = basis diag(eigenvalues) basis'.
@@ -30,6 +32,9 @@ class LinearModel : public LearningModel {
   virtual std::shared_ptr<const GradientNoise> noise(Fidelity fidelity, double products) const = 0;
   /// Rough count of arithmetic for making that noise and applying it so often.
   virtual double noise_work(Fidelity /*fidelity*/, double /*products*/) const { return 0; }
+  /// Held-out rows; null or empty if there are none.
+  virtual const Dataset* test() const { return nullptr; }
+  bool tests() const;
   virtual double least_loss() const = 0;
   /// The minimiser nearest the start.
   virtual Vector optimum(const Start& start) const { return Vector(start.at.size()); }
@@ -42,11 +47,15 @@ class LinearModel : public LearningModel {
   }
 
   ModeStart mode_start(const Start& start, const GradientNoise& noise) const;
+  /// Whether some of the start lies in directions that the basis leaves out.
+  bool has_idle_part(const Start& start) const;
   Vector to_modes(View v) const { return basis_.empty() ? Vector(v.begin(), v.end()) : multiply_transposed(basis_, v); }
   Vector from_modes(View v) const { return basis_.empty() ? Vector(v.begin(), v.end()) : multiply(basis_, v); }
 
-  /// The excess loss, |w - w*|^2, then the weights unless there are too many.
+  /// The excess loss, |w - w*|^2, the weights unless there are too many, and on data the loss and the test loss.
   Observables observables(const Start& start) const;
+  /// The same from moments. `test_spread` is what the weights' covariance adds to the test loss.
+  Vector observed(double excess_loss, double mean_square, View mean, double test_spread) const;
 
  protected:
   Vector eigenvalues_;

@@ -1,6 +1,7 @@
 #include "linear/linear_views.hpp"
 
 #include "control/optimise.hpp"
+#include "descent/dataset.hpp"
 #include "linear/controlled.hpp"
 
 namespace sgdcast {
@@ -43,7 +44,7 @@ class LinearFlow final : public Flow {
     ControlledRecursion system(problem_, true, false);
     LinearCurve curve;
     const auto observe = [&](View state) {
-      curve.push_back(finished(system.recursion().measure(state), problem_.start));
+      curve.push_back(finished(system.recursion().measure(state, 0, problem_.start.test), problem_.start));
       return Vector();
     };
     const ControlledPath path =
@@ -73,7 +74,9 @@ double automatic_rate(const LinearModel& model, const Rule& rule) {
 
 LinearProblem linear_problem(const LinearModel& model, const Context& context, double products) {
   const auto noise = model.noise(context.approximation.fidelity, products);
-  return {noise, context.rule, model.mode_start(context.start, *noise)};
+  LinearProblem problem{noise, context.rule, model.mode_start(context.start, *noise)};
+  if (context.rule.has_weight_decay()) problem.start.optimum = model.to_modes(model.optimum(context.start));
+  return problem;
 }
 
 double recursion_work(const LinearModel& model, const Context& context, double products) {
@@ -85,14 +88,13 @@ double recursion_work(const LinearModel& model, const Context& context, double p
 }
 
 Course linear_course(const LinearModel& model, const Start& start, const LinearCurve& curve) {
-  const bool keeps_mean = model.dimension() <= max_stored_components;
-  const Vector optimum = keeps_mean ? model.optimum(start) : Vector();
+  const bool has_mean = model.dimension() <= max_stored_components || model.tests();
+  const Vector optimum = has_mean ? model.optimum(start) : Vector();
   Course course;
   for (const LinearMeasures& measures : curve) {
-    Vector& row = course.rows.emplace_back(Vector{measures.excess_loss, measures.mean_square});
-    if (!keeps_mean) continue;
-    const Vector error = model.from_modes(measures.mean);
-    for (size_t i = 0; i < error.size(); ++i) row.push_back(or_inf(optimum[i] + error[i]));
+    Vector mean = optimum;
+    if (has_mean) add_scaled(mean, 1, model.from_modes(measures.mean));
+    course.rows.push_back(model.observed(measures.excess_loss, measures.mean_square, mean, measures.test_square));
   }
   return course;
 }
@@ -102,8 +104,11 @@ Views linear_views(const std::shared_ptr<const LinearModel>& model) {
   views.quadratic = model;
   views.controls = {"learning_rate", "momentum"};
   views.automatic_rate = [model](const Context& c) { return automatic_rate(*model, c.rule); };
-  views.observables = {
-      [model](const Context& c) { return std::make_shared<Observables>(model->observables(c.start)); }};
+  const auto measuring = [model](const Context&) {
+    return model->tests() ? 2.0 * model->test()->inputs.values.size() : 0;
+  };
+  views.observables = {[model](const Context& c) { return std::make_shared<Observables>(model->observables(c.start)); },
+                       measuring};
   views.flow = {
       [model](const Context& c) { return std::make_shared<LinearFlow>(*model, c); },
       [model](const Context& c) { return recursion_work(*model, c, passes_of_a_search * c.end) / passes_of_a_search; }};

@@ -2,21 +2,30 @@
 
 namespace sgdcast {
 
-MomentRecursion::MomentRecursion(std::shared_ptr<const GradientNoise> noise, const Rule& rule, Closure closure)
+MomentRecursion::MomentRecursion(std::shared_ptr<const GradientNoise> noise, const Rule& rule, Closure closure,
+                                 Vector optimum)
     : noise_(std::move(noise)),
       closure_(closure),
       momentum_(rule.has_momentum()),
       adaptive_(rule.momentum_kind == Momentum::adaptive),
       averages_(rule.average_after.has_value()),
-      size_((momentum_ ? 3 : 1) * noise_->entries() + ((momentum_ ? 2 : 1) + (averages_ ? 4 : 0)) * noise_->modes()),
+      size_(((momentum_ ? 3 : 1) + (averages_ ? 3 : 0)) * noise_->entries() +
+            ((momentum_ ? 2 : 1) + (averages_ ? 1 : 0)) * noise_->modes()),
+      form_(rule.momentum_form),
+      is_general_(form_.is_buffer || form_.nesterov || rule.has_weight_decay()),
+      offset_(std::move(optimum)),
       pull_(noise_->eigenvalues()),
       second_(noise_->entries()),
       cross_(noise_->is_coupled() ? noise_->modes() : 0),
       scatter_(noise_->entries()) {
-  if (!rule.precondition) return;
-  for (double& pull : pull_) {
-    inverse_.push_back(pull > 0 ? 1 / pull : 0);
-    pull = pull > 0 ? 1 : 0;
+  const double decay = rule.weight_decay->at(0);
+  if (is_general_ || averages_) offset_.resize(pull_.size());
+  scale(offset_, decay);
+  for (size_t i = 0; i < pull_.size() && (rule.precondition || decay != 0); ++i) {
+    const double inverse = !rule.precondition ? 1 : pull_[i] > 0 ? 1 / pull_[i] : 0;
+    if (rule.precondition) inverse_.push_back(inverse);
+    if (decay != 0) offset_[i] *= inverse;
+    pull_[i] = (rule.precondition && pull_[i] > 0 ? 1 : inverse * pull_[i]) + inverse * decay;
   }
 }
 
@@ -105,31 +114,73 @@ SGDCAST_KERNEL void MomentRecursion::momentum_change(const Update& update, Parts
   });
 }
 
-void MomentRecursion::averaging_change(const Update& update, Parts<const double> now, Parts<double> out) const {
+// With the gradient h = pull v + offset + noise:  v changes by alpha o + gamma h,  and o by (a - 1) o + k h.
+void MomentRecursion::general_change(const Update& update, Parts<const double> now, Parts<double> out, double forcing) {
+  const Gains gains = gains_of(update, form_);
+  const double gamma = gains.p * gains.k + gains.q;
+  const auto kept = [&](size_t i) { return gains.a - update.curvature * noise_->eigenvalues()[i]; };
+  const auto of = [&](const double* part, size_t at) { return momentum_ ? part[at] : 0; };
   for (size_t i = 0; i < pull_.size(); ++i) {
-    const size_t k = noise_->diagonal_entry(i);
-    const double b = update.momentum - update.curvature * noise_->eigenvalues()[i];
-    const double su = b * now.so[i] - update.rate * pull_[i] * now.sv[i];
-    const double vv = now.vv[k] + out.vv[k];
-    out.ss[i] = 2 * (now.sv[i] + su) + vv;
-    out.sv[i] = su + vv;
-    out.so[i] = momentum_ ? su + now.vo[k] + out.vo[k] - now.so[i] : 0;
-    out.s[i] = now.v[i] + out.v[i];
+    const double h = pull_[i] * now.v[i] + offset_[i] * forcing;
+    out.v[i] = gains.p * kept(i) * of(now.o, i) + gamma * h;
+    if (momentum_) out.o[i] = (kept(i) - 1) * now.o[i] + gains.k * h;
   }
+  noise_->for_each_entry([&](size_t k, size_t kt, size_t i, size_t j) {
+    const double hv = pull_[i] * now.vv[k] + offset_[i] * now.v[j];
+    const double vh = pull_[j] * now.vv[k] + offset_[j] * now.v[i];
+    const double ho = pull_[i] * of(now.vo, k) + offset_[i] * of(now.o, j);
+    const double oh = pull_[j] * of(now.vo, kt) + offset_[j] * of(now.o, i);
+    const double hh =
+        pull_[j] * hv + offset_[j] * (pull_[i] * now.v[i] + offset_[i] * forcing) + scatter_[k] / update.batch;
+    // E (a o_i + b h_i)(c o_j + d h_j)
+    const auto product = [&](double a, double b, double c, double d) {
+      return a * c * of(now.oo, k) + a * d * oh + b * c * ho + b * d * hh;
+    };
+    const double left = gains.p * kept(i);
+    const double right = gains.p * kept(j);
+    out.vv[k] = (right * of(now.vo, k) + gamma * vh) + (left * of(now.vo, kt) + gamma * hv) +
+                product(left, gamma, right, gamma);
+    if (!momentum_) return;
+    out.vo[k] = (kept(j) - 1) * now.vo[k] + gains.k * vh + product(left, gamma, kept(j), gains.k);
+    out.oo[k] = product(kept(i), gains.k, kept(j), gains.k) - now.oo[k];
+  });
+  // Rounding would leave an antisymmetric part, which nothing damps.
+  noise_->for_each_entry([&](size_t k, size_t kt, size_t i, size_t j) {
+    if (j >= i) return;
+    out.vv[k] = out.vv[kt];
+    if (momentum_) out.oo[k] = out.oo[kt];
+  });
+}
+
+void MomentRecursion::averaging_change(const Update& update, Parts<const double> now, Parts<double> out) const {
+  const Gains gains = gains_of(update, form_);
+  const Vector& eigenvalues = noise_->eigenvalues();
+  noise_->for_each_entry([&](size_t k, size_t, size_t i, size_t j) {
+    const double sh = pull_[j] * now.sv[k] + offset_[j] * now.s[i];
+    const double so = (gains.a - update.curvature * eigenvalues[j]) * now.so[k] + gains.k * sh;
+    out.sv[k] = gains.p * so + gains.q * sh + now.vv[k] + out.vv[k];
+    out.so[k] = momentum_ ? so + now.vo[k] + out.vo[k] - now.so[k] : 0;
+  });
+  noise_->for_each_entry([&](size_t k, size_t kt, size_t, size_t) {
+    out.ss[k] = (now.sv[k] + out.sv[k]) + (now.sv[kt] + out.sv[kt]) - (now.vv[k] + out.vv[k]);
+  });
+  for (size_t i = 0; i < pull_.size(); ++i) out.s[i] = now.v[i] + out.v[i];
 }
 
 void MomentRecursion::change(const Update& update, View state, Span out, bool averaging, double forcing) {
   const Parts<const double> now = parts(state.data());
   const Parts<double> delta = parts(out.data());
   fill_noise(update, now, forcing);
-  momentum_ ? momentum_change(update, now, delta) : plain_change(update, now, delta);
+  is_general_ ? general_change(update, now, delta, forcing)
+  : momentum_ ? momentum_change(update, now, delta)
+              : plain_change(update, now, delta);
   if (averaging) return averaging_change(update, now, delta);
-  if (averages_) std::fill_n(delta.ss, 4 * pull_.size(), 0);
+  if (averages_) std::fill_n(delta.ss, 3 * noise_->entries() + pull_.size(), 0);
 }
 
 void MomentRecursion::advance(const Update& update, Span state, Span scratch, bool averaging) {
   const size_t entries = noise_->entries();
-  const bool is_plain = closure_ == Closure::exact && !momentum_ && !averaging && inverse_.empty();
+  const bool is_plain = closure_ == Closure::exact && !momentum_ && !is_general_ && !averaging && inverse_.empty();
   if (is_plain && noise_->update_in_place(update.rate, update.batch, state.first(entries), state.subspan(entries)))
     return;
   change(update, state, scratch, averaging);
@@ -140,24 +191,27 @@ void MomentRecursion::forget_step(Span state) const {
   if (!momentum_) return;
   const Parts<double> now = parts(state.data());
   std::fill_n(now.vo, 2 * noise_->entries() + noise_->modes(), 0);
-  if (averages_) std::fill_n(now.so, noise_->modes(), 0);
+  if (averages_) std::fill_n(now.so, noise_->entries(), 0);
 }
 
 void MomentRecursion::begin_averaging(Span state) const {
   const Parts<double> now = parts(state.data());
-  for (size_t i = 0; i < pull_.size(); ++i) {
-    const size_t k = noise_->diagonal_entry(i);
-    now.ss[i] = now.sv[i] = now.vv[k];
-    now.so[i] = momentum_ ? now.vo[k] : 0;
-    now.s[i] = now.v[i];
+  for (size_t k = 0; k < noise_->entries(); ++k) {
+    now.ss[k] = now.sv[k] = now.vv[k];
+    now.so[k] = momentum_ ? now.vo[k] : 0;
   }
+  std::copy_n(now.v, pull_.size(), now.s);
 }
 
-LinearMeasures MomentRecursion::measure(View state, double iterates) const {
+LinearMeasures MomentRecursion::measure(View state, double iterates, const Matrix& test) const {
   const Parts<const double> now = parts(state.data());
-  LinearMeasures measures{.mean = Vector(pull_.size())};
+  LinearMeasures measures{.mean = Vector(pull_.size()), .is_coupled = noise_->is_coupled()};
+  const auto entry = [&](size_t k) { return iterates > 0 ? now.ss[k] / square(iterates) : now.vv[k]; };
+  if (!test.empty())
+    noise_->for_each_entry(
+        [&](size_t k, size_t, size_t i, size_t j) { measures.test_square += test(i, j) * entry(k) / 2; });
   for (size_t i = 0; i < pull_.size(); ++i) {
-    const double second = iterates > 0 ? now.ss[i] / square(iterates) : now.vv[noise_->diagonal_entry(i)];
+    const double second = entry(noise_->diagonal_entry(i));
     measures.mean_square += second;
     measures.excess_loss += noise_->eigenvalues()[i] * second / 2;
     measures.mean[i] = iterates > 0 ? now.s[i] / iterates : now.v[i];

@@ -77,7 +77,7 @@ Observables Network::observables() const {
 Views views_of(const std::shared_ptr<const Network>& network) {
   Views views = learning_views(network);
   views.heeds = views.heeds | Features{Feature::full_hessian};
-  views.keeps_runs = true;
+  views.keeps_runs = views.adapts_runs = true;
   offer_curvature(views, network->architecture().outputs());
   offer_update(views, [network] {
     const size_t n = network->dimension();

@@ -41,7 +41,7 @@ Direction::Direction(const LearningModel& model, Gradients& gradients, RowOrder 
 void Direction::begin(View weights, double batch) {
   replace({});
   weights_ = weights;
-  batch_ = batch;
+  batch_ = batch < inf ? rows_.fitting(batch) : inf;
   if (batch < inf) gradients_.draw(random_, rows_.next(random_));
 }
 

@@ -13,7 +13,8 @@ class Direction {
   /// The arguments must outlive it.
   Direction(const LearningModel& model, Gradients& gradients, RowOrder order, Random& random);
 
-  /// The gradient at these weights over a new batch; of size inf, over all samples.
+  /// The gradient at these weights over a new batch, which the end of an epoch cuts short; of size inf, over all
+  /// samples.
   void begin(View weights, double batch);
   /// Has that gradient also written to `out`, by the time the direction is used. Call it before it is formed.
   void copy_gradient(Span out) { copy_ = out; }

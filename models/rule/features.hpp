@@ -10,6 +10,11 @@ namespace sgdcast {
 /// that it takes, and is refused any other.
 enum class Feature {
   conjugate_gradient,
+  scaling,
+  sign,
+  clipping,
+  buffer,
+  nesterov,
   momentum,
   scheduled_momentum,
   optimal_momentum,
@@ -20,7 +25,8 @@ enum class Feature {
   batches,
   scheduled_batches,
   whole_batch,
-  ordered_rows,
+  shuffled_rows,
+  sequential_rows,
   annealing,
   drift,
   averaging,
@@ -43,14 +49,27 @@ struct Demand {
 
 constexpr Features scheduled_features{Feature::scheduled_rate, Feature::scheduled_momentum, Feature::scheduled_batches};
 constexpr Features batch_features{Feature::batches, Feature::scheduled_batches, Feature::whole_batch};
+constexpr Features framework_features{Feature::buffer, Feature::nesterov, Feature::weight_decay};
+
 /// What a model of several units heeds beside its rate.
 constexpr Features unit_features{Feature::unit_rates, Feature::weight_decay, Feature::output_rate};
 
 /// What the update loop and `chain_of` carry out, for any learning model.
-constexpr Features chain_features =
-    scheduled_features | batch_features |
-    Features{Feature::momentum, Feature::optimal_momentum, Feature::adaptive_momentum, Feature::ramp,
-             Feature::cap,      Feature::full_hessian,     Feature::ordered_rows,      Feature::annealing,
-             Feature::drift,    Feature::averaging,        Feature::precondition};
+constexpr Features chain_features = framework_features | scheduled_features | batch_features |
+                                    Features{Feature::momentum,
+                                             Feature::optimal_momentum,
+                                             Feature::adaptive_momentum,
+                                             Feature::ramp,
+                                             Feature::cap,
+                                             Feature::full_hessian,
+                                             Feature::shuffled_rows,
+                                             Feature::sequential_rows,
+                                             Feature::scaling,
+                                             Feature::sign,
+                                             Feature::clipping,
+                                             Feature::annealing,
+                                             Feature::drift,
+                                             Feature::averaging,
+                                             Feature::precondition};
 
 }  // namespace sgdcast

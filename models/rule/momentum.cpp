@@ -7,6 +7,7 @@ class CarriedStep final : public Transform {
  public:
   CarriedStep(const Rule& rule, TileShape shape)
       : kind_(rule.momentum_kind),
+        nesterov_(rule.momentum_form.nesterov),
         caps_(rule.cap),
         full_hessian_(rule.full_hessian),
         last_(shape.dimension * shape.lanes),
@@ -23,8 +24,13 @@ class CarriedStep final : public Transform {
           ? step.gradients.accumulate_mean(step.weights, {{}, zeros_, bend, last_}, direction.values())
           : direction.add_curvature(bend, last_, caps_ ? step.update.base_rate : 0, full_hessian_);
     }
-    direction.add_to(keep_.of(step.update.momentum, step.carried), last_);
-    direction.replace(last_);
+    const View keep = keep_.of(step.update.momentum, step.carried);
+    const Span own = nesterov_ ? direction.values() : Span();
+    direction.add_to(keep, last_);
+    if (!nesterov_) return direction.replace(last_);
+    for (size_t i = 0; i < own.size(); i += keep.size()) {
+      for (size_t k = 0; k < keep.size(); ++k) own[i + k] += keep[k] * last_[i + k];
+    }
   }
 
  private:
@@ -39,6 +45,7 @@ class CarriedStep final : public Transform {
   };
 
   Momentum kind_;
+  bool nesterov_;
   bool caps_;
   bool full_hessian_;
   AlignedVector last_, zeros_;

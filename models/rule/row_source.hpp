@@ -14,6 +14,10 @@ class RowSource {
 
   /// One row a lane; null for a model without rows.
   const size_t* next(Random& random) { return rows_ == 0 ? nullptr : draw(random); }
+  /// The size of the next batch: in epochs, no more than the rows that are left.
+  double fitting(double batch) const {
+    return order_ == RowOrder::random ? batch : std::min<double>(batch, rows_ - position_);
+  }
   /// The same row in every lane.
   const size_t* all(size_t row) {
     std::ranges::fill(chosen_, row);

@@ -19,6 +19,21 @@ struct Anneal {
 enum class Momentum { scalar, optimal, adaptive };
 enum class RowOrder { random, shuffled, sequential };
 
+/// Adam, AdamW and RMSprop are the Adam family: they divide by the root of a running square.
+enum class Optimiser { sgd, adam, adamw, rmsprop, sign };
+
+/// How much of its running mean and of its running square the Adam family keeps, and what it adds to the root.
+struct Scaling {
+  double first = 0;
+  double second = 0;
+  double epsilon = 0;
+};
+
+struct MomentumForm {
+  bool is_buffer = false;  ///< It sums gradients, as in PyTorch, and not steps.
+  bool nesterov = false;
+};
+
 /// The numbers of one update:  step = (momentum - curvature R) previous step - rate gradient,
 /// where R is the mean Hessian for optimal momentum and the batch's for adaptive momentum.
 struct Update {
@@ -28,6 +43,20 @@ struct Update {
   double batch = 1;      ///< inf for batch descent.
   double base_rate = 0;  ///< The rate before annealing, mu0.
 };
+
+/// Scalar momentum in any form, for the gradient h:  u' = a u + k h,  w' = w + p u' + q h.
+struct Gains {
+  double a = 0;
+  double k = 0;
+  double p = 0;
+  double q = 0;
+};
+
+inline Gains gains_of(const Update& update, MomentumForm form) {
+  const double before = form.is_buffer ? 1 : -update.rate;
+  const double after = form.is_buffer ? -update.rate : 1;
+  return {update.momentum, before, after * (form.nesterov ? update.momentum : 1), form.nesterov ? -update.rate : 0};
+}
 
 /// How the weights are updated. Update number t = 1, 2, ... uses the schedules' values at t.
 struct Rule {
@@ -45,14 +74,19 @@ struct Rule {
   std::optional<double> average_after;
   RowOrder order = RowOrder::random;
   bool conjugate_gradient = false;
+  Optimiser optimiser = Optimiser::sgd;
+  Scaling scaling;
+  MomentumForm momentum_form;
+  double clip_norm = inf;
+  SchedulePtr weight_decay = constant_schedule(0);  ///< Constant, but for a committee.
 
   // For committee machines.
   std::vector<SchedulePtr> unit_rates;  ///< One for each student in place of `rate`; may be empty.
-  SchedulePtr weight_decay = constant_schedule(0);
   double output_rate = 0;
 
   bool has_momentum() const;
   bool has_weight_decay() const { return !weight_decay->is_constant() || weight_decay->at(0) != 0; }
+  bool is_scaled() const { return optimiser != Optimiser::sgd && optimiser != Optimiser::sign; }
   bool anneals_by_drift() const { return anneal && anneal->by_drift; }
   bool has_constant_schedules() const { return rate->is_constant() && momentum->is_constant() && batch->is_constant(); }
   /// The same Update at every t.

@@ -44,10 +44,17 @@ using ChainMaker = std::function<Chain(TileShape shape)>;
 /// The transforms that carry out a rule.
 Chain chain_of(const Rule& rule, TileShape shape);
 
+/// Cuts the direction to that length.
+std::unique_ptr<Transform> clip_transform(double length, TileShape shape);
+/// direction += decay weights
+std::unique_ptr<Transform> decay_transform(double decay);
+std::unique_ptr<Transform> sign_transform();
+/// The direction of Adam or of RMSprop, as PyTorch forms it.
+std::unique_ptr<Transform> scaling_transform(const Rule& rule, TileShape shape);
 /// direction = -rate direction
 std::unique_ptr<Transform> rate_transform();
 /// direction = last = (momentum - curvature H) last + direction,  where H is the mean Hessian for optimal momentum and
-/// the batch's for adaptive momentum.
+/// the batch's for adaptive momentum. Nesterov's direction is the old one plus the momentum times the new `last`.
 std::unique_ptr<Transform> momentum_transform(const Rule& rule, TileShape shape);
 /// direction = H^-1 direction,  for the mean Hessian.
 std::unique_ptr<Transform> precondition_transform();

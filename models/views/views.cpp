@@ -54,14 +54,14 @@ Needs needs_met(const Views& views) {
          given(views.local_quadratic, Need::local_quadratic) | given(views.curvature, Need::curvature) |
          given(views.update, Need::update) | given(views.chain, Need::chain) | given(views.diffusion, Need::diffusion) |
          given(views.flow, Need::flow) | given(!views.counts_updates(), Need::continuous_time) |
-         given(views.fixed_points, Need::fixed_points) |
+         given(views.outputs, Need::outputs) | given(views.fixed_points, Need::fixed_points) |
          given(views.chain && !views.local_quadratic && views.dimension <= max_grid_dimension, Need::small_chain);
 }
 
 Views learning_views(const std::shared_ptr<const LearningModel>& model) {
   Views views{.dimension = model->dimension(), .learner = model};
   views.heeds = (chain_features | Features{Feature::conjugate_gradient}) - Features{Feature::full_hessian};
-  if (model->rows() == 0) views.heeds = views.heeds - Features{Feature::ordered_rows};
+  if (model->rows() == 0) views.heeds = views.heeds - Features{Feature::shuffled_rows};
   views.runs = {[model](const Context& c) { return descent_process(model, c.rule, c.start); },
                 [model](const Context& c) { return descent_cost(*model, c.rule, c.end); },
                 [model](const Context& c) { return descent_obstacle(*model, c.rule); }};

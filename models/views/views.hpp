@@ -14,6 +14,7 @@ namespace sgdcast {
 class DriftDiffusion;
 class LinearModel;
 class UpdateChain;
+struct Dataset;
 struct GridOptions;
 struct LocalQuadratic;
 
@@ -113,6 +114,13 @@ struct FixedPointRates {
   std::function<double(double rate)> growth;  ///< The objective's growth rate near the optimum.
 };
 
+/// Rows whose outputs are linear in the weights, under the squared loss or the cross-entropy. The learner owns them.
+struct LinearOutputs {
+  const Dataset* training;
+  const Dataset* test;  ///< It may have no rows.
+  bool is_logistic;
+};
+
 struct Views {
   size_t dimension = 0;
   std::vector<std::string> names;  ///< Of the state; empty for w1, w2, ...
@@ -122,11 +130,13 @@ struct Views {
   std::vector<std::string> controls;  ///< Of its flow.
   size_t units = 0;                   ///< That may each have a rate.
   bool keeps_runs = false;            ///< Whether each run's last weights and loss are worth storing.
+  bool adapts_runs = false;  ///< Whether its runs are so dear that by default they end once the loss is known to 1%.
 
   std::shared_ptr<const LearningModel> learner;
   std::function<double(const Context&)> automatic_rate;  ///< A stable constant rate, or 0 if it finds none.
   Offer<StochasticProcess> runs;                         ///< The true update, written apart from all theory.
   Offer<Observables> observables;
+  std::optional<LinearOutputs> outputs;
   std::shared_ptr<const LinearModel> quadratic;
   Offer<LocalQuadratic> local_quadratic;
   std::function<Curvature(View weights, Random&, const Observer&)> curvature;
@@ -147,6 +157,7 @@ enum class Need {
   runs,
   observables,
   rows,
+  outputs,
   quadratic,
   local_quadratic,
   curvature,
