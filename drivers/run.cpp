@@ -63,7 +63,8 @@ void solve_defaults(const Setup& setup, const RunOptions& options, Result& resul
     } catch (const SolverError& error) {
       reasons.push_back(fmt::format("{} has no answer: {}.", queue[k]->name, error.what()));
     } catch (const InputError& error) {
-      if (error.key() != "question.methods") throw;
+      // Its remedy is in the problem, so it stands unless another method can do without.
+      if (error.key() != "question.methods" && result.groups.empty() && k + 1 == queue.size()) throw;
       reasons.push_back(fmt::format("{} has no answer: {}.", queue[k]->name, error.what()));
     }
     result.warnings.resize(warnings);

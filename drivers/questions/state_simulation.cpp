@@ -2,6 +2,9 @@
 #include <fmt/format.h>
 
 #include "ensemble/histogram.hpp"
+#include "ensemble/mixing.hpp"
+#include "grid/scout.hpp"
+#include "grid/wells.hpp"
 #include "questions/grid.hpp"
 #include "questions/simulation.hpp"
 #include "questions/state_process.hpp"
@@ -21,158 +24,155 @@ void store_density(const Task& task, const Histogram& histogram, double runs) {
   set_estimate(task.group, density, std::move(error));
 }
 
-// Where each quantity stands in a measurement. All are zero for a run that a wall has absorbed.
-struct Layout {
-  size_t d;
-  size_t regions;
-  size_t powers;
-
-  static constexpr size_t mass = 0;
-  static constexpr size_t mean = 1;
-  size_t covariance() const { return mean + d; }
-  size_t region() const { return covariance() + d * d; }
-  size_t power() const { return region() + regions; }
-  size_t count() const { return power() + powers; }
+struct Simulated {
+  StateMoments moments;
+  EnsembleMeans means;
+  std::optional<Histogram> histogram;
 };
 
-void measure(const Layout& layout, const std::vector<Condition>& regions, View centre, const Snapshot& snapshot,
-             Span values) {
-  const size_t lanes = snapshot.lanes;
-  const auto row = [&](size_t quantity) { return values.subspan(quantity * lanes, lanes); };
-  std::ranges::fill(row(Layout::mass), 1);
-  for (size_t k = 0; k < layout.d * lanes; ++k)
-    values[Layout::mean * lanes + k] = snapshot.state[k] - centre[k / lanes];
-  for (size_t e = 0; e < layout.d * layout.d; ++e) {
-    for (size_t k = 0; k < lanes; ++k)
-      row(layout.covariance() + e)[k] = row(Layout::mean + e / layout.d)[k] * row(Layout::mean + e % layout.d)[k];
-  }
-  for (size_t r = 0; r < regions.size(); ++r) regions[r](snapshot.state, row(layout.region() + r));
-  for (size_t k = 0; k < layout.powers * lanes; ++k)
-    values[layout.power() * lanes + k] = std::pow(snapshot.state[k % lanes], static_cast<int>(k / lanes) + 1);
-  for (size_t k = 0; k < values.size() && !snapshot.alive.empty(); ++k)
-    values[k] = snapshot.alive[k % lanes] != 0 ? values[k] : 0;
+void settle_step(const Task& task, StateRuns& runs, const Vector& times) {
+  const EnsembleOptions options = ensemble_options(task, task.setup.rule);
+  const auto bias = [&](const StepPair& pair) {
+    const Vector& start = runs.start().at;
+    const Pilot pilot(*pair.whole, times, start.size(), options.seed, task.observer);
+    return bias_of_means(pair, {start, pilot.centres, density_problem(task.setup).regions}, times, options,
+                         task.observer);
+  };
+  runs.settle_step(times.back(), bias, task.observer);
 }
 
-// From moments about the pilot's centres to the mean and covariance of the runs that are left.
-void recentre(const Layout& layout, const Matrix& centres, EnsembleMeans& means) {
-  for (size_t j = 0; j < means.mean.rows; ++j) {
-    const Span row = means.mean.row(j);
-    const double left = row[Layout::mass] * means.runs;
-    if (means.diverged[j] > 0 || left < 0.5) continue;
-    scale(means.standard_error.row(j).subspan(Layout::mean, layout.region() - Layout::mean), 1 / row[Layout::mass]);
-    scale(row.subspan(Layout::mean, layout.region() - Layout::mean), 1 / row[Layout::mass]);
-    for (size_t e = 0; e < layout.d * layout.d; ++e) {
-      double& covariance = row[layout.covariance() + e];
-      covariance = (covariance - row[Layout::mean + e / layout.d] * row[Layout::mean + e % layout.d]) * left /
-                   std::max(1.0, left - 1);
-    }
-    add_scaled(row.subspan(Layout::mean, layout.d), 1, centres.row(j));
-  }
-}
-
-void warn_if_unsettled(const Task& task, const Layout& layout, const EnsembleMeans& means, double time) {
-  for (size_t q = 0; q < layout.power(); ++q) {
-    const double noise = std::hypot(means.standard_error(0, q), means.standard_error(1, q));
-    if (!(std::abs(means.mean(1, q) - means.mean(0, q)) > 4.5 * noise + 1e-9 * std::abs(means.mean(1, q)))) continue;
-    return task.warn(
-        "not_converged",
-        fmt::format("The simulated runs were still changing at t = {:.6g}; ask for the density at a later time.",
-                    time));
-  }
-}
-
-template <bool WithDensity>
-void simulate_state(const Task& task) {
+Simulated simulate(const Task& task, const StateRuns& runs, const Vector& times, bool with_density) {
   const Setup& setup = task.setup;
   const size_t d = setup.model.dimension;
-  const bool timed = !setup.question.times.empty();
-  const StateProcess state = state_process(setup);
   const EnsembleOptions options = ensemble_options(task, setup.rule);
-  const Pilot pilot(*state.process, state.times, d, options.seed, task.observer);
-  const std::vector<Condition> regions = density_problem(setup).regions;
-  const Layout layout{d, regions.size(), !timed && d == 1 ? highest_moment : 0};
-  std::optional<Histogram> histogram;
-  if (WithDensity)
-    histogram.emplace(setup.settings.grid.bounds.empty() ? pilot.box : setup.settings.grid.bounds, options.runs,
-                      state.times.size());
-
-  const Measurement measurement{layout.count(), [&](const Snapshot& snapshot, Span values) {
-                                  measure(layout, regions, pilot.centres.row(snapshot.time), snapshot, values);
-                                  if (histogram) histogram->add(snapshot);
+  const auto process = runs.process(runs.start(), times.back());
+  const Pilot pilot(*process, times, d, options.seed, task.observer);
+  Simulated found{{runs.start().at, pilot.centres, density_problem(setup).regions,
+                   setup.question.kind->settles && d == 1 ? highest_moment : 0}};
+  if (with_density)
+    found.histogram.emplace(setup.settings.grid.bounds.empty() ? pilot.box : setup.settings.grid.bounds, options.runs,
+                            times.size());
+  const Measurement measurement{found.moments.count(), [&](const Snapshot& snapshot, Span values) {
+                                  found.moments.measure(snapshot, values);
+                                  if (found.histogram) found.histogram->add(snapshot);
                                 }};
-  EnsembleMeans means = ensemble_means(*state.process, measurement, state.times, options, task.observer);
-  if (histogram && means.runs < options.runs) throw Interrupted();
-  recentre(layout, pilot.centres, means);
+  found.means = ensemble_means(*process, measurement, times, options, task.observer);
+  if (with_density && found.means.runs < options.runs) throw Interrupted();
+  found.moments.recentre(found.means);
+  return found;
+}
 
+void store_state(const Task& task, const Simulated& found, double step) {
+  const Setup& setup = task.setup;
+  const StateMoments& layout = found.moments;
+  const size_t d = setup.model.dimension;
   Group& group = task.group;
   group.set_index("component", "component", d);
   group.set_index("component2", "component", d);
   std::vector<Quantity> quantities{
-      {"mean", "mean", {"component"}, Layout::mean, d},
+      {"mean", "mean", {"component"}, StateMoments::mean, d},
       {"covariance", "covariance", {"component", "component2"}, layout.covariance(), d * d}};
-  if (histogram || !setup.settings.grid.walls.empty())
-    quantities.push_back({"mass", "total probability", {}, Layout::mass});
-  if (layout.regions > 0) {
-    group.set_index("region", "region", layout.regions);
-    quantities.push_back({"region_mass", "probability of the region", {"region"}, layout.region(), layout.regions});
+  if (found.histogram || !setup.settings.grid.walls.empty())
+    quantities.push_back({"mass", "total probability", {}, StateMoments::mass});
+  if (!layout.regions.empty()) {
+    group.set_index("region", "region", layout.regions.size());
+    quantities.push_back(
+        {"region_mass", "probability of the region", {"region"}, layout.region(), layout.regions.size()});
   }
   if (layout.powers > 0) {
     group.set_index("power", "power", layout.powers);
     quantities.push_back({"moment", "moment about zero", {"power"}, layout.power(), layout.powers});
   }
-  store_means(task, means, quantities);
-  if (histogram) store_density(task, *histogram, means.runs);
-  if (!setup.model.counts_updates()) group.set_scalar("time_step", "time step", state.step);
-  if (!histogram && setup.model.counts_updates()) task.set_rates(setup.rule);
-  if (timed) return;
-  group.set_scalar("settling_time", "time for which the runs went on from the start", state.times.back());
-  group.attributes["note"] = "runs settle about the start, and are not long enough for rare hops to other wells.";
-  warn_if_unsettled(task, layout, means, state.times.back());
+  store_means(task, found.means, quantities);
+  if (found.histogram) store_density(task, *found.histogram, found.means.runs);
+  if (!setup.model.counts_updates()) group.set_scalar("time_step", "time step", step);
 }
 
-std::string small_state_obstacle(const Setup& setup) {
-  const std::string reason = state_obstacle(setup);
-  return reason.empty() ? runs_obstacle(setup) : reason;
+template <bool WithDensity>
+void simulate_in_time(const Task& task) {
+  const Vector& times = task.setup.question.times;
+  StateRuns runs(task.setup);
+  settle_step(task, runs, times);
+  const Simulated found = runs.stably(times.back(), [&] { return simulate(task, runs, times, WithDensity); });
+  store_state(task, found, runs.step());
+  if (!WithDensity && task.setup.model.counts_updates()) task.set_rates(task.setup.rule);
 }
 
-std::string passage_obstacle(const Setup& setup) {
-  return setup.settings.simulation.runs > 50'000'000
-             ? "it keeps each run's time, and so takes up to 5e7 simulation.runs"
-             : small_state_obstacle(setup);
+// Between the two times at which it was measured.
+bool has_settled(const Simulated& found) {
+  const EnsembleMeans& means = found.means;
+  for (size_t q = 0; q < found.moments.power(); ++q) {
+    const double noise = std::hypot(means.standard_error(0, q), means.standard_error(1, q));
+    if (std::abs(means.mean(1, q) - means.mean(0, q)) > 4.5 * noise + 1e-9 * std::abs(means.mean(1, q))) return false;
+  }
+  return true;
 }
 
-// Beside a grid, which it checks, a simulation is worth a longer wait.
-template <Cost (*Plain)(const Setup&)>
-Cost beside_a_grid(const Setup& setup) {
-  Cost cost = Plain(setup);
-  cost.usual /= 10;
-  return cost;
+// By which runs from the start and from the other wells have mixed; 0 if there is one well.
+double hopping_time(const Task& task, const StateRuns& runs, double first, double longest) {
+  constexpr size_t most_wells = 8;
+  const Setup& setup = task.setup;
+  const auto equation = diffusion_view(setup, DiffusionForm::variance)->equation;
+  const Box walls =
+      setup.model.counts_updates() || setup.settings.grid.walls.empty() ? Box() : setup.settings.grid.bounds;
+  const std::vector<Well> wells =
+      find_wells(*equation, walls.empty() ? scout_attractors(*equation, density_problem(setup)).box : walls, walls);
+  if (wells.size() < 2) return 0;
+  std::vector groups{runs.process(runs.start(), longest)};
+  const size_t count = std::min(wells.size(), most_wells);
+  for (size_t k = 0; k < count; ++k)
+    groups.push_back(runs.process({wells[k * (wells.size() - 1) / (count - 1)].centre}, longest));
+  return mixing_time(groups, first, longest, setup.settings.simulation.seed, task.observer);
 }
 
-Method row(const QuestionKind& question, void (*solve)(const Task&), Cost (*cost)(const Setup&),
-           std::string (*obstacle)(const Setup&), std::vector<SettingsReader> reads = {read_runs}) {
-  return asked(question, {.name = "simulation",
-                          .needs = {Need::runs, Need::diffusion},
-                          .takes = chain_features | Features{Feature::timed_model},
-                          .reads = std::move(reads),
-                          .solve = solve,
-                          .by_default = Default::if_cheap,
-                          .cost = cost,
-                          .obstacle = obstacle,
-                          .is_sampled = true});
+void simulate_equilibrium(const Task& task) {
+  StateRuns runs(task.setup);
+  const auto longest = [&] { return task.setup.settings.max_steps * runs.step(); };
+  const auto whole = [&](double time) { return runs.step() * std::ceil(time / runs.step()); };
+  const auto halves = [&](double end) {
+    const double half = whole(std::min(end, longest()) / 2);
+    return Vector{half, 2 * half};
+  };
+  settle_step(task, runs, halves(runs.relaxation_time()));
+  Vector times = halves(runs.relaxation_time());
+  const double hopping =
+      runs.stably(times[1], [&] { return hopping_time(task, runs, whole(times[1] / 8), longest()); });
+  // Only a user who names this method gets runs that have not settled.
+  const auto give_up = [&](std::string_view what) {
+    const std::string reason =
+        fmt::format("{} within simulation.max_steps; raise it, or ask for the density at a given time", what);
+    if (task.setup.question.has_default_methods) throw SolverError(reason);
+    task.warn("not_converged", "The simulated " + reason + ".");
+  };
+  if (hopping == inf) give_up("runs stay in the well where they start, and do not mix with the others");
+  for (double end = hopping == inf ? times[1] : std::max(times[1], hopping);; end *= 2) {
+    const Simulated found = runs.stably(end, [&] { return simulate(task, runs, times = halves(end), true); });
+    const bool is_settled = has_settled(found);
+    if (!is_settled && end < longest()) continue;
+    if (!is_settled) give_up("runs do not settle");
+    store_state(task, found, runs.step());
+    return task.group.set_scalar("settling_time", "time for which the runs went on from the start", times[1]);
+  }
+}
+
+Cost timed_cost(const Setup& setup) {
+  const StateRuns runs(setup);
+  return runs.cost(setup.question.end() / runs.step());
 }
 
 }  // namespace
 
 std::vector<Method> state_simulation_methods() {
-  return {
-      row(curve_question, simulate_state<false>, timed_runs_cost, runs_obstacle),
-      row(density_question, simulate_state<true>, beside_a_grid<timed_runs_cost>, small_state_obstacle),
-      row(equilibrium_question, simulate_state<true>, beside_a_grid<open_runs_cost>, small_state_obstacle,
-          {read_runs, read_max_steps}),
-      row(passage_question, simulate_passage, beside_a_grid<open_runs_cost>, passage_obstacle,
-          {read_runs, read_max_steps}),
-  };
+  Method curve = state_simulation_row(curve_question, simulate_in_time<false>, timed_cost);
+  curve.obstacle = runs_obstacle;
+  const Method density = state_simulation_row(density_question, simulate_in_time<true>, [](const Setup& setup) {
+    Cost cost = timed_cost(setup);
+    cost.usual /= patience_beside_grids;
+    return cost;
+  });
+  Method equilibrium = state_simulation_row(equilibrium_question, simulate_equilibrium, open_runs_cost);
+  equilibrium.reads.push_back(read_max_steps);
+  return {curve, density, equilibrium, passage_simulation_row()};
 }
 
 }  // namespace sgdcast

@@ -34,13 +34,14 @@ class FormulaDiffusion final : public DriftDiffusion {
   bool is_plain_ = false;
 };
 
-/// Sample paths up to `end`, by Heun's method on the drift and Euler-Maruyama on the noise, in steps of at most `step`
+/// Sample paths up to `end`, by Heun's method on the drift and Euler-Maruyama on the noise, in steps
 /// that restart at breakpoints. They obey the walls, if there are any.
 ///
 /// A path can cross a boundary and return within a step. So targets and absorbing walls are met 0.5826 deviations of a
-/// step early (Broadie, Glasserman and Kou), which makes the bias first order in the step.
+/// step early (Broadie, Glasserman and Kou), which makes the bias first order in the step. A tile throws UnstableStep
+/// if its steps carry a path away against the drift.
 std::unique_ptr<StochasticProcess> diffusion_process(std::shared_ptr<const FormulaDiffusion> model, const Start& start,
-                                                     const GridOptions& grid, double step, double end);
+                                                     const GridOptions& grid, Stepping stepping, double end);
 
 Views views_of(const std::shared_ptr<const FormulaDiffusion>& model);
 

@@ -1,3 +1,7 @@
+#include <fmt/format.h>
+
+#include <utility>
+
 #include "diffusion/diffusion.hpp"
 #include "formula/condition.hpp"
 #include "grid/grid.hpp"
@@ -12,7 +16,7 @@ struct Recipe {
   std::shared_ptr<const FormulaDiffusion> model;
   StartSampler start;
   GridOptions grid;
-  double step;
+  Stepping stepping;
   Vector breakpoints;
 };
 
@@ -41,6 +45,14 @@ SGDCAST_KERNEL bool factorise(double* a, size_t d, double h) {
   return indefinite != 0;
 }
 
+SGDCAST_KERNEL bool overshoots(View x, View slope, double h, double far) {
+  int found = 0;
+  for (size_t k = 0; k < x.size(); ++k)
+    found |= static_cast<int>(std::abs(x[k]) > far) &
+             static_cast<int>(-h * slope[k] * std::copysign(1.0, x[k]) > 2 * std::abs(x[k]));
+  return found != 0;
+}
+
 class Paths final : public Tile {
  public:
   Paths(const Recipe& recipe, const Random& random)
@@ -54,6 +66,8 @@ class Paths final : public Tile {
         slope_after_(x_.size()),
         noise_(x_.size()),
         factor_(d_ * x_.size()),
+        origins_(x_),
+        exits_(x_),
         inputs_(rows_of(x_, d_)) {
     inputs_.emplace_back(&time_, 1);
     if (std::ranges::any_of(recipe.grid.walls, absorbs)) alive_.assign(width, 1);
@@ -64,7 +78,8 @@ class Paths final : public Tile {
 
   void advance(double from, double to) override {
     for (const Piece piece : pieces(from, to, recipe_.breakpoints)) {
-      const size_t steps = std::max<size_t>(1, ceil_size((piece.to - piece.from) / recipe_.step - 1e-6));
+      const size_t steps = recipe_.stepping.parts *
+                           std::max<size_t>(1, ceil_size((piece.to - piece.from) / recipe_.stepping.step - 1e-6));
       const double h = (piece.to - piece.from) / steps;
       for (size_t k = 0; k < steps; ++k)
         step(piece.inside(piece.from + k * h), piece.inside(piece.from + (k + 1) * h), h);
@@ -72,6 +87,7 @@ class Paths final : public Tile {
   }
 
   View state() override { return x_; }
+  View origins() const override { return origins_; }
   View alive() const override { return alive_; }
 
   View probes() override {
@@ -81,6 +97,11 @@ class Paths final : public Tile {
       std::ranges::copy(x_, probe.begin());
       for (size_t i = p / 2; i < d_; ++i)
         add_scaled(probe.subspan(i * width, width), p % 2 == 0 ? overshoot : -overshoot, factor(i, p / 2));
+    }
+    for (size_t at = 0; at < probes_.size() && !recipe_.grid.walls.empty(); ++at) {
+      const auto [low, high] = recipe_.grid.bounds[at / width % d_];
+      const bool has_left = !alive_.empty() && alive_[at % width] == 0;
+      probes_[at] = has_left ? exits_[at % x_.size()] : std::clamp(probes_[at], low, high);
     }
     return probes_;
   }
@@ -103,11 +124,18 @@ class Paths final : public Tile {
   void step(double from, double to, double h) {
     time_ = from;
     drift_.evaluate(inputs_, slope_);
+    check_stability(slope_, h);
     time_ = (from + to) / 2;
     diffusion_.evaluate(inputs_, factor_);
     if (factorise(factor_.data(), d_, h))
       throw InputError("model.diffusion", "the diffusion is not positive semidefinite at a state that a path reached");
+    origins_ = x_;
     random_.fill_normal(noise_);
+    for (size_t k = 1; k < recipe_.stepping.draws; ++k) {
+      random_.fill_normal(slope_after_);
+      add_scaled(noise_, 1, slope_after_);
+    }
+    if (recipe_.stepping.draws > 1) scale(noise_, 1 / std::sqrt(recipe_.stepping.draws));
     add_scaled(x_, h, slope_);
     for (size_t i = 0; i < d_; ++i) {
       for (size_t j = 0; j <= i; ++j) {
@@ -117,9 +145,22 @@ class Paths final : public Tile {
     meet_walls();
     time_ = to;
     drift_.evaluate(inputs_, slope_after_);
+    check_stability(slope_after_, h);
     add_scaled(x_, h / 2, slope_after_);
     add_scaled(x_, -h / 2, slope_);
     meet_walls();
+  }
+
+  // A path that explodes of itself goes with the drift. One that is far out and thrown back beyond that is the steps'.
+  void check_stability(View slope, double h) const {
+    if (!overshoots(x_, slope, h, far_)) return;
+    throw UnstableStep(
+        fmt::format("a time step of {:.3g} is unstable where the paths go; lower simulation.time_step", h));
+  }
+
+  void absorb(size_t lane, size_t axis, double beyond) {
+    if (std::exchange(alive_[lane], 0) == 0) return;
+    for (size_t k = lane; k < x_.size(); k += width) exits_[k] = k / width == axis ? beyond : x_[k];
   }
 
   void meet_walls() {
@@ -131,11 +172,16 @@ class Paths final : public Tile {
         double variance = 0;
         for (size_t j = 0; j <= i && !alive_.empty(); ++j) variance += square(factor(i, j)[k]);
         const double margin = overshoot * std::sqrt(variance);
-        if ((walls[0] == Wall::absorbing && x < low + margin) || (walls[1] == Wall::absorbing && x > high - margin))
-          alive_[k] = 0;
+        const double hair = 1e-9 * (high - low);
+        if (walls[0] == Wall::absorbing && x < low + margin) absorb(k, i, low - hair);
+        if (walls[1] == Wall::absorbing && x > high - margin) absorb(k, i, high + hair);
         if (x >= low && x <= high) continue;
-        x = walls[0] == Wall::periodic ? x - (high - low) * std::floor((x - low) / (high - low))
-                                       : std::clamp(2 * (x < low ? low : high) - x, low, high);
+        if (walls[0] == Wall::periodic) {
+          origins_[i * width + k] = x < low ? high : low;
+          x -= (high - low) * std::floor((x - low) / (high - low));
+        } else {
+          x = std::clamp(2 * (x < low ? low : high) - x, low, high);
+        }
       }
     }
   }
@@ -146,7 +192,8 @@ class Paths final : public Tile {
   Evaluator drift_;
   Evaluator diffusion_;
   double time_ = 0;
-  Vector x_, slope_, slope_after_, noise_, factor_, alive_, probes_;
+  Vector x_, slope_, slope_after_, noise_, factor_, origins_, exits_, alive_, probes_;
+  double far_ = 1e6 * (1 + max_abs(x_));
   std::vector<View> inputs_;
 };
 
@@ -154,7 +201,7 @@ class DiffusionProcess final : public StochasticProcess {
  public:
   explicit DiffusionProcess(Recipe recipe) : recipe_(std::move(recipe)) {}
   size_t lanes() const override { return width; }
-  double stride(double /*time*/) const override { return 1024 * recipe_.step; }
+  double stride(double /*time*/) const override { return 1024 * recipe_.stepping.step; }
   std::unique_ptr<Tile> start(const Random& random) const override { return std::make_unique<Paths>(recipe_, random); }
 
  private:
@@ -164,18 +211,18 @@ class DiffusionProcess final : public StochasticProcess {
 }  // namespace
 
 std::unique_ptr<StochasticProcess> diffusion_process(std::shared_ptr<const FormulaDiffusion> model, const Start& start,
-                                                     const GridOptions& grid, double step, double end) {
+                                                     const GridOptions& grid, Stepping stepping, double end) {
   Vector breakpoints = model->breakpoints(0, end);
   return std::make_unique<DiffusionProcess>(
-      Recipe{std::move(model), StartSampler(start), grid, step, std::move(breakpoints)});
+      Recipe{std::move(model), StartSampler(start), grid, stepping, std::move(breakpoints)});
 }
 
 Views views_of(const std::shared_ptr<const FormulaDiffusion>& model) {
   Views views{.dimension = model->dimension(), .names = model->state_names(), .clock = Clock::time};
   if (model->depends_on_time()) views.demands = {{Feature::timed_model, "model", "coefficients that change with t"}};
   views.runs = {
-      [model](const Context& c) { return diffusion_process(model, c.start, *c.grid, c.approximation.step, c.end); },
-      [model](const Context& c) { return c.end / c.approximation.step * 60 * square(model->dimension()); }};
+      [model](const Context& c) { return diffusion_process(model, c.start, *c.grid, c.approximation.stepping, c.end); },
+      [model](const Context& c) { return c.end / c.approximation.stepping.step * 60 * square(model->dimension()); }};
   views.diffusion = {[model](const Context&) {
     return std::make_shared<DiffusionView>(
         DiffusionView{model, [model](double time, View state) { return model->linearise(time, state); }});

@@ -1,5 +1,7 @@
 #include "diffusion/time_scales.hpp"
 
+#include "grid/features.hpp"
+
 namespace sgdcast {
 
 LocalRates local_rates(const Lineariser& at, double time, const Vector& start, const GridOptions& grid) {
@@ -26,20 +28,50 @@ LocalRates local_rates(const Lineariser& at, double time, const Vector& start, c
   return {fastest, slowest};
 }
 
-double outside_rate(const Lineariser& at, double end, View start, double distance) {
-  Vector size(2);
-  Vector slope(2);
-  for (int k = 0; k < 200; ++k) {
-    const Linearisation now = at(end * (k + 0.382) / 200, start);
-    const Linearisation later = at(end * ((k + 0.382) / 200 + 1e-8), start);
-    size = {std::max(size[0], max_abs(now.drift)), std::max(size[1], max_abs(now.noise.values))};
-    slope = {std::max(slope[0], distance_l1(now.drift, later.drift)),
-             std::max(slope[1], distance_l1(now.noise.values, later.noise.values))};
+double outside_rate(const DriftDiffusion& model, double end, View start, double distance) {
+  constexpr int moments = 200;
+  Box place;
+  for (const double x : start) place.push_back({x, x});
+  std::array<double, 2> size{};
+  std::array<double, 2> slope{};
+  // Jumps and pulses have breakpoints of their own, so it is enough to look at a few moments.
+  for (int k = 0; k < (model.depends_on_time() ? moments : 1); ++k) {
+    const double time = end * (k + std::numbers::phi - 1) / moments;
+    const double brief = 1e-8 * end;
+    const Enclosure now = model.enclose(place, time, time + brief);
+    for (const size_t part : {0, 1}) {
+      for (const Extremes& each : part == 0 ? now.drift : now.diffusion) {
+        size[part] = std::max({size[part], -each.low, each.high});
+        if (each.change > 0) slope[part] = std::max(slope[part], each.change / brief);
+      }
+    }
   }
-  double rate = 0;
-  for (size_t k = 0; k < 2; ++k)
-    rate = slope[k] > 0 && size[k] < inf ? std::max(rate, 0.1 * slope[k] / (1e-8 * end * size[k])) : rate;
-  return distance == inf ? rate : std::max(rate, 2 * (size[0] / distance + size[1] / square(distance)));
+  double rate = distance == inf ? 0 : 2 * size[0] / distance + 4 * size[1] / square(distance);
+  for (const size_t part : {0, 1}) {
+    if (slope[part] > 0 && slope[part] < inf) rate = std::max(rate, 0.1 * slope[part] / size[part]);
+  }
+  return rate;
+}
+
+double resolving_step(const DriftDiffusion& model, const Box& box, double end) {
+  constexpr double noticeable = 0.03;
+  const size_t d = model.dimension();
+  double step = inf;
+  if (d > max_grid_dimension) return step;
+  for (const Spot& spot : narrow_features(model, box, end, noticeable)) {
+    Box about;
+    for (size_t i = 0; i < d; ++i) {
+      const double reach = spot.widths[i] < inf ? spot.widths[i] : 0;
+      about.push_back({spot.centre[i] - reach, spot.centre[i] + reach});
+    }
+    const Enclosure there = model.enclose(about, 0, end);
+    for (size_t i = 0; i < d; ++i) {
+      const double speed = std::max(-there.drift[i].low, there.drift[i].high);
+      const double rate = speed / spot.widths[i] + 2 * there.diffusion[i * (d + 1)].high / square(spot.widths[i]);
+      if (rate > 0 && rate < inf) step = std::min(step, 1 / rate);
+    }
+  }
+  return step;
 }
 
 }  // namespace sgdcast

@@ -32,12 +32,19 @@ enum class Fidelity {
   gaussian,  ///< The spectrum and the mean squared residual.
 };
 
+/// Of simulated time. Runs of one seed and step have the same noise if their `parts` times `draws` are the same.
+struct Stepping {
+  double step = 1;
+  size_t parts = 1;  ///< Into which each step is cut.
+  size_t draws = 1;  ///< Whose sum is the noise of one part.
+};
+
 /// The choices that a view may depend on.
 struct Approximation {
   Fidelity fidelity = Fidelity::exact;
   DiffusionForm form = DiffusionForm::second_moment;
   double input_dimension = 1000;
-  double step = 1;  ///< Of simulated time.
+  Stepping stepping;
 };
 
 /// The rest of the problem. What it refers to must outlive the view.

@@ -19,10 +19,18 @@ class Tile {
   virtual View state() = 0;
   /// States at which to test for arrival, one after the other; a run has arrived if any is in the target.
   virtual View probes() { return state(); }
+  /// For continuous paths, the state before the last step: they have then passed all between it and each probe.
+  virtual View origins() const { return {}; }
   /// 0 for a run that a wall has absorbed, else 1. Empty if that cannot happen.
   virtual View alive() const { return {}; }
   /// What each run did once, such as the times at which it began to anneal. (record, lane); may be empty.
   virtual Vector records() const { return {}; }
+};
+
+/// Thrown by a tile whose steps are too long to be stable.
+class UnstableStep : public SolverError {
+ public:
+  using SolverError::SolverError;
 };
 
 class StochasticProcess {

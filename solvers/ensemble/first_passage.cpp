@@ -1,5 +1,7 @@
 #include "ensemble/first_passage.hpp"
 
+#include "ensemble/arrival.hpp"
+
 namespace sgdcast {
 
 PassageTimes first_passages(const StochasticProcess& process, size_t dimension, const Condition& target, double step,
@@ -13,17 +15,14 @@ PassageTimes first_passages(const StochasticProcess& process, size_t dimension, 
       going[lane] = 0;
       --own.unfinished;
     };
-    Vector inside(lanes);
+    Arrivals arrivals(target, dimension, lanes, step);
     for (size_t k = 1; k <= max_steps && own.unfinished > 0; ++k) {
       tile->advance((k - 1) * step, k * step);
-      const View probes = tile->probes();
-      for (size_t first = 0; first < probes.size(); first += dimension * lanes) {
-        target(probes.subspan(first, dimension * lanes), inside);
-        for (size_t lane = 0; lane < runs; ++lane) {
-          if (inside[lane] == 0 || going[lane] == 0) continue;
-          own.times[lane] = k * step;
-          stop(lane);
-        }
+      const View arrived = arrivals.test(*tile, k * step, going);
+      for (size_t lane = 0; lane < runs; ++lane) {
+        if (arrived[lane] == 0 || going[lane] == 0) continue;
+        own.times[lane] = k * step;
+        stop(lane);
       }
       const View alive = tile->alive();
       for (size_t lane = 0; lane < std::min(runs, alive.size()); ++lane) {

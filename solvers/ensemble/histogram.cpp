@@ -2,29 +2,38 @@
 
 namespace sgdcast {
 
+Scouts::Scouts(const StochasticProcess& process, std::uint64_t seed) : process_(process) {
+  while (tiles_.size() * process.lanes() < Random::lanes) tiles_.push_back(process.start(Random(seed, tiles_.size())));
+}
+
+std::vector<Vector> Scouts::sorted_at(double time, const Observer& observer) {
+  constexpr double diverged = 1e100;
+  const size_t lanes = process_.lanes();
+  std::vector<Vector> states;
+  for (const auto& tile : tiles_) {
+    advance_tile(process_, *tile, time_, time, time, [&](double) { return goes_on(observer, 0); });
+    const View state = tile->state();
+    states.resize(state.size() / lanes);
+    for (size_t k = 0; k < state.size(); ++k) {
+      if (std::abs(state[k]) < diverged) states[k / lanes].push_back(state[k]);
+    }
+  }
+  time_ = time;
+  for (Vector& values : states) std::ranges::sort(values);
+  return states;
+}
+
 Pilot::Pilot(const StochasticProcess& process, View times, size_t dimension, std::uint64_t seed,
              const Observer& observer)
     : centres(times.size(), dimension), box(dimension, {inf, -inf}) {
   constexpr double margin_share = 0.7;  // Of the range of all but the outer thirtieths.
   constexpr double least_margin = 1e-6;
-  constexpr double diverged = 1e100;
-  const size_t lanes = process.lanes();
-  std::vector<std::unique_ptr<Tile>> tiles;
-  while (tiles.size() * lanes < Random::lanes) tiles.push_back(process.start(Random(seed, tiles.size())));
+  Scouts scouts(process, seed);
   for (size_t j = 0; j < centres.rows; ++j) {
-    std::vector<Vector> states(dimension);
-    for (const auto& tile : tiles) {
-      advance_tile(process, *tile, j == 0 ? 0 : times[j - 1], times[j], times.back(),
-                   [&](double) { return goes_on(observer, 0); });
-      const View state = tile->state();
-      for (size_t k = 0; k < state.size(); ++k) {
-        if (std::abs(state[k]) < diverged) states[k / lanes].push_back(state[k]);
-      }
-    }
+    const std::vector<Vector> states = scouts.sorted_at(times[j], observer);
     for (size_t i = 0; i < dimension; ++i) {
-      Vector& x = states[i];
+      const Vector& x = states[i];
       if (x.empty()) continue;
-      std::ranges::sort(x);
       centres(j, i) = x[x.size() / 2];
       const double low = x[x.size() / 30];
       const double high = x[x.size() - 1 - x.size() / 30];

@@ -7,6 +7,20 @@
 
 namespace sgdcast {
 
+/// At least 64 runs, to look at before the real ones. The process must outlive them.
+class Scouts {
+ public:
+  Scouts(const StochasticProcess& process, std::uint64_t seed);
+
+  /// Goes on to that time. For each component, the values of the runs that have not diverged, in order.
+  std::vector<Vector> sorted_at(double time, const Observer& observer);
+
+ private:
+  const StochasticProcess& process_;
+  std::vector<std::unique_ptr<Tile>> tiles_;
+  double time_ = 0;
+};
+
 /// Where a few first runs go: a range for a histogram, and at each time a centre to take second moments about.
 struct Pilot {
   Matrix centres;  ///< (time, axis)

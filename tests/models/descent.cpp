@@ -66,5 +66,19 @@ TEST_CASE("the automatic rate suits the curvature where the runs go") {
   CHECK(values(network, "simulation", "loss").back() < 2000);  // The best constant has 2965, and the best plane 1430.
 }
 
+TEST_CASE("the automatic rate does not leap across a valley with flat sides") {
+  const Result result = trained_automatically(
+      "kind = 'custom', state = ['w'], loss = 'sqrt(1 + (w - x)^2)', random.x.law = 'normal'", "start.at = 10");
+  CHECK(std::abs(values(result, "simulation", "mean").back()) < 0.2);
+  CHECK(scalar(result, "simulation", "chosen_rate") < 3);
+}
+
+TEST_CASE("the automatic rate leaves a small network's units alive") {
+  const Result network = trained_automatically(
+      "kind = 'network', layers = [10, 6, 6, 1], hidden = 'relu', data = 'data/diabetes.csv', standardize = true",
+      "simulation.runs = 8\nstart = { at = 0, std = 0.05 }");
+  CHECK(values(network, "simulation", "loss").back() < 2400);
+}
+
 }  // namespace
 }  // namespace sgdcast::testing

@@ -1,0 +1,82 @@
+#include <fmt/format.h>
+
+#include "formula/condition.hpp"
+#include "grid/scout.hpp"
+#include "markov/sampled_passage.hpp"
+#include "questions/grid.hpp"
+#include "questions/simulation.hpp"
+#include "questions/state_process.hpp"
+
+namespace sgdcast {
+namespace {
+
+constexpr size_t max_passage_runs = 50'000'000;
+constexpr double pilot_steps = 1e5;
+
+// Refuses a target that is empty or holds the start.
+double distance_to(const Condition& target, const Setup& setup) {
+  if (target.motion) return inf;
+  const Vector nearest =
+      scout_target(target, density_problem(setup), Box(setup.model.dimension, {0, 1 + max_abs(setup.start.at)}),
+                   target_bounds(setup.settings.grid));
+  return distance_l1(nearest, setup.start.at) + std::sqrt(max_abs(setup.start.full_covariance().values));
+}
+
+void simulate_passage(const Task& task) {
+  const Setup& setup = task.setup;
+  const size_t d = setup.model.dimension;
+  const bool counts = setup.model.counts_updates();
+  const double max_steps = setup.settings.max_steps;
+  const double end = setup.question.end();
+  const Condition target = condition_of(setup.question.target, d);
+  const EnsembleOptions options = ensemble_options(task, setup.rule);
+  StateRuns runs(setup, distance_to(target, setup));
+  runs.settle_step(
+      end,
+      [&](const StepPair& pair) {
+        return bias_of_passages(pair, d, target, std::min(max_steps, pilot_steps), options, task.observer);
+      },
+      task.observer);
+  PassageTimes passages = runs.stably(end, [&] {
+    const double horizon = max_steps * runs.step();
+    if (horizon < end) {
+      throw InputError(
+          setup.question.has_default_methods ? "question.methods" : "simulation.max_steps",
+          fmt::format("runs would stop at t = {:.6g}, before the last time; raise simulation.max_steps", horizon));
+    }
+    return first_passages(*runs.process(setup.start, horizon), d, target, runs.step(), max_steps, options,
+                          task.observer);
+  });
+  for (double& time : passages.times) time -= counts ? 0 : runs.step() / 2;  // It arrived within the step.
+  const size_t count = passages.times.size();
+  const Vector& times = setup.question.times;
+  const auto [law, error] = sampled_law(std::move(passages.times), times, counts);
+
+  task.group.variables = passage_group(law, times).variables;
+  task.set_times(times.size());
+  for (const Variable& each : passage_group(error, times).variables) {
+    if (!each.is_coordinate()) set_estimate(task.group, Variable(task.group.at(each.name)), each.values);
+  }
+  store_run_counts(task, count, static_cast<double>(passages.diverged) / count);
+  if (!counts) task.group.set_scalar("time_step", "time step", runs.step());
+  if (passages.unfinished == 0) return;
+  task.warn("not_converged", fmt::format("{} of {} simulated runs had not arrived after {:.0f} steps, so their "
+                                         "mean_time is inf; raise simulation.max_steps.",
+                                         passages.unfinished, count, max_steps));
+}
+
+}  // namespace
+
+Method passage_simulation_row() {
+  Method row = state_simulation_row(passage_question, simulate_passage, open_runs_cost);
+  row.reads.push_back(read_max_steps);
+  row.obstacle = [](const Setup& setup) {
+    if (setup.settings.simulation.runs > max_passage_runs)
+      return std::string("it keeps each run's time, and so takes up to 5e7 simulation.runs");
+    const std::string reason = state_obstacle(setup);
+    return reason.empty() ? runs_obstacle(setup) : reason;
+  };
+  return row;
+}
+
+}  // namespace sgdcast

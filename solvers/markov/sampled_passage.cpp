@@ -1,0 +1,53 @@
+#include "markov/sampled_passage.hpp"
+
+namespace sgdcast {
+namespace {
+
+Vector estimate_density(const Vector& sorted, View times, bool discrete, Vector& error) {
+  const double runs = sorted.size();
+  const size_t arrived = std::ranges::lower_bound(sorted, inf) - sorted.begin();
+  const double spread = arrived < 4 ? 0 : sorted[3 * arrived / 4] - sorted[arrived / 4];
+  Vector density;
+  for (const double time : times) {  // A window about each time, narrow where the density rises from zero.
+    const double reach = std::min(0.5 * spread / std::cbrt(arrived + 1.0), 0.15 * time);
+    const double half = discrete ? std::floor(reach) + 0.5 : reach;
+    const double share =
+        (std::ranges::upper_bound(sorted, time + half) - std::ranges::upper_bound(sorted, time - half)) / runs;
+    density.push_back(half > 0 ? share / (2 * half) : 0);
+    error.push_back(half > 0 ? std::sqrt(share * (1 - share) / runs) / (2 * half) : 0);
+  }
+  return density;
+}
+
+}  // namespace
+
+std::pair<PassageLaw, PassageLaw> sampled_law(Vector times, View at, bool is_discrete) {
+  std::ranges::sort(times);
+  const double runs = times.size();
+  const auto binomial_error = [&](double p) { return std::sqrt(p * (1 - p) / runs); };
+  const auto ranked = [&](double level) {
+    return times[std::clamp<size_t>(ceil_size(std::max(0.0, level * runs - 1e-9)), 1, times.size()) - 1];
+  };
+
+  std::pair<PassageLaw, PassageLaw> both;
+  auto& [law, error] = both;
+  for (const double time : at) {
+    law.survival.push_back((times.end() - std::ranges::upper_bound(times, time * (1 + 1e-12))) / runs);
+    error.survival.push_back(binomial_error(law.survival.back()));
+  }
+  law.density = estimate_density(times, at, is_discrete, error.density);
+  law.hit_probability = (std::ranges::lower_bound(times, inf) - times.begin()) / runs;
+  error.hit_probability = binomial_error(law.hit_probability);
+  for (size_t k = 0; k < quantile_levels.size(); ++k) {
+    const double level = quantile_levels[k];
+    law.quantiles[k] = ranked(level);
+    error.quantiles[k] =
+        or_inf((ranked(level + 2 * binomial_error(level)) - ranked(level - 2 * binomial_error(level))) / 4);
+  }
+  law.mean_time = sum(times) / runs;
+  for (double& time : times) time -= law.mean_time;
+  error.mean_time = or_inf(norm(times) / std::sqrt(runs * (runs - 1)));
+  return both;
+}
+
+}  // namespace sgdcast
