@@ -4,157 +4,168 @@
 
 #include "advice/study.hpp"
 #include "core/names.hpp"
-#include "output/facts.hpp"
-#include "problem/readers.hpp"
-#include "run.hpp"
-#include "table/files.hpp"
+#include "questions/method.hpp"
 
 namespace sgdcast {
 namespace {
 
+using advice::last;
 using advice::Study;
+using tuning::Choice;
+using tuning::Outcome;
 
-constexpr double default_steps = 10'000;
-
-AdviceRequest completed(AdviceRequest request) {
-  if (request.steps == 0) request.steps = default_steps;
-  const auto check = [](const char* name, double value, const Range& range) {
-    if (!range.holds(value)) throw InputError(fmt::format("{} must be {}, not {}", name, range.description(), value));
-  };
-  check("the number of steps", request.steps, Range::count(10, 1e9));
-  check("the batch size", request.batch_size, Range::count(1, 1e6));
-  return request;
+// Of the training rows' mean, or their shares of the classes.
+double baseline_loss(const Study& study) {
+  const Matrix& seen = study.data.training.targets;
+  const Matrix& held = study.data.test.targets;
+  Vector mean = multiply_transposed(seen, Vector(seen.rows, 1.0 / seen.rows));
+  double total = 0;
+  for (size_t r = 0; r < held.rows; ++r) {
+    const double y = held(r, 0);
+    total += !study.loop.has_classes() ? square(y - mean[0])
+             : held.columns > 1        ? -std::log(dot(held.row(r), mean))
+                                       : -std::log(y > 0 ? mean[0] : 1 - mean[0]);
+  }
+  return total / held.rows * study.loss_unit();
 }
 
-struct Loaded {
-  std::shared_ptr<const LeastSquares> model;
-  Setup setup;
+struct Spread {
+  Vector mean, error, low, high;
 };
 
-Loaded read_data(const AdviceRequest& request, bool standardize, const std::shared_ptr<TableFiles>& tables) {
-  const Names allowed{"model.features",  "model.categorical", "model.missing",
-                      "model.separator", "model.decimal",     "model.header"};
-  Problem given = Problem::from_text("");
-  for (const auto& [key, value] : request.data_keys) {
-    if (std::ranges::count(allowed, key) == 0)
-      throw InputError(fmt::format("advise can set {}, but not {}", listed(allowed), printable(key)));
-    given.set(key, value);
+Spread over_runs(const Choice& choice, Vector Outcome::* curve, double unit) {
+  Spread spread;
+  const double count = choice.runs.size();
+  for (size_t i = 0; i < choice.marks.size(); ++i) {
+    Vector losses;
+    for (const Outcome& run : choice.runs) losses.push_back(std::isnan((run.*curve)[i]) ? inf : (run.*curve)[i] * unit);
+    const double mean = spread.mean.emplace_back(sum(losses) / count);
+    double squares = 0;
+    for (const double loss : losses) squares += square(loss - mean);
+    spread.error.push_back(mean == inf ? inf : std::sqrt(squares / (count - 1) / count));
+    spread.low.push_back(std::ranges::min(losses));
+    spread.high.push_back(std::ranges::max(losses));
   }
-  Node keys = given.source().root;
-  keys.put("model.data", Node::of(request.data.string()));
-  if (!request.target.empty()) keys.put("model.target", Node::of(request.target));
-  keys.put("model.standardize", Node::of_flag(standardize));
-  Node resolved;
-  resolved.put("model.kind", Node::of("least_squares"));
-  try {
-    Loaded loaded{.setup = {.model_name = "least_squares", .tables = tables}};
-    loaded.model = read_least_squares(Section(keys, resolved, "model"), std::filesystem::current_path(), loaded.setup);
-    loaded.setup.resolved = write_toml(resolved);
-    loaded.setup.tables.reset();
-    return loaded;
-  } catch (const InputError& error) {
-    // The user wrote no problem file, so its keys would only puzzle.
-    const std::string reason = error.what();
-    throw InputError(reason + (reason.find("model.") == std::string::npos ? "" : " (with --set KEY=VALUE)"));
+  return spread;
+}
+
+void add_curves(Result& result, const Study& study, const Choice& choice) {
+  Group recommended{"recommended"};
+  recommended.set_coordinate("t", "updates", choice.marks);
+  Variable epochs{"epoch", "epochs", {"t"}, choice.marks};
+  scale(epochs.values, 1 / study.epoch());
+  recommended.set(epochs);
+  Group confirmation = recommended;
+  confirmation.name = "confirmation";
+  confirmation.set_scalar("runs", "shuffles", choice.runs.size());
+  const std::string loss = study.loop.has_classes() ? "log loss" : "mean squared error";
+  for (const bool is_held : {false, true}) {
+    const std::string name = is_held ? "test_loss" : "loss";
+    const std::string meaning = (is_held ? "held-out " : "training ") + loss;
+    const Spread spread =
+        over_runs(choice, is_held ? &Outcome::test_curve : &Outcome::training_curve, study.loss_unit());
+    recommended.set({name, meaning, {"t"}, spread.mean});
+    confirmation.set({name, meaning, {"t"}, spread.mean});
+    confirmation.set({name + "_stderr", "standard error of the " + meaning, {"t"}, spread.error});
+    confirmation.set({name + "_low", "lowest " + meaning, {"t"}, spread.low});
+    confirmation.set({name + "_high", "highest " + meaning, {"t"}, spread.high});
   }
+  Variable rates{"learning_rate", "rate of the next update", {"t"}};
+  for (const double t : choice.marks)
+    rates.values.push_back(choice.rate * study.loop.share_of_rate(static_cast<size_t>(t)));
+  recommended.set(rates);
+  recommended.set_scalar("recommended_rate", "advised learning rate", choice.rate);
+  recommended.set_scalar("starting_loss", "held-out loss at zero weights", recommended.at("test_loss").values[0]);
+  recommended.set_scalar("expected_loss", "expected final held-out loss", last(recommended, "test_loss"));
+  result.groups.insert(result.groups.end(), {recommended, confirmation});
 }
 
-// Asks about data that is already loaded. The rest of the problem is read from text, just as `run` would read it.
-Result ask(const Study& study, const Setup& loaded, const std::string& toml) {
-  ProblemSource source{parse_toml(toml, "advise"), "advise"};
-  source.root.put("rule.batch_size", Node::of(study.request.batch_size));
-  source.root.put("question.until", Node::of(study.request.steps));
-  source.root.put("simulation.runs", Node::of(static_cast<double>(study.effort.runs)));
-  Setup setup = read_setup(source, loaded);
-  setup.warnings.clear();
-  Result result = run_setup(setup, source, study.options);
-  const bool cut_short = result.interrupted || result.groups.size() < setup.question.methods.size();
-  if (cut_short) throw Interrupted();
-  return result;
-}
-
-double value_of(const Group& group, const std::string& name) { return group.at(name).values.back(); }
-
-Result tune_schedules(const Study& study, const Setup& loaded, double safe_rate) {
-  return ask(study, loaded,
-             fmt::format(R"([question]
-kind = "schedule"
-methods = ["optimal", "constant", "inverse_time", "linear", "cosine", "wsd", "averaged", "simulation"]
-max_rate = {}
-fidelity = "{}")",
-                         safe_rate, advice::fidelity_name(study.effort.tuning)));
-}
-
-// Among schedules within a hundredth of each other, the one with the fewest settings.
-const Group& best_simple(const Result& schedules) {
-  const Group* best = &schedules.at("constant");
-  for (const char* name : {"linear", "cosine", "wsd", "inverse_time", "averaged"}) {
-    if (value_of(schedules.at(name), "objective") < 0.99 * value_of(*best, "objective")) best = &schedules.at(name);
+Group advice_group(const Study& study, const Choice& choice, const Group& runs) {
+  const AdviceRequest& request = study.request;
+  Group group{.name = "advice",
+              .attributes = {{"schedule", study.loop.is_averaged ? "averaged" : "linear"},
+                             {"task", request.task},
+                             {"framework", request.framework},
+                             {"optimizer", request.optimizer},
+                             {"features", write_toml_value(Node::list(study.data.training.feature_names))}}};
+  if (study.loop.has_classes()) group.attributes["classes"] = study.setup.attributes.at("classes");
+  group.set_scalar("learning_rate", "advised learning rate", choice.rate);
+  group.set_scalar("expected_loss", "mean held-out loss over shuffles", last(runs, "test_loss"));
+  group.set_index("end", "lowest and highest", 2);
+  group.set({"loss_range",
+             "held-out loss over shuffles",
+             {"end"},
+             {last(runs, "test_loss_low"), last(runs, "test_loss_high")}});
+  group.set_scalar("baseline_loss", "held-out loss of a constant prediction", baseline_loss(study));
+  if (study.loop.has_classes()) {
+    double accuracy = 0;
+    for (const Outcome& run : choice.runs) accuracy += run.test_accuracy / choice.runs.size();
+    group.set_scalar("expected_accuracy", "mean held-out accuracy over shuffles", accuracy);
   }
-  return *best;
-}
-
-// The recommended rule, predicted as faithfully as can be afforded and then run for real.
-Result confirm(const Study& study, const Setup& loaded, const Result& schedules) {
-  const Group& best = best_simple(schedules);
-  const std::string rule = advice::rule_text(best);
-  const std::string method = advice::fidelity_name(study.effort.prediction);
-  Result result =
-      ask(study, loaded,
-          fmt::format("[rule]\n{}\n[question]\nkind = \"curve\"\nmethods = [\"{}\", \"simulation\"]", rule, method));
-  Group& predicted = result.groups[0];
-  predicted.name = "recommended";
-  result.groups[1].name = "confirmation";
-  predicted.attributes = {{"schedule", best.name}, {"rule", rule}, {"fidelity", method}};
-  const LeastSquares& model = *study.model();
-  predicted.set_scalar("starting_loss", "loss at zero weights", advice::starting_loss(model));
-  predicted.set_scalar("least_loss", "least loss of any weights", model.least_loss());
-  predicted.set_scalar("expected_loss", "expected final loss", model.least_loss() + value_of(predicted, "excess_loss"));
-  const double rate = advice::rounded(value_of(schedules.at("constant"), "peak"));
-  predicted.set_scalar("recommended_rate", "best constant rate for the budget", rate);
-  predicted.set_scalar("spike_chance", "chance of a loss spike at that rate",
-                       advice::spike_chance(study, {.rate = constant_schedule(rate),
-                                                    .batch = constant_schedule(study.request.batch_size)}));
-  return result;
-}
-
-template <class Part>
-Group timed(Part part) {
-  const auto began = std::chrono::steady_clock::now();
-  Group group = part();
-  group.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
+  Vector rates;
+  Variable losses{"losses", "held-out loss", {"rates"}};
+  for (const auto& [rate, loss] : choice.losses) {
+    rates.push_back(rate);
+    losses.values.push_back(loss * study.loss_unit());
+  }
+  group.set_coordinate("rates", "learning rate", rates);
+  group.set(losses);
+  group.set_scalar("momentum", "momentum", request.momentum);
+  group.set_scalar("weight_decay", "weight decay", request.weight_decay);
+  group.set_scalar("epochs", "epochs begun", request.epochs);
+  group.set_scalar("batch_size", "rows in a batch", request.batch_size);
+  group.set_scalar("updates", "updates", study.loop.updates);
+  group.set_scalar("test_fraction", "share of the rows held out", request.test_fraction);
+  group.set_scalar("train_rows", "rows trained on", study.data.training.inputs.rows);
+  group.set_scalar("test_rows", "rows held out", study.data.test.inputs.rows);
   return group;
 }
 
-Result study_data(Study study) {
-  poll(study.observer("reading"), 0);
-  auto tables = std::make_shared<TableFiles>();
-  const Loaded raw = read_data(study.request, false, tables);
-  if (advice::starting_loss(*raw.model) < 1e-200)
-    throw InputError(
-        "the target is zero in every row, so there is nothing to learn; name another column as the target");
-  poll(study.observer("reading"), 0.5);
-  const Loaded scaled = read_data(study.request, true, tables);
-  tables.reset();
-  const Setup& loaded = (study.request.raw ? raw : scaled).setup;
-  study.preparation = loaded.preparation;
-  study.raw = raw.model;
-  study.standardized = scaled.model;
-  study.effort = advice::choose_effort(*study.model(), study.request.steps, study.request.batch_size);
+Choice tune(const Study& study, const Curvature& curvature, int threads, const Observer& observer) {
+  constexpr double usual_runs = 20;
+  const tuning::PackedRows training(study.data.training);
+  const std::string obstacle = work_obstacle(
+      {usual_runs * tuning::width * training_work(study.loop, training), "ask for fewer epochs or steps"});
+  if (!obstacle.empty()) throw InputError("no advice for this budget: " + obstacle);
+  return choose_rate(study.loop, training, tuning::PackedRows(study.data.test), curvature, threads, observer);
+}
 
-  const Group limits = timed([&] { return advice::limits(study); });
-  const double max_rate = value_of(limits, "max_rate");
-  const Group spikes = timed([&] { return advice::spikes(study, max_rate); });
-  const Group alternatives = timed([&] { return advice::alternatives(study, max_rate); });
-  Result result = tune_schedules(study, loaded, value_of(spikes, "safe_rate"));
-  const Result confirmed = confirm(study, loaded, result);
+void add_limits(Result& result, const Study& study, const Curvature& curvature, const Observer& observer) {
+  constexpr double negligible = 0.01;
+  const Group& limits = result.groups.emplace_back(advice::limits(study, curvature, observer));
+  // The limit knows no weight decay, which adds to every eigenvalue.
+  if (limits.find("max_rate") == nullptr || study.loop.weight_decay > negligible * curvature.largest_eigenvalue) return;
+  result.groups[0].set_scalar("max_rate", "largest stable constant rate",
+                              last(limits, "max_rate") / (study.loop.loss == tuning::Loss::squared ? 2 : 1));
+}
 
-  result.groups.insert(result.groups.end(), {limits, spikes, alternatives, confirmed.groups[0], confirmed.groups[1]});
-  result.warnings.insert(result.warnings.begin(), loaded.warnings.begin(), loaded.warnings.end());
-  for (const Warning& warning : confirmed.warnings)
-    result.warnings.push_back({warning.code, "For the recommended schedule: " + warning.text});
-  result.attributes["advice"] = study.request.data.filename().string();
-  result.attributes["answer"] = advice::advice_text(study, result) + attribute(result, "problem");
+Result study_data(const AdviceRequest& request, const RunOptions& options) {
+  using Clock = std::chrono::steady_clock;
+  const auto observer = [&](std::string_view stage) {
+    return [&options, stage](double fraction) { return !options.progress || options.progress(stage, fraction); };
+  };
+  poll(observer("reading"), 0);
+  const Study study = advice::read_study(request);
+  const Clock::time_point began = Clock::now();
+  const Curvature curvature = input_curvature(study.data.training.inputs);
+  const Choice choice = tune(study, curvature, options.threads, observer("tuning"));
+
+  Result result{.warnings = study.setup.warnings, .attributes = study.setup.attributes};
+  add_curves(result, study, choice);
+  result.groups.insert(result.groups.begin(), advice_group(study, choice, result.at("confirmation")));
+  const Clock::time_point tuned = Clock::now();
+  result.groups[0].seconds = std::chrono::duration<double>(tuned - began).count();
+  if (!study.loop.has_classes() && !study.loop.is_adaptive()) {
+    add_limits(result, study, curvature, observer("limits"));
+    result.groups.back().seconds = std::chrono::duration<double>(Clock::now() - tuned).count();
+  }
+  result.attributes.insert({{"software_version", std::string(version())},
+                            {"model", study.setup.model_name},
+                            {"question", "curve"},
+                            {"problem", advice::problem_text(study, choice.rate)},
+                            {"advice", request.table ? "the table" : as_utf8(request.data.filename().string())},
+                            {"code", advice::python_code(study, result.groups[0])}});
+  result.attributes["answer"] = advice::advice_text(study, result);
   return result;
 }
 
@@ -162,10 +173,34 @@ Result study_data(Study study) {
 
 Result advise(const AdviceRequest& request, const RunOptions& options) {
   try {
-    return study_data({.request = completed(request), .options = options});
+    return study_data(request, options);
   } catch (const Interrupted&) {
     return {.interrupted = true};
   }
+}
+
+// A problem's loss is half the squared error. So under MSELoss, SGD's rate doubles, and what is added to the gradient
+// halves.
+std::string advice::problem_text(const Study& study, double rate) {
+  const tuning::Loop& loop = study.loop;
+  Node root = study.model;
+  if (loop.is_averaged && loop.has_classes()) return write_toml(root);
+  const double slope = loop.loss == tuning::Loss::squared ? 2 : 1;
+  const double peak = loop.is_adaptive() ? rate : slope * rate;
+  root.put("rule.kind", Node::of(study.request.optimizer));
+  root.put("rule.learning_rate",
+           loop.is_averaged ? Node::of(peak) : Node::of(fmt::format("{} * (1 - (t - 1) / {})", peak, loop.updates)));
+  if (loop.is_averaged) root.put("rule.average_after", Node::of(std::floor(loop.updates / 2.0)));
+  if (loop.momentum > 0) root.put("rule.momentum", Node::of(loop.momentum));
+  if (loop.momentum > 0 && loop.step == tuning::Step::buffer) root.put("rule.momentum_form", Node::of("buffer"));
+  if (loop.is_adaptive()) root.put("rule.epsilon", Node::of(tuning::adam_epsilon / slope));
+  if (loop.weight_decay > 0 || loop.step == tuning::Step::adamw)
+    root.put("rule.weight_decay", Node::of(loop.weight_decay / (loop.step == tuning::Step::adamw ? 1 : slope)));
+  root.put("rule.batch_size", Node::of(static_cast<double>(loop.batch)));
+  root.put("rule.order", Node::of("shuffled"));
+  root.put("question.kind", Node::of("curve"));
+  root.put("question.until", Node::of(static_cast<double>(loop.updates)));
+  return write_toml(root);
 }
 
 }  // namespace sgdcast

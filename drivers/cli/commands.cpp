@@ -1,6 +1,7 @@
 #include "cli/commands.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "cli/terminal.hpp"
 #include "core/names.hpp"
@@ -58,10 +59,9 @@ int present(const Result& result, const Arguments& arguments, const std::filesys
     fmt::print("{}", summary_json(result));
   } else if (!arguments.quiet) {
     fmt::print("{}", summary_text(result));
-    const std::string both = saved_at.empty() || arguments.report.empty() ? "" : " and ";
-    if (const std::string files = saved_at.string() + both + arguments.report; !files.empty())
-      // Advice ends with a problem file, which must stay valid when it is cut from the output.
-      fmt::print("\n{}Wrote {}\n", result.attributes.contains("advice") ? "# " : "", printable(files, 600));
+    Names files{saved_at.string(), arguments.report, arguments.code, arguments.problem};
+    std::erase(files, "");
+    if (!files.empty()) fmt::print("\nWrote {}\n", printable(fmt::format("{}", fmt::join(files, " and ")), 600));
   }
   return result.interrupted ? interrupted : done;
 }
@@ -106,8 +106,19 @@ int advise_command(const Arguments& arguments) {
   AdviceRequest request = arguments.advice;
   request.data = arguments.input;
   std::ranges::transform(arguments.overrides, std::back_inserter(request.data_keys), split_assignment);
-  check_outputs({arguments.output, arguments.report}, {data_path(arguments.input, ".")});
+  check_outputs({arguments.output, arguments.report, arguments.code, arguments.problem},
+                {data_path(arguments.input, ".")});
   const Result result = advise(request, Progress(arguments.quiet).options(arguments.threads));
+  if (!result.interrupted && !arguments.problem.empty()) {
+    const std::string& problem = result.attributes.at("problem");
+    if (parse_toml(problem, "problem").find("rule") == nullptr) {
+      throw InputError(
+          "--problem: no model expresses scikit-learn's classifier, which trains each class against the rest; leave it "
+          "out, or ask for another framework");
+    }
+    write_text_file(arguments.problem, problem);
+  }
+  if (!result.interrupted && !arguments.code.empty()) write_text_file(arguments.code, result.attributes.at("code"));
   return deliver(result, arguments, arguments.output);
 }
 

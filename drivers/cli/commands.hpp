@@ -23,6 +23,8 @@ struct Arguments {
   int threads = 0;
 
   AdviceRequest advice;  ///< Its data file is `input`.
+  std::string code;
+  std::string problem;
 
   std::vector<std::string> varied;
   std::string shard;

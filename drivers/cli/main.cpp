@@ -67,18 +67,30 @@ class CommandLine {
 
   void add_advise() {
     CLI::App& advise =
-        add("advise", "Find a safe rate, the best schedule and the loss to expect for a data file", advise_command);
+        add("advise", "Find the learning rate for a table, and the held-out loss to expect", advise_command);
     AdviceRequest& request = arguments_.advice;
     advise.add_option("DATA", arguments_.input, "Data file (CSV)")->required();
     advise.add_option("--target", request.target, "The column to predict (default: the last)")->type_name("NAME");
-    // To the library, zero steps mean the default.
-    advise.add_option("--steps", request.steps, "Updates to plan for (default: 10000)")
-        ->type_name("N")
-        ->check([](const std::string& text) {
-          return std::strtod(text.c_str(), nullptr) >= 1 ? "" : "it must be a number, at least 1";
-        });
-    advise.add_option("--batch-size", request.batch_size, "Rows in each update (default: 1)")->type_name("B");
-    advise.add_flag("--raw", request.raw, "Leave the features unscaled");
+    advise.add_option("--task", request.task, "regression or classification (default: by the target)")
+        ->type_name("TASK");
+    advise.add_option("--for", request.framework, "pytorch (default), sklearn, keras or numpy")->type_name("NAME");
+    // To the library, zero means the default.
+    const auto add_count = [&](const std::string& name, double& value, const std::string& description) {
+      advise.add_option(name, value, description)->type_name("N")->check([](const std::string& text) {
+        return std::strtod(text.c_str(), nullptr) >= 1 ? "" : "it must be a number, at least 1";
+      });
+    };
+    add_count("--epochs", request.epochs, "Passes over the training rows (default: 20)");
+    add_count("--steps", request.steps, "Updates, in place of whole epochs");
+    add_count("--batch-size", request.batch_size, "Rows in each update (default: 32, and 1 for sklearn)");
+    advise.add_option("--test-fraction", request.test_fraction, "Share of the rows held out (default: 0.2)")
+        ->type_name("F");
+    advise.add_option("--optimizer", request.optimizer, "sgd (default), adam or adamw")->type_name("NAME");
+    advise.add_option("--momentum", request.momentum, "For sgd (default: 0)")->type_name("M");
+    advise.add_option("--weight-decay", request.weight_decay, "In the framework's terms (default: 0)")->type_name("L");
+    advise.add_flag("--raw", request.raw, "Leave the features and the target unscaled");
+    advise.add_option("--code", arguments_.code, "Write the loop as a Python program")->type_name("OUT.py");
+    advise.add_option("--problem", arguments_.problem, "Write the loop as a problem file")->type_name("OUT.toml");
     advise
         .add_option("--set", arguments_.overrides,
                     "Set model.features, .categorical, .missing, .separator, .decimal or .header")

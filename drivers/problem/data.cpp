@@ -4,6 +4,7 @@
 
 #include "core/names.hpp"
 #include "problem/data_table.hpp"
+#include "table/cell.hpp"
 #include "table/gaps.hpp"
 
 namespace sgdcast {
@@ -12,6 +13,15 @@ namespace {
 constexpr size_t max_levels = 100;
 
 bool has(const std::vector<size_t>& places, size_t j) { return std::ranges::count(places, j) > 0; }
+
+char decimal_mark(const Column& column) {
+  if (!column.is_text) return column.decimal != 0 ? column.decimal : '.';
+  const auto all_read = [&](char mark) {
+    return std::ranges::all_of(column.labels,
+                               [&](const std::string& label) { return parse_number(label, mark).has_value(); });
+  };
+  return all_read('.') ? '.' : all_read(',') ? ',' : '\0';
+}
 
 // Gives the columns of a table their roles. The rows of `test_data` are added under its own.
 class Selection {
@@ -48,6 +58,10 @@ class Selection {
     encode_targets();
     for (const size_t row : rows_) examples_.rows.lines.push_back(table_.lines[row]);
     done().skipped_lines = table_.skipped_lines;
+    done().dialect = table_.dialect;
+    done().dialect.missing_codes = options_.missing.numbers;
+    for (const size_t j : used_columns())
+      done().columns.push_back({table_.columns[j].name, j, decimal_mark(table_.columns[j])});
     return std::move(examples_);
   }
 
@@ -265,7 +279,7 @@ class Selection {
     if (levels.size() == 1) return false;
     for (const size_t level : std::span(levels).subspan(levels.size() == 2 ? 1 : 0)) {
       sources_.push_back({j, level});
-      done().inputs.push_back({column.name, column.labels[level]});
+      done().inputs.push_back({.column = column.name, .level = column.labels[level], .place = j});
     }
     warn_of_spellings(column, levels);
     return true;
@@ -276,7 +290,7 @@ class Selection {
     const bool is_constant = std::ranges::all_of(rows_, [&](size_t row) { return values[row] == values[rows_[0]]; });
     if (is_constant && (needs_.has_intercept || values[rows_[0]] == 0)) return false;
     sources_.push_back({j});
-    done().inputs.push_back({.column = table_.columns[j].name, .is_bias = is_constant});
+    done().inputs.push_back({.column = table_.columns[j].name, .is_bias = is_constant, .place = j});
     return true;
   }
 
@@ -311,7 +325,7 @@ class Selection {
     std::vector<Source> sources;
     for (const size_t j : targets_) {
       sources.push_back({j});
-      done().targets.push_back({table_.columns[j].name});
+      done().targets.push_back({.column = table_.columns[j].name, .place = j});
     }
     examples_.rows.targets = gather(sources);
     const Column& target = table_.columns[targets_[0]];

@@ -47,10 +47,7 @@ Reader read_lms(const Section& model, const std::filesystem::path& /*folder*/, S
   return read_start;
 }
 
-}  // namespace
-
-std::shared_ptr<const LeastSquares> read_least_squares(const Section& model, const std::filesystem::path& folder,
-                                                       Setup& setup) {
+Reader read_least_squares(const Section& model, const std::filesystem::path& folder, Setup& setup) {
   const bool intercept = model.flag("intercept", true);
   Examples examples = read_examples(model, folder, {.has_intercept = intercept, .most_features = max_features}, setup);
   if (examples.rows.targets.columns != 1)
@@ -59,8 +56,10 @@ std::shared_ptr<const LeastSquares> read_least_squares(const Section& model, con
   auto least_squares = std::make_shared<const LeastSquares>(std::move(training), intercept, std::move(test));
   setup.attributes["components"] = write_toml_value(Node::list(least_squares->data().feature_names));
   setup.model = views_of(least_squares);
-  return least_squares;
+  return read_start;
 }
+
+}  // namespace
 
 ModelReader lms_reader() {
   return {"lms", {"eigenvalues", "dimension", "covariance", "input", "noise_variance", "noise"}, read_lms};
@@ -69,10 +68,7 @@ ModelReader lms_reader() {
 ModelReader least_squares_reader() {
   Names keys = data_keys();
   keys.emplace_back("intercept");
-  return {"least_squares", keys, [](const Section& model, const std::filesystem::path& folder, Setup& setup) -> Reader {
-            read_least_squares(model, folder, setup);
-            return read_start;
-          }};
+  return {"least_squares", keys, read_least_squares};
 }
 
 }  // namespace sgdcast

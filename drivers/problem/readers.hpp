@@ -6,8 +6,6 @@
 // From keys to a Setup. Each reader fills its part, and chooses no method.
 namespace sgdcast {
 
-class LeastSquares;
-
 using Reader = std::function<void(const Section& table, Setup& setup)>;
 
 /// One kind of model.
@@ -29,8 +27,6 @@ ModelReader committee_reader();
 
 /// By the reader of its kind.
 Reader read_model(const Section& model, const std::filesystem::path& folder, Setup& setup);
-std::shared_ptr<const LeastSquares> read_least_squares(const Section& model, const std::filesystem::path& folder,
-                                                       Setup& setup);
 
 /// A point or a Gaussian. `setup.start` stands if the model has filled it and no start is given.
 void read_start(const Section& start, Setup& setup);

@@ -157,6 +157,7 @@ void bind_result(py::module_& module) {
       .def("variables", describe_variables)
       .def("read", read_variable)
       .def("summary", [](const Result& result) { return written([&] { return summary_text(result); }); })
+      .def("json", [](const Result& result) { return written([&] { return summary_json(result); }); })
       .def("report", [](const Result& result) { return written([&] { return report_html(result); }); })
       .def("answer", [](const Result& result) { return written([&] { return answer(result); }); })
       .def("save", [](const Result& result, const std::string& path) { save(result, path); }, WithoutGil());
@@ -170,12 +171,23 @@ void bind_computations(py::module_& module) {
   module.def("run", [](const Problem& problem, int threads, const py::object& progress) {
     return compute(threads, progress, [&](const RunOptions& options) { return run(problem, options); });
   });
-  module.def("advise", [](const std::string& data, const std::string& target, double steps, double batch_size, bool raw,
-                          const std::vector<std::pair<std::string, std::string>>& data_keys, int threads,
-                          const py::object& progress) {
-    return compute(threads, progress, [&](const RunOptions& options) {
-      return advise({data, target, steps, batch_size, raw, data_keys}, options);
-    });
+  py::class_<AdviceRequest>(module, "AdviceRequest")
+      .def(py::init([](const std::string& data) { return AdviceRequest{data}; }))
+      .def_readwrite("table", &AdviceRequest::table)
+      .def_readwrite("target", &AdviceRequest::target)
+      .def_readwrite("task", &AdviceRequest::task)
+      .def_readwrite("framework", &AdviceRequest::framework)
+      .def_readwrite("optimizer", &AdviceRequest::optimizer)
+      .def_readwrite("epochs", &AdviceRequest::epochs)
+      .def_readwrite("steps", &AdviceRequest::steps)
+      .def_readwrite("batch_size", &AdviceRequest::batch_size)
+      .def_readwrite("test_fraction", &AdviceRequest::test_fraction)
+      .def_readwrite("momentum", &AdviceRequest::momentum)
+      .def_readwrite("weight_decay", &AdviceRequest::weight_decay)
+      .def_readwrite("raw", &AdviceRequest::raw)
+      .def_readwrite("data_keys", &AdviceRequest::data_keys);
+  module.def("advise", [](const AdviceRequest& request, int threads, const py::object& progress) {
+    return compute(threads, progress, [&](const RunOptions& options) { return advise(request, options); });
   });
   module.def("sweep",
              [](const Problem& problem, const std::vector<std::pair<std::string, std::vector<std::string>>>& varied,

@@ -28,9 +28,13 @@ LinePlot overlay(const Result& result, const std::string& variable, const std::s
 /// Whether the curves are best read on a log scale.
 bool spans_decades(const std::vector<Series>& curves);
 
+/// The text of an advice, as paragraphs and lists.
+std::string advice_html(const std::string& text);
+
 void add_advice(Figures& figures, const Result& result);
 void add_curves(Figures& figures, const Result& result);
 void add_densities(Figures& figures, const Result& result);
+void add_limiting_rows(Figures& figures, const Result& result);
 void add_limits(Figures& figures, const Result& result);
 void add_schedules(Figures& figures, const Result& result);
 void add_sweep(Figures& figures, const Result& result);

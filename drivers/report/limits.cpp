@@ -22,7 +22,6 @@ void add_rates(Figures& figures, const Result& result) {
                                                                {"optimal_rate", "optimal"},
                                                                {"critical_rate", "slower than 1/t below"},
                                                                {"plateau_rate", "plateau"},
-                                                               {"recommended_rate", "recommended"},
                                                                {"learning_rate", "this problem"}};
   for (const auto& rate : rates) {
     const std::string& name = rate.first;
@@ -46,24 +45,27 @@ void add_rates(Figures& figures, const Result& result) {
   figures.push_back(draw(plot));
 }
 
+}  // namespace
+
 void add_limiting_rows(Figures& figures, const Result& result) {
   for (const Group* group : holders(result, "limiting_row")) {
     if (filled(*group, "max_rate") == nullptr || filled(*group, "max_rate_without") == nullptr) continue;
 
+    // An advice gives rates in its framework's terms.
+    const Group* advice = result.find("advice");
+    const double all = scalar(advice != nullptr && advice->find("max_rate") != nullptr ? *advice : *group, "max_rate");
     DotPlot plot{"Rows that limit the rate",
                  {"largest stable rate", false, {0, 0}},
-                 {{"all rows", scalar(*group, "max_rate")}},
+                 {{"all rows", all}},
                  "Each step leaves out one more line of the data file."};
     for (size_t k = 0; k < std::min(group->at("limiting_row").size(), most_rows); ++k) {
       plot.dots.push_back({fmt::format("{}without line {}", k == 0 ? "" : "and ",
                                        format_number(fact_at(*group, "limiting_row", k).value)),
-                           fact_at(*group, "max_rate_without", k).value});
+                           fact_at(*group, "max_rate_without", k).value * all / scalar(*group, "max_rate")});
     }
     figures.push_back(draw(plot));
   }
 }
-
-}  // namespace
 
 void add_limits(Figures& figures, const Result& result) {
   add_rates(figures, result);

@@ -30,6 +30,8 @@ body { font: 15px/1.5 Helvetica, Arial, sans-serif; color: #222; background: #ff
 h1 { font-size: 22px; margin: 8px 0; }
 h2 { font-size: 17px; margin: 28px 0 8px; border-bottom: 1px solid #ddd; }
 .answer { white-space: pre-wrap; font-size: 17px; max-width: 62em; }
+.lead { font-size: 24px; font-weight: bold; margin: 12px 0 4px; }
+ul { margin: 4px 0; }
 .warning { border-left: 4px solid #e69f00; background: #fdf6e7; padding: 6px 12px; margin: 6px 0; }
 .figures { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(480px, 100%), 1fr)); gap: 20px 24px; }
 figure { margin: 0; break-inside: avoid; }
@@ -42,7 +44,7 @@ table { border-collapse: collapse; font-variant-numeric: tabular-nums; white-spa
 caption { text-align: left; font-weight: bold; }
 th, td { text-align: left; padding: 3px 24px 3px 0; border-bottom: 1px solid #eee; }
 pre { background: #f6f6f6; padding: 12px; white-space: pre-wrap; }
-@media print { a[download] { display: none; } }
+@media print { a[download], button { display: none; } }
 </style>
 )html";
 
@@ -55,6 +57,12 @@ for (const figure of document.querySelectorAll("figure")) {
   link.download = svg.querySelector("title").textContent.toLowerCase().replace(/[^a-z0-9]+/g, "-") + ".svg";
   link.textContent = "Save as SVG";
   figure.querySelector("figcaption").append(" ", link);
+}
+for (const code of document.querySelectorAll("#code")) {
+  const button = document.createElement("button");
+  button.textContent = "Copy";
+  button.onclick = () => { getSelection().selectAllChildren(code); document.execCommand("copy"); };
+  code.before(button);
 }
 </script>
 )html";
@@ -114,17 +122,16 @@ std::string tables_html(const Result& result) {
   return parts.empty() ? "" : "<h2>Numbers</h2>\n" + within(table_bytes, parts, "tables");
 }
 
-// What stands before the figures and after them. Advice is sections of aligned text, of which the first two sum it up.
-// Its last is the problem, which has a place of its own here.
+// What stands before the figures and after them.
 std::pair<std::string, std::string> answer_html(const Result& result) {
-  std::string text = answer(result);
-  if (!result.attributes.contains("advice"))
-    return {fmt::format("<p class=\"answer\">{}</p>\n", escaped(text, longest_text)), tables_html(result)};
-  text = text.substr(0, text.find("\n\n#"));
-  const size_t cut = std::min(text.find("\n\n", text.find("\n\n") + 1), text.size());
-  return {fmt::format("<pre>{}</pre>\n", escaped(text.substr(0, cut), longest_text)),
-          fmt::format("<h2>Details</h2>\n<pre>{}</pre>\n",
-                      escaped(text.substr(std::min(cut + 2, text.size())), longest_text))};
+  if (result.find("advice") == nullptr)
+    return {fmt::format("<p class=\"answer\">{}</p>\n", escaped(answer(result), longest_text)), tables_html(result)};
+  constexpr size_t longest_code = 150'000;
+  const std::string code = attribute(result, "code");
+  return {report::advice_html(answer(result).substr(0, longest_text)),
+          code.size() > longest_code
+              ? "<p>The code is too long for this page; --code writes it.</p>\n"
+              : fmt::format("<h2>Code</h2>\n<pre id=\"code\">{}</pre>\n", escaped(code, longest_code))};
 }
 
 std::string title_of(const Result& result) {

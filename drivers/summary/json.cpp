@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "output/facts.hpp"
+#include "problem/node.hpp"
 #include "sgdcast/sgdcast.hpp"
 #include "summary/overview.hpp"
 #include "summary/summary.hpp"
@@ -36,6 +37,28 @@ void put_sweep(Json& root, const Result& result, const Group& group) {
   }
 }
 
+Json advice_json(const Group& advice) {
+  Json object;
+  for (const Variable& variable : advice.variables) {
+    if (variable.name == "end") continue;
+    Json values = Json::array();
+    constexpr std::array<std::string_view, 5> counts{"epochs", "batch_size", "updates", "train_rows", "test_rows"};
+    for (const double value : variable.read(0, variable.size()))
+      values.push_back(std::ranges::count(counts, variable.name) > 0 ? Json(std::llround(value)) : number(value));
+    object[variable.name] = variable.dimensions.empty() ? values[0] : values;
+  }
+  object["classes"] = Json::array();
+  for (const auto& [name, text] : advice.attributes) {
+    if (name != "features" && name != "classes") {
+      object[name] = text;
+      continue;
+    }
+    const Node parsed = parse_toml("list = " + text, name);
+    for (const Node& item : parsed.items[0].items) object[name].push_back(item.text);
+  }
+  return object;
+}
+
 }  // namespace
 
 std::string summary_json(const Result& result) {
@@ -47,6 +70,7 @@ std::string summary_json(const Result& result) {
             {"methods", Json::object()}};
   for (const Warning& warning : result.warnings)
     root["warnings"].push_back({{"code", warning.code}, {"text", warning.text}});
+  if (const Group* advice = result.find("advice")) root["advice"] = advice_json(*advice);
   for (const Group& group : result.groups) {
     Json& method = root["methods"][group.name];
     method["seconds"] = group.seconds;

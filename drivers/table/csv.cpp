@@ -27,9 +27,12 @@ struct Survey {
   size_t doubtful_line = 0;
 
   /// Returns the cell's value under a decimal point, or NaN.
-  double see(std::string_view cell, size_t line, const Missing& missing) {
+  double see(std::string_view cell, size_t line, const Missing& missing, Dialect& dialect) {
     const std::optional<double> by_point = parse_number(cell, '.');
-    if (!by_point && missing.is_gap(cell)) return std::nan("");
+    if (!by_point && missing.is_gap(cell)) {
+      dialect.no_number.insert(std::string(cell));
+      return std::nan("");
+    }
     const bool has_point = std::ranges::count(cell, '.') > 0;
     const bool has_comma = std::ranges::count(cell, ',') > 0;
     const bool settled = by_point && point > 0 && !has_comma;
@@ -75,19 +78,21 @@ class Reader {
                                    lines, surveys_.size(), max_data_cells));
     }
     table_ = {.skipped_lines = layout_.skipped_lines, .has_header = !layout_.header.empty()};
+    table_.dialect = {.separator = separator_, .first_line = layout_.first_line};
     std::vector<Vector> values(surveys_.size());
     for (Vector& column : values) column.reserve(lines + 1);
     for_each_row(true, [&](const Cells& cells, size_t line) {
       table_.lines.push_back(line);
       for (size_t j = 0; j < values.size(); ++j)
-        values[j].push_back(j < cells.size() ? surveys_[j].see(cells[j], line, options_.missing) : std::nan(""));
+        values[j].push_back(j < cells.size() ? surveys_[j].see(cells[j], line, options_.missing, table_.dialect)
+                                             : std::nan(""));
     });
     name_columns();
     // A column of plain numbers is now read. The others take a second pass, with what the first has shown.
     std::vector<char> marks(surveys_.size());
     std::vector<size_t> again;
     for (size_t j = 0; j < marks.size(); ++j) {
-      marks[j] = decimal_mark(j);
+      marks[j] = table_.columns[j].decimal = decimal_mark(j);
       table_.columns[j].values = std::move(values[j]);
       if (marks[j] == '.' && surveys_[j].words + surveys_[j].comma == 0 && !table_.columns[j].is_text) continue;
       again.push_back(j);
@@ -151,8 +156,8 @@ class Reader {
     header.resize(surveys_.size());
     for (size_t j = 0; j < header.size(); ++j) {
       const bool named = !header[j].empty();
-      Column& column = table_.columns.emplace_back(
-          Column{named ? unescaped(header[j]) : fmt::format("column{}", j + 1), named || layout_.header.empty()});
+      Column& column = table_.columns.emplace_back(Column{
+          named ? unescaped(header[j], text_) : fmt::format("column{}", j + 1), named || layout_.header.empty()});
       column.is_text = surveys_[j].words > surveys_[j].numbers || (j == 0 && has_labels);
     }
     for (const std::string& name : options_.text_columns) {
@@ -218,17 +223,18 @@ class Reader {
   }
 
   void store(Column& column, std::string_view cell, size_t line, char mark,
-             std::unordered_map<std::string_view, size_t>& labels) const {
+             std::unordered_map<std::string_view, size_t>& labels) {
     double value = std::nan("");
     if (const auto known = labels.find(cell); known != labels.end()) {
       value = known->second;
     } else if (column.is_text ? options_.missing.is_no_label(cell) : options_.missing.is_gap(cell)) {
-      // Stays NaN.
+      if (column.is_text) table_.dialect.no_text.insert(std::string(cell));
     } else if (column.is_text) {
       value = std::min(labels.size(), max_labels);
       if (labels.size() <= max_labels) {
         labels.emplace(cell, labels.size());
-        column.labels.push_back(unescaped(cell));
+        column.labels.push_back(unescaped(cell, text_));
+        if (quote_before(cell, text_) == '\'') table_.dialect.quote = '\'';
       }
     } else if (const std::optional<double> number = parse_number(cell, mark)) {
       value = *number;

@@ -54,16 +54,16 @@ bool is_full_heading(const CsvLayout& layout, const Cells& cells) {
 bool same_name(std::string_view a, std::string_view b) { return ascii_lower(a) == ascii_lower(b); }
 bool are_alike(const Cells& a, const Cells& b) { return std::ranges::equal(a, b, same_name); }
 
-std::set<std::string> folded_cells(const Cells& cells) {
+std::set<std::string> folded_cells(const Cells& cells, std::string_view text) {
   std::set<std::string> all;
-  for (const std::string_view cell : cells) all.insert(folded(unescaped(cell)));
+  for (const std::string_view cell : cells) all.insert(folded(unescaped(cell, text)));
   return all;
 }
 
 class Finder {
  public:
   Finder(std::string_view text, char separator, const CsvOptions& options)
-      : options_(options), separator_(separator), layout_{.missing = options.missing} {
+      : text_(text), options_(options), separator_(separator), layout_{.missing = options.missing} {
     for (const std::string& name : options.names) expected_.insert(folded(name));
     for (CsvRecords records(text, separator); rows_.size() < judged_csv_rows && records.next();) {
       if (records.line() < options.header_line) continue;
@@ -132,7 +132,7 @@ class Finder {
     std::optional<size_t> with_numbers;
     std::optional<size_t> best;
     for (size_t row = rows_.size(), end = row, most = 0; row-- > 0;) {
-      if (!std::ranges::includes(folded_cells(names_in(row)), expected_) || is_repeated(row)) continue;
+      if (!std::ranges::includes(folded_cells(names_in(row), text_), expected_) || is_repeated(row)) continue;
       if (std::ranges::any_of(rows_[row], is_number)) {
         with_numbers = row;
       } else if (const size_t below = std::exchange(end, row) - row; below >= most) {
@@ -344,6 +344,7 @@ class Finder {
     layout_.header_line = lines_[*header];
   }
 
+  std::string_view text_;
   const CsvOptions& options_;
   char separator_;
   std::set<std::string> expected_;

@@ -154,13 +154,21 @@ void CsvRecords::read_row(bool apostrophes_join) {
   follows_blank_line_ = line_ > first_line;
 }
 
-std::string unescaped(std::string_view cell) {
-  std::string text;
+char quote_before(std::string_view cell, std::string_view text) {
+  if (cell.empty()) return 0;
+  std::string_view before(text.begin(), cell.begin());
+  before = before.substr(0, before.find_last_not_of(' ') + 1);
+  return before.ends_with('"') || before.ends_with('\'') ? before.back() : '\0';
+}
+
+std::string unescaped(std::string_view cell, std::string_view text) {
+  const std::string doubled(2, quote_before(cell, text));
+  std::string meant;
   for (size_t at = 0; at < cell.size(); ++at) {
-    text += cell[at];
-    if (cell.substr(at).starts_with("\"\"") || cell.substr(at).starts_with("''")) ++at;
+    meant += cell[at];
+    if (cell.substr(at).starts_with(doubled)) ++at;
   }
-  return text;
+  return meant;
 }
 
 char detect_separator(std::string_view text) {

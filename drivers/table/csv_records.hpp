@@ -49,8 +49,10 @@ class CsvRecords {
   std::map<std::size_t, std::size_t> rows_by_width_;  ///< Under either reading, around the first row that has two.
 };
 
-/// A cell as its writer meant it, with each doubled quote as one.
-std::string unescaped(std::string_view cell);
+/// For a cell that lies in `text`: the quote that opens it, or 0.
+char quote_before(std::string_view cell, std::string_view text);
+/// Such a cell as its writer meant it, with that quote single where it is doubled.
+std::string unescaped(std::string_view cell, std::string_view text);
 
 /// The separator under which the first rows look most like a table of numbers.
 char detect_separator(std::string_view text);

@@ -44,8 +44,13 @@ DataTable TableFiles::read(const std::filesystem::path& path, const std::string&
   const std::shared_ptr<const File> read = file(path);
   try {
     return once(path.string() + read->checksum, options, [&] {
-      std::string text = decode_text(text_bytes(unpack(read->bytes, max_data_bytes)));
+      std::string text = unpack(read->bytes, max_data_bytes);
+      const bool is_packed = text != read->bytes;
+      const std::string encoding = encoding_of(text_bytes(text));
+      text = decode_text(text_bytes(text), encoding);
       DataTable table = parse_csv(std::move(text), options);
+      table.dialect.packing = !is_packed ? "" : read->bytes.starts_with("PK") ? "zip" : "gzip";
+      table.dialect.encoding = encoding;
       table.checksum = read->checksum;
       return table;
     });

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "linear/matrix.hpp"
+#include "table/table.hpp"
 
 // What was done to a table on its way to a model: all that another program needs to do the same.
 namespace sgdcast {
@@ -16,6 +17,7 @@ struct Encoding {
   bool is_bias = false;  ///< A constant that the user put there in place of an intercept.
   double mean = 0;
   double deviation = 1;
+  size_t place = 0;  ///< Of the column in the table.
 
   std::string name() const { return level ? column + "=" + *level : column; }
 };
@@ -34,7 +36,16 @@ struct DroppedColumn {
   std::string reason;
 };
 
+/// A row with a gap in any of these is left out.
+struct UsedColumn {
+  std::string name;
+  size_t place = 0;
+  char decimal = 0;  ///< 0 for text, unless all its labels are numbers.
+};
+
 struct Preparation {
+  Dialect dialect;
+  std::vector<UsedColumn> columns;
   std::vector<Encoding> inputs;
   std::vector<Encoding> targets;
   std::vector<std::string> classes;  ///< Of a text target, sorted. The target then indexes them.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -20,6 +21,19 @@ struct Column {
   Vector values;                    ///< NaN where missing. For text, an index into `labels`.
   std::vector<std::string> labels;  ///< The distinct texts; at most one more than `max_labels`.
   std::string fault;                ///< Why its numbers cannot be trusted, with the line; raised only if it is used.
+  char decimal = '.';
+};
+
+/// How a file was written, for another program that is to read the same rows.
+struct Dialect {
+  std::string packing;  ///< Empty, "gzip" or "zip".
+  std::string encoding = "utf-8";
+  char separator = ',';
+  char quote = '"';
+  size_t first_line = 1;                ///< Of the data.
+  std::set<std::string> no_number{""};  ///< How its gaps are spelled among numbers.
+  std::set<std::string> no_text{""};
+  Vector missing_codes;
 };
 
 struct DataTable {
@@ -28,6 +42,7 @@ struct DataTable {
   std::vector<size_t> skipped_lines;  ///< Totals, notes, units and repeated headers.
   bool has_header = false;
   std::string checksum;  ///< Of what it was read from.
+  Dialect dialect;
 };
 
 /// The columns of exactly this name, or else those that have it whatever the case and spaces.

@@ -16,9 +16,8 @@
 #include "sgdcast/errors.hpp"
 
 namespace sgdcast {
-namespace {
 
-// ICU's name for the encoding that libmagic finds. That needs no database of file types, so none is loaded.
+// That needs no database of file types, so none is loaded.
 std::string encoding_of(std::string_view bytes) {
   const std::unique_ptr<magic_set, decltype(&magic_close)> magic(
       magic_open(MAGIC_MIME_ENCODING | (MAGIC_NO_CHECK_BUILTIN & ~MAGIC_NO_CHECK_ENCODING) | MAGIC_NO_CHECK_SOFT),
@@ -31,8 +30,6 @@ std::string encoding_of(std::string_view bytes) {
   if (name == nullptr) throw SolverError(fmt::format("libmagic failed: {}", std::strerror(magic_errno(magic.get()))));
   return name == std::string_view("unknown-8bit") ? "windows-1252" : name;
 }
-
-}  // namespace
 
 std::string read_file(const std::filesystem::path& path, std::size_t limit) {
   const std::string name = printable(path.string(), 300);
@@ -57,12 +54,12 @@ std::string read_file(const std::filesystem::path& path, std::size_t limit) {
   return bytes;
 }
 
-std::string decode_text(std::string_view bytes) {
+std::string decode_text(std::string_view bytes, const std::string& encoding) {
   const std::size_t capacity = 3 * bytes.size() + 1;
   const auto text = std::make_unique_for_overwrite<char[]>(capacity);  // NOLINT(*-avoid-c-arrays): left untouched.
   UErrorCode status = U_ZERO_ERROR;
-  const int length = ucnv_convert("UTF-8", encoding_of(bytes).c_str(), text.get(), static_cast<int>(capacity),
-                                  bytes.data(), static_cast<int>(bytes.size()), &status);
+  const int length = ucnv_convert("UTF-8", encoding.c_str(), text.get(), static_cast<int>(capacity), bytes.data(),
+                                  static_cast<int>(bytes.size()), &status);
   if (U_FAILURE(status) != 0) {
     throw InputError(
         trim(bytes).empty()

@@ -10,8 +10,12 @@ namespace sgdcast {
 /// The bytes of a file or pipe. Throws InputError if it cannot be read or is longer than `limit`.
 std::string read_file(const std::filesystem::path& path, std::size_t limit);
 
-/// As UTF-8, converted by ICU from the encoding that libmagic names. Throws InputError for what is not text.
-std::string decode_text(std::string_view bytes);
+/// ICU's name for the encoding that libmagic finds.
+std::string encoding_of(std::string_view bytes);
+
+/// As UTF-8, converted by ICU. Throws InputError for what is not text.
+std::string decode_text(std::string_view bytes, const std::string& encoding);
+inline std::string decode_text(std::string_view bytes) { return decode_text(bytes, encoding_of(bytes)); }
 
 /// What a parser reads: \n for CR, LF and CRLF, and no U+FEFF at the start.
 std::string plain_lines(std::string text);

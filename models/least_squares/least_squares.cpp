@@ -39,7 +39,8 @@ class RowGradients final : public LinearGradients {
 
 }  // namespace
 
-LeastSquares::LeastSquares(Dataset data, bool intercept, Dataset test) : data_(std::move(data)), test_(std::move(test)) {
+LeastSquares::LeastSquares(Dataset data, bool intercept, Dataset test)
+    : data_(std::move(data)), test_(std::move(test)) {
   if (intercept) {
     add_intercept(data_);
     add_intercept(test_);

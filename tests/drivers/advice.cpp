@@ -4,9 +4,6 @@
 
 #include <random>
 
-#include "advice/study.hpp"
-#include "descent/descent.hpp"
-#include "questions/read.hpp"
 #include "sgdcast/report.hpp"
 #include "support.hpp"
 
@@ -34,141 +31,100 @@ std::string sample_csv(size_t rows, size_t features, double noise) {
   return csv;
 }
 
-// The text without its line breaks and indents.
-std::string prose(const Result& result) {
-  std::string text;
-  for (const char letter : result.attributes.at("answer")) {
-    if (letter != '\n' && letter != ' ') {
-      text += letter;
-    } else if (!text.ends_with(' ')) {
-      text += ' ';
-    }
-  }
-  return text;
-}
-
-std::shared_ptr<const LeastSquares> model_of(const std::filesystem::path& data) {
-  const Problem problem = Problem::from_text(
-      fmt::format("model = {{ kind = 'least_squares', data = '{}', standardize = true }}\nquestion.kind = 'stability'",
-                  data.string()));
-  return std::static_pointer_cast<const LeastSquares>(read_setup(problem.source()).model.quadratic);
-}
-
 }  // namespace
 
-TEST_CASE("advice is stable, confirmed by simulation, and reproduced by the problem that it prints") {
+TEST_CASE("advice names one rate on one screen, and the row that limits it") {
   const Scratch scratch;
-  const Result result =
-      advise({.data = scratch.write("data.csv", sample_csv(200, 3, 5)), .steps = 300}, {.threads = 1});
-  const std::string text = prose(result);
-  for (const char* part : {"were standardised", "training loss", "drawn independently", "which confirms this",
-                           "line 9 x2 = 12", "to x1 (", "Standardising divides"})
-    CHECK_MENTIONS(text, part);
-  CHECK(text.find("approximation") == std::string::npos);
-
-  const double limit = scalar(result, "limits", "max_rate");
-  CHECK(scalar(result, "limits", "eigenvalue_rule") > 10 * limit);
-  CHECK(scalar(result, "limits", "trace_rule") == near(0.5, 1e-9));
-  CHECK(values(result, "limits", "limiting_row")[0] == 9);
-  CHECK(scalar(result, "recommended", "recommended_rate") <= scalar(result, "spikes", "safe_rate"));
-  CHECK(scalar(result, "spikes", "safe_rate") < limit);
-  CHECK(std::ranges::is_sorted(values(result, "alternatives", "batch_max_rate")));
-  CHECK(standard_errors(result.at("confirmation"), result.at("recommended"), "excess_loss") < 5);
-  const std::string best = result.at("recommended").attributes.at("schedule");
-  CHECK(values(result, "recommended", "excess_loss").back() == near(scalar(result, best, "objective"), 0.01));
-
-  const std::string& printed = result.attributes.at("answer");
-  const Result again = run(Problem::from_text(printed.substr(printed.find("\n# To reproduce"))), {.threads = 2});
-  CHECK(again.attributes.at("problem") == result.attributes.at("problem"));
-  CHECK(again.groups.size() == 8);
-  for (const Group& group : again.groups)
-    CHECK(group.at("excess_loss").values == values(result, group.name, "excess_loss"));
-
+  const Result result = advise({.data = scratch.write("data.csv", sample_csv(200, 3, 5)), .batch_size = 1}, {1});
+  const std::string& text = result.attributes.at("answer");
+  CHECK(text.starts_with(fmt::format("Use learning rate {},", scalar(result, "advice", "learning_rate"))));
+  CHECK(std::ranges::count(text, '\n') < 25);
+  CHECK_MENTIONS(text, "line 9      x2 = 12,");
+  CHECK(scalar(result, "advice", "expected_loss") == near(25.0 / 3, 0.3));  // The variance of the noise.
+  CHECK(scalar(result, "advice", "max_rate") == scalar(result, "limits", "max_rate") / 2);
   const std::string page = report_html(result);
-  for (const char* part : {"advice for data.csv", "with the recommended schedule", "Limits on the learning rate",
-                           "Schedules, best first", "Learning rate schedules", "What larger batches buy"})
+  for (const char* part : {"<p class=\"lead\">Use learning rate", "Held-out loss against the learning rate",
+                           "Loss by epoch", "Rows that limit the rate", "def fit("})
     CHECK_MENTIONS(page, part);
 }
 
-TEST_CASE("raw advice blames the feature scale, and agrees with standardised advice on both scalings") {
+TEST_CASE("the problem that an advice writes ends at its forecast") {
   const Scratch scratch;
-  AdviceRequest request{.data = scratch.write("data.csv", sample_csv(200, 3, 5)), .steps = 100, .batch_size = 4};
-  const Result standardized = advise(request);
-  request.raw = true;
-  const Result raw = advise(request);
-  for (const char* part : {"features are raw", "and so sets the limit", "Standardising would divide", "batch size 4"})
-    CHECK_MENTIONS(prose(raw), part);
-  CHECK(scalar(raw, "limits", "max_rate") == scalar(standardized, "alternatives", "raw_max_rate"));
-  CHECK(scalar(raw, "alternatives", "standardized_max_rate") == scalar(standardized, "limits", "max_rate"));
-}
-
-TEST_CASE("the spike watch counts what measuring the loss at every update counts") {
-  const Scratch scratch;
-  const auto model = model_of(scratch.write("data.csv", sample_csv(200, 3, 5)));
-  const advice::Study study{.request = {.steps = 400}, .standardized = model, .effort = {.runs = 64}};
-  const Rule rule{.rate = constant_schedule(0.15)};
-  const auto process = descent_process(model, rule, {Vector(4)});
-  const auto tile = process->start(Random(0, 0));
-  const Dataset& data = model->data();
-  Vector spiked(64);
-  for (int t = 0; t < 400; ++t) {
-    tile->advance(t, t + 1);
-    const View weights = tile->state();
-    for (size_t k = 0; k < 64; ++k) {
-      Vector error = multiply(data.inputs, Vector{weights[k], weights[64 + k], weights[128 + k], weights[192 + k]});
-      add_scaled(error, -1, data.targets.values);
-      if (dot(error, error) > 10 * dot(data.targets.values, data.targets.values)) spiked[k] = 1;
-    }
-  }
-  CHECK(sum(spiked) > 3);
-  CHECK(sum(spiked) < 61);
-  CHECK(advice::spike_chance(study, rule) == sum(spiked) / 64);
-}
-
-TEST_CASE("beyond the exact method's reach the approximation is named") {
-  const Scratch scratch;
-  const Result result = advise({.data = scratch.write("wide.csv", sample_csv(1500, 70, 5)), .steps = 100});
-  CHECK_MENTIONS(prose(result), "Schedules, best first (diagonal approximation)");
-  CHECK_MENTIONS(result.attributes.at("problem"), "fidelity = \"diagonal\"");
-  CHECK(standard_errors(result.at("confirmation"), result.at("recommended"), "excess_loss") < 5);
-}
-
-TEST_CASE("a perfect fit and a file of few rows get advice without undefined numbers") {
-  const Scratch scratch;
-  for (const std::string& csv : {sample_csv(50, 1, 0), sample_csv(3, 5, 1)}) {
-    const Result result = advise({.data = scratch.write("data.csv", csv), .steps = 300});
-    CHECK(scalar(result, "recommended", "expected_loss") < 1e-6 * scalar(result, "recommended", "starting_loss"));
-    for (const char* word : {" nan", " inf", "-nan"}) CHECK(prose(result).find(word) == std::string::npos);
+  AdviceRequest request{.data = scratch.write("data.csv", sample_csv(200, 3, 5)), .steps = 12, .raw = true};
+  for (const std::string optimizer : {"sgd", "adam", "adamw"}) {
+    request.optimizer = optimizer;
+    request.momentum = optimizer == "sgd" ? 0.5 : 0;
+    request.weight_decay = 0.5;
+    const Result advice = advise(request);
+    Problem problem = Problem::from_text(advice.attributes.at("problem"));
+    problem.set("question.methods", "['simulation']");
+    const double error = values(advice, "confirmation", "test_loss_stderr").back();
+    const double loss = 2 * values(run(problem), "simulation", "test_loss").back();
+    CHECK_MESSAGE(std::abs(loss - scalar(advice, "advice", "expected_loss")) < 4 * error + 0.01 * loss, optimizer);
   }
 }
 
-TEST_CASE("a bad request is refused in the user's own terms") {
+TEST_CASE("a perfect fit, pure noise and a file of few rows get advice without undefined numbers") {
   const Scratch scratch;
-  const auto data = scratch.write("data.csv", sample_csv(20, 2, 1));
-  const auto refused = [](const AdviceRequest& request) { return refusal([&] { advise(request); }); };
-  CHECK(refused({.data = data, .target = "why"}).starts_with("the data has no column why"));
-  CHECK_MENTIONS(refused({.data = scratch.path() / "missing.csv"}), "missing.csv");
-  CHECK_MENTIONS(refused({.data = data, .steps = 100.5}), "the number of steps must be");
-  CHECK_MENTIONS(refused({.data = data, .batch_size = 0}), "the batch size must be");
-  CHECK_MENTIONS(refused({.data = data, .steps = 1e9}), "ask for fewer steps");
-  CHECK_MENTIONS(refused({.data = scratch.write("zero.csv", "x,y\n1,0\n2,0\n3,0\n")}), "nothing to learn");
+  for (const std::string& csv : {sample_csv(100, 2, 0), sample_csv(100, 2, 1e6), sample_csv(5, 6, 1)}) {
+    const Result result = advise({.data = scratch.write("data.csv", csv)});
+    CHECK(scalar(result, "advice", "expected_loss") <= 1.1 * scalar(result, "advice", "baseline_loss"));
+    CHECK(result.attributes.at("answer").find("nan") == std::string::npos);
+  }
+}
+
+TEST_CASE("the target decides the task") {
+  const Scratch scratch;
+  const auto on = [&](const char* first, const char* second, const std::string& task = "") {
+    std::string csv = "x,y\n";
+    for (int row = 0; row < 40; ++row) csv += fmt::format("{},{}\n", row * 0.1, row < 20 ? first : second);
+    return advise({.data = scratch.write("data.csv", csv), .task = task});
+  };
+  CHECK(scalar(on("no", "yes"), "advice", "expected_accuracy") > 0.8);
+  CHECK(scalar(on("0", "1"), "advice", "baseline_loss") == near(std::log(2), 1e-12));
+  CHECK(on("0", "1", "regression").at("advice").attributes.at("task") == "regression");
+  CHECK(on("3", "7").warned("doubtful_task"));
+  CHECK(on("3", "7", "classification").at("advice").attributes.at("classes") == R"(["3", "7"])");
+  CHECK_MENTIONS(refusal([&] { on("yes", "yes"); }), "one class only");
+  CHECK_MENTIONS(refusal([&] { on("3", "3"); }), "nothing to learn");
+}
+
+TEST_CASE("a loop that the framework lacks, or that cannot be run, is refused by name, and nothing is written") {
+  const Scratch scratch;
+  scratch.write("data.csv", sample_csv(50, 2, 1));
+  scratch.write("few.csv", sample_csv(3, 1, 1));
+  scratch.write("classes.csv", "x,y\n1,a\n2,a\n3,a\n4,b\n5,b\n6,b\n");
+  for (const auto& [flags, cause] : {std::pair{"data.csv --for sklearn --momentum 0.9", "has no momentum"},
+                                     {"data.csv --for sklearn --optimizer adam", "optimizer adam"},
+                                     {"data.csv --for sklearn --batch-size 8", "batch size"},
+                                     {"data.csv --optimizer adam --momentum 0.9", "no momentum"},
+                                     {"data.csv --for jax", "pytorch"},
+                                     {"data.csv --epochs 3 --steps 9", "not both"},
+                                     {"data.csv --test-fraction 0", "test fraction"},
+                                     {"data.csv --epochs 1e9", "fewer epochs"},
+                                     {"data.csv --problem data.csv", "also reads"},
+                                     {"few.csv", "too few to split"},
+                                     {"classes.csv --for sklearn --problem p.toml", "each class against the rest"}}) {
+    const Outcome outcome = scratch.shell(std::string("sgdcast advise --code train.py ") + flags);
+    CHECK_MESSAGE(outcome.status == 2, flags);
+    CHECK_MENTIONS(outcome.error, cause);
+  }
+  CHECK(scratch.listing() == "classes.csv data.csv few.csv");
 }
 
 TEST_CASE("the keys that a message about the data names can be given to advise") {
   const Scratch scratch;
-  scratch.write("data.csv", "a;b;y\n1,234;1;2\n2,345;3;1\n3,111;2;5\n1,777;7;3\n");
+  scratch.write("data.csv", "a;b;y\n1,234;1;2\n2,345;3;1\n3,111;2;5\n1,777;7;3\n2,555;4;9\n");
   CHECK_MENTIONS(scratch.shell("sgdcast advise data.csv").error, "--set");
-  const Outcome outcome =
-      scratch.shell("sgdcast advise data.csv --steps 50 --set model.decimal=, --set 'model.features=[\"a\"]'");
-  CHECK_MENTIONS(outcome.out, "decimal = \",\"");
-  CHECK_MENTIONS(outcome.out, "features = [\"a\"]");
+  const Outcome outcome = scratch.shell("sgdcast advise data.csv --set model.decimal=, --set 'model.features=[\"a\"]'");
+  CHECK_MENTIONS(outcome.out, "y from 1 feature;");
   CHECK_MENTIONS(scratch.shell("sgdcast advise data.csv --set rule.momentum=0.5").error, "but not rule.momentum");
 }
 
 TEST_CASE("advice that is stopped at any stage comes back interrupted and empty") {
   const Scratch scratch;
   const auto data = scratch.write("data.csv", sample_csv(50, 2, 1));
-  for (const std::string_view stop : {"reading", "limits", "spikes", "alternatives", "optimal", "exact"}) {
+  for (const std::string_view stop : {"reading", "tuning", "limits"}) {
     CAPTURE(stop);
     const Result result =
         advise({.data = data, .steps = 50}, {1, [&](std::string_view stage, double) { return stage != stop; }});

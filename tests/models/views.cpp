@@ -67,7 +67,7 @@ TEST_CASE("its random runs have the exact mean, and its curvature is the Hessian
 TEST_CASE("what it offers no view for is refused") {
   CHECK_MENTIONS(refusal([] { own("question.kind = 'equilibrium'"); }), "curve or stability");
   CHECK_MENTIONS(refusal([] { own(std::string(built_in) + "question.kind = 'stability'"); }), "given by the program");
-  CHECK_MENTIONS(refusal([] { own("rule.weight_decay = 0.1\nquestion.kind = 'stability'"); }), "rule.weight_decay");
+  CHECK_MENTIONS(refusal([] { own("rule.output_rate = 0.1\nquestion.kind = 'stability'"); }), "rule.output_rate");
 }
 
 }  // namespace

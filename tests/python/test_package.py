@@ -209,7 +209,7 @@ def test_advice_is_the_same_here_and_from_the_command():
     assert result.answer.strip() in subprocess.check_output(command, text=True)
     assert os.listdir() == []
     printed = subprocess.check_output([*command, "--raw", "-o", "raw.h5", "--report", "raw.html"], text=True)
-    assert printed.endswith("\n# Wrote raw.h5 and raw.html\n")
+    assert printed.endswith("\nWrote raw.h5 and raw.html\n")
     assert_same(sgdcast.open("raw.h5"), sgdcast.advise(DIABETES, "bmi", steps=200, batch_size=4, raw=True))
     assert sgdcast.open("raw.h5").answer != result.answer
     assert "<svg" in Path("raw.html").read_text(encoding="utf-8")

@@ -28,6 +28,10 @@ inline std::vector<ModelRow> model_rows() {
        "start = { at = [1, 0], std = 0.1 }\n[model]\nkind = 'least_squares'\n"
        "data = [[0.5, 1], [-1, -0.7], [1.5, 0], [0.2, 2], [-1.2, 1], [-0.4, -1]]",
        0.02, "w1 < 0.8", "[[-0.4, 1.5], [-0.5, 1]]"},
+      {"`logistic`",
+       "start = { at = [0.75, 0.05], std = 0.05 }\n[model]\nkind = 'logistic'\n"
+       "data = [[0.5, 1], [-1, 0], [1.5, 0], [0.2, 1], [-1.2, 1], [-0.4, 0]]",
+       0.02, "w1 < 0.7", "[]"},
       {"`network`", "start = { at = [0.75, 0.05], std = 0.05 }\n" + logistic, 0.1, "w1 > 0.85",
        "[[0.4, 1.25], [-0.3, 0.5]]"},
       {"`network` with a `slice`",
@@ -81,6 +85,11 @@ inline std::vector<RuleRow> rule_rows() {
       {"conjugate gradient", {{"kind", "conjugate_gradient"}}},
       {"unit rates", {{"learning_rate", "[{0}, 0.3]"}}},
       {"weight decay", {{"weight_decay", "0.05"}}},
+      {"PyTorch's momentum", {{"momentum", "0.3"}, {"momentum_form", "buffer"}}},
+      {"Nesterov's momentum", {{"momentum", "0.3"}, {"nesterov", "true"}}},
+      {"the Adam family", {{"kind", "adam"}, {"batch_size", "3"}}},
+      {"sign descent", {{"kind", "sign"}}},
+      {"clipping", {{"clip_norm", "0.5"}}},
       {"learnt output weights", {{"output_rate", "0.3"}}},
   };
 }

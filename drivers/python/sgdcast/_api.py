@@ -5,6 +5,9 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from . import _core
 from ._errors import InputError
 from ._problem import Path, Problem, encoded, encoded_path, read_problem, toml_value
@@ -62,33 +65,75 @@ def open(path: Path) -> Result:
     return Result(_core.load(encoded_path(path)))
 
 
+def _request_for_table(data: Any, target: Any) -> _core.AdviceRequest:
+    frame = pd.DataFrame(data)
+    if np.ndim(target) > 0:
+        values = target if isinstance(target, pd.Series) else pd.Series(np.ravel(target))
+        if len(values) != len(frame):
+            raise InputError(f"X has {len(frame)} rows, but y has {len(values)} values")
+        target = "y" if values.name is None else str(values.name)
+        if target in map(str, frame.columns):
+            raise InputError(f"X already has a column {target}; drop it, or give y another name")
+        frame = frame.assign(**{target: values.array})
+    if frame.empty:
+        raise InputError(f"the table must have rows and columns, but its shape is {frame.shape}")
+    categorical = [str(name) for name, kind in frame.dtypes.items() if isinstance(kind, pd.CategoricalDtype)]
+    request = _core.AdviceRequest(b"")
+    request.table = read_problem({"model": {"data": frame.dropna(how="all"), "categorical": categorical or None}}, None)
+    request.target = b"" if target is None else encoded(str(target))
+    return request
+
+
 def advise(
-    data: Path,
-    target: str | None = None,
+    data: Any,
+    target: Any = None,
     *,
+    task: str | None = None,
+    framework: str = "pytorch",
+    optimizer: str = "sgd",
+    epochs: int | None = None,
     steps: float | None = None,
-    batch_size: int = 1,
+    batch_size: int | None = None,
+    test_fraction: float = 0.2,
+    momentum: float = 0,
+    weight_decay: float = 0,
     raw: bool = False,
     overrides: Mapping[str, Any] | None = None,
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> Result:
-    """Finds the safe rate, the best schedule and the expected loss of least-squares SGD on a CSV file.
+    """Finds the learning rate for a linear model on a table. `result.advice` has the numbers, `result.code` the loop.
 
     Args:
-        data: The path of the file.
-        target: The column to predict; the last by default.
-        steps: The number of updates to plan for.
-        batch_size: Rows in each update.
-        raw: Leaves the features as they are, instead of standardising them.
+        data: The path of a CSV file, a data frame, or an array of features.
+        target: The column to predict, which is the last by default. Or its values, for a frame or an array.
+        task: "regression" or "classification". By default text, or nothing but 0 and 1, means classes.
+        framework: "pytorch", "sklearn", "keras" or "numpy".
+        optimizer: "sgd", "adam" or "adamw".
+        epochs, steps: The budget, in passes or in updates. 20 epochs by default.
+        batch_size: Rows in each update: 32, and 1 for scikit-learn.
+        test_fraction: The share of the rows that is held out.
+        momentum, weight_decay: In the framework's terms.
+        raw: Leaves the features and the target as they are, instead of standardising them.
         overrides: Values for model.features, .categorical, .missing, .separator, .decimal or .header.
         threads, progress: As for `run`.
     """
-    if steps is not None and not steps >= 1:
-        raise InputError(f"steps must be at least 1, not {steps}")
-    keys = [(encoded(key), encoded(toml_value(value, key))) for key, value in (overrides or {}).items()]
-    request = (encoded_path(data), encoded(target or ""), float(steps or 0), float(batch_size), raw, keys)
-    return _announced(_core.advise(*request, _thread_count(threads), progress))
+    for name, count in {"epochs": epochs, "steps": steps, "batch_size": batch_size}.items():
+        if count is not None and not count >= 1:
+            raise InputError(f"{name} must be at least 1, not {count}")
+    if not isinstance(data, str | bytes | os.PathLike):
+        request = _request_for_table(data, target)
+    elif np.ndim(target) > 0:
+        raise InputError("for a file, the target is the name of a column")
+    else:
+        request = _core.AdviceRequest(encoded_path(os.fsdecode(data)))
+        request.target = encoded(target or "")
+    request.task, request.framework, request.optimizer = encoded(task or ""), encoded(framework), encoded(optimizer)
+    request.epochs, request.steps, request.batch_size = epochs or 0, steps or 0, batch_size or 0
+    request.test_fraction, request.momentum, request.weight_decay = test_fraction, momentum, weight_decay
+    request.raw = raw
+    request.data_keys = [(encoded(key), encoded(toml_value(value, key))) for key, value in (overrides or {}).items()]
+    return _announced(_core.advise(request, _thread_count(threads), progress))
 
 
 def sweep(

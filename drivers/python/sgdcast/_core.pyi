@@ -26,22 +26,29 @@ class Result:
     def answer(self) -> str: ...
     def save(self, path: bytes, /) -> None: ...
     def report(self) -> str: ...
+    def json(self) -> str: ...
+
+class AdviceRequest:
+    table: Problem | None
+    target: bytes
+    task: bytes
+    framework: bytes
+    optimizer: bytes
+    epochs: float
+    steps: float
+    batch_size: float
+    test_fraction: float
+    momentum: float
+    weight_decay: float
+    raw: bool
+    data_keys: list[tuple[bytes, bytes]]
+    def __init__(self, data: bytes, /) -> None: ...
 
 def parse_axis(axis: bytes, /) -> list[str]: ...
 def load(path: bytes, /) -> Result: ...
 def write_text(path: bytes, text: str, /) -> None: ...
 def run(problem: Problem, threads: int, progress: Callable[[str, float], object] | None, /) -> Result: ...
-def advise(
-    data: bytes,
-    target: bytes,
-    steps: float,
-    batch_size: float,
-    raw: bool,
-    data_keys: list[tuple[bytes, bytes]],
-    threads: int,
-    progress: Callable[[str, float], object] | None,
-    /,
-) -> Result: ...
+def advise(request: AdviceRequest, threads: int, progress: Callable[[str, float], object] | None, /) -> Result: ...
 def sweep(
     problem: Problem,
     varied: list[tuple[bytes, list[bytes]]],

@@ -1,4 +1,5 @@
 import html
+import json
 import pathlib
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -10,6 +11,15 @@ import xarray as xr
 from . import _core
 from ._errors import InputError, ResultWarning
 from ._problem import Path, encoded_path
+
+
+class Advice(dict[str, Any]):
+    """The fields of an advice, by key or as attributes."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(f"the advice has no field {name!r}; it has {', '.join(self)}")
+        return self[name]
 
 
 class Result(Mapping[str, xr.Dataset]):
@@ -33,6 +43,21 @@ class Result(Mapping[str, xr.Dataset]):
     def answer(self) -> str:
         """The answer in a sentence or a few."""
         return self._core.answer()
+
+    @property
+    def advice(self) -> Advice:
+        """What `advise` found, such as `learning_rate` and `expected_loss`."""
+        if "advice" not in self:
+            raise AttributeError("only a result of sgdcast.advise has advice")
+        fields = json.loads(self._core.json())["advice"]
+        return Advice(fields, losses=[float(loss) for loss in fields["losses"]])
+
+    @property
+    def code(self) -> str:
+        """A Python program that runs the advised loop."""
+        if "code" not in self.attrs:
+            raise AttributeError("only a result of sgdcast.advise has code")
+        return self.attrs["code"]
 
     def save(self, path: Path) -> None:
         """Writes HDF5 that is also netCDF-4. The file appears whole or not at all."""
