@@ -190,7 +190,7 @@ std::string advice::problem_text(const Study& study, double rate) {
   root.put("rule.kind", Node::of(study.request.optimizer));
   root.put("rule.learning_rate",
            loop.is_averaged ? Node::of(peak) : Node::of(fmt::format("{} * (1 - (t - 1) / {})", peak, loop.updates)));
-  if (loop.is_averaged) root.put("rule.average_after", Node::of(std::floor(loop.updates / 2.0)));
+  if (loop.is_averaged) root.put("rule.average_after", Node::of(std::floor(loop.updates / 2.0) + 1));
   if (loop.momentum > 0) root.put("rule.momentum", Node::of(loop.momentum));
   if (loop.momentum > 0 && loop.step == tuning::Step::buffer) root.put("rule.momentum_form", Node::of("buffer"));
   if (loop.is_adaptive()) root.put("rule.epsilon", Node::of(tuning::adam_epsilon / slope));

@@ -77,9 +77,13 @@ class Search {
     return std::max(relative_tolerance * loss, loop_.has_classes() ? nats_tolerance : rounding_tolerance * untrained_);
   }
 
+  // Where the classes nearly separate, one row that a rare shuffle gets wrong outweighs all the others, and a few
+  // shuffles that agree say nothing of that.
   bool is_precise(View losses) const {
-    return losses.size() >= most_shuffles ||
-           !(deviation_of(losses) > tolerance(mean_of(losses)) * std::sqrt(losses.size()));
+    constexpr double few_nats = 20;
+    if (losses.size() >= most_shuffles) return true;
+    if (loop_.has_classes() && mean_of(losses) * test_.count < few_nats) return false;
+    return !(deviation_of(losses) > tolerance(mean_of(losses)) * std::sqrt(losses.size()));
   }
 
   static void note(Choice& choice, double rate, View losses) {

@@ -40,7 +40,7 @@ TEST_CASE("a mistake in a problem is given with its line, its key and a remedy")
            {"[rule]", "[rules]", ":5: rules", "Did you mean rule?"},
            {"\"lms\"", "\"LMS\"", ":2: model.kind", "Did you mean lms?"},
            {"0.1", "0.1\nuntil = 5", ":7: rule.until", "belongs in [question]"},
-           {"0.1", "0.1\nweight_decay = 1", ":7: rule.weight_decay", "ignored"},
+           {"0.1", "0.1\noutput_rate = 1", ":7: rule.output_rate", "ignored"},
            {"0.1", "-0.1", ":6: rule.learning_rate", "from 0"},
            {"0.1", "nan", ":6: rule.learning_rate", "finite"},
            {"0.1", "\"1 - t/50\"", ":6: rule.learning_rate", "at t = 51"},

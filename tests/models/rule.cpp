@@ -63,7 +63,9 @@ TEST_CASE("a new model and a new transform run with the library's own, in any or
       Vector squares(2);
       for (size_t t = 1; t <= 20; ++t) {
         Vector g(2);
-        for (size_t k = 0; k < batch; ++k) add_scaled(g, 1.0 / batch, slope(w, ((t - 1) * batch + k) % 3));
+        const size_t first = batch == 1 ? (t - 1) % 3 : 2 * ((t - 1) % 2);  // An epoch ends with a short batch.
+        const size_t size = std::min(batch, 3 - first);
+        for (size_t k = 0; k < size; ++k) add_scaled(g, 1.0 / size, slope(w, first + k));
         for (size_t i = 0; i < 2; ++i) {
           if (momentum_first) g[i] = last[i] = 0.6 * last[i] + g[i];
           g[i] *= -(0.3 - 0.01 * t) / std::sqrt(squares[i] += square(g[i]));

@@ -49,7 +49,7 @@ TEST_CASE("on full batches every lane trains as the simulation does") {
       {0,
        {Loss::squared, Step::buffer, 0.8, 0.2},
        "learning_rate = '0.2 * (1 - (t - 1)/20)', momentum = 0.8, momentum_form = 'buffer', weight_decay = 0.1"},
-      {0, {.loss = Loss::half_squared, .is_averaged = true}, "learning_rate = 0.1, average_after = 10"},
+      {0, {.loss = Loss::half_squared, .is_averaged = true}, "learning_rate = 0.1, average_after = 11"},
       {2, {Loss::logistic, Step::velocity, 0.8}, falling + "momentum = 0.8"},
       {2, {Loss::logistic, Step::adam, 0, 0.2}, falling + "kind = 'adam', weight_decay = 0.2"},
       {3, {Loss::softmax, Step::adamw, 0, 0.2}, falling + "kind = 'adamw', weight_decay = 0.2"}};

@@ -1,6 +1,4 @@
 // Default simulations of diffusions, where a plain one would be biased by its step or its length.
-#include <numbers>
-
 #include "support.hpp"
 
 namespace sgdcast::testing {
@@ -20,8 +18,8 @@ void check_within_errors(const Result& result, const std::string& variable, doub
 TEST_CASE("the step suits a drift that is flat at the start and steep where the runs go") {
   const Result result =
       simulated("-x^3", "1", "start.at = 0\nquestion.kind = 'curve'\nquestion.times = [20]\nsimulation.runs = 4000");
-  // The density is exp(-x^4/2).
-  check_within_errors(result, "covariance", std::numbers::sqrt2 * std::tgamma(0.75) / std::tgamma(0.25));
+  // The density is exp(-x^4/4).
+  check_within_errors(result, "covariance", 2 * std::tgamma(0.75) / std::tgamma(0.25));
 }
 
 TEST_CASE("no run steps over a thin target, and a moving one is met where it is") {

@@ -111,7 +111,10 @@ TEST_CASE_FIXTURE(Project, "the work is done even if its messages cannot be writ
 }
 
 TEST_CASE_FIXTURE(Project, "a folder's name need not be UTF-8") {
-  REQUIRE(shell(R"(mkdir $'caf\xe9' && cp d.csv caf*/ && sgdcast advise caf*/d.csv --steps 10 -o a.h5)").status == 0);
+  REQUIRE(
+      shell(
+          R"(mkdir $'caf\xe9' && (cat d.csv; tail -n 3 d.csv) > $'caf\xe9'/d.csv && sgdcast advise caf*/d.csv -o a.h5)")
+          .status == 0);
   CHECK_MENTIONS(load(path() / "a.h5").attributes.at("problem"), "caf\ufffd/d.csv");
 }
 
