@@ -21,9 +21,10 @@ constexpr std::string_view no_markov_chain = "it follows the weights alone, from
 
 /// Names a solver's answer, and passes its warnings on.
 template <class Solution>
-void store_solution(const Task& task, Solution solution) {
+void store_solution(const Task& task, Solution&& solution) {
   const Setup& setup = task.setup;
-  for (const Warning& warning : store(task.group, std::move(solution), density_problem(setup), setup.settings.grid))
+  for (const Warning& warning :
+       store(task.group, std::forward<Solution>(solution), density_problem(setup), setup.settings.grid))
     task.warn(warning.code, warning.text);
   if (!setup.question.times.empty()) task.set_times(setup.question.times.size());
 }

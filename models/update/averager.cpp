@@ -102,8 +102,8 @@ double Averager::reach(View state, size_t axis, size_t count) const {
   constexpr double wanted = 0.2;
   Evaluator evaluator(program_);
   Vector moved(state.begin(), state.end());
-  std::vector<View> inputs;
-  for (size_t i = 0; i < dimension_; ++i) inputs.push_back(View(moved).subspan(i, 1));
+  std::vector<View> inputs(dimension_);
+  for (size_t i = 0; i < dimension_; ++i) inputs[i] = View(moved).subspan(i, 1);
   for (size_t j = 0; j < rule_.samples.rows; ++j) inputs.emplace_back(rule_.samples.row(j));
   std::array values{Matrix(program_.outputs.size(), rule_.weights.size()),
                     Matrix(program_.outputs.size(), rule_.weights.size())};

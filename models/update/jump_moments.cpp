@@ -16,8 +16,8 @@ std::vector<Formula> coefficient_formulas(size_t d, DiffusionForm form) {
   const Formula rate = Formula::variable(0);
   const Formula share = 1 / Formula::variable(1);
   const auto moment = [](size_t k) { return Formula::variable(2 + k); };
-  std::vector<Formula> all;
-  for (size_t i = 0; i < d; ++i) all.push_back(rate * moment(i));
+  std::vector<Formula> all(d);
+  for (size_t i = 0; i < d; ++i) all[i] = rate * moment(i);
   for (size_t k = 0; k < d * d; ++k) {
     const Formula timing = (form == DiffusionForm::second_moment ? 1 : 0) - share;
     all.push_back(rate * rate / 2 * (share * moment(d + k) + timing * (moment(k / d) * moment(k % d))));

@@ -108,7 +108,7 @@ std::optional<Vector> start_within_model(const DriftDiffusion& model, const Vect
 // Nothing if the packet is not worth following, cannot be followed, or comes near the user's bounds.
 std::optional<DensitySolution> follow_packet(const DriftDiffusion& model, const DensityProblem& problem,
                                              const GridOptions& options, const Observer& observer) try {
-  const std::optional<Travelling> travelling = Travelling::of(model, problem, options.tolerance);
+  const std::optional<Travelling> travelling = Travelling::of(model, problem, options);
   if (!travelling) return std::nullopt;
   const Box reach = travelling->swept(scout_paths(*travelling, problem, problem.times.back()));
   for (size_t i = 0; i < options.bounds.size(); ++i) {

@@ -63,6 +63,12 @@ Vector scattered_to_nodes(View in, size_t inner, const Axis& axis, size_t parts)
   return out;
 }
 
+std::vector<Vector> nodes_of(const Grid& grid) {
+  std::vector<Vector> nodes(grid.dimension());
+  std::ranges::transform(grid.axes, nodes.begin(), &Axis::nodes);
+  return nodes;
+}
+
 // The middles of so many parts of each cell. Within a sixteenth of a cell the map counts as straight.
 Vector subdivided(Axis axis, size_t parts) {
   const size_t count = axis.cells * parts;
@@ -106,11 +112,7 @@ size_t Grid::stride(size_t axis) const {
 
 size_t Grid::longest() const { return std::ranges::max(axes, {}, &Axis::cells).cells; }
 
-Vector Grid::points() const {
-  std::vector<Vector> nodes;
-  for (const Axis& axis : axes) nodes.push_back(axis.nodes());
-  return product_points(nodes);
-}
+Vector Grid::points() const { return product_points(nodes_of(*this)); }
 
 Vector Grid::volumes() const {
   Vector volumes{1};
@@ -191,9 +193,7 @@ Vector densities_at(const Grid& grid, View masses, const std::vector<Vector>& pl
 }
 
 Vector resample(const Grid& from, View masses, const Grid& to) {
-  std::vector<Vector> nodes;
-  for (const Axis& axis : to.axes) nodes.push_back(axis.nodes());
-  Vector values = densities_at(from, masses, nodes);
+  Vector values = densities_at(from, masses, nodes_of(to));
   std::ranges::transform(values, to.volumes(), values.begin(), std::multiplies());
   return values;
 }
@@ -202,8 +202,8 @@ Vector region_weights(const Grid& grid, const Condition& region) {
   const size_t d = grid.dimension();
   const double samples = d == 1 ? 1e5 : 4e6;
   const size_t parts = std::max(d == 3 ? 2.0 : 4.0, std::floor(std::pow(samples / grid.size(), 1.0 / d)));
-  std::vector<Vector> places;
-  for (const Axis& axis : grid.axes) places.push_back(subdivided(axis, parts));
+  std::vector<Vector> places(d);
+  for (size_t axis = 0; axis < d; ++axis) places[axis] = subdivided(grid.axes[axis], parts);
   // One slab across the first axis at a time, so that the fine grid is never held whole.
   const Vector across = d > 1 ? std::exchange(places[0], Vector(1)) : Vector(1);
   Vector points = product_points(places);

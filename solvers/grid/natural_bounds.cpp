@@ -63,11 +63,18 @@ NaturalBound classified(const Line& line, size_t side, double inside, double edg
 
 std::vector<NaturalBound> natural_bounds(const Grid& grid, const DriftDiffusion& model, const DensityProblem& problem) {
   std::vector<NaturalBound> bounds;
+  Box around = grid.box();
+  for (auto& [low, high] : around) std::tie(low, high) = std::pair(4 * low - 3 * high, 4 * high - 3 * low);
+  const double time = problem.times.empty() ? 0 : problem.times.back() / 2;
+  const Enclosure all = model.enclose(around, time, time);
   for (size_t i = 0; i < grid.dimension(); ++i) {
     const double width = grid.axes[i].length();
     const double start = problem.start[i];
     if (!(start >= grid.axes[i].edge(0) - width && start <= grid.axes[i].edge(1) + width)) continue;
-    const Line line{model, i, problem.start, problem.times.empty() ? 0 : problem.times.back() / 2};
+    if (const Extremes noise = all.diffusion[i * (grid.dimension() + 1)];
+        !all.is_sampled && noise.low > 0 && noise.low == noise.high)
+      continue;
+    const Line line{model, i, problem.start, time};
     const auto [drift, diffusion] = line.at(Vector{start});
     // A start on the bound itself is carried off it by the drift.
     const double inside = diffusion[0] == 0 && drift[0] != 0 ? start + std::copysign(0.01 * width, drift[0]) : start;

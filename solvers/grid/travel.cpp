@@ -14,7 +14,7 @@ constexpr double path_share = 1e-4;  // Of the tolerance times the window: the e
 constexpr size_t most_steps = 1U << 15U;
 
 // Whether the way is long beside the spread that the noise adds while it is covered.
-bool goes_far(const DriftDiffusion& model, const DensityProblem& problem, const Box& way) {
+bool goes_far(const DriftDiffusion& model, const DensityProblem& problem, const Box& way, double Extremes::* noise) {
   const size_t d = way.size();
   const double end = problem.times.back();
   const Enclosure all = model.enclose(way, 0, end);
@@ -22,7 +22,7 @@ bool goes_far(const DriftDiffusion& model, const DensityProblem& problem, const 
     const double length = way[i][1] - way[i][0];
     const double duration = std::min(end, length / std::max(-all.drift[i].low, all.drift[i].high));
     const double variance = problem.covariance.empty() ? 0 : problem.covariance[i * (d + 1)];
-    if (square(length / far) > variance + 2 * all.diffusion[i * (d + 1)].high * duration)
+    if (square(length / far) > variance + 2 * all.diffusion[i * (d + 1)].*noise * duration)
       return !all.is_sampled || all.is_plain;
   }
   return false;
@@ -66,14 +66,19 @@ bool Travelling::trace(View start, double end, size_t steps, double tolerance) {
   return all_finite(places_.back());
 }
 
-std::optional<Travelling> Travelling::of(const DriftDiffusion& model, const DensityProblem& problem, double tolerance) {
+std::optional<Travelling> Travelling::of(const DriftDiffusion& model, const DensityProblem& problem,
+                                         const GridOptions& options) {
   const double end = problem.times.empty() ? 0 : problem.times.back();
+  if (end == 0 || (!options.bounds.empty() && !model.depends_on_time() &&
+                   !goes_far(model, problem, options.bounds, &Extremes::low)))
+    return std::nullopt;
   Box start;
   for (const double x : problem.start) start.push_back({x, x});
   const Enclosure first = model.enclose(start, 0, 0);
   Travelling travelling(model);
-  if (end == 0 || (first.is_sampled && !first.is_plain) || !travelling.trace(problem.start, end, 7, rough) ||
-      !goes_far(model, problem, travelling.swept(start)) || !travelling.trace(problem.start, end, 61, fine))
+  if ((first.is_sampled && !first.is_plain) || !travelling.trace(problem.start, end, 7, rough) ||
+      !goes_far(model, problem, travelling.swept(start), &Extremes::high) ||
+      !travelling.trace(problem.start, end, 61, fine))
     return std::nullopt;
   const Box window = scout_paths(travelling, problem, end);
   for (size_t steps = 128; is_worth_following(travelling.swept(window), window); steps *= 2) {
@@ -85,8 +90,8 @@ std::optional<Travelling> Travelling::of(const DriftDiffusion& model, const Dens
       for (size_t i = 0; i < guess.size(); ++i)
         error = std::max(error, std::abs(guess[i] - travelling.places_[k][i]) / (window[i][1] - window[i][0]));
     }
-    if (error > 16 * path_share * tolerance) continue;
-    if (!narrow_features(model, travelling.swept(window), end, tolerance).empty()) break;
+    if (error > 16 * path_share * options.tolerance) continue;
+    if (!narrow_features(model, travelling.swept(window), end, options.tolerance).empty()) break;
     return travelling;
   }
   return std::nullopt;

@@ -14,7 +14,8 @@ class Travelling final : public DriftDiffusion {
  public:
   /// Nothing if the mass does not go far beside its width, if the model may have features that it would pass on the
   /// way, or if it is too dear to evaluate at every step. The model must outlive the result.
-  static std::optional<Travelling> of(const DriftDiffusion& model, const DensityProblem& problem, double tolerance);
+  static std::optional<Travelling> of(const DriftDiffusion& model, const DensityProblem& problem,
+                                      const GridOptions& options);
 
   size_t dimension() const override { return model_->dimension(); }
   void coefficients(double time, View points, Span drift, Span diffusion) const override;

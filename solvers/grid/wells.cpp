@@ -140,7 +140,8 @@ bool holds(const Box& box, View point) {
 // far from the given box.
 class Zeros {
  public:
-  Zeros(const DriftDiffusion& model, const Box& box, const Box& bounds) : model_(model) {
+  Zeros(const DriftDiffusion& model, const Box& box, const Box& bounds, bool is_outward)
+      : model_(model), is_outward_(is_outward) {
     Box whole = bounds;
     for (size_t i = 0; i < box.size(); ++i) {
       maps_.push_back({(box[i][0] + box[i][1]) / 2, box[i][1] - box[i][0]});
@@ -149,6 +150,8 @@ class Zeros {
     }
     waiting_.emplace(0, whole);
   }
+
+  bool is_done() const { return waiting_.empty(); }
 
   std::optional<Vector> next() {
     while (!waiting_.empty() && ++visits_ < most_visits) {
@@ -174,7 +177,7 @@ class Zeros {
       for (size_t side = 0; side < 2; ++side) {
         Box half = box;
         half[longest][side] = centre[longest];
-        const double priority = -distance(half);
+        const double priority = is_outward_ ? -distance(half) : folds[longest];
         waiting_.emplace(priority, std::move(half));
       }
     }
@@ -190,17 +193,13 @@ class Zeros {
   }
 
   const DriftDiffusion& model_;
+  bool is_outward_;
   std::vector<AxisMap> maps_;
   std::priority_queue<std::pair<double, Box>> waiting_;
   size_t visits_ = 0;
 };
 
-}  // namespace
-
-std::vector<Well> find_wells(const DriftDiffusion& model, const Box& box, const Box& bounds) {
-  if (model.depends_on_time() || model.enclose(box, 0, 0).is_sampled) return {};
-  std::vector<Well> wells;
-  Zeros zeros(model, box, bounds);
+void add_wells(const DriftDiffusion& model, const Box& box, Zeros& zeros, std::vector<Well>& wells) {
   for (size_t tried = 0; wells.size() < most_wells && tried < 20 * most_wells;) {
     const std::optional<Vector> centre = zeros.next();
     if (!centre) break;
@@ -214,6 +213,20 @@ std::vector<Well> find_wells(const DriftDiffusion& model, const Box& box, const 
     if (std::ranges::any_of(wells, is_near)) continue;
     ++tried;
     if (std::optional<Well> well = well_at(model, *centre, box)) wells.push_back(std::move(*well));
+  }
+}
+
+}  // namespace
+
+std::vector<Well> find_wells(const DriftDiffusion& model, const Box& box, const Box& bounds) {
+  if (model.depends_on_time() || model.enclose(box, 0, 0).is_sampled) return {};
+  std::vector<Well> wells;
+  // A line on which the drift jumps across zero can use a search up, and hide what lies behind it. The second then
+  // takes the largest boxes first.
+  for (const bool is_outward : {true, false}) {
+    Zeros zeros(model, box, bounds, is_outward);
+    add_wells(model, box, zeros, wells);
+    if (zeros.is_done()) break;
   }
   if (wells.size() == most_wells) std::erase_if(wells, [&](const Well& well) { return !holds(box, well.centre); });
   return wells;

@@ -47,7 +47,8 @@ void evolve(const UpdateChain& chain, const RateHistory& history, const DensityP
     builder.compress(history.highest(time + 1));
   ChainStepper stepper(chain, builder, grid, effort);
   const ChainPowers::Watch watch = [&, unseen = 0.0](double updates, View state) mutable {
-    if ((unseen += updates) < 8) return;
+    unseen += updates;
+    if (unseen < 8) return;
     unseen = 0;
     frames.watch(state);
     builder.report_spill(state, frames);

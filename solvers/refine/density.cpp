@@ -1,5 +1,8 @@
 #include "refine/density.hpp"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <numeric>
 
 #include "grid/start.hpp"
@@ -204,6 +207,32 @@ class Question {
   std::optional<double> tail_;
 };
 
+// Hops over a barrier of many hundred times the noise are lost in underflow, unless the drift has a potential. All
+// grids then agree that the well beyond it is empty.
+void check_wells_filled(const DensityPlan& plan, const DriftDiffusion& guide, const Picture& picture) {
+  constexpr double empty = 1e-8;  // Of the density that the potential along straight ways foretells.
+  constexpr double sealed = 300;
+  for (const Well& well : plan.wells) {
+    size_t node = 0;
+    for (size_t i = 0; i < picture.axes.size(); ++i) {
+      const Vector& x = picture.axes[i];
+      node = node * x.size() + (std::lower_bound(x.begin(), x.end() - 1, well.centre[i]) - x.begin());
+    }
+    Way worst{0, 0};
+    for (const Well& other : plan.wells) {
+      const Way way = way_to(well, guide, other.centre);
+      worst = {std::max(worst.barrier, way.barrier), std::max(worst.height, way.height)};
+    }
+    if (worst.barrier > sealed &&
+        std::abs(picture.values[node]) < empty * std::exp(-worst.height) * max_abs(picture.values)) {
+      throw SolverError(
+          fmt::format("hops to the well at ({:.6g}) are too rare for its share of the mass to be computed; "
+                      "give `bounds` about one well, or ask for the density at a time",
+                      fmt::join(well.centre, ", ")));
+    }
+  }
+}
+
 }  // namespace
 
 void DensitySolution::set_moments(Vector raw, std::optional<double> exponent) {
@@ -253,6 +282,9 @@ DensitySolution refine_density(DensityPlan plan, const DriftDiffusion& guide, co
                                  ? refine_density(plan, problem, options, observer)
                                  : DensitySolution{.mean = Vector(d, inf), .covariance = Vector(d * d, inf)};
   solution.runs_away = escaping > 0;
+  // Finitely many jumps may truly never cross.
+  if (problem.times.empty() && !plan.is_spiky && plan.wells.size() > 1 && !solution.picture.values.empty())
+    check_wells_filled(plan, guide, solution.picture);
   return solution;
 }
 

@@ -9,6 +9,7 @@ namespace {
 
 constexpr double unlikely = 6;      // The logarithm of the odds, beyond the tolerance, against a hop that is left out.
 constexpr double lumped = 1e-4;     // Of the tolerance: the share of an axis that the cell at a singular wall spans.
+constexpr double light = 100;       // A well that lies so far above another holds nothing at equilibrium.
 constexpr double near_bound = 0.1;  // Of an axis.
 
 double end_of(const DensityProblem& problem) { return problem.times.empty() ? 0 : problem.times.back(); }
@@ -44,12 +45,18 @@ double survey(DensityPlan& plan, const DriftDiffusion& guide, const DensityProbl
     found = problem.times.empty() ? scout_attractors(guide, problem)
                                   : Attractors{scout_paths(guide, problem, end_of(problem))};
   plan.guess = found.box;
-  for (Well& well : find_wells(guide, found.box, options.bounds)) {
+  const std::vector<Well> wells = find_wells(guide, found.box, options.bounds);
+  for (const Well& well : wells) {
+    const auto is_far_deeper = [&](const Well& other) {
+      const double height = &other == &well ? 0 : way_to(well, guide, other.centre).height;
+      return height > light && height < inf;
+    };
+    if (problem.times.empty() && !well.collapses && std::ranges::any_of(wells, is_far_deeper)) continue;
     if (options.bounds.empty() && !is_within(well, found.box)) {
       if (!problem.times.empty() && !is_reached(well, guide, problem, options.tolerance)) continue;
       plan.guess = box_holding({well}, plan.guess);
     }
-    plan.wells.push_back(std::move(well));
+    plan.wells.push_back(well);
   }
   if (options.bounds.empty() && problem.times.empty() && std::ranges::any_of(plan.wells, &Well::has_inertia))
     plan.guess = box_holding(plan.wells, plan.wells[0].reach);

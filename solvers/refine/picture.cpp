@@ -88,6 +88,7 @@ Vector travelled_nodes(const Axis& axis, const Matrix& offsets, size_t i) {
   const double origin = axis.at(std::floor(axis.cells / 2.0));
   const double step = axis.width(origin);
   std::vector<std::array<double, 2>> spans;
+  spans.reserve(offsets.rows);
   for (size_t frame = 0; frame < offsets.rows; ++frame) {
     spans.push_back({std::floor((axis.edge(0) + offsets(frame, i) - origin) / step) - 3,
                      std::ceil((axis.edge(1) + offsets(frame, i) - origin) / step) + 3});

@@ -80,6 +80,12 @@ TEST_CASE("a far well has its share of the mass, whatever the barrier") {
         near(std::numbers::sqrt2 - 1, 1e-3));
 }
 
+TEST_CASE("under a drift that turns, a well that only underflow leaves empty gives no number") {
+  CHECK_THROWS_WITH_AS(in_plane("'if(x < 50, -x, 100 - x) - y/10', 'if(x < 50, x, x - 100)/10 - y'", round_noise,
+                                "kind = 'equilibrium'", "grid.cells = [300, 16]"),
+                       doctest::Contains("too rare"), SolverError);
+}
+
 TEST_CASE("a trap that paths seldom enter sets the mean time") {
   // A flat pit of width 0.2 and depth 85, cut into the potential x^2 about x = -9.
   const std::string drift = "-x + 42.5e4*((abs(x + 9.1) < 5e-5) - (abs(x + 8.9) < 5e-5))";
