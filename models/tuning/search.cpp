@@ -73,17 +73,22 @@ class Search {
  private:
   using Samples = std::map<int, Vector>;
 
+  // Then one row that a rare shuffle gets wrong outweighs all the others, and a few shuffles say nothing of that.
+  bool nearly_separates(double loss) const {
+    constexpr double few_nats = 20;
+    return loop_.has_classes() && loss * test_.count < few_nats && loss < untrained_ / 4;
+  }
+
+  // There a higher rate gains by confidence alone, which counts only if it is worth more than one doubtful row.
   double tolerance(double loss) const {
+    if (nearly_separates(loss)) return std::clamp(std::log(2) / test_.count, nats_tolerance, 5 * nats_tolerance);
     return std::max(relative_tolerance * loss, loop_.has_classes() ? nats_tolerance : rounding_tolerance * untrained_);
   }
 
-  // Where the classes nearly separate, one row that a rare shuffle gets wrong outweighs all the others, and a few
-  // shuffles that agree say nothing of that.
   bool is_precise(View losses) const {
-    constexpr double few_nats = 20;
-    if (losses.size() >= most_shuffles) return true;
-    if (loop_.has_classes() && mean_of(losses) * test_.count < few_nats) return false;
-    return !(deviation_of(losses) > tolerance(mean_of(losses)) * std::sqrt(losses.size()));
+    const double mean = mean_of(losses);
+    return losses.size() >= most_shuffles ||
+           (!nearly_separates(mean) && !(deviation_of(losses) > tolerance(mean) * std::sqrt(losses.size())));
   }
 
   static void note(Choice& choice, double rate, View losses) {
