@@ -21,6 +21,7 @@ dependencies:
   - libpng
   - libarchive
   - zlib
+  - libsndfile
   - doctest
   - openmpi
   - python >=3.10

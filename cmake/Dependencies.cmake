@@ -23,6 +23,11 @@ find_library(Magic_LIBRARY magic REQUIRED)
 add_library(Magic::Magic UNKNOWN IMPORTED)
 set_target_properties(Magic::Magic PROPERTIES
   IMPORTED_LOCATION ${Magic_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${Magic_INCLUDE_DIR})
+find_path(SndFile_INCLUDE_DIR sndfile.h REQUIRED)
+find_library(SndFile_LIBRARY sndfile REQUIRED)
+add_library(SndFile::sndfile UNKNOWN IMPORTED)
+set_target_properties(SndFile::sndfile PROPERTIES
+  IMPORTED_LOCATION ${SndFile_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${SndFile_INCLUDE_DIR})
 if(SGDCAST_COMMAND)
   find_package(CLI11 REQUIRED CONFIG)
 endif()

@@ -1,7 +1,7 @@
 sgdcast_layer(sgdcast_drivers EXCLUDE cli python)
 target_link_libraries(sgdcast_drivers PUBLIC sgdcast_models PRIVATE
   hdf5::hdf5 hdf5::hdf5_hl tomlplusplus::tomlplusplus nlohmann_json::nlohmann_json Boost::headers
-  ICU::uc Magic::Magic PNG::PNG LibArchive::LibArchive ZLIB::ZLIB)
+  ICU::uc Magic::Magic PNG::PNG LibArchive::LibArchive ZLIB::ZLIB SndFile::sndfile)
 set_source_files_properties(run.cpp PROPERTIES COMPILE_DEFINITIONS SGDCAST_VERSION="${PROJECT_VERSION}")
 
 add_library(sgdcast SHARED)

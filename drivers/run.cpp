@@ -94,6 +94,15 @@ void solve_named(const Setup& setup, const RunOptions& options, Result& result) 
   }
 }
 
+// Where schedules are ranked, the rule's own is only a guess.
+void review_rule(const Setup& setup, const RunOptions& options, Result& result) try {
+  if (!setup.model.review || setup.question.kind->ranks || result.interrupted) return;
+  const Observer observer = [&](double fraction) { return !options.progress || options.progress("limits", fraction); };
+  for (const auto& [code, text] : setup.model.review(setup.context(observer))) result.warnings.push_back({code, text});
+} catch (const Interrupted&) {
+  result.interrupted = true;
+}
+
 }  // namespace
 
 Result run_setup(const Setup& setup, const ProblemSource& source, const RunOptions& options) {
@@ -104,6 +113,7 @@ Result run_setup(const Setup& setup, const ProblemSource& source, const RunOptio
                             {"question", std::string(setup.question.kind->name)}});
   try {
     (setup.question.has_default_methods ? solve_defaults : solve_named)(setup, options, result);
+    review_rule(setup, options, result);
   } catch (const InputError& error) {
     throw source.located(error);
   }

@@ -10,7 +10,7 @@ build_packages=(
   g++ cmake ninja-build ccache
   libsundials-dev libboost-dev libeigen3-dev libhdf5-dev libnlopt-dev
   libfmt-dev libtomlplusplus-dev libcli11-dev nlohmann-json3-dev doctest-dev
-  libicu-dev libmagic-dev libpng-dev libarchive-dev zlib1g-dev
+  libicu-dev libmagic-dev libpng-dev libarchive-dev zlib1g-dev libsndfile1-dev
 )
 # Optional: the tests use them if they are there.
 # shellcheck disable=SC2034
@@ -67,7 +67,7 @@ configure() {
     fail "$log" "" \
       "sgdcast needs a C++20 compiler (GCC 12 or later), CMake 3.22, Ninja, SUNDIALS 6.4, Eigen 3.4," \
       "HDF5 1.10.7 with its high-level library, Boost's headers, NLopt, fmt, toml++, CLI11, nlohmann-json," \
-      "ICU, libmagic 5.40, libpng, libarchive, zlib and doctest. On Debian 12 they are:" \
+      "ICU, libmagic 5.40, libpng, libarchive, zlib, libsndfile and doctest. On Debian 12 they are:" \
       "    ${build_packages[*]}" "$without_apt"
 }
 

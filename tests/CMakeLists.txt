@@ -24,3 +24,8 @@ foreach(source IN LISTS sources)
 endforeach()
 
 add_subdirectory(fuzz)
+
+# The Python tests build these against an installed copy. This target only gives the linter their flags.
+file(GLOB outside CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/outside/*.cpp)
+add_library(outside_examples OBJECT EXCLUDE_FROM_ALL ${outside})
+target_link_libraries(outside_examples PRIVATE sgdcast Eigen3::Eigen)

@@ -110,6 +110,12 @@ Group advice_group(const Study& study, const Choice& choice, const Group& runs) 
   }
   group.set_coordinate("rates", "learning rate", rates);
   group.set(losses);
+  if (!study.loop.has_classes() && !study.loop.is_adaptive() && study.loop.momentum == 0) {
+    const double slope = study.loop.loss == tuning::Loss::squared ? 2 : 1;
+    const double added = 2 + 2 * study.loop.weight_decay / slope;  // The intercept, in the peak and in the mean.
+    group.set_scalar("safe_rate", "rate that is safe in file order",
+                     safe_row_rate(study.data.training.inputs, added) / slope);
+  }
   group.set_scalar("momentum", "momentum", request.momentum);
   group.set_scalar("weight_decay", "weight decay", request.weight_decay);
   group.set_scalar("epochs", "epochs begun", request.epochs);
@@ -173,7 +179,7 @@ Result study_data(const AdviceRequest& request, const RunOptions& options) {
 
 Result advise(const AdviceRequest& request, const RunOptions& options) {
   try {
-    return study_data(request, options);
+    return (request.taps != 0 ? advice::advise_on_signal : study_data)(request, options);
   } catch (const Interrupted&) {
     return {.interrupted = true};
   }

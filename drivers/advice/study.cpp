@@ -5,6 +5,9 @@
 #include <set>
 
 #include "core/names.hpp"
+#include "problem/data_table.hpp"
+#include "problem/serial.hpp"
+#include "table/sound.hpp"
 
 namespace sgdcast::advice {
 namespace {
@@ -66,14 +69,10 @@ Study planned(AdviceRequest request) {
 }
 
 Node data_keys_of(const AdviceRequest& request) {
-  const Names allowed{"model.features",  "model.categorical", "model.missing",
-                      "model.separator", "model.decimal",     "model.header"};
   Problem given = request.table.value_or(Problem::from_text(""));
-  for (const auto& [key, value] : request.data_keys) {
-    if (std::ranges::count(allowed, key) == 0)
-      throw InputError(fmt::format("advise can set {}, but not {}", listed(allowed), printable(key)));
-    given.set(key, value);
-  }
+  set_keys(
+      given, request,
+      {"model.features", "model.categorical", "model.missing", "model.separator", "model.decimal", "model.header"});
   Node keys = given.source().root;
   if (!request.table) keys.put("model.data", Node::of(request.data.string()));
   if (!request.target.empty()) keys.put("model.target", Node::of(request.target));
@@ -124,6 +123,8 @@ void read_data(Study& study) {
   }
   settle_task(study, examples);
   const bool has_classes = study.request.task == "classification";
+  if (!has_classes) check_delay_line(examples, study.setup);
+  study.has_ordered_rows = !has_classes && has_ordered_rows(examples);
   if (!has_classes) keys.put("model.standardize_target", Node::of_flag(!study.request.raw));
   const Section model(keys, study.model, "model");
   if (has_classes) encode_classes(model, examples, study.setup);
@@ -134,7 +135,17 @@ void read_data(Study& study) {
 
 }  // namespace
 
+void set_keys(Problem& problem, const AdviceRequest& request, const Names& allowed) {
+  for (const auto& [key, value] : request.data_keys) {
+    if (std::ranges::count(allowed, key) == 0)
+      throw InputError(fmt::format("advise can set {}, but not {}", listed(allowed), printable(key)));
+    problem.set(key, value);
+  }
+}
+
 Study read_study(const AdviceRequest& request) {
+  if (!request.desired.empty() || (!request.table && is_sound(data_path(request.data.string(), "."))))
+    throw InputError("this is a signal for an adaptive filter, so give the filter's length with --taps N");
   using tuning::Loss;
   Study study = planned(request);
   try {

@@ -17,6 +17,7 @@ struct Study {
   Setup setup;        ///< What reading left: the preparation, the warnings and the files.
   Node model;         ///< The resolved [model] table, under its root.
   tuning::Loop loop;
+  bool has_ordered_rows = false;
 
   const Preparation& preparation() const { return *setup.preparation; }
   const Encoding& target() const { return preparation().targets[0]; }
@@ -36,6 +37,15 @@ Group limits(const Study& study, const Curvature& curvature, const Observer& obs
 std::string problem_text(const Study& study, double rate);
 std::string advice_text(const Study& study, const Result& result);
 std::string python_code(const Study& study, const Group& advice);
+
+Result advise_on_signal(const AdviceRequest& request, const RunOptions& options);
+
+/// Sets the request's `data_keys`, and refuses any but these.
+void set_keys(Problem& problem, const AdviceRequest& request, const Names& allowed);
+/// Three digits, and 4.78e9 for 4.78e+09.
+std::string number(double value);
+/// "2.5 times"
+std::string times(double ratio);
 
 inline double last(const Group& group, std::string_view name) { return group.at(name).values.back(); }
 

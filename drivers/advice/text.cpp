@@ -9,16 +9,6 @@ namespace {
 
 constexpr size_t shown_rows = 3;
 
-// Three digits, and 4.78e9 for 4.78e+09.
-std::string number(double value) {
-  const std::string text = fmt::format("{:.3g}", value);
-  const size_t mark = text.find('e');
-  return mark == std::string::npos ? text
-                                   : fmt::format("{}e{}", text.substr(0, mark), std::stoi(text.substr(mark + 1)));
-}
-
-std::string times(double ratio) { return fmt::format("{:g} times", tuning::rounded(ratio, 2)); }
-
 std::string counted(double count, std::string_view thing) {
   return fmt::format("{} {}{}", fmt::group_digits(std::llround(count)), thing, count == 1 ? "" : "s");
 }
@@ -142,10 +132,29 @@ std::string limit_lines(const Study& study, const Group& advice, const Group* li
 
 }  // namespace
 
+std::string number(double value) {
+  const std::string text = fmt::format("{:.3g}", value);
+  const size_t mark = text.find('e');
+  return mark == std::string::npos ? text
+                                   : fmt::format("{}e{}", text.substr(0, mark), std::stoi(text.substr(mark + 1)));
+}
+
+std::string times(double ratio) { return fmt::format("{:g} times", tuning::rounded(ratio, 2)); }
+
 std::string advice_text(const Study& study, const Result& result) {
   const Group& advice = result.at("advice");
   std::string text = recommendation(study, advice) + data_lines(study, result) + "\n" + neighbours(advice) +
                      limit_lines(study, advice, result.find("limits"));
+  if (advice.find("safe_rate") != nullptr && result.warned("serial_rows")) {
+    text = fmt::format(
+        "In file order, keep the learning rate below {} (safe_rate).\n  The rows are a delay line, which "
+        "the filter model predicts: sgdcast advise SIGNAL --taps N.\n  What follows holds only if you "
+        "shuffle them.\n\n{}",
+        number(last(advice, "safe_rate")), text);
+  } else if (advice.find("safe_rate") != nullptr && study.has_ordered_rows) {
+    text += fmt::format("The rows are in some order, so they must be shuffled; in file order, {} the rate is safe.\n",
+                        times(last(advice, "safe_rate") / last(advice, "learning_rate")));
+  }
   text.pop_back();
   return text;
 }

@@ -107,7 +107,7 @@ int advise_command(const Arguments& arguments) {
   request.data = arguments.input;
   std::ranges::transform(arguments.overrides, std::back_inserter(request.data_keys), split_assignment);
   check_outputs({arguments.output, arguments.report, arguments.code, arguments.problem},
-                {data_path(arguments.input, ".")});
+                {data_path(arguments.input, "."), data_path(request.desired.string(), ".")});
   const Result result = advise(request, Progress(arguments.quiet).options(arguments.threads));
   if (!result.interrupted && !arguments.problem.empty()) {
     const std::string& problem = result.attributes.at("problem");

@@ -67,9 +67,9 @@ class CommandLine {
 
   void add_advise() {
     CLI::App& advise =
-        add("advise", "Find the learning rate for a table, and the held-out loss to expect", advise_command);
+        add("advise", "Find the learning rate for a table, or the adaptive filter for a signal", advise_command);
     AdviceRequest& request = arguments_.advice;
-    advise.add_option("DATA", arguments_.input, "Data file (CSV)")->required();
+    advise.add_option("DATA", arguments_.input, "A table (CSV), or with --taps a signal (sound or CSV)")->required();
     advise.add_option("--target", request.target, "The column to predict (default: the last)")->type_name("NAME");
     advise.add_option("--task", request.task, "regression or classification (default: by the target)")
         ->type_name("TASK");
@@ -90,10 +90,21 @@ class CommandLine {
     advise.add_option("--weight-decay", request.weight_decay, "In the framework's terms (default: 0)")->type_name("L");
     advise.add_flag("--raw", request.raw, "Leave the features and the target unscaled");
     advise.add_option("--code", arguments_.code, "Write the loop as a Python program")->type_name("OUT.py");
+    add_count("--taps", request.taps, "The length of an adaptive filter, whose input is DATA");
+    advise.get_option("--code")->excludes("--taps");
+    advise.get_option("--for")->excludes("--taps");
+    advise.add_option("--desired", request.desired, "What the filter is to produce, such as a microphone's signal")
+        ->type_name("FILE")
+        ->needs("--taps");
+    advise.add_option("--snr", request.snr, "Of the test echo that stands in for it (default: 30)")
+        ->type_name("DB")
+        ->needs("--taps")
+        ->excludes("--desired");
     advise.add_option("--problem", arguments_.problem, "Write the loop as a problem file")->type_name("OUT.toml");
     advise
         .add_option("--set", arguments_.overrides,
-                    "Set model.features, .categorical, .missing, .separator, .decimal or .header")
+                    "Set model.features, .categorical, .missing, .separator, .decimal or .header; for a signal, "
+                    "model.input.channel or .column")
         ->type_name("KEY=VALUE")
         ->allow_extra_args(false);
     computes(advise, "Result file (default: none)");

@@ -42,7 +42,8 @@ std::vector<Fact> facts(const Group& group) {
 }
 
 std::string headline_series(const Group& group) {
-  for (const char* name : {"excess_loss", "loss", "generalization_error", "survival"}) {
+  for (const char* name :
+       {"excess_loss", "loss", "generalization_error", "survival", "excess_mse", "excess_mse_dB", "mse", "mse_dB"}) {
     // An excess over a local minimum says less than the loss itself.
     const Variable* variable = group.find(name);
     if (name == std::string_view("excess_loss") && group.find("loss") != nullptr &&

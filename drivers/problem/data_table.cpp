@@ -98,14 +98,15 @@ std::string line_list(std::span<const size_t> lines) {
   return (lines.size() > 1 ? "lines " : "line ") + listed(some, ", ") + (lines.size() > some.size() ? ", ..." : "");
 }
 
-CsvOptions read_csv_options(const Section& model) {
+CsvOptions read_csv_options(const Section& model, bool reads_file) {
   CsvOptions options{.missing = read_missing(model)};
-  const bool has_file = model.has("data", Node::Kind::text) || model.has("test_data", Node::Kind::text);
+  reads_file = reads_file || model.has("data", Node::Kind::text);
+  const bool has_file = reads_file || model.has("test_data", Node::Kind::text);
   if (has_file && model.has("separator"))
     options.separator = ",;\t| "[model.choice("separator", {",", ";", "\t", "|", " "})];
   if ((has_file || model.has("data.csv")) && model.has("decimal"))
     options.decimal = ".,"[model.choice("decimal", {".", ","})];
-  if (model.has("data", Node::Kind::text) && model.has("header", Node::Kind::number)) {
+  if (reads_file && model.has("header", Node::Kind::number)) {
     options.header_line = static_cast<size_t>(model.number("header", Range::count(1, 1e9)));
   } else if (has_file && model.has("header")) {
     options.header = model.flag("header", true);

@@ -10,7 +10,7 @@ namespace sgdcast {
 std::filesystem::path data_path(std::string written, const std::filesystem::path& folder);
 
 /// What the keys of [model] say about how to read its data.
-CsvOptions read_csv_options(const Section& model);
+CsvOptions read_csv_options(const Section& model, bool reads_file = false);
 
 /// The table that `key` holds or names. Its checksum, and any warning, go to the setup.
 DataTable read_table(const Section& model, const std::string& key, const std::filesystem::path& folder,

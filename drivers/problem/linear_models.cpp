@@ -1,24 +1,13 @@
-#include <fmt/format.h>
-
 #include "least_squares/least_squares.hpp"
 #include "lms/lms.hpp"
 #include "problem/data.hpp"
 #include "problem/readers.hpp"
+#include "problem/serial.hpp"
 
 namespace sgdcast {
 namespace {
 
 constexpr double max_modes = 1e7;
-
-Law read_noise(const Section& model) {
-  if (model.one_of({"noise_variance", "noise"}) != "noise")
-    return Law::normal(0, std::sqrt(model.number("noise_variance", {0, 1e100}, 0)));
-  Law noise = model.law("noise");
-  if (std::abs(noise.mean) > 1e-12 * noise.deviation)
-    model.fail("noise", fmt::format("its mean must be 0, not {:.6g}", noise.mean));
-  noise.mean = 0;
-  return noise;
-}
 
 Reader read_lms(const Section& model, const std::filesystem::path& /*folder*/, Setup& setup) {
   const std::string source = model.one_of({"eigenvalues", "covariance", "input"});
@@ -52,6 +41,7 @@ Reader read_least_squares(const Section& model, const std::filesystem::path& fol
   Examples examples = read_examples(model, folder, {.has_intercept = intercept, .most_features = max_features}, setup);
   if (examples.rows.targets.columns != 1)
     model.fail("target", "least_squares takes one target; for several, use a network with no hidden layer");
+  check_delay_line(examples, setup);
   auto [training, test] = divide(model, std::move(examples), Targets::numbers, setup);
   auto least_squares = std::make_shared<const LeastSquares>(std::move(training), intercept, std::move(test));
   setup.attributes["components"] = write_toml_value(Node::list(least_squares->data().feature_names));

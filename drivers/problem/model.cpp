@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include "problem/readers.hpp"
 
 namespace sgdcast {
@@ -5,7 +7,7 @@ namespace sgdcast {
 Reader read_model(const Section& model, const std::filesystem::path& folder, Setup& setup) {
   const std::vector<ModelReader> readers{lms_reader(),       least_squares_reader(), logistic_reader(),
                                          network_reader(),   competitive_reader(),   custom_reader(),
-                                         diffusion_reader(), committee_reader()};
+                                         diffusion_reader(), committee_reader(),     filter_reader()};
   Names kinds;
   for (const ModelReader& reader : readers) kinds.push_back(reader.kind);
   ModelReader reader = readers[model.choice("kind", kinds)];
@@ -13,6 +15,20 @@ Reader read_model(const Section& model, const std::filesystem::path& folder, Set
   model.allow(reader.keys);
   setup.model_name = reader.kind;
   return reader.read(model, folder, setup);
+}
+
+Law read_centred_law(const Section& model, std::string_view key) {
+  Law law = model.law(key);
+  if (std::abs(law.mean) > 1e-12 * law.deviation)
+    model.fail(key, fmt::format("its mean must be 0, not {:.6g}", law.mean));
+  law.mean = 0;
+  return law;
+}
+
+Law read_noise(const Section& model) {
+  return model.one_of({"noise_variance", "noise"}) == "noise"
+             ? read_centred_law(model, "noise")
+             : Law::normal(0, std::sqrt(model.number("noise_variance", {0, 1e100}, 0)));
 }
 
 void read_start(const Section& start, Setup& setup) {

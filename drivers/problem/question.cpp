@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "core/names.hpp"
+#include "filter/filter.hpp"
 #include "formula/condition.hpp"
 #include "problem/readers.hpp"
 
@@ -29,7 +30,8 @@ Vector spaced_times(double until, size_t intervals, bool logarithmic, bool whole
 void read_times(const Section& question, Setup& setup, size_t intervals) {
   Vector& times = setup.question.times;
   const std::string key = question.one_of({"until", "times", "epochs"});
-  if (key.empty()) question.fail("until", "this question needs until = LAST_TIME or times = [...]");
+  if (key.empty() && setup.model.last_time == 0)
+    question.fail("until", "this question needs until = LAST_TIME or times = [...]");
   if (key == "epochs") {
     const double epoch = setup.question.epoch;
     if (epoch == 0)
@@ -38,9 +40,10 @@ void read_times(const Section& question, Setup& setup, size_t intervals) {
         spaced_times(question.number("epochs", Range::count(1, std::floor(max_time / epoch))), intervals, false, true);
     return scale(times, epoch);
   }
-  if (key == "until") {
+  if (key != "times") {
     const double until =
-        question.number("until", setup.model.counts_updates() ? Range::count(1, max_time) : Range{1e-100, max_time});
+        question.number("until", setup.model.counts_updates() ? Range::count(1, max_time) : Range{1e-100, max_time},
+                        setup.model.last_time);
     times = spaced_times(until, intervals, question.choice("spacing", {"linear", "log"}, 0) == 1,
                          setup.model.counts_updates());
     return;
@@ -49,6 +52,13 @@ void read_times(const Section& question, Setup& setup, size_t intervals) {
   if (times.size() > max_times) question.fail("times", fmt::format("it may list {} times", max_times));
   if (std::ranges::adjacent_find(times, std::greater_equal()) != times.end())
     question.fail("times", "they must increase");
+}
+
+void read_window(const Section& question, Setup& setup) {
+  constexpr double recorded_window = 512;
+  if (const auto& filter = setup.model.filter)
+    setup.question.window =
+        question.number("window", Range::count(1, max_time), filter->input.recording ? recorded_window : 1);
 }
 
 void read_controls(const Section& question, Setup& setup) {

@@ -24,6 +24,12 @@ ModelReader competitive_reader();
 ModelReader custom_reader();
 ModelReader diffusion_reader();
 ModelReader committee_reader();
+ModelReader filter_reader();
+
+/// `noise_variance`, or a law under `noise`.
+Law read_noise(const Section& model);
+/// A law whose mean is zero.
+Law read_centred_law(const Section& model, std::string_view key);
 
 /// By the reader of its kind.
 Reader read_model(const Section& model, const std::filesystem::path& folder, Setup& setup);
@@ -45,6 +51,7 @@ void check_schedule(const Section& rule, std::string_view key, const Schedule& s
 
 // The keys of [question]. `until` is cut into so many intervals.
 void read_times(const Section& question, Setup& setup, size_t intervals = 100);
+void read_window(const Section& question, Setup& setup);
 void read_regions(const Section& question, Setup& setup);
 void read_target(const Section& question, Setup& setup);
 void read_controls(const Section& question, Setup& setup);

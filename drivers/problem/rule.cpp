@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "core/names.hpp"
+#include "filter/filter.hpp"
 #include "formula/breakpoints.hpp"
 #include "problem/readers.hpp"
 #include "rule/drift.hpp"
@@ -28,6 +29,31 @@ void read_kind(const Section& section, Setup& setup) {
   const size_t kind = section.choice("kind", {"sgd", "adam", "adamw", "rmsprop", "sign", "conjugate_gradient"}, 0);
   rule.conjugate_gradient = kind == 5;
   if (!rule.conjugate_gradient) rule.optimiser = static_cast<Optimiser>(kind);
+}
+
+void read_filter_kind(const Section& section, Setup& setup) {
+  setup.rule.filter.gain = static_cast<Gain>(section.choice("kind", {"sgd", "nlms", "sign_error", "rls"}, 0));
+  if (setup.rule.filter.gain != Gain::recursive) return;
+  setup.question.needs_rate = false;
+  for (const char* key : {"learning_rate", "weight_decay"}) {
+    if (section.has(key)) section.fail(key, "rls has no rate and no leak; remove it, and see rule.forgetting");
+  }
+  if (setup.model.dimension > filter::max_matrix_taps)
+    section.fail("kind", fmt::format("rls takes up to {} taps", filter::max_matrix_taps));
+}
+
+void read_regularization(const Section& section, Setup& setup) {
+  FilterForm& form = setup.rule.filter;
+  const double power = setup.model.filter->input.autocorrelation(1)[0];
+  if (form.gain == Gain::normalised)
+    form.regularization = section.number("regularization", {0, 1e200}, 0.001 * setup.model.dimension * power);
+  if (form.gain == Gain::recursive)
+    form.regularization = section.number("regularization", {1e-200, 1e200}, 0.01 * power);
+}
+
+void read_forgetting(const Section& section, Setup& setup) {
+  FilterForm& form = setup.rule.filter;
+  if (form.gain == Gain::recursive) form.forgetting = section.number("forgetting", Range::positive(1), 1);
 }
 
 void read_betas(const Section& section, Setup& setup) {
@@ -199,7 +225,7 @@ void read_rate(const Section& section, Setup& setup) {
   if (rule.optimiser != Optimiser::sgd)
     section.fail("learning_rate", R"("auto" serves sgd alone; give a number, or ask sgdcast advise)");
   double rate = setup.model.automatic_rate ? setup.model.automatic_rate(setup.context()) : 0;
-  if (setup.model.counts_updates() && rule.has_weight_decay()) rate = 1 / (1 / rate + 2 * rule.weight_decay->at(0));
+  if (setup.model.learner && rule.has_weight_decay()) rate = 1 / (1 / rate + 2 * rule.weight_decay->at(0));
   if (!(rate > 0 && rate < inf))
     section.fail("learning_rate", "no stable rate can be found for this model and rule; give a number");
   rule.rate = constant_schedule(rate);
@@ -235,6 +261,11 @@ struct RuleKey {
   std::string_view name() const { return key.substr(key.find('.') + 1); }
 };
 
+template <Gain Kind>
+bool has_gain(const Rule& rule) {
+  return rule.filter.gain == Kind;
+}
+
 // In the order of reading. The automatic rate depends on all that comes before it.
 constexpr auto table = std::to_array<RuleKey>({
     {"rule.kind",
@@ -242,6 +273,13 @@ constexpr auto table = std::to_array<RuleKey>({
      {{{Feature::conjugate_gradient, "conjugate gradient", [](const Rule& r) { return r.conjugate_gradient; }},
        {Feature::scaling, "the Adam family", [](const Rule& r) { return r.is_scaled(); }},
        {Feature::sign, "sign descent", [](const Rule& r) { return r.optimiser == Optimiser::sign; }}}}},
+    {"rule.kind",
+     read_filter_kind,
+     {{{Feature::normalised, "NLMS", has_gain<Gain::normalised>},
+       {Feature::sign_error, "sign-error", has_gain<Gain::sign_error>},
+       {Feature::recursive, "RLS", has_gain<Gain::recursive>}}}},
+    {"rule.regularization", read_regularization, {{{Feature::normalised, "NLMS", has_gain<Gain::normalised>}}}},
+    {"rule.forgetting", read_forgetting, {{{Feature::recursive, "RLS", has_gain<Gain::recursive>}}}},
     {"rule.betas", read_betas, {{{Feature::scaling, "the Adam family", [](const Rule& r) { return r.is_scaled(); }}}}},
     {"rule.epsilon",
      read_epsilon,
@@ -314,7 +352,9 @@ constexpr auto table = std::to_array<RuleKey>({
 
 Names rule_keys() {
   Names keys;
-  for (const RuleKey& row : table) keys.emplace_back(row.name());
+  for (const RuleKey& row : table) {
+    if (std::ranges::count(keys, row.name()) == 0) keys.emplace_back(row.name());
+  }
   return keys;
 }
 

@@ -19,6 +19,7 @@ struct Question {
   bool has_default_methods = false;  ///< Then one that fails is left out.
   Vector times;                      ///< Increasing. Empty for questions without time.
   double epoch = 0;                  ///< Updates in one; 0 without rows or a constant batch size.
+  double window = 1;                 ///< Updates over which a filter's errors are averaged.
   bool needs_rate = true;            ///< Otherwise the rule may leave it open.
 
   std::vector<Formula> regions;
@@ -63,7 +64,8 @@ struct Setup {
   /// For the model's views, under the problem's own rule or another.
   Context context(const Observer& observer = {}) const { return context(rule, observer); }
   Context context(const Rule& other, const Observer& observer) const {
-    return {other, start, question.end(), settings.approximation, &settings.grid, question.max_rate, observer};
+    return {other,    start,          question.end(), settings.approximation, &settings.grid, question.max_rate,
+            observer, question.times, question.window};
   }
 };
 

@@ -184,6 +184,8 @@ void bind_computations(py::module_& module) {
       .def_readwrite("test_fraction", &AdviceRequest::test_fraction)
       .def_readwrite("momentum", &AdviceRequest::momentum)
       .def_readwrite("weight_decay", &AdviceRequest::weight_decay)
+      .def_readwrite("taps", &AdviceRequest::taps)
+      .def_readwrite("snr", &AdviceRequest::snr)
       .def_readwrite("raw", &AdviceRequest::raw)
       .def_readwrite("data_keys", &AdviceRequest::data_keys);
   module.def("advise", [](const AdviceRequest& request, int threads, const py::object& progress) {

@@ -1,6 +1,7 @@
 #include "questions/answers.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <iterator>
 
@@ -48,19 +49,43 @@ std::string region_masses(const Group& group) {
                      listed(shares, " and "));
 }
 
+std::string time_order_answer(const Result& result, const Group& best) {
+  std::vector<std::string> lines;
+  if (best.find("safe_rate") != nullptr) {
+    lines.push_back(last(best, "safe_rate").value == inf
+                        ? "Every rate is safe."
+                        : fmt::format("In time order, rates below {} are safe.", shown(best, "safe_rate")));
+  }
+  if (best.name == stability_question.leader && best.find("max_rate") != nullptr && last(best, "max_rate").value < inf)
+    lines.push_back(fmt::format("The mean square is stable below {}.", shown(best, "max_rate")));
+  for (const Group& group : result.groups) {
+    if (group.find("divergence_rate") != nullptr && last(group, "divergence_rate").value < inf)
+      lines.push_back(fmt::format("Every run diverges above {:.3g}.", last(group, "divergence_rate").value));
+  }
+  if (best.find("mse_dB") != nullptr && last(best, "mse_dB").value < inf)
+    lines.push_back(
+        fmt::format("The mean squared error settles at {:.2f} dB ({}).", last(best, "mse_dB").value, best.name));
+  return fmt::format("{}", fmt::join(lines, "\n"));
+}
+
 }  // namespace
 
-std::string curve_answer(const Result& result, const Group& best) {
+std::string curve_answer(const Result& result, const Group& leader) {
+  // An approximation knows nothing of bursts.
+  const auto simulation = std::ranges::find_if(result.groups, is_sampled);
+  const bool has_runs = simulation != result.groups.end();
+  const bool misleads = result.warned("may_burst") && leader.name != curve_question.leader;
+  const Group& best = has_runs && misleads ? *simulation : leader;
   const std::string series = headline_series(best);
   if (series.empty())
     return fmt::format("At t = {} {} ({}).{}", shown(best, "t"), centre_and_spread(best), best.name,
                        region_masses(best));
   std::string text = fmt::format("At t = {} the {} is {} ({})", shown(best, "t"), best.at(series).long_name,
                                  shown(best, series), best.name);
-  const auto simulation = std::ranges::find_if(result.groups, is_sampled);
-  if (simulation != result.groups.end() && !is_sampled(best) && simulation->find(series) != nullptr) {
+  if (has_runs && !is_sampled(best) && simulation->find(series) != nullptr) {
     text += fmt::format("; {} runs of real SGD give {}", shown(*simulation, "runs"), shown(*simulation, series));
   }
+  if (best.find("erle_dB") != nullptr) text += fmt::format("; the ERLE is {:.1f} dB", last(best, "erle_dB").value);
   for (const char* name : {"accuracy", "test_accuracy"}) {
     if (best.find(name) != nullptr)
       text += fmt::format("; the {} is {:.1f}%", best.at(name).long_name, 100 * last(best, name).value);
@@ -68,10 +93,18 @@ std::string curve_answer(const Result& result, const Group& best) {
   return text + ".";
 }
 
-std::string stability_answer(const Result& /*result*/, const Group& best) {
+std::string stability_answer(const Result& result, const Group& best) {
+  if (best.find("largest_eigenvalue") == nullptr &&
+      (best.find("safe_rate") != nullptr || best.find("mse_dB") != nullptr))
+    return time_order_answer(result, best);
   if (best.find("max_rate") == nullptr)
     return fmt::format("The largest eigenvalue is about {} ({}).", shown(best, "largest_eigenvalue"), best.name);
   std::string text = fmt::format("Constant rates below {} are stable ({}).", shown(best, "max_rate"), best.name);
+  if (best.find("safe_rate") != nullptr) {
+    const std::string safe = fmt::format("In file order, rates below {} are safe", shown(best, "safe_rate"));
+    text = result.warned("serial_rows") ? fmt::format("{}.\nFor shuffled rows: {}", safe, text)
+                                        : fmt::format("{}\n{}.", text, safe);
+  }
   if (best.find("limit") != nullptr && best.find("critical_rate") != nullptr && last(best, "critical_rate").value > 0) {
     text += fmt::format("\nUnder annealing the error falls as 1/t only for rates above {}, and is least at {}.",
                         shown(best, "critical_rate"), shown(best, "optimal_rate"));

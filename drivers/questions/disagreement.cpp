@@ -27,8 +27,10 @@ double natural_scale(const Group& group, const std::vector<Fact>& all, const Fac
 }
 
 bool is_headline(const Group& group, const Fact& fact) {
-  const auto names = {"excess_loss",     "generalization_error", "loss", "max_rate",  "mean_time",
-                      "hit_probability", "region_mass",          "mean", "covariance"};
+  const auto names = {"excess_loss",     "generalization_error", "loss", "max_rate",   "mean_time",
+                      "hit_probability", "region_mass",          "mean", "covariance", "excess_mse"};
+  // The textbook limit of a filter is not meant to be the true one.
+  if (group.find("safe_rate") != nullptr && group.find("trace") == nullptr) return false;
   return std::ranges::count(names, fact.variable) > 0 &&
          (fact.variable != "excess_loss" || group.find("max_rate") == nullptr);
 }
@@ -50,7 +52,8 @@ std::string remedy(const Setup& setup, const Result& result, const Group& first,
 }
 
 std::optional<Warning> compare(const Setup& setup, const Result& result, const Group& first, const Group& second) {
-  if (last_time(first) != last_time(second)) return std::nullopt;
+  // For a filter, the warning has already said why they differ.
+  if (last_time(first) != last_time(second) || (setup.model.filter && result.warned("unstable"))) return std::nullopt;
   const std::vector<Fact> ours = facts(first);
   const std::vector<Fact> theirs = facts(second);
   for (const Fact& a : ours) {
@@ -59,7 +62,8 @@ std::optional<Warning> compare(const Setup& setup, const Result& result, const G
     const double size =
         std::max({std::min(std::abs(a.value), std::abs(b->value)), natural_scale(first, ours, a), 1e-25});
     const bool one_is_infinite = std::isinf(a.value) || std::isinf(b->value);
-    const double allowed = (0.1 + grid_error(first) + grid_error(second)) * size +
+    const double share = a.variable == "excess_mse" ? 0.6 : 0.1;  // Theories of filters are good to about 2 dB.
+    const double allowed = (share + grid_error(first) + grid_error(second)) * size +
                            4 * std::hypot(a.error.value_or(0), b->error.value_or(0));
     if (size == inf || (!one_is_infinite && std::abs(a.value - b->value) <= allowed)) continue;
     return Warning{"methods_disagree",

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "descent/dataset.hpp"
 #include "questions/linear.hpp"
 
 namespace sgdcast {
@@ -57,6 +58,11 @@ template <Fidelity Use>
 void solve(const Task& task) {
   const Setup& setup = task.setup;
   const auto& model = *setup.model.quadratic;
+  if (setup.model.outputs && !setup.rule.precondition) {
+    task.group.set_scalar("safe_rate", "rate that is safe in any order of the rows, without momentum",
+                          safe_row_rate(setup.model.outputs->training->inputs));
+  }
+  if (setup.rule.order == RowOrder::sequential) return;
   const auto noise = model.noise(Use, stability_products(setup));
   const SteadyRule rule = SteadyRule::of(setup.rule);
   const LinearStability stability(*noise, rule);
@@ -90,6 +96,8 @@ void solve(const Task& task) {
 }
 
 std::string obstacle(const Setup& setup) {
+  if (setup.rule.order == RowOrder::sequential && (setup.rule.has_momentum() || setup.rule.precondition))
+    return "for rows in order (rule.order) a rate is known to be safe only under plain descent";
   if (setup.rule.anneal && setup.rule.average_after)
     return "the late regime is known for annealing or for averaging, not both";
   return setup.has_rate && setup.rule.rate->at(1) == 0 ? "at a learning_rate of zero nothing moves" : "";
@@ -104,7 +112,7 @@ Method row(std::string_view name, Needs needs, Default by_default = Default::nev
   return {&stability_question,
           name,
           needs,
-          recursion_features - scheduled_features,
+          (recursion_features - scheduled_features) | Features{Feature::sequential_rows},
           "limits are known for constant settings under which the moments close, so ask for the curve",
           {},
           solve<Use>,

@@ -82,6 +82,8 @@ struct Method {
   /// What else keeps it from this problem; empty if nothing does.
   std::string (*obstacle)(const Setup&) = nullptr;
   bool is_sampled = false;  ///< It makes real runs, and has standard errors.
+  /// If it is set and false, the method runs only when it is named or no other can.
+  bool (*suits)(const Setup&) = nullptr;
 };
 
 /// Every row, best predictor first within each question.
@@ -107,6 +109,8 @@ constexpr double cheap_work = 3e10;
 std::vector<Warning> disagreements(const Setup& setup, const Result& result);
 
 // The parts of the table.
+std::vector<Method> filter_curve_methods();
+std::vector<Method> filter_stability_methods();
 std::vector<Method> linear_curve_methods();
 std::vector<Method> linear_stability_methods();
 std::vector<Method> training_methods();

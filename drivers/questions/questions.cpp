@@ -5,8 +5,12 @@
 namespace sgdcast {
 
 const QuestionKind curve_question{.name = "curve",
-                                  .keys = {"until", "spacing", "times", "epochs"},
-                                  .read = [](const Section& question, Setup& setup) { read_times(question, setup); },
+                                  .keys = {"until", "spacing", "times", "epochs", "window"},
+                                  .read =
+                                      [](const Section& question, Setup& setup) {
+                                        read_times(question, setup);
+                                        read_window(question, setup);
+                                      },
                                   .answer = curve_answer};
 
 const QuestionKind stability_question{

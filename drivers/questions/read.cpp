@@ -105,6 +105,10 @@ void read_methods(const Section& question, const std::vector<const Method*>& off
   if (!question.has("methods")) {
     // The method that takes most says best what stands in the way.
     if (able.empty()) refuse(*(offered.back()->is_sampled ? offered.back() : offered.front()));
+    std::vector<const Method*> suited;
+    std::ranges::copy_if(able, std::back_inserter(suited),
+                         [&](const Method* method) { return method->suits == nullptr || method->suits(setup); });
+    able = suited.empty() ? std::vector{able.back()} : suited;
     const bool is_dear = able[0]->by_default == Default::unless_dear && able[0]->cost(setup).usual >= cheap_work;
     std::ranges::copy_if(able, std::back_inserter(chosen), [&](const Method* method) {
       return method == able[is_dear && able.size() > 1 ? 1 : 0] || runs_by_default(*method, setup);

@@ -204,6 +204,8 @@ std::string obstacle(const Setup& setup) {
   const Names& controls = setup.question.controls;
   if (setup.model.counts_updates() && rule.has_weight_decay())
     return "it does not take weight decay (rule.weight_decay) here";
+  if (std::string reason = setup.model.flow.obstacle ? setup.model.flow.obstacle(setup.context()) : ""; !reason.empty())
+    return reason;
   if (std::string reason = idle_obstacle(setup); !reason.empty()) return reason;
   if (is_control(controls, "momentum") && rule.has_momentum())
     return "momentum is a control here, so remove rule.momentum";

@@ -60,6 +60,10 @@ void add_epochs(Figures& figures, const Group& runs) {
 }  // namespace
 
 void add_advice(Figures& figures, const Result& result) {
+  if (const Group* advice = result.find("advice"); advice != nullptr && advice->find("taps") != nullptr) {
+    for (const char* name : {"erle_dB", "mse_dB"}) figures.push_back(draw(overlay(result, name, "t")));
+    return add_limits(figures, result);
+  }
   if (const Group* advice = result.find("advice")) {
     add_rates(figures, *advice);
     add_epochs(figures, result.at("confirmation"));

@@ -4,7 +4,8 @@ namespace sgdcast::report {
 namespace {
 
 Names variables_over_time(const Result& result) {
-  Names names{"loss", "test_loss", "excess_loss", "generalization_error", "survival", "passage_density", "region_mass"};
+  Names names{"excess_mse_dB",        "loss",     "test_loss",       "excess_loss",
+              "generalization_error", "survival", "passage_density", "region_mass"};
   for (const Group& group : result.groups) {
     for (const Variable& variable : group.variables) {
       const bool drawn_elsewhere = variable.name == "density" || variable.name.ends_with("_stderr") ||
@@ -61,7 +62,7 @@ void add_curves(Figures& figures, const Result& result) {
   for (const std::string& name : variables_over_time(result)) {
     LinePlot plot = overlay(result, name, "t");
     if (plot.series.empty() || (has({"learning_rate", "mass", "student_weights"}, name) && is_flat(plot))) continue;
-    plot.y.log = !has(linear, name) && spans_decades(plot.series) &&
+    plot.y.log = !has(linear, name) && !name.ends_with("_dB") && spans_decades(plot.series) &&
                  (plot.x.log || (name != "learning_rate" && name != "covariance"));
     figures.push_back(draw(plot));
     if (name == "survival") add_survival_tail(figures, plot);

@@ -18,7 +18,8 @@ void add_rates(Figures& figures, const Result& result) {
                                                                {"eigenvalue_rule", "2 / largest eigenvalue"},
                                                                {"trace_rule", "2 / trace"},
                                                                {"gaussian_rule", "rule for Gaussian inputs"},
-                                                               {"safe_rate", "safe"},
+                                                               {"safe_rate", "safe in any order"},
+                                                               {"divergence_rate", "every run diverges above"},
                                                                {"optimal_rate", "optimal"},
                                                                {"critical_rate", "slower than 1/t below"},
                                                                {"plateau_rate", "plateau"},
@@ -28,7 +29,8 @@ void add_rates(Figures& figures, const Result& result) {
     const std::string& meaning = rate.second;
     std::vector<const Group*> groups = holders(result, name);
     std::erase_if(groups, [&](const Group* group) { return !group->at(name).dimensions.empty(); });
-    if (groups.empty()) continue;
+    // The step of an advised NLMS is no rate of LMS.
+    if (groups.empty() || (name == "learning_rate" && groups[0]->find("regularization") != nullptr)) continue;
     const auto agrees = [&](const Group* group) { return scalar(*group, name) == scalar(*groups[0], name); };
     const bool shared = std::ranges::all_of(groups, agrees);
     for (const Group* group : std::span(groups).first(shared ? 1 : groups.size())) {

@@ -4,6 +4,7 @@
 #include "report/figures.hpp"
 #include "report/markup.hpp"
 #include "sgdcast/report.hpp"
+#include "summary/decibels.hpp"
 #include "summary/summary.hpp"
 
 namespace sgdcast {
@@ -129,7 +130,8 @@ std::pair<std::string, std::string> answer_html(const Result& result) {
   constexpr size_t longest_code = 150'000;
   const std::string code = attribute(result, "code");
   return {report::advice_html(answer(result).substr(0, longest_text)),
-          code.size() > longest_code
+          code.empty() ? ""
+          : code.size() > longest_code
               ? "<p>The code is too long for this page; --code writes it.</p>\n"
               : fmt::format("<h2>Code</h2>\n<pre id=\"code\">{}</pre>\n", escaped(code, longest_code))};
 }
@@ -152,7 +154,7 @@ std::string report_html(const Result& result) {
   const std::string title = escaped("sgdcast: " + title_of(result), 200);
   const auto [summary, details] = answer_html(result);
   return fmt::format("{0}<title>{1}</title>\n</head>\n<body>\n<h1>{1}</h1>\n", head, title) + summary +
-         warnings_html(result) + figures_html(result) + details +
+         warnings_html(result) + figures_html(*InDecibels(result)) + details +
          fmt::format("<h2>Problem</h2>\n<pre>{}</pre>\n", escaped(attribute(result, "problem"), longest_text)) +
          footer_html(result) + fmt::format("{}</body>\n</html>\n", script);
 }

@@ -6,7 +6,7 @@ namespace sgdcast::report {
 namespace {
 
 Figure ranking(const Result& result, const std::vector<const Group*>& groups) {
-  DotPlot plot{"Schedules, best first", {"final " + headline_series(*groups[0])}};
+  DotPlot plot{"Schedules, best first", {groups[0]->at("objective").long_name}};
   Vector values;
   for (const Group* group : groups) {
     const Fact objective = fact_at(*group, "objective", 0);

@@ -42,12 +42,13 @@ Json advice_json(const Group& advice) {
   for (const Variable& variable : advice.variables) {
     if (variable.name == "end") continue;
     Json values = Json::array();
-    constexpr std::array<std::string_view, 5> counts{"epochs", "batch_size", "updates", "train_rows", "test_rows"};
+    constexpr std::array<std::string_view, 7> counts{"taps",    "loudest_sample", "epochs",   "batch_size",
+                                                     "updates", "train_rows",     "test_rows"};
     for (const double value : variable.read(0, variable.size()))
       values.push_back(std::ranges::count(counts, variable.name) > 0 ? Json(std::llround(value)) : number(value));
     object[variable.name] = variable.dimensions.empty() ? values[0] : values;
   }
-  object["classes"] = Json::array();
+  if (advice.attributes.contains("task")) object["classes"] = Json::array();
   for (const auto& [name, text] : advice.attributes) {
     if (name != "features" && name != "classes") {
       object[name] = text;

@@ -7,6 +7,7 @@
 
 #include "core/names.hpp"
 #include "output/facts.hpp"
+#include "summary/decibels.hpp"
 
 namespace sgdcast {
 namespace {
@@ -25,8 +26,9 @@ class Overview {
   explicit Overview(const Result& result) : result_(result), keys_(sweep_keys(result)) {
     best_ = &leader(result);
     points_ = best_->at("point_status").size();
-    for (const char* name : {"objective", "excess_loss", "loss", "generalization_error", "max_rate", "mean_time",
-                             "largest_eigenvalue", "region_mass", "covariance", "mean"}) {
+    for (const char* name :
+         {"objective", "excess_loss", "loss", "generalization_error", "excess_mse_dB", "mse_dB", "max_rate",
+          "safe_rate", "mean_time", "largest_eigenvalue", "region_mass", "covariance", "mean"}) {
       if (headline_ == nullptr) headline_ = single(*best_, name);
     }
   }
@@ -152,7 +154,7 @@ double final_value(const Group& group, const Variable& variable, size_t keys, si
   return last == values.rend() ? values[0] : *last;
 }
 
-std::string sweep_answer(const Result& result) { return Overview(result).answer(); }
+std::string sweep_answer(const Result& result) { return Overview(*InDecibels(result)).answer(); }
 
 std::vector<TextTable> sweep_tables(const Result& result) { return {Overview(result).table()}; }
 

@@ -8,6 +8,7 @@
 #include "output/facts.hpp"
 #include "questions/method.hpp"
 #include "sgdcast/sgdcast.hpp"
+#include "summary/decibels.hpp"
 #include "summary/overview.hpp"
 
 namespace sgdcast {
@@ -103,6 +104,8 @@ std::string answer(const Result& result) {
   if (const std::string written = attribute(result, "answer"); !written.empty()) return written;
   if (result.groups.empty()) return "No method finished.";
   const QuestionKind* question = question_of(result);
+  if (result.attributes.contains("decibels") && question != nullptr && !question->ranks)
+    return answer(*InDecibels(result));
   const Group& best = leader(result);
   std::string text = question == nullptr ? "" : question->answer(result, best);
   if (best.find("chosen_rate") != nullptr)
@@ -115,6 +118,7 @@ std::string answer(const Result& result) {
 
 std::vector<TextTable> summary_tables(const Result& result) {
   if (result.groups.empty() || result.attributes.contains("shard") || result.attributes.contains("advice")) return {};
+  if (result.attributes.contains("decibels")) return summary_tables(*InDecibels(result));
   if (result.attributes.contains("sweep_keys")) return sweep_tables(result);
   if (const QuestionKind* question = question_of(result); question != nullptr && question->ranks)
     return {ranking(result)};

@@ -43,6 +43,15 @@ Problem keeping_tables(const Problem& problem) {
   return Problem(source);
 }
 
+// Each has its checksum in an attribute named after the key under [model].
+constexpr std::array<std::string_view, 5> file_keys{"model.data", "model.test_data", "model.input.file",
+                                                    "model.system.file", "model.desired.file"};
+
+// Tables are kept as they were first read. Sound is read anew each time, and may be larger than any table.
+std::string checksum_for(const Problem& problem, std::string_view key, const std::filesystem::path& path) {
+  return key.ends_with(".file") ? file_checksum(path) : problem.source().tables->checksum_of(path);
+}
+
 // Collects the lines of a plan's identity. Their order is not the file's, so moving a key changes nothing.
 // It reads the data only in `text`, so that a refusal need not wait for their checksums.
 class Identity {
@@ -61,8 +70,8 @@ class Identity {
   }
 
   std::string text() && {
-    for (const auto& [line, name, path] : files_) {
-      const std::string& sum = plan_.checksums[name] = plan_.problem.source().tables->checksum_of(path);
+    for (const auto& [line, key, name, path] : files_) {
+      const std::string& sum = plan_.checksums[name] = checksum_for(plan_.problem, key, path);
       lines_[line] += sum.empty() ? " unreadable" : " with " + sum;
     }
     std::ranges::sort(std::span(lines_).first(key_lines_));
@@ -91,7 +100,7 @@ class Identity {
   // A data file counts by its contents, so that shards may run on copies of it.
   bool add_files(const std::string& key, const Node& node) {
     for (const Node& item : node.items) add_files(key + "." + item.key, item);
-    if (node.kind != Node::Kind::text || (key != "model.data" && key != "model.test_data")) return false;
+    if (node.kind != Node::Kind::text || std::ranges::count(file_keys, key) == 0) return false;
     const std::filesystem::path path = data_path(node.text, plan_.problem.source().folder);
     if (std::error_code ignored; std::filesystem::is_other(path, ignored)) {
       throw InputError(
@@ -100,13 +109,14 @@ class Identity {
                       printable(node.text, 300)));
     }
     plan_.files.push_back(path);
-    files_.push_back({lines_.size(), node.text, path});
+    files_.push_back({lines_.size(), key, node.text, path});
     lines_.push_back(key);
     return true;
   }
 
   struct DataFile {
     size_t line;
+    std::string key;
     std::string name;
     std::filesystem::path path;
   };
@@ -215,14 +225,13 @@ SweepPlan::SweepPlan(const Problem& base, std::vector<SweepAxis> axes, const Swe
 }
 
 void SweepPlan::check_data(const Problem& asked, const std::map<std::string, std::string>& attributes) const {
-  for (const std::string key : {"data", "test_data"}) {
-    const Node* name = asked.source().root.find("model." + key);
+  for (const std::string_view key : file_keys) {
+    const Node* name = asked.source().root.find(key);
     if (name == nullptr || name->kind != Node::Kind::text || !checksums.contains(name->text)) continue;
-    const auto seen = attributes.find(key + "_checksum");
+    const auto seen = attributes.find(std::string(key.substr(6, key.find('.', 6) - 6)) + "_checksum");
     const bool was_read = seen != attributes.end();
     if (checksums.at(name->text) !=
-        (was_read ? seen->second
-                  : problem.source().tables->checksum_of(data_path(name->text, asked.source().folder)))) {
+        (was_read ? seen->second : checksum_for(problem, key, data_path(name->text, asked.source().folder)))) {
       throw SolverError(fmt::format("{} changed during the sweep; put it back to resume, or start anew with --restart",
                                     printable(name->text, 300)));
     }

@@ -54,6 +54,16 @@ std::string read_file(const std::filesystem::path& path, std::size_t limit) {
   return bytes;
 }
 
+std::string file_checksum(const std::filesystem::path& path) {
+  if (std::error_code ignored; !std::filesystem::is_regular_file(path, ignored)) return "";
+  std::ifstream file(path, std::ios::binary);
+  std::uint32_t sum = 0;
+  std::array<char, 65536> buffer;
+  while (const std::size_t count = file.read(buffer.data(), buffer.size()).gcount())
+    sum = crc32_of({buffer.data(), count}, sum);
+  return file.eof() ? fmt::format("crc32:{:08x}", sum) : "";
+}
+
 std::string decode_text(std::string_view bytes, const std::string& encoding) {
   const std::size_t capacity = 3 * bytes.size() + 1;
   const auto text = std::make_unique_for_overwrite<char[]>(capacity);  // NOLINT(*-avoid-c-arrays): left untouched.

@@ -27,6 +27,9 @@ std::uint32_t crc32_of(std::string_view bytes, std::uint32_t before = 0);
 /// "crc32:" and eight hexadecimal digits.
 std::string checksum(std::string_view bytes);
 
+/// The same for a file of any size. Empty if it is no plain file, or cannot be read.
+std::string file_checksum(const std::filesystem::path& path);
+
 /// Without surrounding spaces, non-breaking ones included.
 std::string_view trim(std::string_view text);
 

@@ -29,6 +29,12 @@ void gather_rows(const Matrix& all, const size_t* rows, Span lanes) {
   }
 }
 
+double safe_row_rate(const Matrix& inputs, double added) {
+  double largest = 0;
+  for (size_t r = 0; r < inputs.rows; ++r) largest = std::max(largest, dot(inputs.row(r), inputs.row(r)));
+  return 2 / (largest + dot(inputs.values, inputs.values) / inputs.rows + added);
+}
+
 Curvature input_curvature(const Matrix& inputs) {
   Curvature curvature;
   for (size_t r = 0; r < inputs.rows; ++r) {

@@ -22,6 +22,9 @@ void add_intercept(Dataset& data);
 /// One row for each of 64 lanes, as (column, lane).
 void gather_rows(const Matrix& all, const size_t* rows, Span lanes);
 
+/// 2 / (largest + mean of |x|^2 + `added`). Below it no update of plain SGD enlarges the error, in any order or batch.
+double safe_row_rate(const Matrix& inputs, double added = 0);
+
 /// Of <x x'>, with its largest eigenvalue to about 1%.
 Curvature input_curvature(const Matrix& inputs);
 

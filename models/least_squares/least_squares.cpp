@@ -1,5 +1,7 @@
 #include "least_squares/least_squares.hpp"
 
+#include <fmt/format.h>
+
 #include "least_squares/data_noise.hpp"
 #include "linear/linear_gradients.hpp"
 #include "linear/linear_views.hpp"
@@ -141,6 +143,16 @@ std::vector<LimitingRow> LeastSquares::limiting_rows(SteadyRule rule, size_t cou
 Views views_of(const std::shared_ptr<const LeastSquares>& model) {
   Views views = linear_views(model);
   views.outputs = {&model->data(), model->test(), false};
+  views.review = [model](const Context& c) -> std::vector<Remark> {
+    const Rule& rule = c.rule;
+    if (rule.order != RowOrder::sequential || rule.optimiser != Optimiser::sgd || rule.precondition) return {};
+    const double safe = safe_row_rate(model->data().inputs, 2 * rule.weight_decay->at(0));
+    const double rate = rule.largest_rate(c.end);
+    if (rate <= safe) return {};
+    return {{"may_burst", fmt::format("At the rate {:.4g} a run of long rows may enlarge the error in file order; "
+                                      "shuffle the rows, or keep it below safe_rate, {:.4g}.",
+                                      rate, safe)}};
+  };
   offer_update(views, [model] { return model->sampled_update(); });
   return views;
 }

@@ -12,6 +12,9 @@ enum class Feature {
   conjugate_gradient,
   scaling,
   sign,
+  normalised,
+  sign_error,
+  recursive,
   clipping,
   buffer,
   nesterov,
@@ -53,6 +56,10 @@ constexpr Features framework_features{Feature::buffer, Feature::nesterov, Featur
 
 /// What a model of several units heeds beside its rate.
 constexpr Features unit_features{Feature::unit_rates, Feature::weight_decay, Feature::output_rate};
+
+/// What an adaptive filter heeds.
+constexpr Features filter_features{Feature::normalised, Feature::sign_error, Feature::recursive, Feature::weight_decay,
+                                   Feature::scheduled_rate};
 
 /// What the update loop and `chain_of` carry out, for any learning model.
 constexpr Features chain_features = framework_features | scheduled_features | batch_features |

@@ -56,6 +56,17 @@ void Rule::fill(double first, std::span<Update> updates) const {
   }
 }
 
+double Rule::largest_rate(double end) const {
+  std::array<Update, 1024> updates;
+  double largest = at(1).rate;
+  for (double done = 1; done < end && !rate->is_constant(); done += updates.size()) {
+    const std::span next(updates.data(), static_cast<size_t>(std::min<double>(updates.size(), end - done)));
+    fill(done + 1, next);
+    largest = std::max(largest, std::ranges::max(next, {}, &Update::rate).rate);
+  }
+  return largest;
+}
+
 Update Rule::at_time(double time) const {
   // Between the switch and half an update later, t + 1/2 is already past it but the time is not.
   Update update = at(time + 0.5);

@@ -34,6 +34,15 @@ struct MomentumForm {
   bool nesterov = false;
 };
 
+/// What an adaptive filter moves along: e u (LMS), that over |u|^2 (NLMS), sign(e) u, or the gain of RLS.
+enum class Gain { plain, normalised, sign_error, recursive };
+
+struct FilterForm {
+  Gain gain = Gain::plain;
+  double regularization = 0;
+  double forgetting = 1;
+};
+
 /// The numbers of one update:  step = (momentum - curvature R) previous step - rate gradient,
 /// where R is the mean Hessian for optimal momentum and the batch's for adaptive momentum.
 struct Update {
@@ -80,6 +89,8 @@ struct Rule {
   double clip_norm = inf;
   SchedulePtr weight_decay = constant_schedule(0);  ///< Constant, but for a committee.
 
+  FilterForm filter;
+
   // For committee machines.
   std::vector<SchedulePtr> unit_rates;  ///< One for each student in place of `rate`; may be empty.
   double output_rate = 0;
@@ -97,6 +108,8 @@ struct Rule {
   Update at(double t) const;
   /// Updates first, first + 1, ... Under annealing by drift they are left for `annealed` to finish.
   void fill(double first, std::span<Update> updates) const;
+  /// Among the updates up to `end`, and at least the first.
+  double largest_rate(double end) const;
   /// `base` as it stands `since` updates into annealing (or into the run, if the rule does not anneal).
   Update annealed(Update base, double since) const;
 

@@ -49,12 +49,13 @@ std::vector<std::string> Views::state_names() const {
 
 Needs needs_met(const Views& views) {
   const auto given = [](const auto& offer, Need need) { return offer ? Needs{need} : Needs{}; };
-  return given(views.runs, Need::runs) | given(views.observables, Need::observables) |
-         given(views.rows() > 0, Need::rows) | given(views.quadratic, Need::quadratic) |
-         given(views.local_quadratic, Need::local_quadratic) | given(views.curvature, Need::curvature) |
-         given(views.update, Need::update) | given(views.chain, Need::chain) | given(views.diffusion, Need::diffusion) |
-         given(views.flow, Need::flow) | given(!views.counts_updates(), Need::continuous_time) |
-         given(views.outputs, Need::outputs) | given(views.fixed_points, Need::fixed_points) |
+  return given(views.filter, Need::filter) | given(views.runs, Need::runs) |
+         given(views.observables, Need::observables) | given(views.rows() > 0, Need::rows) |
+         given(views.quadratic, Need::quadratic) | given(views.local_quadratic, Need::local_quadratic) |
+         given(views.curvature, Need::curvature) | given(views.update, Need::update) | given(views.chain, Need::chain) |
+         given(views.diffusion, Need::diffusion) | given(views.flow, Need::flow) |
+         given(!views.counts_updates(), Need::continuous_time) | given(views.outputs, Need::outputs) |
+         given(views.fixed_points, Need::fixed_points) |
          given(views.chain && !views.local_quadratic && views.dimension <= max_grid_dimension, Need::small_chain);
 }
 

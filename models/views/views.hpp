@@ -17,6 +17,9 @@ class UpdateChain;
 struct Dataset;
 struct GridOptions;
 struct LocalQuadratic;
+namespace filter {
+struct Model;
+}
 
 /// What t measures.
 enum class Clock {
@@ -56,6 +59,8 @@ struct Context {
   const GridOptions* grid = nullptr;  ///< For its walls.
   std::optional<double> max_rate;
   Observer observer;
+  View times;
+  double window = 1;  ///< Of a filter's errors.
 };
 
 /// A view that is made on demand. All but `make` are optional, and cheap.
@@ -153,6 +158,9 @@ struct Views {
   Offer<Flow> flow;
   Offer<FixedPointRates> fixed_points;
   std::optional<ClosedForms> closed_forms;
+  std::shared_ptr<const filter::Model> filter;
+  double last_time = 0;                                       ///< By default; 0 if the question must give it.
+  std::function<std::vector<Remark>(const Context&)> review;  ///< What is wrong with the rule, whatever the method.
 
   bool counts_updates() const { return clock == Clock::updates; }
   size_t rows() const { return learner ? learner->rows() : 0; }
@@ -175,6 +183,7 @@ enum class Need {
   flow,
   continuous_time,
   fixed_points,
+  filter,
 };
 
 using Needs = Flags<Need>;

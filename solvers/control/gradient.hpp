@@ -17,6 +17,6 @@ ScheduleGradient swept_gradient(ControlledSystem& system, const Knots& knots, do
                                 const Observer& observer);
 
 /// The same from CVODES' continuous adjoint, which suits stiff systems, and shares nothing with a Sweep but the system.
-ScheduleGradient cvodes_gradient(ControlledSystem& system, const Knots& knots, double end, double tolerance);
+ScheduleGradient cvodes_gradient(ControlledSystem& system, const Knots& given, double end, double tolerance);
 
 }  // namespace sgdcast

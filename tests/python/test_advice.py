@@ -94,7 +94,7 @@ def test_a_file_as_people_save_it_gives_the_code_the_same_rows():
 @pytest.mark.parametrize("framework", ["pytorch", "keras", "sklearn", "numpy"])
 def test_names_and_paths_stay_text(framework):
     frame = table(3).rename(columns={"size": AWKWARD, "y": AWKWARD + "y"}).replace({"clay": AWKWARD, "a": AWKWARD})
-    path = Path('it\'s "\nESCAPED = 2 #.csv')
+    path = Path("it's \"\nESCAPED = 2 #.csv")
     frame.to_csv(path, index=False)
     result = sgdcast.advise(path, framework=framework)
     nodes = list(ast.walk(ast.parse(result.code)))
@@ -126,3 +126,21 @@ def test_the_command_writes_code_that_runs_as_a_script(capsys):
     assert capsys.readouterr().out == ""
     runpy.run_path("t.py", run_name="__main__")
     assert "the forecast was" in capsys.readouterr().out
+
+
+def test_a_filter_takes_arrays():
+    random = np.random.default_rng(0)
+    x = np.convolve(random.normal(size=4000), [1, 0.5])[:4000]
+    heard = np.convolve(x, [0.5, -0.3, 0.1])[:4000] + 0.01 * random.normal(size=4000)
+    advice = sgdcast.advise(x, taps=4, desired=heard).advice
+    weights, errors = np.zeros(4), []
+    for u, d in zip(np.lib.stride_tricks.sliding_window_view(np.r_[0, 0, 0, x], 4), heard, strict=True):
+        errors.append(d - weights @ u)
+        weights += advice.learning_rate * errors[-1] * u / (advice.regularization + u @ u)
+    assert advice.erle_db == pytest.approx(10 * np.log10(heard @ heard / np.sum(np.square(errors))), abs=1e-9)
+
+    model = {"kind": "filter", "taps": 4, "input": x, "desired": heard}
+    result = sgdcast.run({"model": model, "rule": {"kind": "rls"}, "question": {"kind": "curve"}})
+    assert result["exact"]["mean"][-1].values == pytest.approx([0.5, -0.3, 0.1, 0], abs=1e-3)
+    with pytest.raises(sgdcast.InputError, match="finite"):
+        sgdcast.advise(np.r_[x, np.nan], taps=4)

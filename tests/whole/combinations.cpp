@@ -41,7 +41,7 @@ class Cell {
     problem_.set("question.kind", question);
     if (question != "stability" && question != "equilibrium") problem_.set("question.times", model.times);
     if (question == "passage") problem_.set("question.target", model.target);
-    if (model.rate > 0 && question != "schedule" && rule.title != "conjugate gradient")
+    if (model.rate > 0 && question != "schedule" && rule.title != "conjugate gradient" && rule.title != "RLS")
       problem_.set("rule.learning_rate", std::to_string(model.rate));
     for (const auto& [key, value] : rule.keys)
       problem_.set("rule." + key, fmt::format(fmt::runtime(value), model.rate));
@@ -123,7 +123,7 @@ void check_agreement(const std::string& question, const RuleRow& rule, const Res
     const double admitted = estimate != nullptr ? estimate->values[0] : 0;
     size_t compared = 0;
     for (const std::string name : {"excess_loss", "loss", "generalization_error", "mean", "covariance", "survival",
-                                   "max_rate_mean", "optimal_rate"}) {
+                                   "max_rate_mean", "optimal_rate", "mse", "safe_rate"}) {
       if (group.find(name) == nullptr || reference.find(name) == nullptr) continue;
       ++compared;
       const Vector& got = group.at(name).values;
@@ -131,6 +131,7 @@ void check_agreement(const std::string& question, const RuleRow& rule, const Res
       const Variable* error = reference.find(name + "_stderr");
       REQUIRE(got.size() == expected.size());
       for (size_t i = 0; i < got.size(); ++i) {
+        if (got[i] == expected[i]) continue;
         const double noise = error != nullptr ? 4.5 * error->values[i] : 0;
         CHECK_MESSAGE(
             std::abs(got[i] - expected[i]) <= noise + admitted + allowance(question, group.name) * max_abs(expected),

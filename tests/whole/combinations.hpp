@@ -37,6 +37,10 @@ inline std::vector<ModelRow> model_rows() {
       {"`network` with a `slice`",
        "start = { at = 0.7, std = 0.05 }\n" + logistic + "slice = { origin = [0, 0.1], directions = [[1, 0]] }", 0.1,
        "w1 > 0.8", "[[0.4, 1.3]]"},
+      {"`filter`",
+       "model = { kind = 'filter', system = [1, -0.5], input = { law = 'choice', values = [-1, 1] }, noise_variance = "
+       "1 }",
+       0.02, "w1 < 0", "[]"},
       {"`competitive`",
        "start = { at = [0.8, 0.1], std = 0.03 }\nmodel = { kind = 'competitive', width = 2, height = 1 }", 0.02,
        "w1 < 0.72", "[[0.35, 0.95], [-0.22, 0.25]]"},
@@ -89,6 +93,9 @@ inline std::vector<RuleRow> rule_rows() {
       {"Nesterov's momentum", {{"momentum", "0.3"}, {"nesterov", "true"}}},
       {"the Adam family", {{"kind", "adam"}, {"batch_size", "3"}}},
       {"sign descent", {{"kind", "sign"}}},
+      {"NLMS", {{"kind", "nlms"}}},
+      {"sign-error", {{"kind", "sign_error"}}},
+      {"RLS", {{"kind", "rls"}, {"forgetting", "0.99"}, {"regularization", "30"}}},
       {"clipping", {{"clip_norm", "0.5"}}},
       {"learnt output weights", {{"output_rate", "0.3"}}},
   };

@@ -49,6 +49,17 @@ def ensembles(runner: Runner) -> Iterator[Comparison]:
     )
 
 
+def filters(runner: Runner) -> Iterator[Comparison]:
+    for taps, floor in ((8, 3), (32, 3), (256, 1), (1024, 1)):
+        for name, kind, rate in (("LMS", "sgd", 0.02 / taps), ("NLMS", "nlms", 0.5)):
+            runs = 16 * (2000 // (taps + 64))
+            seconds, mse = peers.numba_filter(taps, rate, kind == "nlms", runs, 50_000)
+            keys = f"model.taps={taps}", f"model.system={1 / taps}", f"rule.kind={kind}", f"rule.learning_rate={rate}"
+            ours = runner.run(problems.FILTER, *keys, f"simulation.runs={runs}", repeats=3)
+            require(abs(ours.variables["mse"][-1] / mse - 1) < 0.02, f"the mean squared error, {mse:.4g} by numba")
+            yield f"{name} filter of {taps} taps, against numba", seconds, ours.seconds, floor
+
+
 def schedules(runner: Runner) -> Iterator[Comparison]:
     seconds, optimum = peers.casadi_schedule(0.01, 600)
     ours = runner.run(problems.COMMITTEE + problems.PAPER_START, repeats=5)
@@ -67,7 +78,7 @@ def networks(runner: Runner) -> Iterator[Comparison]:
 def compare(runner: Runner) -> bool:
     print("| job | other (s) | sgdcast (s) | ratio | floor |\n|---|---|---|---|---|")
     met = True
-    for rows in (densities, ensembles, schedules, networks):
+    for rows in (densities, ensembles, filters, schedules, networks):
         for what, other, ours, floor in rows(runner):
             print(f"| {what} | {other:.3g} | {ours:.3g} | {other / ours:.3g} | {floor:.2g} |", flush=True)
             met = met and other / ours >= floor

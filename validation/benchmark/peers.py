@@ -140,6 +140,34 @@ def numba_ensemble(runs: int, steps: int) -> tuple[float, float]:
     return seconds, abs(float(np.mean(error**2)) * 28 - 1)
 
 
+@numba.njit(fastmath=True)  # type: ignore[untyped-decorator]
+def filter_runs(system: Array, rate: float, normalised: bool, runs: int, steps: int, generator: Any) -> float:
+    """The mean squared error of LMS or NLMS on an AR(1) input, with one pass over the taps for each update."""
+    taps, total = len(system), 0.0
+    signal = np.zeros(steps + taps)
+    for _ in range(runs):
+        for t in range(1, len(signal)):
+            signal[t] = 0.8 * signal[t - 1] + generator.standard_normal()
+        left = system.copy()
+        echo, power = np.sum(left * signal[:taps]), np.sum(signal[:taps] ** 2)
+        for t in range(steps):
+            error = echo + generator.standard_normal()
+            total += error**2
+            gain = rate * error / (power if normalised else 1.0)
+            now, then = signal[t : t + taps], signal[t + 1 : t + taps + 1]
+            echo = 0.0
+            for i in range(taps):
+                left[i] -= gain * now[i]
+                echo += left[i] * then[i]
+            power += then[-1] ** 2 - now[0] ** 2
+    return total / (runs * steps)
+
+
+def numba_filter(taps: int, rate: float, normalised: bool, runs: int, steps: int) -> tuple[float, float]:
+    generator = np.random.Generator(np.random.SFC64(0))
+    return best_of(4, lambda: filter_runs(np.full(taps, 1 / taps), rate, normalised, runs, steps, generator))
+
+
 def numpy_network(table: Array, steps: int) -> float:
     """Plain SGD on a 70-70-39 sigmoid network, in place wherever NumPy allows."""
     generator = np.random.default_rng(0)

@@ -55,6 +55,9 @@ start = { at = 1, std = 0.2 }
 question = { kind = "density", times = [20], methods = ["exact"] }
 grid.bounds = [[-3, 3]]"""
 
+FILTER = """model = { kind = "filter", ar = [0.8], noise_variance = 1 }
+question = { kind = "curve", methods = ["simulation"], times = [49999], window = 50000 }"""
+
 SPECTRUM = """model = { kind = "lms", eigenvalues = "i^-1.5", dimension = 100000, noise_variance = 0.01 }
 question.kind = "stability"
 """

@@ -26,13 +26,17 @@ struct AdviceRequest {
   double momentum = 0;
   double weight_decay = 0;
   std::string framework = "pytorch";  ///< Or "sklearn", "keras" or "numpy".
-  std::optional<Problem> table;       ///< If set, its model.data stands in for `data`.
+  std::optional<Problem> table;       ///< If set, its model.data, or model.input and model.desired, stand in for files.
+
+  double taps = 0;                ///< If given, `data` is the input of an adaptive filter of this length.
+  std::filesystem::path desired;  ///< What that filter is to produce. Without it a test echo is made.
+  double snr = 30;                ///< Of the test echo over its noise, in dB.
 };
 
 /// The learning rate for a linear model on a table, in a framework's own terms, and the held-out loss to expect. The
 /// group "advice" holds the numbers. The attribute "answer" holds the text, "code" a Python program that runs the loop,
-/// and "problem" the loop as a problem file. If stopped, it returns an `interrupted` result with no groups. Throws
-/// InputError or SolverError.
+/// and "problem" the loop as a problem file. With `taps` it is the rule and the step of a filter, and there is no code.
+/// If stopped, it returns an `interrupted` result with no groups. Throws InputError or SolverError.
 Result advise(const AdviceRequest& request, const RunOptions& options = {});
 
 }  // namespace sgdcast

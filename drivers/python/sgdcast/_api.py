@@ -84,6 +84,20 @@ def _request_for_table(data: Any, target: Any) -> _core.AdviceRequest:
     return request
 
 
+def _request_for_signal(signal: Any, desired: Any) -> _core.AdviceRequest:
+    model: dict[str, Any] = {}
+    for key, given in {"input": signal, "desired": desired}.items():
+        if isinstance(given, str | bytes | os.PathLike):
+            model[key] = {"file": os.fsdecode(given)}
+        elif given is not None and np.ndim(given) != 1:
+            raise InputError(f"{key} must be one channel of samples, but its shape is {np.shape(given)}")
+        elif given is not None:
+            model[key] = np.asanyarray(given)
+    request = _core.AdviceRequest(b"")
+    request.table = read_problem({"model": model}, None)
+    return request
+
+
 def advise(
     data: Any,
     target: Any = None,
@@ -98,14 +112,20 @@ def advise(
     momentum: float = 0,
     weight_decay: float = 0,
     raw: bool = False,
+    taps: int | None = None,
+    desired: Any = None,
+    snr: float = 30,
     overrides: Mapping[str, Any] | None = None,
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> Result:
     """Finds the learning rate for a linear model on a table. `result.advice` has the numbers, `result.code` the loop.
 
+    With `taps`, it finds the rule and the step of an adaptive filter instead.
+
     Args:
-        data: The path of a CSV file, a data frame, or an array of features.
+        data: The path of a CSV file, a data frame, or an array of features. For a filter, its input: a sound file or
+            an array of samples.
         target: The column to predict, which is the last by default. Or its values, for a frame or an array.
         task: "regression" or "classification". By default text, or nothing but 0 and 1, means classes.
         framework: "pytorch", "sklearn", "keras" or "numpy".
@@ -115,13 +135,21 @@ def advise(
         test_fraction: The share of the rows that is held out.
         momentum, weight_decay: In the framework's terms.
         raw: Leaves the features and the target as they are, instead of standardising them.
+        taps: The length of the filter.
+        desired: What it is to produce, as a file or an array. Without it, a test echo with noise `snr` dB below it.
         overrides: Values for model.features, .categorical, .missing, .separator, .decimal or .header.
         threads, progress: As for `run`.
     """
-    for name, count in {"epochs": epochs, "steps": steps, "batch_size": batch_size}.items():
+    for name, count in {"epochs": epochs, "steps": steps, "batch_size": batch_size, "taps": taps}.items():
         if count is not None and not count >= 1:
             raise InputError(f"{name} must be at least 1, not {count}")
-    if not isinstance(data, str | bytes | os.PathLike):
+    if taps is None and desired is not None:
+        raise InputError("desired belongs to a filter, so give its taps")
+    if taps is not None and target is not None:
+        raise InputError("a filter has no target; give what it is to produce as desired")
+    if taps is not None:
+        request = _request_for_signal(data, desired)
+    elif not isinstance(data, str | bytes | os.PathLike):
         request = _request_for_table(data, target)
     elif np.ndim(target) > 0:
         raise InputError("for a file, the target is the name of a column")
@@ -131,7 +159,7 @@ def advise(
     request.task, request.framework, request.optimizer = encoded(task or ""), encoded(framework), encoded(optimizer)
     request.epochs, request.steps, request.batch_size = epochs or 0, steps or 0, batch_size or 0
     request.test_fraction, request.momentum, request.weight_decay = test_fraction, momentum, weight_decay
-    request.raw = raw
+    request.raw, request.taps, request.snr = raw, taps or 0, snr
     request.data_keys = [(encoded(key), encoded(toml_value(value, key))) for key, value in (overrides or {}).items()]
     return _announced(_core.advise(request, _thread_count(threads), progress))
 

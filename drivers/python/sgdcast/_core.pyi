@@ -40,6 +40,8 @@ class AdviceRequest:
     test_fraction: float
     momentum: float
     weight_decay: float
+    taps: float
+    snr: float
     raw: bool
     data_keys: list[tuple[bytes, bytes]]
     def __init__(self, data: bytes, /) -> None: ...

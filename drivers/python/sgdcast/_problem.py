@@ -16,6 +16,7 @@ Path = str | os.PathLike[str]
 Problem = Path | Mapping[str, Any]
 
 _DATA_KEYS = ("model.data", "model.test_data")
+_SIGNAL_KEYS = ("model.input", "model.desired", "model.system")
 _LARGEST_TABLE_AS_TEXT = 1000
 _MAX_DEPTH = 8
 
@@ -97,7 +98,9 @@ def _set_frame(problem: _core.Problem, key: str, frame: Any) -> None:
 
 
 def _set(problem: _core.Problem, key: str, value: Any) -> None:
-    if not _is_table(key, value):
+    if key in _SIGNAL_KEYS and hasattr(value, "__array__") and np.ndim(value) == 1:
+        _set_table(problem, key, np.asanyarray(value)[:, np.newaxis])
+    elif not _is_table(key, value):
         problem.set(encoded(key), b"" if value is None else encoded(toml_value(value, key)))
     elif key in _DATA_KEYS and hasattr(value, "columns"):
         _set_frame(problem, key, value)

@@ -50,13 +50,15 @@ class Result(Mapping[str, xr.Dataset]):
         if "advice" not in self:
             raise AttributeError("only a result of sgdcast.advise has advice")
         fields = json.loads(self._core.json())["advice"]
-        return Advice(fields, losses=[float(loss) for loss in fields["losses"]])
+        if "losses" in fields:
+            fields["losses"] = [float(loss) for loss in fields["losses"]]
+        return Advice(fields)
 
     @property
     def code(self) -> str:
         """A Python program that runs the advised loop."""
         if "code" not in self.attrs:
-            raise AttributeError("only a result of sgdcast.advise has code")
+            raise AttributeError("only the advice for a table has code")
         return self.attrs["code"]
 
     def save(self, path: Path) -> None:

@@ -1,0 +1,192 @@
+#include "filter/exact.hpp"
+#include "filter/theory.hpp"
+#include "questions/filter.hpp"
+
+namespace sgdcast {
+namespace {
+
+using filter::InputChain;
+using filter::SteadyState;
+
+constexpr size_t most_looped_taps = 64;
+constexpr double loop_trials = 20;
+
+bool has_rate_limits(const Setup& setup) { return setup.rule.filter.gain != Gain::recursive; }
+
+// `limit` is the mean-square limit in time order, if the method found one.
+void store_rates(const Task& task, double limit = inf) {
+  const Setup& setup = task.setup;
+  if (!has_rate_limits(setup)) return;
+  const filter::Adaptation rule = adaptation_of(setup);
+  const double safe = safe_rate(filter_of(setup), rule);
+  task.group.set_scalar("safe_rate", "rate below which no update enlarges the error",
+                        rule.gain == Gain::plain ? std::min(safe, filter::safe_share * limit) : safe);
+  if (setup.has_rate) task.group.set_scalar("learning_rate", "learning rate", setup.rule.rate->at(1));
+}
+
+bool settles(const Setup& setup) {
+  return !filter_of(setup).input.recording &&
+         (!has_rate_limits(setup) || (setup.has_rate && setup.rule.rate->at(1) > 0));
+}
+
+void store_steady_state(const Task& task, const SteadyState& state) {
+  const filter::Model& model = filter_of(task.setup);
+  const double noise = model.noise_variance();
+  Group& group = task.group;
+  group.set_scalar("mse", "steady mean squared error", state.excess + noise);
+  group.set_scalar("excess_mse", "steady excess mean squared error", state.excess);
+  if (model.has_system())
+    group.set_scalar("misalignment", "steady misalignment", state.deviation / dot(model.system, model.system));
+  if (noise > 0) group.set_scalar("misadjustment", "steady excess over the noise", state.excess / noise);
+}
+
+void solve_exact(const Task& task) {
+  const Setup& setup = task.setup;
+  const filter::Model& model = filter_of(setup);
+  const filter::Adaptation rule = adaptation_of(setup);
+  const double tolerance = setup.settings.grid.tolerance;
+  std::optional<filter::Estimate> limit;
+  if (const std::optional<double> universal = universal_limit(rule)) {
+    limit = {*universal};
+  } else if (!model.input.recording) {
+    limit = chain_limit(model, rule, tolerance, task.observer);
+  } else if (model.taps <= most_looped_taps) {
+    limit = {recorded_limit(model, rule, task.threads, task.observer)};
+  }
+  store_rates(task, limit ? limit->value : inf);
+  if (!limit) return;
+  task.group.set_scalar("max_rate", "largest rate that is stable in the mean square, in time order", limit->value);
+  if (settles(setup)) {
+    const double rate = setup.rule.rate->at(1);
+    const auto solve = [&](int level) {
+      const SteadyState state =
+          InputChain(model, rule, level, View(model.system).first(model.taps)).steady_state(rate, task.observer);
+      return Vector{state.excess, state.deviation};
+    };
+    const auto [state, error] = rate < limit->value ? refine_lattice(model, InputChain::usual_level, tolerance, solve)
+                                                    : std::pair(Vector(2, inf), 0.0);
+    store_steady_state(task, {state[0], state[1]});
+    limit->error = std::max(limit->error, error);
+  }
+  store_lattice_error(task, limit->error);
+}
+
+void solve_delay_line(const Task& task) {
+  const Setup& setup = task.setup;
+  store_rates(task);
+  if (!settles(setup)) return;
+  store_steady_state(
+      task, diverges(setup, task.observer)
+                ? SteadyState()
+                : filter::DelayLine(filter_of(setup), adaptation_of(setup), setup.rule.rate->at(1), {}).steady_state());
+}
+
+void solve_gaussian(const Task& task) {
+  const Setup& setup = task.setup;
+  const filter::Model& model = filter_of(setup);
+  const filter::Adaptation rule = adaptation_of(setup);
+  const auto wiener = std::make_shared<filter::Wiener>(model);
+  const Vector& eigenvalues = wiener->modes.values;
+  store_rates(task);
+  const std::string textbook = "textbook limit for independent inputs, which is not safe";
+  if (const std::optional<double> universal = universal_limit(rule)) {
+    task.group.set_scalar("max_rate", "largest stable rate", *universal);
+  } else if (rule.gain == Gain::plain) {
+    task.group.set_scalar("max_rate", textbook, filter::independent_limit(eigenvalues, rule.leak));
+    task.group.set_scalar("max_rate_mean", "for the mean, the " + textbook, 2 / (eigenvalues[0] + rule.leak));
+    task.group.attributes["note"] = "the textbook limits take the input vectors to be independent, and are not safe.";
+  }
+  if (settles(setup))
+    store_steady_state(task, filter::Independence(model, rule, wiener, {}).steady_state(setup.rule.rate->at(1)));
+}
+
+void simulate(const Task& task) {
+  const filter::Adaptation rule = adaptation_of(task.setup);
+  store_rates(task);
+  if (rule.gain == Gain::normalised && rule.leak == 0) return;
+  task.group.set_scalar("divergence_rate", "rate above which every run diverges",
+                        rule.gain == Gain::sign_error ? *universal_limit(rule)
+                                                      : divergence_rate(filter_of(task.setup), rule, task.observer));
+}
+
+double exact_work(const Setup& setup) {
+  constexpr double products = 3000;
+  const filter::Model& model = filter_of(setup);
+  if (!model.input.recording) return products * InputChain::work(model, InputChain::usual_level + 1);
+  return model.taps > most_looped_taps || universal_limit(adaptation_of(setup))
+             ? 0
+             : loop_trials * square(model.taps) * model.input.recording->samples.size();
+}
+
+std::string exact_obstacle(const Setup& setup) {
+  constexpr double most_moments = 2e6;  // Sixty vectors of them are held at once.
+  const filter::Model& model = filter_of(setup);
+  if (model.input.recording) return "";
+  const std::string reason = exact_filter_obstacle(setup);
+  return reason.empty() && InputChain::size(model, InputChain::usual_level + 1) > most_moments
+             ? "its moments would take over a gigabyte; use fewer taps, or delay_line"
+             : reason;
+}
+
+bool exact_suits(const Setup& setup) {
+  return has_rate_limits(setup) && exact_obstacle(setup).empty() &&
+         exact_work(setup) <= (filter_of(setup).input.recording ? cheap_work : exact_filter_work);
+}
+
+bool is_quick(const Setup& setup) { return filter::Wiener::work(filter_of(setup)) < cheap_work; }
+
+bool delay_line_suits(const Setup& setup) {
+  return !setup.rule.has_weight_decay() && setup.rule.filter.gain <= Gain::normalised &&
+         delay_line_obstacle(setup).empty() && is_quick(setup) &&
+         (!exact_suits(setup) ||
+          is_past_chain_limit(filter_of(setup), adaptation_of(setup), setup.rule.rate->at(1), {}));
+}
+
+}  // namespace
+
+std::vector<Method> filter_stability_methods() {
+  const Method common{.question = &stability_question,
+                      .needs = {Need::filter},
+                      .takes = filter_features - Features{Feature::scheduled_rate, Feature::recursive},
+                      .why = "limits are those of a constant rate",
+                      .by_default = Default::always};
+  Method exact = common, delay_line = common, gaussian = common, simulation = common;
+  exact.name = "exact";
+  exact.reads = {read_lattice};
+  exact.solve = solve_exact;
+  exact.cost = [](const Setup& setup) { return Cost{exact_work(setup), "use fewer taps"}; };
+  exact.obstacle = exact_obstacle;
+  exact.suits = exact_suits;
+
+  delay_line.name = "delay_line";
+  delay_line.takes = {Feature::normalised};
+  delay_line.why = "it describes LMS and NLMS at a constant rate";
+  delay_line.solve = solve_delay_line;
+  delay_line.obstacle = delay_line_obstacle;
+  delay_line.suits = delay_line_suits;
+
+  gaussian.name = "gaussian";
+  gaussian.takes = common.takes | Features{Feature::recursive};
+  gaussian.solve = solve_gaussian;
+  gaussian.obstacle = [](const Setup& setup) {
+    return has_rate_limits(setup) || settles(setup)
+               ? independence_obstacle(setup)
+               : "rls has no rate, and a recording no steady state; ask for the curve";
+  };
+  gaussian.suits = [](const Setup& setup) {
+    return !filter_of(setup).input.recording && is_quick(setup) && !exact_suits(setup) && !delay_line_suits(setup) &&
+           !diverges(setup);
+  };
+
+  simulation.name = "simulation";
+  simulation.solve = simulate;
+  simulation.cost = [](const Setup& setup) {
+    const filter::Adaptation rule = adaptation_of(setup);
+    return Cost{universal_limit(rule) ? 0 : divergence_work(filter_of(setup), rule),
+                "use fewer taps, or a shorter recording"};
+  };
+  simulation.is_sampled = true;
+  return {exact, delay_line, gaussian, simulation};
+}
+
+}  // namespace sgdcast
