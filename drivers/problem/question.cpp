@@ -63,6 +63,7 @@ void read_window(const Section& question, Setup& setup) {
 
 void read_controls(const Section& question, Setup& setup) {
   if (setup.question.end() == 0) question.fail("times", "the window is empty; the last time must be above zero");
+  if (setup.model.equations) return read_goal(question, setup);
   if (question.has("max_rate")) setup.question.max_rate = question.number("max_rate", {1e-100, 1e100});
   if (setup.model.quadratic && setup.model.rows() > 0) {
     setup.settings.approximation.fidelity =
@@ -77,6 +78,15 @@ void read_controls(const Section& question, Setup& setup) {
     question.fail("controls", fmt::format("for this model it may hold {}, each once.{}", listed(allowed, " and "),
                                           suggestion(name, allowed)));
   }
+  if (!is_control(controls, "batch_size")) return;
+  const double updates = setup.question.end();
+  if (updates > 1e6) question.fail("controls", "batch_size can be a control for up to a million updates");
+  if (!question.has("samples"))
+    question.fail("samples", "with batch_size as a control, give the most samples that all updates together may use");
+  setup.question.samples = question.number("samples", Range::count(1, 1e9));
+  if (setup.question.samples < updates)
+    question.fail("samples", fmt::format("each of the {} updates needs a sample, so {} are too few", updates,
+                                         setup.question.samples));
 }
 
 void read_regions(const Section& question, Setup& setup) {

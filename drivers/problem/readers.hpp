@@ -24,6 +24,7 @@ ModelReader competitive_reader();
 ModelReader custom_reader();
 ModelReader diffusion_reader();
 ModelReader committee_reader();
+ModelReader ode_reader();
 ModelReader filter_reader();
 
 /// `noise_variance`, or a law under `noise`.
@@ -55,6 +56,8 @@ void read_window(const Section& question, Setup& setup);
 void read_regions(const Section& question, Setup& setup);
 void read_target(const Section& question, Setup& setup);
 void read_controls(const Section& question, Setup& setup);
+/// The controls, cost and budgets of typed equations.
+void read_goal(const Section& question, Setup& setup);
 
 // The settings of the methods. Each takes the problem's root.
 using SettingsReader = void (*)(const Section& root, Setup& setup);

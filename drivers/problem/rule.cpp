@@ -99,6 +99,10 @@ void read_clip_norm(const Section& section, Setup& setup) {
 
 void read_momentum(const Section& section, Setup& setup) {
   Rule& rule = setup.rule;
+  if (setup.model.units > 0) {  // Its equations know one fixed momentum.
+    if (section.has("momentum")) rule.momentum = constant_schedule(section.number("momentum", {-0.999999, 0.999999}));
+    return;
+  }
   check_word(section, "momentum", {"optimal", "adaptive"});
   if (section.is("momentum", "optimal") || section.is("momentum", "adaptive")) {
     rule.momentum_kind = section.text("momentum") == "optimal" ? Momentum::optimal : Momentum::adaptive;
@@ -133,6 +137,11 @@ void read_hessian(const Section& section, Setup& setup) {
 
 void read_batch_size(const Section& section, Setup& setup) {
   Rule& rule = setup.rule;
+  if (setup.question.samples > 0) {
+    if (section.has("batch_size")) section.fail("batch_size", "the batch size is a control here, so remove this");
+    rule.batch = constant_schedule(std::floor(setup.question.samples / setup.question.end()));
+    return;
+  }
   check_word(section, "batch_size", {"all"});
   rule.whole_batch = section.is("batch_size", "all");
   if (rule.whole_batch) return void(section.take("batch_size"));
@@ -244,6 +253,14 @@ void read_output_rate(const Section& section, Setup& setup) {
   if (section.has("output_rate")) setup.rule.output_rate = section.number("output_rate", continuous_rate);
 }
 
+void read_friction(const Section& section, Setup& setup) {
+  if (!section.has("friction")) return;
+  Rule& rule = setup.rule;
+  rule.friction = section.number("friction", {1e-6, 1e6});
+  if (rule.has_momentum() || rule.has_weight_decay() || rule.output_rate != 0)
+    section.fail("friction", "its equations take no momentum, weight_decay or output_rate beside it");
+}
+
 /// One thing that a key can ask for.
 struct Form {
   Feature feature;
@@ -346,6 +363,7 @@ constexpr auto table = std::to_array<RuleKey>({
     {"rule.output_rate",
      read_output_rate,
      {{{Feature::output_rate, "learnt output weights", [](const Rule& r) { return r.output_rate != 0; }}}}},
+    {"rule.friction", read_friction, {{{Feature::friction, "friction", [](const Rule& r) { return r.friction > 0; }}}}},
 });
 
 }  // namespace

@@ -169,20 +169,21 @@ Matrix Section::covariance(std::string_view key, size_t size) const {
   return *meant;
 }
 
-Formula Section::formula_of(std::string_view key, const Node& node, const Scope& scope) const {
+Formula Section::formula_of(std::string_view key, const Node& node, const Scope& scope, const Summer& summer) const {
   if (node.kind == Kind::number) return number_of(key, node, {});
   if (node.kind != Kind::text)
     fail(key, fmt::format("it must be a number or a formula in quotes, not {}", shown(node)));
   try {
-    return parse_formula(node.text, scope);
+    return parse_formula(node.text, scope, summer);
   } catch (const InputError& error) {
     fail(key, error.what());
   }
 }
 
-std::vector<Formula> Section::formulas(std::string_view key, const Scope& scope, size_t length) const {
+std::vector<Formula> Section::formulas(std::string_view key, const Scope& scope, size_t length,
+                                       const Summer& summer) const {
   std::vector<Formula> all;
-  for (const Node& item : items(key, length)) all.push_back(formula_of(key, item, scope));
+  for (const Node& item : items(key, length)) all.push_back(formula_of(key, item, scope, summer));
   return all;
 }
 

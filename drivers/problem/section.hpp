@@ -62,13 +62,16 @@ class Section {
   Matrix matrix(std::string_view key, size_t rows = 0, size_t columns = 0) const;
   /// A symmetric positive semidefinite matrix.
   Matrix covariance(std::string_view key, size_t size = 0) const;
-  Formula formula(std::string_view key, const Scope& scope) const { return formula_of(key, take(key), scope); }
-  std::vector<Formula> formulas(std::string_view key, const Scope& scope, size_t length = 0) const;
+  Formula formula(std::string_view key, const Scope& scope, const Summer& summer = {}) const {
+    return formula_of(key, take(key), scope, summer);
+  }
+  std::vector<Formula> formulas(std::string_view key, const Scope& scope, size_t length = 0,
+                                const Summer& summer = {}) const;
   /// A list, one number for all, or a formula in i = 1 ... length.
   Vector per_component(std::string_view key, size_t length, Range range = {}) const;
   Law law(std::string_view key) const;
 
-  Formula formula_of(std::string_view key, const Node& node, const Scope& scope) const;
+  Formula formula_of(std::string_view key, const Node& node, const Scope& scope, const Summer& summer = {}) const;
   [[noreturn]] void fail(std::string_view key, const std::string& message) const {
     throw InputError(path_of(key), message);
   }

@@ -26,6 +26,7 @@ struct Question {
   Formula target;
   std::optional<double> max_rate;
   std::vector<std::string> controls;
+  double samples = 0;  ///< For all updates together, if the batch size is a control.
 
   double end() const { return times.empty() ? 0 : times.back(); }
 };

@@ -68,9 +68,37 @@ std::string time_order_answer(const Result& result, const Group& best) {
   return fmt::format("{}", fmt::join(lines, "\n"));
 }
 
+// The names in typed equations are the user's, and mean nothing here.
+std::string typed_curve_answer(const Group& group) {
+  constexpr size_t most = 6;
+  std::vector<std::string> values;
+  for (const Variable& variable : group.variables) {
+    if (variable.dimensions.size() == 1 && !variable.is_coordinate() && values.size() < most)
+      values.push_back(variable.name + " is " + shown(group, variable.name));
+  }
+  return fmt::format("At t = {} {} ({}).", shown(group, "t"),
+                     values.empty() ? "the solution has no single number to show" : listed(values, " and "),
+                     group.name);
+}
+
+std::string typed_schedule_answer(const Result& result) {
+  const Group* optimal = result.find("optimal");
+  const Group* constant = result.find("constant");
+  std::string text =
+      optimal == nullptr ? "" : fmt::format("The best schedule found costs {}.\n", shown(*optimal, "objective"));
+  const Variable* prices = optimal == nullptr ? nullptr : optimal->find("price");
+  for (size_t j = 0; prices != nullptr && prices->dimensions[0] == "budget" && j < prices->size(); ++j) {
+    text += fmt::format("It spends {} of budget {}, whose price is {}.\n", format_fact(fact_at(*optimal, "spent", j)),
+                        j + 1, format_fact(fact_at(*optimal, "price", j)));
+  }
+  if (constant != nullptr) text += fmt::format("The best constant controls cost {}.\n", shown(*constant, "objective"));
+  return text.substr(0, text.size() - 1);
+}
+
 }  // namespace
 
 std::string curve_answer(const Result& result, const Group& leader) {
+  if (attribute(result, "model") == "ode") return typed_curve_answer(leader);
   // An approximation knows nothing of bursts.
   const auto simulation = std::ranges::find_if(result.groups, is_sampled);
   const bool has_runs = simulation != result.groups.end();
@@ -134,6 +162,7 @@ std::string passage_answer(const Result& /*result*/, const Group& best) {
 }
 
 std::string schedule_answer(const Result& result, const Group& /*best*/) {
+  if (attribute(result, "model") == "ode") return typed_schedule_answer(result);
   const Group* optimal = result.find("optimal");
   const Group* simple = nullptr;
   for (const Group& group : result.groups) {

@@ -11,7 +11,7 @@ namespace sgdcast {
 /// A row in the table of questions.
 struct QuestionKind {
   std::string_view name;
-  std::array<std::string_view, 8> keys;  ///< Of [question], beside kind and methods.
+  std::array<std::string_view, 12> keys;  ///< Of [question], beside kind and methods.
   void (*read)(const Section& question, Setup& setup);
   /// The answer in a sentence or a few, from the result alone, so that a stored file reads like a fresh one.
   std::string (*answer)(const Result& result, const Group& best);
@@ -121,5 +121,6 @@ std::vector<Method> grid_methods();
 std::vector<Method> expansion_methods();
 std::vector<Method> state_simulation_methods();
 std::vector<Method> schedule_methods();
+std::vector<Method> typed_ode_methods();
 
 }  // namespace sgdcast

@@ -40,18 +40,18 @@ const QuestionKind passage_question{.name = "passage",
                                         },
                                     .answer = passage_answer};
 
-const QuestionKind schedule_question{
-    .name = "schedule",
-    .keys = {"until", "spacing", "times", "epochs", "max_rate", "controls", "fidelity"},
-    .read =
-        [](const Section& question, Setup& setup) {
-          setup.question.needs_rate = false;
-          read_times(question, setup);
-          read_controls(question, setup);
-        },
-    .answer = schedule_answer,
-    .leader = "optimal",
-    .ranks = true};
+const QuestionKind schedule_question{.name = "schedule",
+                                     .keys = {"until", "spacing", "times", "epochs", "max_rate", "controls", "fidelity",
+                                              "samples", "objective", "running_cost", "budgets"},
+                                     .read =
+                                         [](const Section& question, Setup& setup) {
+                                           setup.question.needs_rate = false;
+                                           read_times(question, setup);
+                                           read_controls(question, setup);
+                                         },
+                                     .answer = schedule_answer,
+                                     .leader = "optimal",
+                                     .ranks = true};
 
 std::span<const QuestionKind* const> question_table() {
   static constexpr std::array table{&curve_question,       &stability_question, &density_question,

@@ -1,4 +1,6 @@
+#include "control/gradient.hpp"
 #include "control/minimise.hpp"
+#include "control/whole.hpp"
 #include "formula/breakpoints.hpp"
 #include "questions/linear.hpp"
 #include "questions/simulation.hpp"
@@ -35,6 +37,8 @@ std::vector<Control> controls_for(const Setup& setup, const Names& names, const 
                                 rate);
   if (is_control(names, "weight_decay")) controls.push_back({"weight_decay", rate.typical / 10, 3 * rate.typical});
   if (is_control(names, "momentum")) controls.push_back({"momentum", 0.5, 0.999, true});
+  if (const double samples = setup.question.samples; samples > 0)
+    controls.push_back({"batch_size", samples / setup.question.end(), samples - setup.question.end() + 1, false, 1});
   return controls;
 }
 
@@ -57,25 +61,25 @@ Rule optimal_rule(const Setup& setup, const Group& group) {
   }
   if (const Variable* decay = group.find("knot_weight_decay")) rule.weight_decay = schedule(*decay, 0);
   if (const Variable* momentum = group.find("knot_momentum")) rule.momentum = schedule(*momentum, 0);
+  if (const Variable* batches = group.find("batch_size"))
+    rule.batch = piecewise_linear(group.at("update").values, batches->values);
   return rule;
 }
 
-void store_knots(const Task& task, const Knots& knots, const std::vector<Control>& controls) {
+void store_rule(const Task& task, const Knots& knots, const std::vector<Control>& controls) {
   task.group.set_coordinate("knot", "time of the knot", knots.times);
   const size_t rates = std::ranges::count(controls, "rate", &Control::name);
   const bool by_unit = is_control(task.setup.question.controls, "unit_rates");
   Variable mean{"knot_rate", by_unit ? "mean learning rate at the knot" : "learning rate at the knot", {"knot"}};
   Variable each{"knot_unit_rate", "learning rate of the student at the knot", {"knot", "student"}};
-  Variable other{"knot_" + controls.back().name, controls.back().name + " at the knot", {"knot"}};
   for (size_t first = 0; first < knots.values.size(); first += controls.size()) {
     const View row = View(knots.values).subspan(first, controls.size());
     mean.values.push_back(sum(row.first(rates)) / std::max<size_t>(rates, 1));
     append(each.values, row.first(rates));
-    other.values.push_back(row.back());
   }
+  store_knots(task.group, knots, controls);
   if (rates > 0) task.group.set(mean);
   if (by_unit) task.group.set(each);
-  if (rates < controls.size()) task.group.set(other);
 }
 
 Knots sampled(const Schedule& schedule, double end) {
@@ -85,6 +89,31 @@ Knots sampled(const Schedule& schedule, double end) {
     knots.values.push_back(schedule.at(std::max(knots.times.back(), std::min(end, 1.0))));
   }
   return knots;
+}
+
+// Makes the batches whole, and returns their objective. The moments are affine in one over each batch size, so the
+// gradient tells what every sample is worth. That beats rounding where batches are small.
+double store_batches(const Task& task, const Flow& flow, const Knots& knots) {
+  const Question& question = task.setup.question;
+  task.group.set_index("update", "update", static_cast<size_t>(question.end()));
+  const Knots each = resampled(knots, task.group.at("update").values);
+  const size_t width = each.values.size() / each.times.size();
+  const Vector slopes =
+      swept_gradient(*flow.system(question.controls), each, question.end(), 0, task.observer).gradient;
+  Vector sizes;
+  Vector weights;
+  for (size_t k = width - 1; k < slopes.size(); k += width) {
+    sizes.push_back(each.values[k]);
+    weights.push_back(-slopes[k] * square(each.values[k]));
+  }
+  const auto store = [&](const Vector& batches) {
+    task.group.set({"batch_size", "batch size", {"update"}, batches});
+    return or_inf(flow.objective(optimal_rule(task.setup, task.group), task.observer));
+  };
+  const Vector rounded = rounded_shares(sizes, question.samples);
+  const double rival = store(rounded);
+  const double own = store(best_shares(weights, question.samples));
+  return own < rival ? own : store(rounded);
 }
 
 // The shared rate is optimised alone first. Further controls start from that, so they can only do better.
@@ -107,18 +136,24 @@ void solve_optimal(const Task& task) {
     options.guesses.clear();
     for (const double share : {0.0, 1.0}) {  // With the added control off, and on.
       Knots& guess = options.guesses.emplace_back(Knots{opens_rate ? found.knots.times : Vector{0}});
-      const double added =
-          share * (options.controls.back().approaches_one ? 0.6 : 0.02 * options.controls.back().typical);
+      const double momentum = is_control(names, "momentum") ? 0.6 * share : 0;
       for (size_t k = 0; k < guess.times.size(); ++k) {
         for (size_t c = 0; c < options.controls.size(); ++c) {
-          const double tilt = options.controls.back().approaches_one ? 1 - added : 1 + 0.1 * share * std::cos(2.4 * c);
-          guess.values.push_back(options.controls[c].name == "rate" ? found.knots.values[k] * tilt : added);
+          const Control& control = options.controls[c];
+          const double tilt = momentum > 0 ? 1 - momentum : 1 + 0.1 * share * std::cos(2.4 * c);
+          guess.values.push_back(control.name == "rate"   ? found.knots.values[k] * tilt
+                                 : control.approaches_one ? momentum
+                                 : control.lowest > 0     ? control.typical
+                                                          : 0.02 * share * control.typical);
         }
       }
     }
-    found = find_schedule(*flow->system(names), setup.question.times, options, task.observer);
+    const auto system = flow->system(names);
+    if (setup.question.samples > 0) options.budgets = {{system->initial_state().size() - 1, setup.question.samples}};
+    found = find_schedule(*system, setup.question.times, options, task.observer);
   }
-  store_knots(task, found.knots, options.controls);
+  store_rule(task, found.knots, options.controls);
+  if (setup.question.samples > 0) found.objective = store_batches(task, *flow, found.knots) + options.floor + 1e-300;
   const double replayed = store_replay(task, *flow, optimal_rule(setup, task.group));
   if (const auto warning = store_search(task.group, found, options, replayed)) task.warn(warning->code, warning->text);
 }
@@ -161,6 +196,10 @@ void solve_baseline(const Task& task) {
   const Setup& setup = task.setup;
   const auto flow = flow_of(task);
   const double end = setup.question.end();
+  // It is the constant batch that a growing one is to be judged against, at the same rate.
+  if (&Form == &constant_baseline && setup.question.samples > 0 &&
+      !is_control(setup.question.controls, "learning_rate"))
+    return void(store_replay(task, *flow, setup.rule));
   const auto parameter = [&](View x) { return *Form.parameter != '\0' ? Form.value(x[1], end) : 1; };
   const auto rule_at = [&](View x) {
     Rule rule = setup.rule;
@@ -211,6 +250,7 @@ std::string obstacle(const Setup& setup) {
     return "momentum is a control here, so remove rule.momentum";
   if (is_control(controls, "weight_decay") && rule.has_weight_decay())
     return "the weight decay is a control here, so remove rule.weight_decay";
+  if (is_control(controls, "weight_decay") && rule.friction > 0) return "rule.friction takes no weight decay beside it";
   if (!is_control(controls, "learning_rate") && !is_control(controls, "unit_rates") && !setup.has_rate)
     return "the rate is no control here, so give rule.learning_rate";
   return "";
@@ -228,6 +268,12 @@ constexpr std::string_view why = "it finds the schedule itself, for independent 
 
 Method row(std::string_view name, void (*solve)(const Task&), Default by_default, Needs needs = {Need::flow}) {
   return {&schedule_question, name, needs, takes, why, {read_flow}, solve, by_default, search_cost, obstacle};
+}
+
+Method greedy_row() {
+  Method greedy = row("greedy", solve_greedy, Default::always);
+  greedy.takes = takes - Features{Feature::friction};  // Under it the rate has no effect at once.
+  return greedy;
 }
 
 Method replay_row() {
@@ -251,7 +297,7 @@ std::vector<Method> schedule_methods() {
   return {
       row("optimal", solve_optimal, Default::always),
       row("constant", solve_baseline<constant_baseline>, Default::always),
-      row("greedy", solve_greedy, Default::always),
+      greedy_row(),
       row("inverse_time", solve_baseline<inverse_time_baseline>, Default::if_cheap),
       row("linear", solve_baseline<falling_baseline<Shape::linear>>, Default::always),
       row("cosine", solve_baseline<falling_baseline<Shape::cosine>>, Default::always),

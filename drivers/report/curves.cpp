@@ -9,6 +9,7 @@ Names variables_over_time(const Result& result) {
   for (const Group& group : result.groups) {
     for (const Variable& variable : group.variables) {
       const bool drawn_elsewhere = variable.name == "density" || variable.name.ends_with("_stderr") ||
+                                   !holders(result, "knot_" + variable.name).empty() ||
                                    (variable.name == "learning_rate" && group.find("objective") != nullptr);
 
       if (!drawn_elsewhere && !variable.is_coordinate() && !has(names, variable.name)) names.push_back(variable.name);

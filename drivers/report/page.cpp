@@ -95,6 +95,9 @@ std::string figures_html(const Result& result) {
     report::add_sweep(figures, result);
   } else if (result.attributes.contains("advice")) {
     report::add_advice(figures, result);
+  } else if (attribute(result, "model") == "ode") {  // Its names are the user's.
+    if (attribute(result, "question") == "schedule") report::add_schedules(figures, result);
+    report::add_curves(figures, result);
   } else {
     for (const auto add : {report::add_limits, report::add_schedules, report::add_densities, report::add_curves})
       add(figures, result);

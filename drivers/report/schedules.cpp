@@ -22,12 +22,12 @@ Figure ranking(const Result& result, const std::vector<const Group*>& groups) {
 }
 
 // The knots hold the schedule itself, which output times may be too few to show.
-LinePlot rates(const Result& result, const std::vector<const Group*>& groups) {
-  LinePlot plot{"Learning rate schedules", {}, {"learning rate"}};
+LinePlot schedules(const Result& result, const std::vector<const Group*>& groups, LinePlot plot,
+                   const std::string& at_knots, const std::string& at_times) {
   for (const Group* group : groups) {
-    const Variable* knots = filled(*group, "knot_rate");
+    const Variable* knots = filled(*group, at_knots);
     const bool by_knots = knots != nullptr;
-    const Variable* rate = by_knots ? knots : filled(*group, "learning_rate");
+    const Variable* rate = by_knots ? knots : filled(*group, at_times);
     if (is_sampled(*group) || rate == nullptr || group->find("t") == nullptr) continue;
     Series& series = plot.series.emplace_back(series_along(*group, *rate, by_knots ? "knot" : "t", {}));
     series.label = group->name;
@@ -43,8 +43,20 @@ void add_schedules(Figures& figures, const Result& result) {
   const std::vector<const Group*> groups = holders(result, "objective");
   if (groups.empty()) return;
   figures.push_back(ranking(result, groups));
-  const LinePlot all = rates(result, groups);
+  if (attribute(result, "model") == "ode") {
+    for (const Variable& variable :
+         result.find("optimal") != nullptr ? result.at("optimal").variables : groups[0]->variables) {
+      if (variable.dimensions != Names{"knot"} || variable.is_coordinate()) continue;
+      const std::string name = variable.name.substr(variable.name.find('_') + 1);
+      figures.push_back(draw(schedules(result, groups, {"The control " + name, {}, {name}}, variable.name, name)));
+    }
+    return;
+  }
+  const LinePlot all =
+      schedules(result, groups, {"Learning rate schedules", {}, {"learning rate"}}, "knot_rate", "learning_rate");
   if (!all.series.empty()) figures.push_back(draw(all));
+  if (const LinePlot batches = overlay(result, "batch_size", "update"); !batches.series.empty())
+    figures.push_back(draw(batches));
   for (const char* name : {"knot_unit_rate", "knot_momentum", "knot_weight_decay"}) {
     LinePlot plot = overlay(result, name, "knot");
     if (plot.series.empty()) continue;

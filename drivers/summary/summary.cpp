@@ -68,11 +68,12 @@ TextTable ranking(const Result& result) {
   for (const auto& [objective, group] : ranked) {
     std::vector<std::string> tuned;
     for (const char* name : {"peak", "tau", "decay_fraction", "average_after"}) {
-      if (group->find(name) != nullptr)
+      if (group->find(name) != nullptr && group->at(name).dimensions.empty())
         tuned.push_back(fmt::format("{} {}", name, format_fact(fact_at(*group, name, 0))));
     }
     const double ratio = objective.value == ranked[0].first.value ? 1 : objective.value / ranked[0].first.value;
-    table.rows.push_back({group->name, format_fact(objective), fmt::format("{:.3g}", ratio), listed(tuned, ", "),
+    table.rows.push_back({group->name, format_fact(objective),
+                          ranked[0].first.value < 0 ? "" : fmt::format("{:.3g}", ratio), listed(tuned, ", "),
                           fmt::format("{:.2g}", group->seconds)});
   }
   return table;

@@ -18,12 +18,21 @@ void check_window(ControlledSystem& system, View times) {
 void check_request(ControlledSystem& system, View times, const ScheduleOptions& options) {
   check_window(system, times);
   const auto is_usable = [](const Control& c) {
-    return c.typical > 0 && c.typical < inf && c.highest > 0 && (!c.approaches_one || c.highest < 1);
+    return c.typical > 0 && c.typical < inf && c.highest > c.lowest && (!c.approaches_one || c.highest < 1);
   };
   if (options.controls.empty() || !std::ranges::all_of(options.controls, is_usable)) {
     throw InputError(
-        "each control needs a positive typical value and bound, and one that approaches one needs a bound below one");
+        "each control needs a positive typical value and room between its bounds, and one that approaches one needs a "
+        "bound below one");
   }
+  if (options.takes_logarithms ? std::ranges::any_of(options.controls, [](const Control& c) { return c.lowest < 0; })
+                               : system.is_discrete())
+    throw InputError("a control that may be negative needs a search without logarithms, and that a continuous system");
+  const size_t size = system.initial_state().size();
+  if (std::ranges::any_of(options.budgets,
+                          [&](const Budget& b) { return b.component >= size || !std::isfinite(b.limit); }))
+    throw InputError("each budget needs a component of the state, and a finite limit");
+  if (!options.breakpoints.empty()) check_times(options.breakpoints);
   for (const Knots& guess : options.guesses) {
     if (guess.times.empty() || guess.values.size() != guess.times.size() * options.controls.size())
       throw InputError("a guess needs one value for each knot and control");
@@ -32,20 +41,62 @@ void check_request(ControlledSystem& system, View times, const ScheduleOptions& 
 
 }  // namespace
 
+std::optional<Warning> shortfall(const std::string& method, const OptimalSchedule& found, double replayed) {
+  std::string text;
+  if (found.overspent > 1e-6) {
+    text = fmt::format("{} overspends a budget by {:.1g} of itself; it may be out of reach.", method, found.overspent);
+  } else if (found.error_estimate == inf) {
+    text = fmt::format(
+        "The cost of {} falls in a way that its gradient misses, as at a jump that depends on the state or on a "
+        "control; smooth the jump with tanh.",
+        method);
+  } else if (found.gap(replayed) > 1e-3) {
+    text = fmt::format(
+        "{} may be {:.1g} of its cost from the optimum. The best control may switch without end, be a spike or rest on "
+        "a corner, or the state may be too unstable; bound the control, charge for its square, or shorten the window.",
+        method, found.gap(replayed));
+  }
+  return text.empty() ? std::nullopt : std::optional<Warning>({"not_converged", text});
+}
+
+void store_knots(Group& group, const Knots& knots, const std::vector<Control>& controls) {
+  for (size_t c = 0; c < controls.size(); ++c) {
+    Variable schedule{"knot_" + controls[c].name, controls[c].name + " at the knot", {"knot"}};
+    for (size_t k = c; k < knots.values.size(); k += controls.size()) schedule.values.push_back(knots.values[k]);
+    group.set(std::move(schedule));
+  }
+}
+
 std::optional<Warning> store_search(Group& group, const OptimalSchedule& found, const ScheduleOptions& options,
                                     double replayed) {
   group.set_coordinate("knot", "time of the knot", found.knots.times);
   group.set_index("control", "control", options.controls.size());
   group.set_index("index", "component of the dynamical state", found.multipliers.columns);
-  Variable multiplier{"multiplier", "Lagrange multiplier for the logarithm of the objective", {"t", "index"}};
+  Variable multiplier{
+      "multiplier",
+      options.takes_logarithms ? "Lagrange multiplier for the logarithm of the objective" : "Lagrange multiplier",
+      {"t", "index"}};
   std::ranges::transform(found.multipliers.values, std::back_inserter(multiplier.values), or_inf);
   group.set(std::move(multiplier));
+  group.set_scalar("optimality", "size of the projected gradient", found.optimality);
+  if (!found.prices.empty()) {
+    Variable prices{"price", "fall of the objective for a unit more of the budget", {"budget"}, found.prices};
+    if (options.takes_logarithms) scale(prices.values, replayed);
+    group.set_index("budget", "budget", prices.size());
+    group.set(std::move(prices));
+  }
+  group.set_scalar("gradient_evaluations", "gradients that the search took", found.gradients);
+  if (!options.takes_logarithms) {
+    Variable switching{"switching", "derivative of the Hamiltonian by the control", {"t", "control"}};
+    std::ranges::transform(found.switching.values, std::back_inserter(switching.values), or_inf);
+    group.set(std::move(switching));
+    group.set_scalar("error_estimate", "relative gap to the local optimum", found.gap(replayed));
+    return shortfall(group.name, found, replayed);
+  }
   group.set({"optimality_residual",
              "projected derivative of the Hamiltonian, relative to it",
              {"knot", "control"},
              found.residual});
-  group.set_scalar("optimality", "root mean square of that projected gradient", found.optimality);
-  group.set_scalar("gradient_evaluations", "gradients that the search took", found.gradients);
   if (!found.has_converged) {
     return Warning{"not_converged",
                    "The search reached its work limit while still improving, so better schedules exist; shorten the "
@@ -63,11 +114,7 @@ Result optimise_schedule(ControlledSystem& system, View times, const ScheduleOpt
                          const Observer& observer) {
   check_request(system, times, options);
   const OptimalSchedule found = find_schedule(system, times, options, observer);
-  const size_t width = options.controls.size();
-  const ControlledPath path = follow_policy(
-      system, [&](double t, View, Span controls) { controls_at(found.knots, t, controls); }, width, times,
-      {.breakpoints = found.knots.times, .magnitude = usual_magnitude}, {},
-      [](View x) { return Vector(x.begin(), x.end()); }, observer);
+  const ControlledPath path = replay(system, found.knots, times, options.breakpoints, {}, observer);
   Vector gradient(path.states.back().size());
   const double replayed = or_inf(system.objective(path.states.back(), gradient));
 
@@ -79,11 +126,7 @@ Result optimise_schedule(ControlledSystem& system, View times, const ScheduleOpt
   Variable states{"state", "state", {"t", "index"}};
   for (const Vector& state : path.states) append(states.values, View(state).first(found.multipliers.columns));
   group.set(std::move(states));
-  for (size_t c = 0; c < width; ++c) {
-    Variable schedule{"knot_" + options.controls[c].name, options.controls[c].name + " at the knot", {"knot"}};
-    for (size_t k = c; k < found.knots.values.size(); k += width) schedule.values.push_back(found.knots.values[k]);
-    group.set(std::move(schedule));
-  }
+  store_knots(group, found.knots, options.controls);
   return result;
 }
 

@@ -10,6 +10,12 @@ namespace sgdcast {
 std::optional<Warning> store_search(Group& group, const OptimalSchedule& found, const ScheduleOptions& options,
                                     double replayed);
 
+/// The same warning, for a search without logarithms.
+std::optional<Warning> shortfall(const std::string& method, const OptimalSchedule& found, double replayed);
+
+/// Stores knot_NAME for each control.
+void store_knots(Group& group, const Knots& knots, const std::vector<Control>& controls);
+
 /// Throws InputError unless they increase from zero or later.
 void check_times(View times);
 

@@ -33,7 +33,8 @@ class Averaging {
 };
 
 std::unique_ptr<Averaging> erf_averaging(size_t students, size_t fields, double noise_variance);
-std::unique_ptr<Averaging> make_averaging(const Committee& model);
+/// `silent` further fields follow the model's, with signs of zero.
+std::unique_ptr<Averaging> make_averaging(const Committee& model, size_t silent = 0);
 
 /// <g(z_a) g(z_b)>. If `gradient` is given, adds `weight` times the derivative by the covariance.
 double output_product(Activation activation, const Fields& at, size_t a, size_t b, Fields* gradient, double weight);

@@ -48,6 +48,8 @@ struct Committee {
   Vector random_start(std::uint64_t seed) const;
 };
 
+inline bool has_velocities(const Rule& rule) { return rule.friction > 0 || rule.has_momentum(); }
+
 /// Real on-line SGD at a finite input dimension, from vectors with exactly the given overlaps. With Gaussian inputs an
 /// update changes the overlaps only through the fields and the input's squared length, so the vectors themselves are
 /// not needed, and a step costs the same in any dimension. Time is examples per input dimension.

@@ -28,6 +28,7 @@ CommitteeDynamics::CommitteeDynamics(const Committee& model, Rule rule, Vector s
       rates_(model.students),
       gains_(rates_),
       on_gains_(rates_),
+      boost_(1 / (1 - rule_.momentum->at(0))),
       decay_(rule_.weight_decay->at(0)),
       overlaps_(model.weight_index(0)) {
   model.unpack(Vector(model.dimension()), at_.covariance, at_.signs);
@@ -41,6 +42,7 @@ CommitteeDynamics::CommitteeDynamics(const Committee& model, Rule rule, Vector s
 
 // Steps that are too long can overshoot to a negative error or length, which a search must not take for a good student.
 double CommitteeDynamics::objective(View state, Span gradient) {
+  std::ranges::fill(gradient, 0);
   const double error = model_.signed_error(state, gradient);
   for (size_t i = 0; i < model_.students; ++i) {
     if (state[model_.q_index(i, i)] < -1e-6) return inf;
@@ -89,7 +91,7 @@ void CommitteeDynamics::prepare(double time, View state, View controls) {
       rates_[i] = follows_shared ? shared : checked(rule_.unit_rates[i]->at(time), "rule.learning_rate");
     }
     at_.signs[i] = -state[overlaps_.size() + i];
-    gains_[i] = -rates_[i] * at_.signs[i];
+    gains_[i] = -boost_ * rates_[i] * at_.signs[i];
   }
   if (controls_.weight_decay) {
     decay_ = controls.back();
@@ -113,7 +115,7 @@ void CommitteeDynamics::watch_for_stall(double time, View state) {
 
 void CommitteeDynamics::rhs(double time, View state, View controls, Span rate) {
   prepare(time, state, controls);
-  if (may_rest() && model_.generalization_error(state) < floor_ / 2) return void(std::ranges::fill(rate, 0));
+  if (is_at_rest(state)) return void(std::ranges::fill(rate, 0));
   averaging_->evaluate(at_, values_, nullptr, nullptr);
   const Vector& pull = values_.pull.values;
   const size_t first_q = model_.q_index(0, 0);
@@ -128,6 +130,15 @@ void CommitteeDynamics::rhs(double time, View state, View controls, Span rate) {
     rate[w] = 0;
     for (size_t a = 0; rule_.output_rate != 0 && a < at_.signs.size(); ++a)
       rate[w] += rule_.output_rate * at_.signs[a] * output_product(model_.activation, at_, i, a, nullptr, 0);
+  }
+}
+
+void CommitteeDynamics::pull_back_gains(View on_signs, Span by_state, Span by_controls) const {
+  for (double& each : by_controls) each = 0;
+  for (size_t i = 0; i < model_.students; ++i) {
+    by_state[overlaps_.size() + i] = boost_ * on_gains_[i] * rates_[i] - on_signs[i];
+    if (controls_.rates != Rates::none)
+      by_controls[controls_.rates == Rates::each ? i : 0] -= boost_ * on_gains_[i] * at_.signs[i];
   }
 }
 
@@ -160,12 +171,7 @@ void CommitteeDynamics::pull_back(double time, View state, View controls, View c
     for (size_t a = 0; a < at_.signs.size(); ++a)
       back_.signs[a] += on_output * output_product(model_.activation, at_, i, a, &back_, on_output * at_.signs[a]);
   }
-  for (double& each : by_controls) each = 0;
-  for (size_t i = 0; i < model_.students; ++i) {
-    by_state[first_weight + i] = on_gains_[i] * rates_[i] - back_.signs[i];
-    if (controls_.rates != Rates::none)
-      by_controls[controls_.rates == Rates::each ? i : 0] -= on_gains_[i] * at_.signs[i];
-  }
+  pull_back_gains(back_.signs, by_state, by_controls);
   for (size_t k = 0; k < first_weight; ++k) {
     const auto [i, b, upper, lower] = overlaps_[k];
     by_state[k] = back_.covariance.values[upper] + (i == b ? 0 : back_.covariance.values[lower]);

@@ -12,14 +12,14 @@ struct CommitteeControls {
   bool weight_decay = false;
 };
 
-/// The order-parameter equations for infinite input dimension. With gain_i = rate_i w_i:
+/// The order-parameter equations for infinite input dimension. With gain_i = rate_i w_i / (1 - momentum):
 ///
 ///     R_in' = gain_i pull(i, n) - decay R_in
 ///     Q_ik' = gain_i pull(i, k) + gain_k pull(k, i) + gain_i gain_k scatter(i, k) - 2 decay Q_ik
 ///     w_i'  = output_rate <g(z_i) e>
 ///
 /// The objective is the generalization error.
-class CommitteeDynamics final : public ControlledSystem {
+class CommitteeDynamics : public ControlledSystem {
  public:
   /// The model must outlive it.
   CommitteeDynamics(const Committee& model, Rule rule, Vector start, CommitteeControls controls = {});
@@ -41,13 +41,16 @@ class CommitteeDynamics final : public ControlledSystem {
   /// small difference of the overlaps.
   OdeSystem shape(double end, double tolerance) const;
 
- private:
+ protected:
   /// The two fields of an overlap, a student first, and its two places in their covariance.
   struct Overlap {
     size_t row, column, upper, lower;
   };
 
   bool may_rest() const;
+  bool is_at_rest(View state) const { return may_rest() && model_.generalization_error(state) < floor_ / 2; }
+  /// From `on_gains_` and the derivatives by the signs, to those by the output weights and the rates.
+  void pull_back_gains(View on_signs, Span by_state, Span by_controls) const;
   void prepare(double time, View state, View controls);
 
   const Committee& model_;
@@ -59,6 +62,7 @@ class CommitteeDynamics final : public ControlledSystem {
   Fields at_, back_;
   Averages values_, weights_;
   Vector rates_, gains_, on_gains_;
+  double boost_;  ///< 1 / (1 - momentum)
   double decay_;
   std::vector<Overlap> overlaps_;  ///< In the order of the state.
   double floor_ = model_.precision_floor();

@@ -69,7 +69,7 @@ Number face(const Local<Number>& c, size_t n, size_t p, size_t q) {
 
 class ReluAveraging final : public Averaging {
  public:
-  explicit ReluAveraging(double noise_variance) : noise_variance_(noise_variance) {
+  ReluAveraging(size_t sounding, double noise_variance) : sounding_(sounding), noise_variance_(noise_variance) {
     const Quadrature panel = Law::uniform(0, 1).gauss_rule(7);
     constexpr std::array<double, 5> cuts{0, 0.003, 0.03, 0.25, 1};
     for (size_t k = 0; k < 7 * (cuts.size() - 1); ++k) {  // In t = 1 - u^2, crowded where fields may be parallel.
@@ -142,7 +142,7 @@ class ReluAveraging final : public Averaging {
       for (size_t b = 0; b < fields; ++b) {
         const double weight = weights != nullptr ? weights->pull(i, b) : 0;
         values.pull(i, b) = 0;
-        for (size_t a = 0; a < fields; ++a) {
+        for (size_t a = 0; a < sounding_; ++a) {
           const double value = term({i, b, a, a}, weight * s[a], pull);
           values.pull(i, b) += s[a] * value;
           if (gradient != nullptr) gradient->signs[a] += weight * value;
@@ -151,9 +151,9 @@ class ReluAveraging final : public Averaging {
       for (size_t k = i; k < values.pull.rows; ++k) {
         const double weight = weights != nullptr ? weights->scatter(i, k) : 0;
         values.scatter(i, k) = noise_variance_ * term({i, k, k, k}, weight * noise_variance_, both_active);
-        for (size_t ab = 0; ab < fields * fields; ++ab) {
-          const size_t a = ab / fields;
-          const size_t b = ab % fields;
+        for (size_t ab = 0; ab < sounding_ * sounding_; ++ab) {
+          const size_t a = ab / sounding_;
+          const size_t b = ab % sounding_;
           if (b > a) continue;
           const double copies = a == b ? 1 : 2;
           const double value = copies * term({i, k, a, b}, weight * copies * s[a] * s[b], fourth);
@@ -203,14 +203,15 @@ class ReluAveraging final : public Averaging {
     return probability;
   }
 
+  size_t sounding_;  ///< The fields that add to the output.
   double noise_variance_;
   Quadrature path_;
 };
 
 }  // namespace
 
-std::unique_ptr<Averaging> relu_averaging(double noise_variance) {
-  return std::make_unique<ReluAveraging>(noise_variance);
+std::unique_ptr<Averaging> relu_averaging(size_t sounding, double noise_variance) {
+  return std::make_unique<ReluAveraging>(sounding, noise_variance);
 }
 
 }  // namespace sgdcast

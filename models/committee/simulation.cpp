@@ -7,12 +7,19 @@ namespace {
 constexpr size_t width = 16;
 using Lanes = std::array<double, width>;
 
+// Under momentum each student J has a velocity V, which the model holds as a further student with no output:
+// V = kept V + kick x (the plain step), and then J += carry V.
 struct Recipe {
   Committee model;
   Rule rule;
   Vector start;
   double dimension;
   Matrix teacher_factor;
+  size_t learners = model.students;
+  double kept = 0;
+  double kick = 1;
+  double carry = 1;
+  std::vector<size_t> shown;  ///< The places of the usual state.
 };
 
 // One example's share of the work that is not random.
@@ -62,13 +69,13 @@ class Runs final : public Tile {
         uniforms_(rest_),
         times_(chunk),
         decays_(chunk),
-        rates_(model_.students, chunk) {
+        rates_(recipe.learners, chunk) {
     for (size_t i = 0; i < state_.size(); ++i) state_[i].fill(recipe.start[i]);
   }
 
   void advance(double /*from*/, double to) override {
     const double n = recipe_.dimension;
-    Vector rates(model_.students);
+    Vector rates(recipe_.learners);
     for (const double last = std::round(to * n); examples_ < last; ++examples_, ++used_) {
       if (used_ == chunk) draw();
       for (size_t i = 0; i < rates.size(); ++i) rates[i] = rates_(recipe_.rule.unit_rates.empty() ? 0 : i, used_) / n;
@@ -81,7 +88,7 @@ class Runs final : public Tile {
 
   View state() override {
     flat_.clear();
-    for (const Lanes& lanes : state_) append(flat_, lanes);
+    for (const size_t place : recipe_.shown) append(flat_, state_[place]);
     return flat_;
   }
 
@@ -173,7 +180,7 @@ class Runs final : public Tile {
     for (size_t k = 0; k < width; ++k) error[k] = noise * example.normals[n * width + k];
     std::copy_n(example.rest, width, length.begin());
     for (size_t a = 0; a < n; ++a) {
-      activate(model_.activation, fields_[a], values_[a], slopes_[a]);
+      if (a < m + recipe_.learners) activate(model_.activation, fields_[a], values_[a], slopes_[a]);
       Lanes sign;
       sign.fill(a < m ? model_.teacher_weights[a] : 0);
       const Lanes weight = a < m ? Lanes{} : state_[model_.weight_index(a - m)];
@@ -182,7 +189,8 @@ class Runs final : public Tile {
     }
     const double shrink = example.shrink;
     const double output_rate = recipe_.rule.output_rate / recipe_.dimension;
-    for (size_t i = 0; i < model_.students; ++i) {  // Student i moves by step_i times the input; the slopes make way.
+    const bool is_plain = recipe_.learners == model_.students;
+    for (size_t i = 0; i < recipe_.learners; ++i) {  // Student i moves by step_i times the input; the slopes make way.
       Lanes& weight = state_[model_.weight_index(i)];
       Lanes step;
       const double rate = example.rates[i];
@@ -191,7 +199,7 @@ class Runs final : public Tile {
       const Lanes own = fields_[m + i];
       const Lanes output = values_[m + i];
       for (size_t k = 0; k < width; ++k) weight[k] += output_rate * error[k] * output[k];
-      for (size_t a = 0; a <= m + i; ++a) {
+      for (size_t a = 0; is_plain && a <= m + i; ++a) {
         Lanes& overlap = state_[a < m ? model_.r_index(i, a) : model_.q_index(i, a - m)];
         const Lanes field = fields_[a];
         const Lanes other = slopes_[a];
@@ -202,6 +210,57 @@ class Runs final : public Tile {
             overlap[k] = shrink * shrink * overlap[k] +
                          (shrink * (step[k] * field[k] + other[k] * own[k]) + step[k] * other[k] * length[k]);
         }
+      }
+    }
+    if (is_plain) return;
+    kick_velocities(length);
+    carry_students(shrink);
+  }
+
+  /// Of student i, or a velocity, with field a: the teachers come first.
+  SGDCAST_INLINE Lanes& overlap(size_t i, size_t a) {
+    return state_[a < model_.teachers() ? model_.r_index(i, a) : model_.q_index(i, a - model_.teachers())];
+  }
+
+  // The plain steps stand in place of the students' slopes.
+  SGDCAST_INLINE void kick_velocities(const Lanes& length) {
+    const size_t count = recipe_.learners;
+    const size_t first = model_.teachers() + count;
+    for (size_t i = 0; i < count; ++i) {
+      const Lanes step = slopes_[first - count + i];
+      const Lanes own = fields_[first + i];
+      for (size_t a = 0; a <= first + i; ++a) {
+        const double kept = a < first ? 1 : recipe_.kept;
+        const Lanes other = a < first ? Lanes{} : slopes_[a - count];
+        const Lanes field = fields_[a];
+        Lanes& entry = overlap(count + i, a);
+        for (size_t k = 0; k < width; ++k) {
+          entry[k] = recipe_.kept * (kept * entry[k] + recipe_.kick * other[k] * own[k]) +
+                     recipe_.kick * step[k] * (kept * field[k] + recipe_.kick * other[k] * length[k]);
+        }
+      }
+    }
+  }
+
+  SGDCAST_INLINE void carry_students(double shrink) {
+    const size_t count = recipe_.learners;
+    const size_t m = model_.teachers();
+    const double carry = recipe_.carry;
+    for (size_t i = 0; i < count; ++i) {
+      for (size_t j = 0; j <= i; ++j) {
+        const Lanes left = overlap(count + i, m + j);
+        const Lanes right = overlap(count + j, m + i);
+        const Lanes both = overlap(count + i, m + count + j);
+        Lanes& entry = overlap(i, m + j);
+        for (size_t k = 0; k < width; ++k)
+          entry[k] = shrink * (shrink * entry[k] + carry * (left[k] + right[k])) + carry * carry * both[k];
+      }
+    }
+    for (size_t i = 0; i < count; ++i) {
+      for (size_t a = 0; a < m + 2 * count; a += a + 1 == m ? count + 1 : 1) {
+        const Lanes moved = overlap(count + i, a);
+        Lanes& entry = overlap(i, a);
+        for (size_t k = 0; k < width; ++k) entry[k] = shrink * entry[k] + carry * moved[k];
       }
     }
   }
@@ -233,7 +292,23 @@ class Process final : public StochasticProcess {
 
 std::unique_ptr<StochasticProcess> committee_process(const Committee& model, const Rule& rule, const Vector& start,
                                                      double input_dimension) {
-  return std::make_unique<Process>(Recipe{model, rule, start, input_dimension, cholesky(model.teacher_overlaps)});
+  Recipe recipe{model, rule, {}, input_dimension, cholesky(model.teacher_overlaps)};
+  const Committee& wide = recipe.model;
+  if (has_velocities(rule)) recipe.model.students *= 2;
+  recipe.kept = rule.friction > 0 ? 1 - rule.friction / input_dimension : rule.momentum->at(0);
+  if (rule.friction > 0) {
+    recipe.kick = rule.friction;
+    recipe.carry = 1 / input_dimension;
+  }
+  recipe.shown.resize(model.dimension());
+  for (size_t i = 0; i < model.students; ++i) {
+    for (size_t n = 0; n < model.teachers(); ++n) recipe.shown[model.r_index(i, n)] = wide.r_index(i, n);
+    for (size_t k = i; k < model.students; ++k) recipe.shown[model.q_index(i, k)] = wide.q_index(i, k);
+    recipe.shown[model.weight_index(i)] = wide.weight_index(i);
+  }
+  recipe.start.resize(wide.dimension());
+  for (size_t k = 0; k < start.size(); ++k) recipe.start[recipe.shown[k]] = start[k];
+  return std::make_unique<Process>(std::move(recipe));
 }
 
 }  // namespace sgdcast

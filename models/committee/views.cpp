@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "committee/dynamics.hpp"
+#include "committee/friction.hpp"
 #include "control/optimise.hpp"
 
 namespace sgdcast {
@@ -14,7 +14,7 @@ Vector observed(const Committee& model, View state) {
   append(row, state.first(model.q_index(0, 0)));
   for (size_t pair = 0; pair < model.students * model.students; ++pair)
     row.push_back(state[model.q_index(pair / model.students, pair % model.students)]);
-  append(row, state.last(model.students));
+  append(row, state.subspan(model.weight_index(0), model.students));
   return row;
 }
 
@@ -45,7 +45,8 @@ class OrderParameters final : public Flow {
         highest_(context.max_rate.value_or(inf)) {}
 
   Control rate() const override {
-    return {.typical = std::min(model_.typical_rate(start_), highest_), .highest = highest_};
+    return {.typical = std::min(model_.typical_rate(start_) * (1 - rule_.momentum->at(0)), highest_),
+            .highest = highest_};
   }
 
   double floor() const override { return model_.precision_floor() / 100; }
@@ -55,8 +56,7 @@ class OrderParameters final : public Flow {
     const Rates rates = is_control(controls, "unit_rates")      ? Rates::each
                         : is_control(controls, "learning_rate") ? Rates::shared
                                                                 : Rates::none;
-    return std::make_unique<CommitteeDynamics>(model_, rule_, start_,
-                                               CommitteeControls{rates, is_control(controls, "weight_decay")});
+    return make_dynamics(model_, rule_, start_, CommitteeControls{rates, is_control(controls, "weight_decay")});
   }
 
   double objective(const Rule& rule, const Observer& observer) const override {
@@ -68,8 +68,7 @@ class OrderParameters final : public Flow {
   }
 
   Course follow(const Rule& rule, View times, const OdeOptions& options, const Observer& observer) const override {
-    CommitteeDynamics dynamics(model_, rule, start_);
-    Course course = follow(dynamics, [](double, View, Span) {}, times, options, observer);
+    Course course = follow(*make_dynamics(model_, rule, start_), [](double, View, Span) {}, times, options, observer);
     course.rates.clear();
     return course;
   }
@@ -87,9 +86,9 @@ class OrderParameters final : public Flow {
     if (last[0] == inf || model_.activation == Activation::relu) return {};
     const size_t k = model_.students;
     const bool is_plain = k == model_.teachers() && k <= max_stability_units && rule.unit_rates.empty() &&
-                          rule.output_rate == 0 && rule.weight_decay->at(end_) == 0 &&
+                          rule.output_rate == 0 && rule.friction == 0 && rule.weight_decay->at(end_) == 0 &&
                           std::ranges::equal(View(start_).last(k), model_.teacher_weights);
-    const double rate = rule.rate->at(end_);
+    const double rate = rule.rate->at(end_) / (1 - rule.momentum->at(0));
     const bool has_grown =
         max_abs(last.subspan(1 + k * model_.teachers(), k * k)) >
         100 * (max_abs(model_.teacher_overlaps.values) * square(sum_abs(model_.teacher_weights)) / 4 + max_abs(start_));
@@ -137,7 +136,8 @@ Offer<Flow> flow(const std::shared_ptr<const Committee>& model) {
   return {
       [model](const Context& c) { return std::make_shared<OrderParameters>(*model, c); },
       [model](const Context& c) {
-        return (500 + std::min(4 * c.end, 1e5)) * CommitteeDynamics::evaluation_cost(*model);
+        return (500 + std::min(4 * c.end * std::max(1.0, c.rule.friction), 1e5)) *
+               CommitteeDynamics::evaluation_cost(*model) * (c.rule.friction > 0 ? 2 : 1);
       },
       {},
       [model](const Context& c) -> std::vector<Remark> {
@@ -150,17 +150,23 @@ Offer<Flow> flow(const std::shared_ptr<const Committee>& model) {
 }
 
 Offer<StochasticProcess> runs(const std::shared_ptr<const Committee>& model) {
-  const size_t fields = model->fields();
+  const auto vectors = [model](const Context& c) {
+    return model->fields() + (has_velocities(c.rule) ? model->students : 0);
+  };
   return {
       [model](const Context& c) {
         return committee_process(*model, c.rule, c.start.at, c.approximation.input_dimension);
       },
       [=](const Context& c) {
-        return c.end * c.approximation.input_dimension * fields * (40.0 + model->students * fields);
+        const double fields = vectors(c);
+        return c.end * c.approximation.input_dimension * fields * (40.0 + (fields - model->teachers()) * fields);
       },
       [=](const Context& c) {
-        return c.approximation.input_dimension < fields
-                   ? fmt::format("simulation.dimension must be at least the number of units, {}", fields)
+        if (c.approximation.input_dimension < c.rule.friction)
+          return std::string("simulation.dimension must be at least rule.friction");
+        return c.approximation.input_dimension < vectors(c)
+                   ? fmt::format("simulation.dimension must be at least the number of units{}, {}",
+                                 has_velocities(c.rule) ? " and their steps" : "", vectors(c))
                    : "";
       },
       [model](const Context& c) -> std::vector<Remark> {
@@ -186,12 +192,15 @@ std::string fixed_point_obstacle(const Committee& model) {
 Views views_of(const std::shared_ptr<const Committee>& model) {
   Views views{.dimension = model->dimension(),
               .clock = Clock::examples,
-              .heeds = {Feature::scheduled_rate, Feature::unit_rates, Feature::weight_decay, Feature::output_rate},
+              .heeds = {Feature::scheduled_rate, Feature::unit_rates, Feature::weight_decay, Feature::output_rate,
+                        Feature::momentum, Feature::friction},
               .controls = {"learning_rate", "unit_rates", "weight_decay"},
               .units = model->students,
               .runs = runs(model),
               .flow = flow(model)};
-  views.automatic_rate = [model](const Context& c) { return model->typical_rate(c.start.at) / 2; };
+  views.automatic_rate = [model](const Context& c) {
+    return model->typical_rate(c.start.at) * (1 - c.rule.momentum->at(0)) / 2;
+  };
   views.observables = {[model](const Context&) { return std::make_shared<Observables>(observables(*model)); }};
   views.fixed_points = {[model](const Context& c) {
                           auto rates = std::make_shared<FixedPointRates>(committee_rates(*model, c.observer));

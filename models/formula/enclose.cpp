@@ -50,6 +50,13 @@ Extremes range_of(const Program::Instruction& instruction, Extremes a, Extremes 
       return sine_range(a.low + pi / 2, a.high + pi / 2);
     case Op::tan:
       return holds(sine_range(a.low + pi / 2, a.high + pi / 2), 0) ? unbounded : corners();
+    case Op::asin:
+    case Op::acos:
+      a = {std::clamp(a.low, -1.0, 1.0), std::clamp(a.high, -1.0, 1.0)};
+      return corners();
+    case Op::cosh:
+      a = from_zero();
+      return corners();
     case Op::divide:
       return holds(b, 0) ? unbounded : corners();
     case Op::power:

@@ -70,54 +70,6 @@ std::optional<Formula> simplified(Op op, const Formula& a, const Formula& b, con
   return std::nullopt;
 }
 
-Formula differentiate(const Formula& f, const std::array<Formula, 3>& d) {
-  const Op op = f.node().op;
-  const Formula a = f.argument(0);
-  const Formula b = f.argument(1);
-  switch (op) {
-    case Op::negate:
-      return -d[0];
-    case Op::exp:
-      return f * d[0];
-    case Op::log:
-      return d[0] / a;
-    case Op::sqrt:
-      return d[0] / (2 * f);
-    case Op::abs:
-      return apply(Op::sign, a) * d[0];
-    case Op::sin:
-      return apply(Op::cos, a) * d[0];
-    case Op::cos:
-      return -apply(Op::sin, a) * d[0];
-    case Op::tan:
-      return (1 + f * f) * d[0];
-    case Op::tanh:
-      return (1 - f * f) * d[0];
-    case Op::erf:
-      return 2 * std::numbers::inv_sqrtpi * apply(Op::exp, -(a * a)) * d[0];
-    case Op::sigmoid:
-      return f * (1 - f) * d[0];
-    case Op::add:
-      return d[0] + d[1];
-    case Op::subtract:
-      return d[0] - d[1];
-    case Op::multiply:
-      return a.shared() == b.shared() ? 2 * (a * d[0]) : d[0] * b + a * d[1];
-    case Op::divide:
-      return (d[0] - f * d[1]) / b;
-    case Op::power:
-      return b * apply(Op::power, a, b - 1) * d[0] + f * apply(Op::log, a) * d[1];
-    case Op::min:
-      return apply(Op::select, apply(Op::less, a, b), d[0], d[1]);
-    case Op::max:
-      return apply(Op::select, apply(Op::less, b, a), d[0], d[1]);
-    case Op::select:
-      return apply(Op::select, a, d[1], d[2]);
-    default:
-      return 0;
-  }
-}
-
 int degree_of(Op op, const std::array<int, 3>& below) {
   const int highest = std::ranges::max(below);
   if (highest == 0 || highest == Formula::rough) return highest;
@@ -166,6 +118,63 @@ Formula apply(Op op, const Formula& a, const Formula& b, const Formula& c) {
   }
   const size_t depth = 1 + std::max({a.node().depth, b.node().depth, c.node().depth});
   return Formula(std::make_shared<Formula::Node>(Formula::Node{op, 0, {a.shared(), b.shared(), c.shared()}, depth}));
+}
+
+Formula differentiate(const Formula& f, const std::array<Formula, 3>& d) {
+  const Op op = f.node().op;
+  const Formula a = f.argument(0);
+  const Formula b = f.argument(1);
+  switch (op) {
+    case Op::negate:
+      return -d[0];
+    case Op::exp:
+      return f * d[0];
+    case Op::log:
+      return d[0] / a;
+    case Op::sqrt:
+      return d[0] / (2 * f);
+    case Op::abs:
+      return apply(Op::sign, a) * d[0];
+    case Op::sin:
+      return apply(Op::cos, a) * d[0];
+    case Op::cos:
+      return -apply(Op::sin, a) * d[0];
+    case Op::tan:
+      return (1 + f * f) * d[0];
+    case Op::asin:
+    case Op::acos:
+      return (op == Op::asin ? d[0] : -d[0]) / apply(Op::sqrt, (1 - a) * (1 + a));
+    case Op::atan:
+      return d[0] / (1 + a * a);
+    case Op::sinh:
+      return apply(Op::cosh, a) * d[0];
+    case Op::cosh:
+      return apply(Op::sinh, a) * d[0];
+    case Op::tanh:
+      return (1 - f * f) * d[0];
+    case Op::erf:
+      return 2 * std::numbers::inv_sqrtpi * apply(Op::exp, -(a * a)) * d[0];
+    case Op::sigmoid:
+      return f * (1 - f) * d[0];
+    case Op::add:
+      return d[0] + d[1];
+    case Op::subtract:
+      return d[0] - d[1];
+    case Op::multiply:
+      return a.shared() == b.shared() ? 2 * (a * d[0]) : d[0] * b + a * d[1];
+    case Op::divide:
+      return (d[0] - f * d[1]) / b;
+    case Op::power:
+      return b * apply(Op::power, a, b - 1) * d[0] + f * apply(Op::log, a) * d[1];
+    case Op::min:
+      return apply(Op::select, apply(Op::less, a, b), d[0], d[1]);
+    case Op::max:
+      return apply(Op::select, apply(Op::less, b, a), d[0], d[1]);
+    case Op::select:
+      return apply(Op::select, a, d[1], d[2]);
+    default:
+      return 0;
+  }
 }
 
 Formula Formula::derivative(size_t variable) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -13,7 +14,7 @@ namespace sgdcast {
 // clang-format off
 enum class Op {
   constant, variable,
-  negate, exp, log, sqrt, abs, sign, floor, sin, cos, tan, tanh, erf, sigmoid,
+  negate, exp, log, sqrt, abs, sign, floor, sin, cos, tan, asin, acos, atan, sinh, cosh, tanh, erf, sigmoid,
   add, subtract, multiply, divide, power, min, max, less, less_equal, equal,
   select
 };
@@ -62,6 +63,9 @@ inline Formula operator-(const Formula& a, const Formula& b) { return apply(Op::
 inline Formula operator*(const Formula& a, const Formula& b) { return apply(Op::multiply, a, b); }
 inline Formula operator/(const Formula& a, const Formula& b) { return apply(Op::divide, a, b); }
 
+/// The change of f's last operation when its arguments change by `d`.
+Formula differentiate(const Formula& f, const std::array<Formula, 3>& d);
+
 constexpr size_t max_formula_length = 10'000;
 constexpr size_t max_formula_nesting = 100;
 
@@ -74,7 +78,10 @@ Scope scope_of(const std::vector<std::string>& names);
 /// True for a name that a formula can use and that is not a function, a keyword or pi.
 bool is_free_name(std::string_view name);
 
-/// Throws InputError with a caret under the place.
-Formula parse_formula(std::string_view text, const Scope& scope);
+/// Gives the meaning of sum(term).
+using Summer = std::function<Formula(const Formula& term)>;
+
+/// Throws InputError with a caret under the place. Only with a summer is `sum` a function.
+Formula parse_formula(std::string_view text, const Scope& scope, const Summer& summer = {});
 
 }  // namespace sgdcast

@@ -24,6 +24,11 @@ SGDCAST_INLINE void with_operation(Op op, Use use) {
     SGDCAST_OPERATION(sin, std::sin(a));
     SGDCAST_OPERATION(cos, std::cos(a));
     SGDCAST_OPERATION(tan, std::tan(a));
+    SGDCAST_OPERATION(asin, std::asin(a));
+    SGDCAST_OPERATION(acos, std::acos(a));
+    SGDCAST_OPERATION(atan, std::atan(a));
+    SGDCAST_OPERATION(sinh, std::sinh(a));
+    SGDCAST_OPERATION(cosh, std::cosh(a));
     SGDCAST_OPERATION(tanh, vector_tanh(a));
     SGDCAST_OPERATION(erf, std::erf(a));
     SGDCAST_OPERATION(sigmoid, vector_sigmoid(a));

@@ -12,21 +12,12 @@ namespace {
 
 constexpr size_t max_depth = 1500;
 
-constexpr std::array<std::pair<std::string_view, Op>, 15> functions{{{"exp", Op::exp},
-                                                                     {"log", Op::log},
-                                                                     {"sqrt", Op::sqrt},
-                                                                     {"abs", Op::abs},
-                                                                     {"sign", Op::sign},
-                                                                     {"floor", Op::floor},
-                                                                     {"sin", Op::sin},
-                                                                     {"cos", Op::cos},
-                                                                     {"tan", Op::tan},
-                                                                     {"tanh", Op::tanh},
-                                                                     {"erf", Op::erf},
-                                                                     {"sigmoid", Op::sigmoid},
-                                                                     {"min", Op::min},
-                                                                     {"max", Op::max},
-                                                                     {"if", Op::select}}};
+constexpr auto functions = std::to_array<std::pair<std::string_view, Op>>({
+    {"exp", Op::exp},     {"log", Op::log},         {"sqrt", Op::sqrt}, {"abs", Op::abs},   {"sign", Op::sign},
+    {"floor", Op::floor}, {"sin", Op::sin},         {"cos", Op::cos},   {"tan", Op::tan},   {"asin", Op::asin},
+    {"acos", Op::acos},   {"atan", Op::atan},       {"sinh", Op::sinh}, {"cosh", Op::cosh}, {"tanh", Op::tanh},
+    {"erf", Op::erf},     {"sigmoid", Op::sigmoid}, {"min", Op::min},   {"max", Op::max},   {"if", Op::select},
+});
 
 std::optional<Op> function_named(std::string_view name) {
   for (const auto& [known, op] : functions) {
@@ -47,7 +38,8 @@ Formula truth(const Formula& f) {
 
 class Parser {
  public:
-  Parser(std::string_view text, const Scope& scope) : text_(text), scope_(scope) {}
+  Parser(std::string_view text, const Scope& scope, const Summer& summer)
+      : text_(text), scope_(scope), summer_(summer) {}
 
   Formula whole() {
     Formula f = disjunction();
@@ -170,7 +162,11 @@ class Parser {
     if (is_digit(peek()) || peek() == '.') return number();
     const std::string_view name = word();
     if (name.empty()) unexpected();
-    if (const std::optional<Op> op = function_named(name)) return call(name, *op);
+    if (const std::optional<Op> op = function_named(name)) {
+      const std::array<Formula, 3> given = arguments(name, arity(*op));
+      return apply(*op, given[0], given[1], given[2]);
+    }
+    if (summer_ && name == "sum") return summer_(arguments(name, 1)[0]);
     const auto known = scope_.find(name);
     if (known == scope_.end() && name != "pi") unknown(name);
     at_ += name.size();
@@ -195,19 +191,18 @@ class Parser {
     return value;
   }
 
-  Formula call(std::string_view name, Op op) {
+  std::array<Formula, 3> arguments(std::string_view name, size_t count) {
     at_ += name.size();
     if (!take("(")) fail(fmt::format("{0} is a function; write {0}(...)", name));
-    std::array<Formula, 3> arguments;
-    for (size_t k = 0; k < arity(op); ++k) {
-      if (k > 0 && !take(",")) fail(fmt::format("{} takes {} arguments", name, arity(op)));
-      arguments[k] = nested(&Parser::disjunction);
+    std::array<Formula, 3> given;
+    for (size_t k = 0; k < count; ++k) {
+      if (k > 0 && !take(",")) fail(fmt::format("{} takes {} arguments", name, count));
+      given[k] = nested(&Parser::disjunction);
     }
     if (peek() == ',')
-      fail(fmt::format("{} takes {} argument{}; write decimals with a point", name, arity(op),
-                       arity(op) > 1 ? "s" : ""));
+      fail(fmt::format("{} takes {} argument{}; write decimals with a point", name, count, count > 1 ? "s" : ""));
     close();
-    return apply(op, arguments[0], arguments[1], arguments[2]);
+    return given;
   }
 
   void close() {
@@ -218,6 +213,7 @@ class Parser {
 
   std::string_view text_;
   const Scope& scope_;
+  const Summer& summer_;
   size_t at_ = 0;
   size_t nesting_ = 0;
 };
@@ -236,11 +232,11 @@ bool is_free_name(std::string_view name) {
          name != "pi" && name != "and" && name != "or" && name != "not";
 }
 
-Formula parse_formula(std::string_view text, const Scope& scope) {
+Formula parse_formula(std::string_view text, const Scope& scope, const Summer& summer) {
   if (text.size() > max_formula_length) {
     throw InputError(fmt::format("a formula may have {} characters; this one has {}", max_formula_length, text.size()));
   }
-  return Parser(text, scope).whole();
+  return Parser(text, scope, summer).whole();
 }
 
 }  // namespace sgdcast

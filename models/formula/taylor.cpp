@@ -56,9 +56,10 @@ Vector sine_series(View a, double phase) {
 Vector series_of(Op op, const Vector& a, const Vector& b, const Vector& c) {
   const double value = operate(op, a[0], b[0], c[0]);
   const Vector one = constant_series(1, a.size());
-  const auto logarithm = [&] {
-    return composed(a, std::log(a[0]), [inverse = quotient(one, a)](const Vector&) { return inverse; });
+  const auto with_slope = [&](double first, const Vector& slope) {
+    return composed(a, first, [&](const Vector&) { return slope; });
   };
+  const auto logarithm = [&] { return with_slope(std::log(a[0]), quotient(one, a)); };
   switch (op) {
     case Op::negate:
       return combination(-1, a, 0, one);
@@ -84,13 +85,24 @@ Vector series_of(Op op, const Vector& a, const Vector& b, const Vector& c) {
       return sine_series(a, pi / 2);
     case Op::tan:
       return composed(a, value, [&](const Vector& f) { return combination(1, series_product(f, f), 1, one); });
+    case Op::asin:
+    case Op::acos: {
+      const Vector root = series_of(Op::sqrt, combination(-1, series_product(a, a), 1, one), b, c);
+      return with_slope(value, quotient(constant_series(op == Op::asin ? 1 : -1, a.size()), root));
+    }
+    case Op::atan:
+      return with_slope(value, quotient(one, combination(1, series_product(a, a), 1, one)));
+    case Op::sinh:
+    case Op::cosh:
+      return with_slope(value, combination(0.5, exponential_series(a), op == Op::sinh ? 0.5 : -0.5,
+                                           exponential_series(combination(-1, a, 0, one))));
     case Op::tanh:
       return composed(a, value, [&](const Vector& f) { return combination(-1, series_product(f, f), 1, one); });
     case Op::sigmoid:
       return composed(a, value, [](const Vector& f) { return combination(-1, series_product(f, f), 1, f); });
     case Op::erf: {
       const Vector bell = exponential_series(combination(-1, series_product(a, a), 0, one));
-      return composed(a, value, [&](const Vector&) { return combination(2 * std::numbers::inv_sqrtpi, bell, 0, one); });
+      return with_slope(value, combination(2 * std::numbers::inv_sqrtpi, bell, 0, one));
     }
     case Op::abs:
       return combination(a[0] < 0 ? -1 : 1, a, 0, one);

@@ -27,7 +27,7 @@ class LinearFlow final : public Flow {
 
   std::unique_ptr<ControlledSystem> system(const std::vector<std::string>& controls) const override {
     return std::make_unique<ControlledRecursion>(problem_, is_control(controls, "learning_rate"),
-                                                 is_control(controls, "momentum"));
+                                                 is_control(controls, "momentum"), is_control(controls, "batch_size"));
   }
 
   double objective(const Rule& rule, const Observer& observer) const override {
@@ -102,7 +102,7 @@ Course linear_course(const LinearModel& model, const Start& start, const LinearC
 Views linear_views(const std::shared_ptr<const LinearModel>& model) {
   Views views = learning_views(model);
   views.quadratic = model;
-  views.controls = {"learning_rate", "momentum"};
+  views.controls = {"learning_rate", "momentum", "batch_size"};
   views.automatic_rate = [model](const Context& c) { return automatic_rate(*model, c.rule); };
   const auto measuring = [model](const Context&) {
     return model->tests() ? 2.0 * model->test()->inputs.values.size() : 0;

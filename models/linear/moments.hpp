@@ -45,8 +45,8 @@ class MomentRecursion {
   void advance(const Update& update, Span state, Span scratch, bool averaging);
 
   /// For the exact closure, scalar momentum and no averaging: out = the gradient of costate . change(state) with
-  /// respect to the state. Returns its derivatives with respect to the rate and the momentum.
-  std::pair<double, double> pull_back(const Update& update, View state, View costate, Span out);
+  /// respect to the state. Returns its derivatives with respect to the rate, the momentum and the batch size.
+  std::array<double, 3> pull_back(const Update& update, View state, View costate, Span out);
 
   void forget_step(Span state) const;
   void begin_averaging(Span state) const;

@@ -4,7 +4,7 @@ namespace sgdcast {
 
 // The transpose of `change`. Every second moment gains the same new step covariance, so its weight w is the sum of the
 // three costates, made symmetric. The costates of E vv' and E oo' stay symmetric.
-std::pair<double, double> MomentRecursion::pull_back(const Update& update, View state, View costate, Span out) {
+std::array<double, 3> MomentRecursion::pull_back(const Update& update, View state, View costate, Span out) {
   const Parts<const double> now = parts(state.data());
   const Parts<const double> p = parts(costate.data());
   const Parts<double> back = parts(out.data());
@@ -22,6 +22,7 @@ std::pair<double, double> MomentRecursion::pull_back(const Update& update, View 
   const double share = mu * mu / update.batch;
   double by_rate = 2 * mu / update.batch *
                    (constant + dot(scatter_, {now.vv, scatter_.size()}) + dot(cross_, {now.v, cross_.size()}));
+  const double by_batch = -by_rate * mu / (2 * update.batch);
   double by_momentum = 0;
 
   // Derivatives are gathered entry by entry and summed afterwards, which keeps these loops free of dependences.
@@ -56,7 +57,7 @@ std::pair<double, double> MomentRecursion::pull_back(const Update& update, View 
     back.o[i] = beta * w - p.o[i];
     by_momentum += w * now.o[i];
   }
-  return {by_rate, by_momentum};
+  return {by_rate, by_momentum, by_batch};
 }
 
 }  // namespace sgdcast

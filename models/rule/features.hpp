@@ -38,6 +38,7 @@ enum class Feature {
   unit_rates,
   weight_decay,
   output_rate,
+  friction,
   timed_model,  ///< The model's own coefficients change with time.
 };
 
@@ -55,7 +56,7 @@ constexpr Features batch_features{Feature::batches, Feature::scheduled_batches, 
 constexpr Features framework_features{Feature::buffer, Feature::nesterov, Feature::weight_decay};
 
 /// What a model of several units heeds beside its rate.
-constexpr Features unit_features{Feature::unit_rates, Feature::weight_decay, Feature::output_rate};
+constexpr Features unit_features{Feature::unit_rates, Feature::weight_decay, Feature::output_rate, Feature::friction};
 
 /// What an adaptive filter heeds.
 constexpr Features filter_features{Feature::normalised, Feature::sign_error, Feature::recursive, Feature::weight_decay,

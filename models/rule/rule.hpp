@@ -94,6 +94,7 @@ struct Rule {
   // For committee machines.
   std::vector<SchedulePtr> unit_rates;  ///< One for each student in place of `rate`; may be empty.
   double output_rate = 0;
+  double friction = 0;  ///< If positive, the momentum is 1 - friction / input dimension.
 
   bool has_momentum() const;
   bool has_weight_decay() const { return !weight_decay->is_constant() || weight_decay->at(0) != 0; }

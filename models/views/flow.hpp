@@ -33,7 +33,8 @@ class Flow {
   virtual double floor() const { return 0; }
   /// For the rate alone; see `find_schedule`.
   virtual bool may_stride() const { return false; }
-  /// The equations with these of question.controls open, in the order rates, weight decay, momentum.
+  /// The equations with these of question.controls open, in the order rates, weight decay, momentum, batch size.
+  /// With the batch size, the last component of the state counts the samples.
   virtual std::unique_ptr<ControlledSystem> system(const std::vector<std::string>& controls) const = 0;
 
   /// It may be less accurate than `follow`.

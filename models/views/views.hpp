@@ -17,6 +17,7 @@ class UpdateChain;
 struct Dataset;
 struct GridOptions;
 struct LocalQuadratic;
+struct TypedOde;
 namespace filter {
 struct Model;
 }
@@ -157,6 +158,7 @@ struct Views {
   Offer<DiffusionView> diffusion;
   Offer<Flow> flow;
   Offer<FixedPointRates> fixed_points;
+  std::shared_ptr<const TypedOde> equations;
   std::optional<ClosedForms> closed_forms;
   std::shared_ptr<const filter::Model> filter;
   double last_time = 0;                                       ///< By default; 0 if the question must give it.
@@ -183,6 +185,7 @@ enum class Need {
   flow,
   continuous_time,
   fixed_points,
+  equations,
   filter,
 };
 

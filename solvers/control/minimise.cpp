@@ -12,7 +12,7 @@ namespace {
 
 class Optimiser {
  public:
-  using Function = std::function<double(View x, Span gradient)>;
+  using Function = std::function<double(View x)>;
 
   Optimiser(nlopt_algorithm algorithm, View low, View high, Function f)
       : handle_(nlopt_create(algorithm, static_cast<unsigned>(low.size())), nlopt_destroy), f_(std::move(f)) {
@@ -42,11 +42,11 @@ class Optimiser {
   }
 
  private:
-  static double call(unsigned size, const double* x, double* gradient, void* data) {
+  static double call(unsigned size, const double* x, double* /*gradient*/, void* data) {
     auto& self = *static_cast<Optimiser*>(data);
     self.has_evaluated_ = true;
     try {
-      if (!self.error_) return self.f_({x, size}, {gradient, gradient == nullptr ? 0 : size});
+      if (!self.error_) return self.f_({x, size});
     } catch (...) {
       self.error_ = std::current_exception();
       nlopt_force_stop(self.get());
@@ -61,49 +61,6 @@ class Optimiser {
 };
 
 }  // namespace
-
-Vector projected_gradient(const Minimum& minimum, View low, View high) {
-  Vector step(minimum.at.size());
-  for (size_t i = 0; i < step.size(); ++i)
-    step[i] = minimum.at[i] - std::clamp(minimum.at[i] - minimum.gradient[i], low[i], high[i]);
-  return step;
-}
-
-Minimum minimise_smooth(const std::function<double(View x, Span gradient)>& f, Vector start, View low, View high,
-                        double tolerance, size_t max_evaluations) {
-  constexpr size_t window = 8;
-  for (size_t i = 0; i < start.size(); ++i) start[i] = std::min(std::max(start[i], low[i]), high[i]);
-  Minimum best{std::move(start)};
-  Vector history;
-  bool done = false;
-  Optimiser* running = nullptr;
-  Optimiser optimiser(NLOPT_LD_LBFGS, low, high, [&](View x, Span gradient) {
-    const bool is_known = best.value < inf && (done || std::ranges::equal(x, best.at));
-    double value = is_known ? best.value : f(x, gradient);
-    if (is_known) std::ranges::copy(best.gradient, gradient.begin());
-    if (is_known && !done) return value;
-    if (value < best.value) best = {{x.begin(), x.end()}, value, {gradient.begin(), gradient.end()}, best.evaluations};
-    history.push_back(best.value);
-    const bool stalls = history.size() > window && history[history.size() - 1 - window] - best.value < tolerance;
-    best.evaluations += done ? 0 : 1;
-    done = best.value == inf || stalls || best.evaluations >= max_evaluations ||
-           square(norm(projected_gradient(best, low, high))) < tolerance / 5;
-    if (done) nlopt_force_stop(running->get());
-    if (!(value < best.value + 20) && best.value < inf) {  // A wall that a line search can interpolate back from.
-      value = best.value + 20;
-      for (size_t i = 0; i < x.size(); ++i) gradient[i] = x[i] - best.at[i];
-      scale(gradient, 40 / dot(gradient, gradient));
-    }
-    return value;
-  });
-  running = &optimiser;
-  Optimiser::check(nlopt_set_vector_storage(optimiser.get(), 40));
-  for (double before = inf; !done; before = best.value) {
-    optimiser.run(best.at);
-    done = done || !(before - best.value > tolerance);
-  }
-  return best;
-}
 
 Minimum minimise_few(const std::function<double(View x)>& f, View low, View high, std::span<const size_t> counts) {
   Minimum best{{low.begin(), low.end()}};
@@ -122,7 +79,7 @@ Minimum minimise_few(const std::function<double(View x)>& f, View low, View high
     const size_t row = k / counts[1];
     tracked(Vector{std::min(high[0], low[0] + step[0] * row), std::min(high[1], low[1] + step[1] * (k % counts[1]))});
   }
-  Optimiser optimiser(NLOPT_LN_NELDERMEAD, low, high, [&](View x, Span /*gradient*/) { return tracked(x); });
+  Optimiser optimiser(NLOPT_LN_NELDERMEAD, low, high, tracked);
   Optimiser::check(nlopt_set_ftol_abs(optimiser.get(), 2e-5));
   Optimiser::check(nlopt_set_maxeval(optimiser.get(), 100));
   for (const double shrink : {0.5, 0.3}) {  // A simplex that has collapsed against a bound gets a second start.

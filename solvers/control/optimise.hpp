@@ -15,11 +15,25 @@ struct OptimalSchedule {
   double optimality = 0;  ///< Its root mean square over time.
   bool has_converged = false;
   size_t gradients = 0;
+  Vector prices;         ///< Minus the derivative of the least objective, or of its logarithm, by each budget's limit.
+  double overspent = 0;  ///< The largest relative excess over a budget.
+
+  // Without logarithms there is no residual, `optimality` is the length of the projected gradient, and there are these.
+  Matrix switching;           ///< (time, control): the derivative of the Hamiltonian by the control.
+  double error_estimate = 0;  ///< The relative gap to the local optimum.
+  double size = 1;            ///< To which that is relative: the objective's, unless that is zero or nearly cancels.
+
+  /// With the error of the search's steps, if a replay gives this objective.
+  double gap(double replayed) const { return error_estimate + or_inf(std::abs(replayed - objective) / size); }
 };
 
 /// With `may_stride` a discrete system is smooth in time, so the search may take many of its steps at once.
 OptimalSchedule find_schedule(ControlledSystem& system, View times, const ScheduleOptions& options,
                               const Observer& observer, bool may_stride = false);
+
+/// The best constant controls, as one knot. It takes no logarithms.
+OptimalSchedule find_constants(ControlledSystem& system, double end, const ScheduleOptions& options,
+                               const Observer& observer);
 
 struct ControlledPath {
   std::vector<Vector> states;  ///< At each time; inf from a divergence on.
@@ -32,6 +46,10 @@ using Policy = std::function<void(double time, View state, Span controls)>;
 ControlledPath follow_policy(ControlledSystem& system, const Policy& policy, size_t width, View times, OdeSystem shape,
                              const OdeOptions& options, const std::function<Vector(View)>& observe,
                              const Observer& observer);
+
+/// The whole states under a schedule, for a system with these breakpoints.
+ControlledPath replay(ControlledSystem& system, const Knots& knots, View times, View breakpoints,
+                      const OdeOptions& options, const Observer& observer);
 
 /// The one control that lowers the objective fastest at each instant, for a system that is quadratic in it.
 Policy greedy_policy(ControlledSystem& system, const Control& control);

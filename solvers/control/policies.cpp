@@ -37,6 +37,15 @@ ControlledPath follow_policy(ControlledSystem& system, const Policy& policy, siz
   return path;
 }
 
+ControlledPath replay(ControlledSystem& system, const Knots& knots, View times, View breakpoints,
+                      const OdeOptions& options, const Observer& observer) {
+  return follow_policy(
+      system, [&](double t, View, Span controls) { controls_at(knots, t, controls); },
+      knots.values.size() / knots.times.size(), times,
+      {.breakpoints = merge_times(knots.times, breakpoints), .magnitude = usual_magnitude}, options,
+      [](View x) { return Vector(x.begin(), x.end()); }, observer);
+}
+
 Policy greedy_policy(ControlledSystem& system, const Control& control) {
   return [&system, control, gradient = Vector(), rate = Vector()](double time, View state, Span controls) mutable {
     gradient.resize(state.size());

@@ -52,7 +52,8 @@ std::vector<Knots> screened_starts(const std::vector<Control>& controls, const V
   std::vector<Tried> best{std::ranges::min({tried(1, 0.35), tried(1, 0.7)}, {}, &Tried::value)};
   if (best[0].value < decisive) return {best[0].knots};
   std::vector<Tried> scan(1);
-  for (const double peak : {0.35, 0.48, 0.6, 0.72, 0.86, 1.03, 1.3}) scan.push_back(tried(peak, 0.15));
+  // The plateau is left last, so a long fall would hide the rates that only just leave it.
+  for (const double peak : {0.35, 0.48, 0.6, 0.72, 0.86, 1.03, 1.3}) scan.push_back(tried(peak, 0.04));
   scan.emplace_back();
   for (size_t k = 1; k + 1 < scan.size(); ++k) {
     if (scan[k].value < scan[k - 1].value && scan[k].value <= scan[k + 1].value) best.push_back(scan[k]);

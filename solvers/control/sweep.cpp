@@ -2,102 +2,59 @@
 
 #include <utility>
 
-#include "core/schedule.hpp"
-
 namespace sgdcast {
 namespace {
 
 constexpr size_t largest_record = 20'000'000;
-constexpr size_t longest_mesh = 2'000'000;
-constexpr double shortest_stride = 8;
 
 }  // namespace
 
-Sweep::Sweep(ControlledSystem& system, const Knots& knots, double end, View stops, double fineness, double floor,
+Sweep::Sweep(ControlledSystem& system, Function function, const Knots& knots, double end, View stops, Spacing spacing,
              const Observer& observer)
     : system_(system),
+      function_(std::move(function)),
       observer_(observer),
       times_(knots.times),
-      stops_(stops.begin(), stops.end()),
       width_(knots.values.size() / knots.times.size()),
       is_discrete_(system.is_discrete()),
-      floor_(floor),
       start_(system.initial_state()),
       controls_(width_),
       by_controls_(width_),
       rate_(start_.size()),
       sum_(rate_),
       costate_(rate_),
-      seed_(rate_) {
-  costates_ = Matrix(stops_.size(), std::min(start_.size(), widest_record));
-  if (fineness > 0 && choose_mesh(knots, end, fineness)) return;
-  if (!is_discrete_) throw SolverError("the window needs over two million steps; shorten it, or lower `highest`");
-  mesh_ = loads_ = Vector();
-  steps_ = static_cast<size_t>(end);
-  evaluations_ = end;
+      seed_(rate_),
+      peaks_(rate_) {
+  choose_steps(knots, end, stops, spacing);
 }
 
 // The weights of a stride sum polynomials up to the third degree exactly, and tend to the classical ones as it grows.
 SGDCAST_INLINE Sweep::Step Sweep::step_at(size_t step) const {
   const double from = time(step);
   const double h = time(step + 1) - from;
-  if (!is_discrete_) return {4, from, {0, h / 2, h / 2, h}, {h / 6, h / 3, h / 3, h / 6}};
-  if (h == 1) return {1, from + 1, {}, {1}};
+  if (!is_discrete_) {
+    const Piece piece{from, time(step + 1)};
+    return {4,
+            {piece.inside(from), from + h / 2, from + h / 2, piece.inside(piece.to)},
+            {0, h / 2, h / 2, h},
+            {h / 6, h / 3, h / 3, h / 6}};
+  }
+  if (h == 1) return {1, {from + 1}, {}, {1}};
   const double sixth = h / (h - 1) / 6;
   return {4,
-          from + 1,
+          {from + 1, from + (h + 1) / 2, from + (h + 1) / 2, from + h},
           {0, (h - 1) / 2, (h - 1) / 2, h - 1},
           {(h + 1) * sixth, 2 * (h + 1) * sixth, 2 * (h - 5) * sixth, (h + 1) * sixth}};
 }
 
-// The fastest rate comes from a power iteration that is carried along the path. It is taken under the largest controls
-// of the knot interval, so that the search has room to move. Steps are shorter while the state itself changes fast.
-bool Sweep::choose_mesh(const Knots& knots, double end, double fineness) {
-  Vector x = start_;
-  Vector probe(x.size());
-  for (size_t i = 0; i < probe.size(); ++i) probe[i] = std::cos(1.0 + 2.4 * i);
-  Vector record(4 * x.size());
-  Vector other(width_);
-  double fastest = 0;
-  mesh_ = {0};
-  loads_.resize(times_.size());
-  for (const Piece piece : pieces(0, end, merge_times(times_, stops_))) {
-    for (size_t count = 0; mesh_.back() < piece.to; ++count) {
-      const double now = mesh_.back();
-      if (count % (is_discrete_ && count > 16 ? 64 : 4) == 0 && all_finite(x)) {
-        controls_at(knots, piece.from, other);
-        controls_at(knots, piece.to, controls_);
-        for (size_t c = 0; c < width_; ++c) controls_[c] = std::max(controls_[c], other[c]);
-        for (int pass = 0; pass < (now == 0 ? 8 : 2); ++pass) {
-          scale(probe, 1 / norm(probe));
-          system_.pull_back(now, x, controls_, probe, rate_, by_controls_);
-          // A sudden leap means that the state has left its domain, where derivatives are noise.
-          if (!(norm(rate_) > 1e-100 && norm(rate_) < (now == 0 ? 1e100 : std::max(1e4 * fastest, longest_mesh / end))))
-            break;
-          fastest = std::max(norm(rate_), is_discrete_ ? 2 / end : 0);
-          probe = rate_;
-        }
-      }
-      const double opening = std::min(1.0, 0.3 + 0.1 * mesh_.size());
-      const double steps_left = std::ceil((piece.to - now) * fastest / (fineness * opening));
-      if (mesh_.size() + (is_discrete_ ? 0 : steps_left) > longest_mesh || (is_discrete_ && evaluations_ > end / 2))
-        return false;
-      double next = steps_left > 1 ? now + (piece.to - now) / steps_left : piece.to;
-      if (is_discrete_) next = next - now < shortest_stride ? now + 1 : std::round(next);
-      mesh_.push_back(next);
-      const size_t stages = step_at(steps_).stages;
-      evaluations_ += stages;
-      double& load = loads_[place((piece.from + piece.to) / 2).knot];
-      if (stages > 1) load = std::max(load, (next - now) * fastest / opening);
-      step_forward(steps_++, knots.values, x, record.data());
-    }
-  }
-  first_value_ = std::log(floored_objective(x));
-  return true;
-}
+double Sweep::last_value() { return all_finite(last_) ? or_inf(function_(last_, costate_)) : inf; }
 
-double Sweep::floored_objective(View x) {
-  return all_finite(x) ? or_inf(std::max(system_.objective(x, costate_), 0.0) + floor_ + 1e-300) : inf;
+Sweep::Visitor Sweep::record_costates(View times, Matrix& costates) const {
+  costates = Matrix(times.size(), std::min(start_.size(), widest_record));
+  return [this, times, &costates, left = times.size()](size_t node, View /*state*/, View costate) mutable {
+    for (; left > 0 && times[left - 1] >= time(node) * (1 - 1e-12); --left)
+      std::copy_n(costate.begin(), costates.columns, costates.row(left - 1).begin());
+  };
 }
 
 Sweep::Place Sweep::place(double time) {
@@ -114,18 +71,41 @@ void Sweep::set_controls(View values, Place place) {
   }
 }
 
+RadauStep Sweep::radau_step(Piece piece, View values) {
+  RadauStep step{system_, piece.to - piece.from};
+  for (size_t s = 0; s < RadauStep::stages; ++s) {
+    step.times[s] = piece.inside(piece.from + RadauStep::nodes[s] * step.length);
+    set_controls(values, place(step.times[s]));
+    step.controls[s] = controls_;
+  }
+  return step;
+}
+
+void Sweep::add_gradient(Place at, View by_controls, Span gradient) const {
+  for (size_t c = 0, k = at.knot * width_; c < width_; ++c, ++k) {
+    gradient[k] += (1 - at.share) * by_controls[c];
+    if (at.share > 0) gradient[k + width_] += at.share * by_controls[c];
+  }
+}
+
 // Records the state at each stage.
-void Sweep::step_forward(size_t step, View values, Span x, double* record) {
+SGDCAST_KERNEL double Sweep::step_forward(size_t step, View values, Span x, double* record) {
   const size_t n = x.size();
   const Step rule = step_at(step);
-  work_ += rule.stages * system_.cost();
+  const double evaluations = is_implicit_ ? RadauStep::evaluations(system_, n) / 2.5 : rule.stages;
+  work_ += evaluations * system_.cost();
   if (work_ > 2e7) {
     work_ = 0;
     poll(observer_, 0);
   }
   std::ranges::copy(x, record);
+  if (is_implicit_) {
+    radau_step({time(step), time(step + 1)}, values).solve(x, {record + n, RadauStep::stages * n});
+    std::copy_n(record + RadauStep::stages * n, n, x.begin());
+    return evaluations;
+  }
   for (size_t s = 0; s < rule.stages; ++s) {
-    const double t = rule.begin + rule.offsets[s];
+    const double t = rule.times[s];
     if (s != 2) set_controls(values, place(t));
     system_.rhs(t, {record + s * n, n}, controls_, rate_);
     if (s + 1 < rule.stages) {
@@ -135,28 +115,33 @@ void Sweep::step_forward(size_t step, View values, Span x, double* record) {
     for (size_t i = 0; i < n; ++i) sum_[i] = (s == 0 ? 0 : sum_[i]) + rule.weights[s] * rate_[i];
   }
   for (size_t i = 0; i < n; ++i) x[i] += sum_[i];
+  return evaluations;
 }
 
-void Sweep::step_backward(size_t step, View values, const double* record, Span gradient) {
+SGDCAST_KERNEL void Sweep::step_backward(size_t step, View values, const double* record, Span gradient) {
   const size_t n = costate_.size();
+  if (is_implicit_) {
+    const RadauStep implicit = radau_step({time(step), time(step + 1)}, values);
+    const auto by_controls = implicit.pull_back({record + n, RadauStep::stages * n}, costate_);
+    for (size_t s = 0; s < RadauStep::stages; ++s) add_gradient(place(implicit.times[s]), by_controls[s], gradient);
+    return;
+  }
   const Step rule = step_at(step);
   for (size_t s = rule.stages; s-- > 0;) {
-    const double t = rule.begin + rule.offsets[s];
+    const double t = rule.times[s];
     const Place at = place(t);
     set_controls(values, at);
     for (size_t i = 0; i < n && rule.stages > 1; ++i)
       seed_[i] = rule.weights[s] * costate_[i] + (s == 3 ? 0 : rule.offsets[s + 1] * rate_[i]);
     system_.pull_back(t, {record + s * n, n}, controls_, rule.stages == 1 ? costate_ : seed_, rate_, by_controls_);
     for (size_t i = 0; i < n; ++i) sum_[i] = (s + 1 == rule.stages ? 0 : sum_[i]) + rate_[i];
-    for (size_t c = 0, k = at.knot * width_; c < width_; ++c, ++k) {
-      gradient[k] += (1 - at.share) * by_controls_[c];
-      if (at.share > 0) gradient[k + width_] += at.share * by_controls_[c];
-    }
+    add_gradient(at, by_controls_, gradient);
   }
   for (size_t i = 0; i < n; ++i) costate_[i] += sum_[i];
 }
 
-double Sweep::evaluate(View values, Span gradient) {
+double Sweep::evaluate(View values, Span gradient, const Visitor& visit) {
+  if (has_diverged_) return inf;
   const size_t n = start_.size();
   const size_t stages = mesh_.empty() ? 1 : 4;
   const size_t each = stages * n;
@@ -172,17 +157,12 @@ double Sweep::evaluate(View values, Span gradient) {
     step_forward(step, values, x, &records_[slot * each]);
     if (!std::isfinite(x[0])) return inf;
   }
-  const double objective = floored_objective(x);
-  if (objective == inf || gradient.empty()) return std::log(objective);
+  last_ = x;
+  const double value = last_value();
+  if (value == inf || gradient.empty()) return value;
 
-  scale(costate_, 1 / objective);
   std::ranges::fill(gradient, 0);
   hamiltonian_ = 0;
-  size_t stop = stops_.size();
-  const auto note_costate = [&](double t) {
-    for (; stop > 0 && stops_[stop - 1] >= t - 1e-12 * t; --stop)
-      std::copy_n(costate_.begin(), costates_.columns, costates_.row(stop - 1).begin());
-  };
   Vector later = x;
   for (size_t part = checkpoints.size() / n; part-- > 0;) {
     const size_t first = part * segment;
@@ -193,15 +173,15 @@ double Sweep::evaluate(View values, Span gradient) {
     }
     for (size_t step = last; step-- > first;) {
       const double* record = &records_[(step - first) * each];
-      note_costate(time(step + 1));
+      if (visit) visit(step + 1, later, costate_);
       double change = 0;
       for (size_t i = 0; i < n; ++i) change += costate_[i] * (std::exchange(later[i], record[i]) - record[i]);
       hamiltonian_ += std::abs(change) / time(steps_);
       step_backward(step, values, record, gradient);
     }
   }
-  note_costate(0);
-  return all_finite(gradient) ? std::log(objective) : inf;
+  if (visit) visit(0, start_, costate_);
+  return all_finite(gradient) ? value : inf;
 }
 
 }  // namespace sgdcast

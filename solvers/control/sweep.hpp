@@ -3,24 +3,38 @@
 #include <array>
 
 #include "control/knots.hpp"
-#include "linear/matrix.hpp"
+#include "control/radau.hpp"
+#include "core/schedule.hpp"
 
 namespace sgdcast {
 
-/// The logarithm of the objective under a fixed discretisation, and its exact gradient by the knots' values.
+struct Spacing {
+  /// A step times the fastest rate is at most this. 0 asks for a discrete system's own steps, and inf for the stops
+  /// alone.
+  double fineness = 0;
+  double accuracy = 0;       ///< If positive, a step's relative error is at most this too, and steps may be implicit.
+  bool is_implicit = false;  ///< For the stops alone.
+};
+
+/// A function of the last state under a fixed discretisation, and its exact gradient by the knots' values.
 ///
-/// A continuous system takes classical Runge-Kutta steps, and the adjoint is that of those steps. A discrete system
-/// takes its own, or strides over many of them at once by a Runge-Kutta rule made for sums. If the states do not fit in
-/// 160 MB, they are recomputed from checkpoints.
+/// A continuous system takes classical Runge-Kutta steps, or implicit ones if they are cheaper, and the adjoint is that
+/// of those steps. A discrete system takes its own, or strides over many of them at once by a Runge-Kutta rule made for
+/// sums. If the states do not fit in 160 MB, they are recomputed from checkpoints.
 class Sweep {
  public:
-  /// Steps end at every knot and every one of `stops`, and are at most `fineness` over the system's fastest rate along
-  /// the path that these knots give. A discrete system strides only if `fineness` is positive, which is right if it is
+  using Function = std::function<double(View state, Span gradient)>;
+  /// Called where each step ends, from the last back to node 0, the start.
+  using Visitor = std::function<void(size_t node, View state, View costate)>;
+
+  /// Steps end at every knot and every one of `stops`, and are spaced for the path that these knots give.
+  /// A discrete system strides only if the fineness is positive, which is right if it is
   /// smooth in time, and only if that saves work. The system must outlive the sweep.
-  Sweep(ControlledSystem& system, const Knots& knots, double end, View stops, double fineness, double floor,
+  Sweep(ControlledSystem& system, Function function, const Knots& knots, double end, View stops, Spacing spacing,
         const Observer& observer);
 
   size_t steps() const { return steps_; }
+  bool is_implicit() const { return is_implicit_; }
   /// Rough count of arithmetic for one gradient.
   double cost() const { return 3.5 * evaluations_ * system_.cost(); }
   /// Where the steps end; empty for a discrete system without strides.
@@ -28,15 +42,20 @@ class Sweep {
 
   /// For each interval between knots, the longest step or stride times the fastest rate there; empty if the mesh is.
   const Vector& loads() const { return loads_; }
-  /// The value at the knots that chose the steps.
-  double first_value(const Knots& knots) { return mesh_.empty() ? evaluate(knots.values, {}) : first_value_; }
+  /// The value at the knots that chose the steps, before any others are evaluated.
+  double first_value(const Knots& knots) { return last_.empty() ? evaluate(knots.values, {}) : last_value(); }
+  /// The state at the end of the latest pass.
+  const Vector& last() const { return last_; }
+  /// The largest size of each component while the steps were chosen.
+  const Vector& peaks() const { return peaks_; }
 
   /// inf if the state leaves every bound. `gradient` may be empty.
-  double evaluate(View values, Span gradient);
+  double evaluate(View values, Span gradient, const Visitor& visit = {});
 
-  /// After a gradient: the mean of |costate . rhs| over time, and the costates at the stops.
+  /// After a gradient: the mean of |costate . rhs| over time.
   double hamiltonian() const { return hamiltonian_; }
-  const Matrix& costates() const { return costates_; }
+  /// Keeps the costates at `times`, which must be among the stops. Both arguments must outlive it.
+  Visitor record_costates(View times, Matrix& costates) const;
   static constexpr size_t widest_record = 10'000;  ///< Components of a costate that are kept.
 
  private:
@@ -45,37 +64,43 @@ class Sweep {
     double share;  ///< Of the next knot.
   };
 
-  /// Stage s is taken at begin + offsets[s], that far along the stage before.
+  /// Stage s is taken at times[s], and offsets[s] along the stage before.
   struct Step {
     size_t stages;
-    double begin;
-    std::array<double, 4> offsets, weights;
+    std::array<double, 4> times, offsets, weights;
   };
 
-  /// False if it would be too long.
-  bool choose_mesh(const Knots& knots, double end, double fineness);
+  void choose_steps(const Knots& knots, double end, View stops, Spacing spacing);
+  /// False if it would have over `most` steps.
+  bool choose_mesh(const Knots& knots, double end, View stops, Spacing spacing, double most);
+  double fastest_rate(const Knots& knots, Piece piece, View x, Vector& probe, double so_far, bool averages);
+  /// Of the last step, from the state `before`, relative to the state.
+  double step_error(View values, View before, View after);
   Step step_at(size_t step) const;
-  /// inf if the state has left every bound. It leaves the objective's gradient in `costate_`.
-  double floored_objective(View x);
+  /// inf if the state has left every bound. It leaves the function's gradient in `costate_`.
+  double last_value();
   double time(size_t step) const { return mesh_.empty() ? step : mesh_[step]; }
   Place place(double time);
   void set_controls(View values, Place place);
-  void step_forward(size_t step, View values, Span x, double* record);
+  RadauStep radau_step(Piece piece, View values);
+  void add_gradient(Place at, View by_controls, Span gradient) const;
+  /// Returns its cost, in evaluations of the system.
+  double step_forward(size_t step, View values, Span x, double* record);
   void step_backward(size_t step, View values, const double* record, Span gradient);
 
   ControlledSystem& system_;
+  Function function_;
   const Observer& observer_;
-  Vector times_, stops_, mesh_, loads_;
+  Vector times_, mesh_, loads_;
   size_t width_, steps_ = 0;
   bool is_discrete_;
-  double evaluations_ = 0;  ///< Of the right-hand side in one pass.
-  double floor_;
-  double first_value_ = inf;
+  bool is_implicit_ = false;
+  double evaluations_ = 0;     ///< Of the right-hand side in one pass.
+  bool has_diverged_ = false;  ///< While the steps were chosen.
   size_t cursor_ = 0;
   double hamiltonian_ = 0;
   double work_ = 0;
-  Matrix costates_;
-  Vector start_, controls_, by_controls_, rate_, sum_, costate_, seed_, records_;
+  Vector start_, controls_, by_controls_, rate_, sum_, costate_, seed_, peaks_, last_, records_;
 };
 
 }  // namespace sgdcast

@@ -34,6 +34,8 @@ std::pair<std::string, double> random_formula(Random& random, int depth, double 
       {"({0} / (2 + cos({1})))", a / (2 + std::cos(b))},
       {"({0})^2", a * a},
       {"(2 + sin({0}))^-3", std::pow(2 + std::sin(a), -3)},
+      {"(asin(sin({0})/2) + acos(tanh({1})/2))", std::asin(std::sin(a) / 2) + std::acos(std::tanh(b) / 2)},
+      {"(sinh(atan({0})) / cosh(sin({1})))", std::sinh(std::atan(a)) / std::cosh(std::sin(b))},
       {"(2 + sin({0}))^tanh({1})", std::pow(2 + std::sin(a), std::tanh(b))},
       {"exp(-({0})^2)", std::exp(-a * a)},
       {"log(1 + ({0})**2)", std::log1p(a * a)},
@@ -166,8 +168,9 @@ TEST_CASE("every jump and corner is found, however short the pulse") {
 }
 
 TEST_CASE("Taylor coefficients are the exact derivatives over their factorials") {
-  for (const char* text : {"exp(sin(x))/(2 + cos(x))", "tan(x)*sqrt(1 + x^2) - log(2 + x)",
-                           "erf(x)*tanh(2*x) + sigmoid(x^2)", "(2 + x)^x - abs(x - 1)"}) {
+  for (const char* text :
+       {"exp(sin(x))/(2 + cos(x))", "tan(x)*sqrt(1 + x^2) - log(2 + x)", "erf(x)*tanh(2*x) + sigmoid(x^2)",
+        "(2 + x)^x - abs(x - 1)", "asin(x)*acos(x^2 - x) + atan(3*x)", "sinh(2*x)/cosh(x - 1)"}) {
     Formula f = parse_formula(text, scope_of({"x"}));
     const Vector series = taylor_coefficients(Program({f}), Vector{0.3}, 6);
     for (size_t k = 0; k < series.size(); ++k, f = f.derivative(0))
@@ -179,7 +182,8 @@ TEST_CASE("an enclosure holds every value and every change in time, and closes i
   Random random(0, 0);
   for (const char* text :
        {"x*exp(-x^2) - t*x", "sin(3*x)*cos(t)/(2 + x^2)", "if(x < t, x^3, -tanh(t))", "2^(-(x - t)^2)",
-        "max(abs(x), sqrt(1 + t^2))*(t > 0.2)", "erf(x) - sigmoid(x*t) + log(3 + x)"}) {
+        "max(abs(x), sqrt(1 + t^2))*(t > 0.2)", "erf(x) - sigmoid(x*t) + log(3 + x)",
+        "asin(x/2.1)*cosh(t) + acos(t/2.1)", "atan(x*t) - sinh(x)"}) {
     CAPTURE(std::string(text));
     const Program program({parse_formula(text, scope_of({"x", "t"}))});
     for (int trial = 0; trial < 200; ++trial) {

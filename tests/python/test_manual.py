@@ -8,7 +8,7 @@ import pytest
 from conftest import ROOT, code_blocks
 
 PAGES = ["tutorial-theory.md", "tutorial-filters.md", "tutorial-data.md", "problem-files.md", "result-files.md"]
-PAGES += ["reports.md", "advice.md"]
+PAGES += ["reports.md", "advice.md", "ode.md"]
 
 
 @pytest.mark.parametrize("page", PAGES)

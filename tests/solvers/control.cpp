@@ -1,5 +1,6 @@
 #include "sgdcast/control.hpp"
-#include "control/minimise.hpp"
+#include "control/merit.hpp"
+#include "control/quasi_newton.hpp"
 #include "control/sweep.hpp"
 #include "support.hpp"
 
@@ -32,13 +33,13 @@ struct Quadratic final : ControlledSystem {
   }
 };
 
-TEST_CASE("a search begins inside its bounds, and one that NLopt refuses is an error") {
+TEST_CASE("a search begins inside its bounds, and bounds out of order are an error") {
   const auto bowl = [](View x, Span gradient) {
     gradient[0] = x[0] - 1;
     return square(x[0] - 1) / 2;
   };
   CHECK(minimise_smooth(bowl, {5}, Vector{0}, Vector{2}, 1e-12, 100).at[0] == near(1, 1e-5));
-  CHECK_THROWS_WITH_AS(minimise_smooth(bowl, {1}, Vector{2}, Vector{0}, 1e-12, 100), doctest::Contains("NLopt refused"),
+  CHECK_THROWS_WITH_AS(minimise_smooth(bowl, {1}, Vector{2}, Vector{0}, 1e-12, 100), doctest::Contains("out of order"),
                        SolverError);
 }
 
@@ -54,12 +55,13 @@ TEST_CASE("a user's own system gets the optimum that is known in closed form") {
 
 TEST_CASE("checkpoints give the gradient of a sweep that keeps every state") {
   const Knots knots{{1, 100, 3000}, {0.2, 0.02, 0.001}};
+  const ScheduleOptions options;
   std::array<Vector, 2> gradients{Vector(3), Vector(3)};
   for (size_t k = 0; k < 2; ++k) {
     Quadratic system;
     system.steps = true;
     system.copies = k == 0 ? 1 : 7000;
-    Sweep(system, knots, 3000, {}, 1, 0, no_observer).evaluate(knots.values, gradients[k]);
+    Sweep(system, Merit(system, options), knots, 3000, {}, {1}, no_observer).evaluate(knots.values, gradients[k]);
   }
   CHECK(gradients[0] == gradients[1]);
 }

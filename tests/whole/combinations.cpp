@@ -40,6 +40,7 @@ class Cell {
       : problem_(Problem::from_text(model.toml)) {
     problem_.set("question.kind", question);
     if (question != "stability" && question != "equilibrium") problem_.set("question.times", model.times);
+    if (question == "schedule" && !model.objective.empty()) problem_.set("question.objective", model.objective);
     if (question == "passage") problem_.set("question.target", model.target);
     if (model.rate > 0 && question != "schedule" && rule.title != "conjugate gradient" && rule.title != "RLS")
       problem_.set("rule.learning_rate", std::to_string(model.rate));

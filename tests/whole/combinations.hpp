@@ -15,6 +15,7 @@ struct ModelRow {
   std::string target;  ///< Reached by about half of the runs within the times asked.
   std::string bounds;  ///< With a fixed count of cells, they bound the time that a grid takes.
   std::string times = "[10, 30]";
+  std::string objective;  ///< Of a schedule, if the model needs one.
 };
 
 inline std::vector<ModelRow> model_rows() {
@@ -57,6 +58,10 @@ inline std::vector<ModelRow> model_rows() {
        "start = { R = [[0.3, 0.1], [0, 0.2]], Q = [[0.5, 0.1], [0.1, 0.4]] }\n"
        "model = { kind = 'committee', students = 2, teachers = 2, noise_variance = 0.1 }",
        0.5, "w1 < 0", "[]", "[0.2, 0.5]"},
+      {"`ode`",
+       "start.at = 1\nmodel = { kind = 'ode', state = ['loss'], derivative = ['u^2 - u*loss'], controls.u = { low = 0, "
+       "value = 0.3 } }",
+       0, "loss < 0.7", "[]", "[1, 3]", "loss"},
   };
 }
 
@@ -98,6 +103,7 @@ inline std::vector<RuleRow> rule_rows() {
       {"RLS", {{"kind", "rls"}, {"forgetting", "0.99"}, {"regularization", "30"}}},
       {"clipping", {{"clip_norm", "0.5"}}},
       {"learnt output weights", {{"output_rate", "0.3"}}},
+      {"friction", {{"friction", "4"}}},
   };
 }
 

@@ -1,5 +1,6 @@
 // The order-parameter equations, and the adjoint that optimises them and the linear recursions.
 #include "control/gradient.hpp"
+#include "control/merit.hpp"
 #include "control/sweep.hpp"
 #include "linear/controlled.hpp"
 #include "questions/read.hpp"
@@ -49,7 +50,8 @@ TEST_CASE("for every activation the equations follow real SGD, and their adjoint
     ControlledSystem& dynamics = *system;
     CHECK(check_derivatives(dynamics, 0, setup.start.at, Vector{0.3, 0.5, 0.7, 0.1}) < 1e-6);
     const Knots knots{{0, 1, 3}, {0.2, 0.3, 0.1, 0.05, 0.4, 0.2, 0.3, 0.01, 0.1, 0.15, 0.2, 0.02}};
-    Sweep sweep(dynamics, knots, 3, {}, 0.08, 0, no_observer);
+    const ScheduleOptions options;
+    Sweep sweep(dynamics, Merit(dynamics, options), knots, 3, {}, {0.08}, no_observer);
     Vector gradient(knots.values.size());
     sweep.evaluate(knots.values, gradient);
     CHECK(relative_error(gradient, differenced_gradient(sweep, knots.values)) < 1e-6);
@@ -72,7 +74,8 @@ TEST_CASE("the recursion's adjoint matches finite differences, on data and with 
       const auto noise = model.noise(fidelity, 100);
       ControlledRecursion system({noise, setup.rule, model.mode_start(setup.start, *noise)}, true, momentum);
       const Knots knots{{1, 7, 30}, momentum ? Vector{0.1, 0.2, 0.05, 0.6, 0.02, 0.4} : Vector{0.1, 0.05, 0.02}};
-      Sweep sweep(system, knots, 30, {}, 0, 0, no_observer);
+      const ScheduleOptions options;
+      Sweep sweep(system, Merit(system, options), knots, 30, {}, {}, no_observer);
       Vector gradient(knots.values.size());
       sweep.evaluate(knots.values, gradient);
       CHECK(relative_error(gradient, differenced_gradient(sweep, knots.values)) < 1e-7);
@@ -90,14 +93,16 @@ TEST_CASE("strides over many updates converge on the recursion, and have an exac
   const auto noise = model.noise(Fidelity::exact, 100);
   ControlledRecursion system({noise, setup.rule, model.mode_start(setup.start, *noise)}, true, false);
   const Knots knots{{1, 10, 60, 10000, 40000}, {0.2, 0.01, 4e-4, 2e-4, 1e-4}};
+  const ScheduleOptions options;
+  const Merit merit(system, options);
   const auto error = [&](const Knots& own, double fineness) {
-    return std::abs(Sweep(system, own, 40000, {}, fineness, 0, no_observer).first_value(own) -
-                    Sweep(system, own, 40000, {}, 0, 0, no_observer).first_value(own));
+    return std::abs(Sweep(system, merit, own, 40000, {}, {fineness}, no_observer).first_value(own) -
+                    Sweep(system, merit, own, 40000, {}, {}, no_observer).first_value(own));
   };
   const Knots ramp{{1, 40000}, {3e-4, 1e-4}};
   // The error has terms in the stride's fourth power, and in its square times the rate.
   CHECK(error(ramp, 0.4) > 4 * error(ramp, 0.2));
-  Sweep coarse(system, knots, 40000, {}, 0.8, 0, no_observer);
+  Sweep coarse(system, merit, knots, 40000, {}, {0.8}, no_observer);
   CHECK(coarse.steps() < 100);
   CHECK(error(knots, 0.8) < 1e-3);
   Vector gradient(knots.values.size());

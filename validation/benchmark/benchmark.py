@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import control_peer
 import peers
 import problems
 from problems import Runner
@@ -65,6 +66,10 @@ def schedules(runner: Runner) -> Iterator[Comparison]:
     ours = runner.run(problems.COMMITTEE + problems.PAPER_START, repeats=5)
     require(abs(ours.variables["objective"] / optimum - 1) < 1e-3, f"the optimum, {optimum:.6g} by CasADi")
     yield "optimal schedule, against CasADi", seconds, ours.seconds, 30
+    seconds, optimum = control_peer.casadi_rate_and_batch()
+    ours = runner.run(control_peer.PROBLEM, repeats=5)
+    require(0 <= 1 - ours.variables["objective"] / optimum < 1e-5, f"the optimum, {optimum:.8g} by CasADi")
+    yield "typed rate and batch size, against CasADi", seconds, ours.seconds, 10
 
 
 def networks(runner: Runner) -> Iterator[Comparison]:

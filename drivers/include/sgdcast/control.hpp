@@ -19,7 +19,8 @@ Result schedule_gradient(ControlledSystem& system, const Knots& knots, double en
 /// The best schedule found for the window from 0 to the last of `times`, by the adjoint equations (Saad and Rattray
 /// 5 to 7) and L-BFGS from several starts. The group "optimal" holds knot, knot_NAME, state(t, index), the multipliers
 /// of the objective's logarithm, `optimality`, and `objective` from a replay with tighter steps. It warns not_converged
-/// if the search or the replay falls short.
+/// if the search or the replay falls short. Budgets add `price`. Without logarithms the multipliers are the objective's
+/// own, and `switching` and `error_estimate` are added.
 Result optimise_schedule(ControlledSystem& system, std::span<const double> times, const ScheduleOptions& options = {},
                          const Observer& observer = {});
 

@@ -53,7 +53,7 @@ class ControlledSystem {
   virtual void pull_back(double time, std::span<const double> state, std::span<const double> controls,
                          std::span<const double> costate, std::span<double> by_state,
                          std::span<double> by_controls) = 0;
-  /// To be optimised it must be positive, since its logarithm is minimised. `gradient` is overwritten.
+  /// It must be positive if its logarithm is minimised; see `ScheduleOptions`. `gradient` is overwritten.
   virtual double objective(std::span<const double> state, std::span<double> gradient) = 0;
   /// If true, time counts steps t = 1, 2, ..., and `rhs` is the whole change in step t.
   virtual bool is_discrete() const { return false; }
@@ -64,9 +64,17 @@ class ControlledSystem {
 struct Control {
   std::string name = "rate";  ///< The result calls its schedule knot_NAME.
   double typical = 1;         ///< Searches start from schedules that peak at 0.2 to 1.3 times this.
-  double highest = std::numeric_limits<double>::infinity();  ///< The lowest is zero.
+  double highest = std::numeric_limits<double>::infinity();
   /// The search moves by factors of the control, or if this is set, of one minus the control, as suits a momentum.
   bool approaches_one = false;
+  double lowest = 0;  ///< It may be negative or infinite only in a search that takes no logarithms.
+};
+
+/// A limit on one component of the last state. To limit an integral, make it a component.
+struct Budget {
+  std::size_t component = 0;
+  double limit = 0;
+  bool is_exact = false;  ///< Otherwise the component may end lower.
 };
 
 /// Piecewise-linear controls.
@@ -84,6 +92,12 @@ struct ScheduleOptions {
   /// Further starts.
   std::vector<Knots> guesses;
   bool uses_typical_starts = true;
+  /// The search moves by factors of the controls and of the objective, which suits rates and losses. Without this both
+  /// may have any sign, and `tolerance` bounds the estimated gap to the optimum.
+  bool takes_logarithms = true;
+  std::vector<Budget> budgets;
+  /// The times at which `rhs` jumps or has a corner, increasing.
+  std::vector<double> breakpoints;
 };
 
 }  // namespace sgdcast

@@ -330,12 +330,12 @@ TEST_CASE("the adjoint of one update is its transpose, with the derivatives in r
   const Vector direction = change(update, state);
   const Vector costate = change(update, direction);
   Vector gradient(state.size());
-  const auto [by_rate, by_momentum] = recursion.pull_back(update, state, costate, gradient);
+  const auto [by_rate, by_momentum, by_batch] = recursion.pull_back(update, state, costate, gradient);
 
   Vector moved = state;
   add_scaled(moved, 1, direction);
   CHECK(dot(gradient, direction) == near(dot(costate, change(update, moved)) - dot(costate, direction), 1e-10));
-  // The change is quadratic in each, so central differences are exact.
+  // The change is quadratic in the first two, so central differences are exact there.
   const auto slope = [&](double Update::* control) {
     Update high = update;
     Update low = update;
@@ -345,6 +345,7 @@ TEST_CASE("the adjoint of one update is its transpose, with the derivatives in r
   };
   CHECK(by_rate == near(slope(&Update::rate), 1e-9));
   CHECK(by_momentum == near(slope(&Update::momentum), 1e-9));
+  CHECK(by_batch == near(slope(&Update::batch), 1e-5));
 }
 
 }  // namespace
