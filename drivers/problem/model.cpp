@@ -5,9 +5,9 @@
 namespace sgdcast {
 
 Reader read_model(const Section& model, const std::filesystem::path& folder, Setup& setup) {
-  const std::vector<ModelReader> readers{lms_reader(),       least_squares_reader(), logistic_reader(),
-                                         network_reader(),   competitive_reader(),   custom_reader(),
-                                         diffusion_reader(), committee_reader(),     filter_reader(), ode_reader()};
+  const std::vector<ModelReader> readers{
+      lms_reader(),    least_squares_reader(), logistic_reader(),  network_reader(), competitive_reader(),
+      custom_reader(), diffusion_reader(),     committee_reader(), filter_reader(),  ode_reader()};
   Names kinds;
   for (const ModelReader& reader : readers) kinds.push_back(reader.kind);
   ModelReader reader = readers[model.choice("kind", kinds)];

@@ -8,9 +8,10 @@ const std::vector<Method>& method_table() {
   // Never destroyed: a host's threads may still be running while it exits.
   static const auto* const table = new std::vector<Method>([] {
     std::vector<Method> rows;
-    for (const auto part : {filter_curve_methods, filter_stability_methods, linear_curve_methods,
-                            linear_stability_methods, training_methods, flow_methods, simulation_methods, local_methods,
-                            grid_methods, expansion_methods, state_simulation_methods, schedule_methods, typed_ode_methods})
+    for (const auto part :
+         {filter_curve_methods, filter_stability_methods, linear_curve_methods, linear_stability_methods,
+          training_methods, flow_methods, simulation_methods, local_methods, grid_methods, expansion_methods,
+          state_simulation_methods, schedule_methods, typed_ode_methods})
       std::ranges::copy(part(), std::back_inserter(rows));
     return rows;
   }());

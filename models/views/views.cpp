@@ -54,9 +54,8 @@ Needs needs_met(const Views& views) {
          given(views.quadratic, Need::quadratic) | given(views.local_quadratic, Need::local_quadratic) |
          given(views.curvature, Need::curvature) | given(views.update, Need::update) | given(views.chain, Need::chain) |
          given(views.diffusion, Need::diffusion) | given(views.flow, Need::flow) |
- given(views.equations, Need::equations) |
-         given(!views.counts_updates(), Need::continuous_time) | given(views.outputs, Need::outputs) |
-         given(views.fixed_points, Need::fixed_points) |
+         given(views.equations, Need::equations) | given(!views.counts_updates(), Need::continuous_time) |
+         given(views.outputs, Need::outputs) | given(views.fixed_points, Need::fixed_points) |
          given(views.chain && !views.local_quadratic && views.dimension <= max_grid_dimension, Need::small_chain);
 }
 
