@@ -24,6 +24,8 @@ struct Question {
 
   std::vector<Formula> regions;
   Formula target;
+  Vector to;
+  bool asks_tail = false;
   std::optional<double> max_rate;
   std::vector<std::string> controls;
   double samples = 0;  ///< For all updates together, if the batch size is a control.

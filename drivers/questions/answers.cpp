@@ -139,6 +139,12 @@ std::string stability_answer(const Result& result, const Group& best) {
   } else if (best.find("excess_loss") != nullptr && last(best, "excess_loss").value < inf) {
     text += fmt::format("\nAt this problem's rate the excess loss settles at {}.", shown(best, "excess_loss"));
   }
+  if (best.find("tail_exponent") != nullptr) {
+    const double index = last(best, "tail_exponent").value;
+    text += index == inf ? "\nAll moments of the weight error exist."
+            : index == 0 ? "\nThe weights have no equilibrium."
+                         : fmt::format("\nMoments of the weight error exist below the order {:.3g}.", index);
+  }
   if (const Variable* rows = best.find("limiting_row")) {
     std::vector<std::string> lines;
     std::ranges::transform(rows->values, std::back_inserter(lines), format_number);

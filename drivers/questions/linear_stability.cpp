@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "descent/dataset.hpp"
+#include "linear/tail.hpp"
 #include "questions/linear.hpp"
 
 namespace sgdcast {
@@ -54,6 +55,41 @@ void store_limiting_rows(const Task& task, const LinearModel& model, const Stead
   for (const Variable& variable : {line, share, without}) task.group.set(variable);
 }
 
+ModeInputs mode_inputs(const Task& task) {
+  const Views& views = task.setup.model;
+  const LinearModel& model = *views.quadratic;
+  ModeInputs inputs{model.eigenvalues()};
+  std::erase(inputs.eigenvalues, 0);
+  if (views.outputs) {
+    inputs.rows = multiply(views.outputs->training->inputs, model.basis());
+    inputs.chances.assign(model.rows(), 1.0 / model.rows());
+  } else if (views.dimension == 1) {
+    constexpr size_t nodes = 2000;
+    const Law law = views.update.make(task.context())->laws[0];
+    if (law.kind == Law::Kind::normal && law.mean == 0) return inputs;
+    const Quadrature rule = law.even_rule(nodes);
+    inputs.rows = Matrix(rule.nodes.size(), 1);
+    inputs.rows.values = rule.nodes;
+    inputs.chances = rule.weights;
+  }
+  return inputs;
+}
+
+void store_tail(const Task& task) {
+  const Views& model = task.setup.model;
+  const Update rule = task.setup.rule.at(1);
+  const std::optional<double> index =
+      rule.batch == inf ? (rule.rate * max_abs(model.quadratic->eigenvalues()) < 2 ? inf : 0)
+      : model.closed_forms && rule.batch == 1
+          ? model.closed_forms->tail_exponent(rule.rate)
+          : tail_index(mode_inputs(task), rule.rate, static_cast<size_t>(rule.batch), task.observer);
+  if (index)
+    return task.group.set_scalar("tail_exponent", "moments of the weight error exist below this order", *index);
+  task.warn("not_converged",
+            "The tail exponent could not be placed within 2%, and is left out: it is in the hundreds, or "
+            "the slow modes need too many updates. Raise the rate, or standardise the features.");
+}
+
 template <Fidelity Use>
 void solve(const Task& task) {
   const Setup& setup = task.setup;
@@ -92,10 +128,15 @@ void solve(const Task& task) {
                             group.name, held));
     }
   }
+  if (Use == Fidelity::exact && setup.question.asks_tail) store_tail(task);
   if (Use == Fidelity::exact && rule.batch < inf) store_limiting_rows(task, model, rule);
 }
 
 std::string obstacle(const Setup& setup) {
+  const Rule& rule = setup.rule;
+  if (setup.question.asks_tail &&
+      (rule.has_momentum() || rule.anneal || rule.precondition || rule.order != RowOrder::random))
+    return "question.tail is for plain descent at a constant rate, on draws with replacement";
   if (setup.rule.order == RowOrder::sequential && (setup.rule.has_momentum() || setup.rule.precondition))
     return "for rows in order (rule.order) a rate is known to be safe only under plain descent";
   if (setup.rule.anneal && setup.rule.average_after)

@@ -20,6 +20,7 @@ struct QuestionKind {
   bool settles = false;               ///< It asks for the state after infinite time.
 };
 
+extern const QuestionKind action_question;
 extern const QuestionKind curve_question, stability_question, density_question, equilibrium_question, passage_question,
     schedule_question;
 
@@ -109,6 +110,7 @@ constexpr double cheap_work = 3e10;
 std::vector<Warning> disagreements(const Setup& setup, const Result& result);
 
 // The parts of the table.
+std::vector<Method> action_methods();
 std::vector<Method> filter_curve_methods();
 std::vector<Method> filter_stability_methods();
 std::vector<Method> linear_curve_methods();

@@ -13,10 +13,15 @@ const QuestionKind curve_question{.name = "curve",
                                       },
                                   .answer = curve_answer};
 
-const QuestionKind stability_question{
-    .name = "stability",
-    .read = [](const Section& /*question*/, Setup& setup) { setup.question.needs_rate = false; },
-    .answer = stability_answer};
+const QuestionKind stability_question{.name = "stability",
+                                      .keys = {"tail"},
+                                      .read =
+                                          [](const Section& question, Setup& setup) {
+                                            setup.question.asks_tail = setup.model.quadratic && question.has("tail") &&
+                                                                       question.flag("tail", false);
+                                            setup.question.needs_rate = setup.question.asks_tail;
+                                          },
+                                      .answer = stability_answer};
 
 const QuestionKind density_question{.name = "density",
                                     .keys = {"until", "spacing", "times", "epochs", "regions"},
@@ -54,8 +59,8 @@ const QuestionKind schedule_question{.name = "schedule",
                                      .ranks = true};
 
 std::span<const QuestionKind* const> question_table() {
-  static constexpr std::array table{&curve_question,       &stability_question, &density_question,
-                                    &equilibrium_question, &passage_question,   &schedule_question};
+  static constexpr std::array table{&curve_question,   &stability_question, &density_question, &equilibrium_question,
+                                    &passage_question, &schedule_question,  &action_question};
   return table;
 }
 

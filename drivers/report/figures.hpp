@@ -36,6 +36,7 @@ void add_curves(Figures& figures, const Result& result);
 void add_densities(Figures& figures, const Result& result);
 void add_limiting_rows(Figures& figures, const Result& result);
 void add_limits(Figures& figures, const Result& result);
+void add_paths(Figures& figures, const Result& result);
 void add_schedules(Figures& figures, const Result& result);
 void add_sweep(Figures& figures, const Result& result);
 

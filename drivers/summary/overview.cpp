@@ -27,7 +27,7 @@ class Overview {
     best_ = &leader(result);
     points_ = best_->at("point_status").size();
     for (const char* name :
-         {"objective", "excess_loss", "loss", "generalization_error", "excess_mse_dB", "mse_dB", "max_rate",
+         {"objective", "action", "excess_loss", "loss", "generalization_error", "excess_mse_dB", "mse_dB", "max_rate",
           "safe_rate", "mean_time", "largest_eigenvalue", "region_mass", "covariance", "mean"}) {
       if (headline_ == nullptr) headline_ = single(*best_, name);
     }
