@@ -11,6 +11,7 @@ namespace {
 constexpr double max_time = 1e12;
 constexpr size_t max_times = 100'000;
 constexpr size_t max_regions = 100;
+constexpr size_t max_targets = 20;
 constexpr size_t max_listed_state = 20;  // A larger state has no method that takes conditions.
 
 Vector spaced_times(double until, size_t intervals, bool logarithmic, bool whole) {
@@ -100,7 +101,27 @@ void read_target(const Section& question, Setup& setup) {
   if (setup.model.dimension > max_listed_state) return;
   Scope scope = scope_of(setup.model.state_names());
   scope.emplace("t", Formula::variable(setup.model.dimension));
-  setup.question.target = question.formula("target", scope);
+  Question& asked = setup.question;
+  asked.splits = question.one_of({"target", "targets"}) == "targets";
+  asked.targets = asked.splits ? question.formulas("targets", scope) : std::vector{question.formula("target", scope)};
+  if (asked.targets.size() > max_targets) question.fail("targets", fmt::format("it may list {} targets", max_targets));
+  read_fields(question, setup,
+              {"committor", "mean_time_from", "level", "survival", "passage_density", "mean_time", "hit_probability",
+               "quantile"});
+  asked.splits = asked.splits || asked.fields;
+  if (asked.fields) close_names(setup, {"target", "splitting", "conditional_time"});
+}
+
+void read_fields(const Section& question, Setup& setup, const Names& results) {
+  setup.question.fields = question.has("fields") && question.flag("fields", false);
+  if (setup.question.fields) close_names(setup, results);
+}
+
+void close_names(const Setup& setup, const Names& results) {
+  for (const std::string& name : setup.model.names) {
+    if (std::ranges::count(results, name) > 0)
+      throw InputError("model.state", fmt::format("{} is the name of a result of this question; choose another", name));
+  }
 }
 
 DensityProblem density_problem(const Setup& setup) {

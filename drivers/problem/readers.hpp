@@ -55,6 +55,9 @@ void read_times(const Section& question, Setup& setup, size_t intervals = 100);
 void read_window(const Section& question, Setup& setup);
 void read_regions(const Section& question, Setup& setup);
 void read_target(const Section& question, Setup& setup);
+/// With fields, the state may not take the names of these results.
+void read_fields(const Section& question, Setup& setup, const Names& results);
+void close_names(const Setup& setup, const Names& results);
 void read_controls(const Section& question, Setup& setup);
 /// The controls, cost and budgets of typed equations.
 void read_goal(const Section& question, Setup& setup);

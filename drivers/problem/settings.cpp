@@ -53,7 +53,10 @@ void read_grid(const Section& root, Setup& setup) {
   }
   options.tolerance = grid.number("tolerance", {1e-15, 0.5}, 1e-3);
   options.storage = spill_storage;
-  if (d <= max_grid_dimension) with_keys([&] { check_grid_problem(d, density_problem(setup), options); });
+  if (d > max_grid_dimension) return;
+  DensityProblem problem = density_problem(setup);
+  if (setup.question.modes > 0) problem.times = {0};  // Unlike an equilibrium, a spectrum takes absorbing walls.
+  with_keys([&] { check_grid_problem(d, problem, options); });
 }
 
 void read_fokker_planck(const Section& root, Setup& setup) {

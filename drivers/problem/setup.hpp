@@ -23,7 +23,10 @@ struct Question {
   bool needs_rate = true;            ///< Otherwise the rule may leave it open.
 
   std::vector<Formula> regions;
-  Formula target;
+  std::vector<Formula> targets;
+  bool splits = false;  ///< The targets are told apart.
+  bool fields = false;
+  size_t modes = 0;  ///< Of a spectrum.
   Vector to;
   bool asks_tail = false;
   std::optional<double> max_rate;

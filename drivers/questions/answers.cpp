@@ -95,6 +95,14 @@ std::string typed_schedule_answer(const Result& result) {
   return text.substr(0, text.size() - 1);
 }
 
+std::string splitting(const Group& group) {
+  const Variable* chances = group.find("splitting");
+  if (chances == nullptr || chances->size() < 2) return "";
+  std::vector<std::string> shares(chances->size());
+  for (size_t k = 0; k < shares.size(); ++k) shares[k] = format_fact(fact_at(group, "splitting", k));
+  return fmt::format("\nRuns stop in the targets with probability {}.", listed(shares, " and "));
+}
+
 }  // namespace
 
 std::string curve_answer(const Result& result, const Group& leader) {
@@ -160,11 +168,12 @@ std::string equilibrium_answer(const Result& /*result*/, const Group& best) {
 
 std::string passage_answer(const Result& /*result*/, const Group& best) {
   if (last(best, "mean_time").value < inf) {
-    return fmt::format("The mean time to the target is {}, and half of all runs arrive by {} ({}).",
-                       shown(best, "mean_time"), format_number(fact_at(best, "quantile", 2).value), best.name);
+    return fmt::format("The mean time to the target is {}, and half of all runs arrive by {} ({}).{}",
+                       shown(best, "mean_time"), format_number(fact_at(best, "quantile", 2).value), best.name,
+                       splitting(best));
   }
-  return fmt::format("The target is reached with probability {}, and the mean time is infinite ({}).",
-                     shown(best, "hit_probability"), best.name);
+  return fmt::format("The target is reached with probability {}, and the mean time is infinite ({}).{}",
+                     shown(best, "hit_probability"), best.name, splitting(best));
 }
 
 std::string schedule_answer(const Result& result, const Group& /*best*/) {

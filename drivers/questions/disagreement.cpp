@@ -18,7 +18,7 @@ double grid_error(const Group& group) {
 
 // A mean is judged against the spread about it, and a probability against a twentieth.
 double natural_scale(const Group& group, const std::vector<Fact>& all, const Fact& fact) {
-  if (fact.variable == "region_mass" || fact.variable == "hit_probability") return 0.05;
+  if (fact.variable == "region_mass" || fact.variable == "hit_probability" || fact.variable == "splitting") return 0.05;
   if (fact.variable != "mean" && fact.variable != "covariance") return 0;
   double variance = 0;
   for (const Fact& other : all) variance = other.variable == "covariance" ? std::max(variance, other.value) : variance;
@@ -27,8 +27,9 @@ double natural_scale(const Group& group, const std::vector<Fact>& all, const Fac
 }
 
 bool is_headline(const Group& group, const Fact& fact) {
-  const auto names = {"excess_loss",     "generalization_error", "loss", "max_rate",   "mean_time",
-                      "hit_probability", "region_mass",          "mean", "covariance", "excess_mse"};
+  const auto names = {"excess_loss", "generalization_error", "loss",        "max_rate",
+                      "mean_time",   "hit_probability",      "region_mass", "mean",
+                      "covariance",  "excess_mse",           "splitting",   "decay_rate"};
   // The textbook limit of a filter is not meant to be the true one.
   if (group.find("safe_rate") != nullptr && group.find("trace") == nullptr) return false;
   return std::ranges::count(names, fact.variable) > 0 &&

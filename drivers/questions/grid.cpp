@@ -6,6 +6,7 @@
 #include "formula/condition.hpp"
 #include "linear/linear_model.hpp"
 #include "markov/exact_chain.hpp"
+#include "questions/grid_momentum.hpp"
 #include "update/jump_moments.hpp"
 
 namespace sgdcast {
@@ -26,7 +27,11 @@ bool has_closed_moments(const Setup& setup) {
 
 Wanted wanted_of(const Setup& setup) { return has_closed_moments(setup) ? Wanted::shape : Wanted::all; }
 
-Condition target_of(const Setup& setup) { return condition_of(setup.question.target, setup.model.dimension); }
+std::vector<Condition> targets_of(const Setup& setup) {
+  std::vector<Condition> targets;
+  for (const Formula& target : setup.question.targets) targets.push_back(condition_of(target, setup.model.dimension));
+  return targets;
+}
 
 // Between real walls the mean and the covariance stay the grid's.
 void set_closed_moments(DensitySolution& solution, const Setup& setup, Vector moments, double tail_exponent) {
@@ -35,8 +40,8 @@ void set_closed_moments(DensitySolution& solution, const Setup& setup, Vector mo
   if (!has_closed_moments(setup)) std::tie(solution.mean, solution.covariance) = own;
 }
 
-// A quadrature that is not exact adds to the grid's error. It is probed about a centre, over these deviations.
-double quadrature_error(const DiffusionView& view, View centre, View deviations) {
+// It is probed about a centre, over these deviations.
+double probed_error(const DiffusionView& view, View centre, View deviations) {
   Vector points;
   for (size_t i = 0; i < centre.size(); ++i) {
     for (const double z : {-1.7, -0.9, -0.3, 0.5, 1.1, 1.9}) points.push_back(centre[i] + z * deviations[i]);
@@ -46,22 +51,20 @@ double quadrature_error(const DiffusionView& view, View centre, View deviations)
 
 DensitySolution expanded_density(const Task& task, const DiffusionView& view, const HigherTerms& higher) {
   const Setup& setup = task.setup;
-  DensitySolution solution = diffusion_density(*view.equation, higher, density_problem(setup), setup.settings.grid,
-                                               wanted_of(setup), task.observer);
-  const size_t d = setup.model.dimension;
-  Vector deviations;
-  for (size_t i = 0; i < d; ++i)
-    deviations.push_back(std::sqrt(std::abs(View(solution.covariance).last(d * d)[i * (d + 1)])));
-  solution.summary.model_error = quadrature_error(view, View(solution.mean).last(d), deviations);
+  DensitySolution solution =
+      diffusion_density(*view.equation, higher, density_problem(setup), setup.settings.grid, wanted_of(setup),
+                        task.observer, higher.order <= 2 && setup.question.fields);
+  solution.summary.model_error = quadrature_error(view, solution);
   return solution;
 }
 
 void solve_exact_density(const Task& task) {
   const Setup& setup = task.setup;
+  if (setup.rule.has_momentum()) return solve_momentum_density(task, true);
   if (report_missing_equilibrium(task)) return;
-  DensitySolution solution =
-      chain_density(*task.view(setup.model.chain, task.context()), density_problem(setup), setup.settings.grid,
-                    chain_forms(setup) != nullptr ? wanted_of(setup) : Wanted::all, task.observer);
+  DensitySolution solution = chain_density(
+      *task.view(setup.model.chain, task.context()), density_problem(setup), setup.settings.grid,
+      chain_forms(setup) != nullptr ? wanted_of(setup) : Wanted::all, task.observer, setup.question.fields);
   if (const ClosedForms* known = chain_forms(setup)) {
     const double rate = setup.rule.at(1).rate;
     set_closed_moments(solution, setup, known->moments(rate, highest_moment), known->tail_exponent(rate));
@@ -81,19 +84,21 @@ void solve_exact_curve(const Task& task) {
 Cost exact_cost(const Setup& setup) {
   constexpr std::array<double, max_grid_dimension> building{1e8, 3e9, 1e11};
   constexpr std::array<double, max_grid_dimension> stepping{2e5, 4e6, 1e8};
-  const size_t d = std::min(setup.model.dimension, max_grid_dimension);
+  const size_t d = std::min(setup.model.dimension + (setup.rule.has_momentum() ? 1 : 0), max_grid_dimension);
   const double updates = setup.rule.is_constant() ? std::min(setup.question.end(), 3000.0) : 3 * setup.question.end();
   return {.usual = building[d - 1] * (setup.rule.at(1).batch > 1 ? 4 : 1) + updates * stepping[d - 1]};
 }
 
 void solve_exact_passage(const Task& task) {
   const Setup& setup = task.setup;
+  if (setup.rule.has_momentum()) return solve_momentum_passage(task, true);
   store_solution(task, chain_passage(*task.view(setup.model.chain, task.context()), density_problem(setup),
-                                     target_of(setup), setup.settings.grid, task.observer));
+                                     target_of(setup), setup.settings.grid, task.observer, splitting_of(setup)));
 }
 
 void solve_diffusion_density(const Task& task) {
   const Setup& setup = task.setup;
+  if (setup.rule.has_momentum()) return solve_momentum_density(task, false);
   const auto view = task.view(setup.model.diffusion, task.context());
   DensitySolution solution = expanded_density(task, *view, {});
   if (const ClosedForms* known = closed_forms(setup)) {
@@ -105,12 +110,11 @@ void solve_diffusion_density(const Task& task) {
 
 void solve_diffusion_passage(const Task& task) {
   const Setup& setup = task.setup;
+  if (setup.rule.has_momentum()) return solve_momentum_passage(task, false);
   const auto view = task.view(setup.model.diffusion, task.context());
-  PassageSolution solution =
-      diffusion_passage(*view->equation, density_problem(setup), target_of(setup), setup.settings.grid, task.observer);
-  Vector deviations;
-  for (const double centre : setup.start.at) deviations.push_back(0.3 * (1 + std::abs(centre)));
-  solution.summary.model_error = quadrature_error(*view, setup.start.at, deviations);
+  PassageSolution solution = diffusion_passage(*view->equation, density_problem(setup), target_of(setup),
+                                               setup.settings.grid, task.observer, splitting_of(setup));
+  solution.summary.model_error = quadrature_error(*view, setup);
   store_solution(task, solution);
 }
 
@@ -133,10 +137,20 @@ void solve_kramers_moyal(const Task& task) {
       {"jump_moment", "jump moment <H^order>", {"order", setup.model.state_names()[0]}, std::move(jumps.values)});
 }
 
+std::string grid_obstacle(const Setup& setup, bool is_exact) {
+  if (std::string reason = momentum_obstacle(setup, is_exact); !reason.empty()) return reason;
+  const Question& question = setup.question;
+  if (question.fields && !question.targets.empty() &&
+      (!setup.rule.is_constant() || !setup.model.demands.empty() || target_of(setup).motion))
+    return "the answer for every start needs a model, a rule and targets that do not change with t; remove "
+           "question.fields";
+  return state_obstacle(setup);
+}
+
 std::string fokker_planck_obstacle(const Setup& setup) {
   return setup.settings.grid.integrator != TimeIntegrator::automatic && setup.question.kind->settles
              ? "an equilibrium is solved directly, so remove fokker_planck.integrator"
-             : state_obstacle(setup);
+             : grid_obstacle(setup, false);
 }
 
 std::string kramers_moyal_obstacle(const Setup& setup) {
@@ -149,6 +163,28 @@ std::shared_ptr<const DiffusionView> diffusion_view(const Setup& setup, Diffusio
   Context context = setup.context();
   context.approximation.form = form;
   return setup.model.diffusion.make(context);
+}
+
+double quadrature_error(const DiffusionView& view, const DensitySolution& solution) {
+  const size_t d = view.equation->dimension();
+  Vector deviations;
+  for (size_t i = 0; i < d; ++i)
+    deviations.push_back(std::sqrt(std::abs(View(solution.covariance).last(d * d)[i * (d + 1)])));
+  return probed_error(view, View(solution.mean).last(d), deviations);
+}
+
+double quadrature_error(const DiffusionView& view, const Setup& setup) {
+  Vector deviations;
+  for (const double centre : setup.start.at) deviations.push_back(0.3 * (1 + std::abs(centre)));
+  return probed_error(view, setup.start.at, deviations);
+}
+
+Condition target_of(const Setup& setup) {
+  return setup.question.targets.empty() ? Condition() : first_of(targets_of(setup));
+}
+
+Splitting splitting_of(const Setup& setup) {
+  return setup.question.splits ? Splitting{targets_of(setup), setup.question.fields} : Splitting();
 }
 
 std::string state_obstacle(const Setup& setup) {
@@ -175,11 +211,14 @@ Method asked(const QuestionKind& question, Method row) {
   return row;
 }
 
+bool diverges(const Setup& setup) {
+  const Rule& rule = setup.rule;
+  return has_closed_moments(setup) && !rule.has_momentum() && rule.at(1).batch == 1 &&
+         !(closed_forms(setup)->tail_exponent(rule.at(1).rate) > 0);
+}
+
 bool report_missing_equilibrium(const Task& task) {
-  const Rule& rule = task.setup.rule;
-  if (!has_closed_moments(task.setup) || rule.has_momentum() || rule.at(1).batch != 1 ||
-      closed_forms(task.setup)->tail_exponent(rule.at(1).rate) > 0)
-    return false;
+  if (!diverges(task.setup)) return false;
   DensitySolution none;
   none.set_moments(Vector(highest_moment), 0);
   store_solution(task, none);
@@ -189,29 +228,32 @@ bool report_missing_equilibrium(const Task& task) {
   return true;
 }
 
+Method exact_row(const QuestionKind& question, void (*solve)(const Task&)) {
+  return asked(question, {.name = "exact",
+                          .needs = {&question == &curve_question ? Need::small_chain : Need::chain},
+                          .takes = markov_features | Features{Feature::batches} |
+                                   (&question == &curve_question ? Features() : momentum_features),
+                          .why = no_markov_chain,
+                          .reads = {read_grid},
+                          .solve = solve,
+                          .by_default = Default::unless_dear,
+                          .cost = exact_cost,
+                          .obstacle = [](const Setup& setup) { return grid_obstacle(setup, true); }});
+}
+
+Method fokker_planck_row(const QuestionKind& question, void (*solve)(const Task&), std::vector<SettingsReader> reads) {
+  return asked(question,
+               {.name = "fokker_planck",
+                .needs = {Need::diffusion},
+                .takes = markov_features | momentum_features | batch_features | Features{Feature::timed_model},
+                .why = no_markov_chain,
+                .reads = std::move(reads),
+                .solve = solve,
+                .by_default = Default::always,
+                .obstacle = fokker_planck_obstacle});
+}
+
 std::vector<Method> grid_methods() {
-  const auto exact = [](const QuestionKind& question, void (*solve)(const Task&)) {
-    return asked(question, {.name = "exact",
-                            .needs = {&question == &curve_question ? Need::small_chain : Need::chain},
-                            .takes = markov_features | Features{Feature::batches},
-                            .why = no_markov_chain,
-                            .reads = {read_grid},
-                            .solve = solve,
-                            .by_default = Default::unless_dear,
-                            .cost = exact_cost,
-                            .obstacle = state_obstacle});
-  };
-  const auto fokker_planck = [](const QuestionKind& question, void (*solve)(const Task&),
-                                std::vector<SettingsReader> reads = {read_grid, read_fokker_planck}) {
-    return asked(question, {.name = "fokker_planck",
-                            .needs = {Need::diffusion},
-                            .takes = markov_features | batch_features | Features{Feature::timed_model},
-                            .why = no_markov_chain,
-                            .reads = std::move(reads),
-                            .solve = solve,
-                            .by_default = Default::always,
-                            .obstacle = fokker_planck_obstacle});
-  };
   const Method kramers_moyal{.name = "kramers_moyal",
                              .needs = {Need::update},
                              .takes = markov_features,
@@ -220,15 +262,16 @@ std::vector<Method> grid_methods() {
                              .solve = solve_kramers_moyal,
                              .obstacle = kramers_moyal_obstacle};
   return {
-      exact(curve_question, solve_exact_curve),
-      exact(density_question, solve_exact_density),
-      fokker_planck(density_question, solve_diffusion_density, {read_grid, read_time_integrator, read_fokker_planck}),
+      exact_row(curve_question, solve_exact_curve),
+      exact_row(density_question, solve_exact_density),
+      fokker_planck_row(density_question, solve_diffusion_density,
+                        {read_grid, read_time_integrator, read_fokker_planck}),
       asked(density_question, kramers_moyal),
-      exact(equilibrium_question, solve_exact_density),
-      fokker_planck(equilibrium_question, solve_diffusion_density),
+      exact_row(equilibrium_question, solve_exact_density),
+      fokker_planck_row(equilibrium_question, solve_diffusion_density),
       asked(equilibrium_question, kramers_moyal),
-      exact(passage_question, solve_exact_passage),
-      fokker_planck(passage_question, solve_diffusion_passage),
+      exact_row(passage_question, solve_exact_passage),
+      fokker_planck_row(passage_question, solve_diffusion_passage),
   };
 }
 

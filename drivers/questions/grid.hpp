@@ -3,7 +3,7 @@
 #include "questions/method.hpp"
 #include "toolkit/grids.hpp"
 
-// What the questions density, equilibrium and passage share.
+// What the questions density, equilibrium, passage and spectrum share.
 namespace sgdcast {
 
 /// The typed diffusion, or a learning model's diffusion approximation.
@@ -12,8 +12,20 @@ std::shared_ptr<const DiffusionView> diffusion_view(const Setup& setup, Diffusio
 /// Why the state does not fit on a grid, or the equilibrium does not exist; empty if all is well.
 std::string state_obstacle(const Setup& setup);
 
+/// What a quadrature that is not exact adds to the grid's error: about a density's last frame, or about the start.
+double quadrature_error(const DiffusionView& view, const DensitySolution& solution);
+double quadrature_error(const DiffusionView& view, const Setup& setup);
+
+/// The union of the question's targets; empty if it has none.
+Condition target_of(const Setup& setup);
+Splitting splitting_of(const Setup& setup);
+
 /// The row for another of these questions. An equilibrium takes no feature that changes with time or removes the noise.
 Method asked(const QuestionKind& question, Method row);
+
+Method exact_row(const QuestionKind& question, void (*solve)(const Task&));
+Method fokker_planck_row(const QuestionKind& question, void (*solve)(const Task&),
+                         std::vector<SettingsReader> reads = {read_grid, read_fokker_planck});
 
 /// The rules under which the weights alone are a Markov chain, for a batch of one.
 constexpr Features markov_features{Feature::scheduled_rate, Feature::annealing};
@@ -29,7 +41,9 @@ void store_solution(const Task& task, Solution&& solution) {
   if (!setup.question.times.empty()) task.set_times(setup.question.times.size());
 }
 
-/// For one-dimensional LMS at equilibrium: if there is none, stores infinite moments, warns, and returns true.
+/// Whether a closed form shows that there is no equilibrium, as for one-dimensional LMS.
+bool diverges(const Setup& setup);
+/// If so, stores infinite moments, warns, and returns true.
 bool report_missing_equilibrium(const Task& task);
 
 }  // namespace sgdcast

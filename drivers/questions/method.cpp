@@ -10,8 +10,8 @@ const std::vector<Method>& method_table() {
     std::vector<Method> rows;
     for (const auto part :
          {filter_curve_methods, filter_stability_methods, linear_curve_methods, linear_stability_methods,
-          training_methods, flow_methods, simulation_methods, local_methods, grid_methods, expansion_methods,
-          state_simulation_methods, schedule_methods, typed_ode_methods, action_methods})
+          training_methods, flow_methods, simulation_methods, local_methods, grid_methods, spectrum_methods,
+          expansion_methods, state_simulation_methods, schedule_methods, typed_ode_methods, action_methods})
       std::ranges::copy(part(), std::back_inserter(rows));
     return rows;
   }());

@@ -23,6 +23,7 @@ struct QuestionKind {
 extern const QuestionKind action_question;
 extern const QuestionKind curve_question, stability_question, density_question, equilibrium_question, passage_question,
     schedule_question;
+extern const QuestionKind spectrum_question;
 
 std::span<const QuestionKind* const> question_table();
 /// The question that a result answers; null if it names none.
@@ -120,6 +121,7 @@ std::vector<Method> flow_methods();
 std::vector<Method> simulation_methods();
 std::vector<Method> local_methods();
 std::vector<Method> grid_methods();
+std::vector<Method> spectrum_methods();
 std::vector<Method> expansion_methods();
 std::vector<Method> state_simulation_methods();
 std::vector<Method> schedule_methods();

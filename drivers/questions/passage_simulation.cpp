@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 
-#include "formula/condition.hpp"
 #include "grid/scout.hpp"
 #include "markov/sampled_passage.hpp"
 #include "questions/grid.hpp"
@@ -28,7 +27,7 @@ void simulate_passage(const Task& task) {
   const bool counts = setup.model.counts_updates();
   const double max_steps = setup.settings.max_steps;
   const double end = setup.question.end();
-  const Condition target = condition_of(setup.question.target, d);
+  const Condition target = target_of(setup);
   const EnsembleOptions options = ensemble_options(task, setup.rule);
   StateRuns runs(setup, distance_to(target, setup));
   runs.settle_step(
@@ -50,7 +49,10 @@ void simulate_passage(const Task& task) {
   for (double& time : passages.times) time -= counts ? 0 : runs.step() / 2;  // It arrived within the step.
   const size_t count = passages.times.size();
   const Vector& times = setup.question.times;
-  const auto [law, error] = sampled_law(std::move(passages.times), times, counts);
+  std::pair both = sampled_law(passages.times, times, counts);
+  add_sampled_splitting(both, passages.times, passages.labels, splitting_of(setup).targets.size(),
+                        passages.unfinished > 0);
+  const auto& [law, error] = both;
 
   task.group.variables = passage_group(law, times).variables;
   task.set_times(times.size());

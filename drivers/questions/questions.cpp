@@ -24,20 +24,29 @@ const QuestionKind stability_question{.name = "stability",
                                       .answer = stability_answer};
 
 const QuestionKind density_question{.name = "density",
-                                    .keys = {"until", "spacing", "times", "epochs", "regions"},
+                                    .keys = {"until", "spacing", "times", "epochs", "regions", "fields"},
                                     .read =
                                         [](const Section& question, Setup& setup) {
                                           const size_t d = setup.model.dimension;
                                           read_times(question, setup, d == 1 ? 100 : d == 2 ? 20 : 5);
                                           read_regions(question, setup);
+                                          read_fields(question, setup, {"phase_density", "step"});
                                         },
                                     .answer = curve_answer};
 
-const QuestionKind equilibrium_question{
-    .name = "equilibrium", .keys = {"regions"}, .read = read_regions, .answer = equilibrium_answer, .settles = true};
+const QuestionKind equilibrium_question{.name = "equilibrium",
+                                        .keys = {"regions", "fields"},
+                                        .read =
+                                            [](const Section& question, Setup& setup) {
+                                              read_regions(question, setup);
+                                              read_fields(question, setup,
+                                                          {"phase_density", "step", "current", "circulation"});
+                                            },
+                                        .answer = equilibrium_answer,
+                                        .settles = true};
 
 const QuestionKind passage_question{.name = "passage",
-                                    .keys = {"until", "spacing", "times", "epochs", "target"},
+                                    .keys = {"until", "spacing", "times", "epochs", "target", "targets", "fields"},
                                     .read =
                                         [](const Section& question, Setup& setup) {
                                           read_times(question, setup);
@@ -59,8 +68,8 @@ const QuestionKind schedule_question{.name = "schedule",
                                      .ranks = true};
 
 std::span<const QuestionKind* const> question_table() {
-  static constexpr std::array table{&curve_question,   &stability_question, &density_question, &equilibrium_question,
-                                    &passage_question, &schedule_question,  &action_question};
+  static constexpr std::array table{&curve_question,   &stability_question, &density_question,  &equilibrium_question,
+                                    &passage_question, &spectrum_question,  &schedule_question, &action_question};
   return table;
 }
 

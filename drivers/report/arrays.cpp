@@ -31,6 +31,7 @@ Names listed_in(const std::string& toml, std::string_view key) {
 
 Names written_names(const Result& result, const Group& group, const std::string& dimension) {
   if (dimension == "region") return listed_in(attribute(result, "problem"), "question.regions");
+  if (dimension == "target") return listed_in(attribute(result, "problem"), "question.targets");
   if (!dimension.starts_with("component")) return lines(attribute(result, "labels:" + dimension));
   const size_t size = group.at(dimension).size();
   if (const Variable* density = group.find("density"); density != nullptr && density->dimensions.size() >= size)

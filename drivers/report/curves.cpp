@@ -8,7 +8,8 @@ Names variables_over_time(const Result& result) {
               "generalization_error", "survival", "passage_density", "region_mass"};
   for (const Group& group : result.groups) {
     for (const Variable& variable : group.variables) {
-      const bool drawn_elsewhere = variable.name == "density" || variable.name.ends_with("_stderr") ||
+      const bool drawn_elsewhere = variable.name == "density" || variable.name == "phase_density" ||
+                                   variable.name.ends_with("_stderr") ||
                                    !holders(result, "knot_" + variable.name).empty() ||
                                    (variable.name == "learning_rate" && group.find("objective") != nullptr);
 

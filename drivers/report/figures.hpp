@@ -34,6 +34,7 @@ std::string advice_html(const std::string& text);
 void add_advice(Figures& figures, const Result& result);
 void add_curves(Figures& figures, const Result& result);
 void add_densities(Figures& figures, const Result& result);
+void add_fields(Figures& figures, const Result& result);
 void add_limiting_rows(Figures& figures, const Result& result);
 void add_limits(Figures& figures, const Result& result);
 void add_paths(Figures& figures, const Result& result);

@@ -99,8 +99,8 @@ std::string figures_html(const Result& result) {
     if (attribute(result, "question") == "schedule") report::add_schedules(figures, result);
     report::add_curves(figures, result);
   } else {
-    for (const auto add :
-         {report::add_paths, report::add_limits, report::add_schedules, report::add_densities, report::add_curves})
+    for (const auto add : {report::add_paths, report::add_limits, report::add_schedules, report::add_fields,
+                           report::add_densities, report::add_curves})
       add(figures, result);
   }
   std::vector<std::string> parts;

@@ -73,13 +73,31 @@ Warnings warnings_of(const std::string& method, const DensitySolution& solution,
   return warnings;
 }
 
-void store_picture(Group& group, Picture picture, const DensityProblem& problem) {
+Dimensions set_axes(Group& group, const std::vector<Vector>& places, const DensityProblem& problem) {
   Dimensions axes;
-  for (size_t i = 0; i < picture.axes.size(); ++i) {
+  for (size_t i = 0; i < places.size(); ++i) {
     axes.push_back(problem.names.empty() ? fmt::format("w{}", i + 1) : problem.names[i]);
-    group.set_coordinate(axes.back(), axes.back(), std::move(picture.axes[i]));
+    group.set_coordinate(axes.back(), axes.back(), places[i]);
   }
+  return axes;
+}
+
+Dimensions over(const std::string& first, Dimensions rest) {
+  rest.insert(rest.begin(), first);
+  return rest;
+}
+
+void store_pictures(Group& group, DensitySolution& solution, const DensityProblem& problem) {
+  Picture& picture = solution.picture;
+  const Dimensions axes = set_axes(group, picture.axes, problem);
   group.set({"density", "probability density", over_frames(problem, axes), std::move(picture.values), picture.stored});
+  if (!solution.current.empty())
+    group.set({"current", "probability current", over("component", axes), std::move(solution.current)});
+  Picture& phase = solution.phase;
+  if (phase.axes.empty()) return;
+  group.set_coordinate("step", "step of the weight in one update", phase.axes[1]);
+  group.set({"phase_density", "probability density of the weight and its step", over_frames(problem, {axes[0], "step"}),
+             std::move(phase.values), phase.stored});
 }
 
 }  // namespace
@@ -89,13 +107,15 @@ Warnings store(Group& group, DensitySolution solution, const DensityProblem& pro
   const bool is_drawn = !solution.picture.axes.empty();
   if (!problem.times.empty()) group.set_coordinate("t", "time", problem.times);
   if (is_drawn) {
-    store_picture(group, std::move(solution.picture), problem);
+    store_pictures(group, solution, problem);
     group.set({"mass", "total probability", over_frames(problem), solution.mass});
   }
   group.set_index("component", "component", problem.start.size());
   group.set_index("component2", "component", problem.start.size());
   group.set({"mean", "mean", over_frames(problem, {"component"}), solution.mean});
   group.set({"covariance", "covariance", over_frames(problem, {"component", "component2"}), solution.covariance});
+  if (!solution.circulation.empty())
+    group.set({"circulation", "mean area swept in unit time", {"component", "component2"}, solution.circulation});
   if (!solution.moments.empty()) {
     group.set_index("power", "power", solution.moments.size());
     group.set({"moment", "moment about zero", {"power"}, solution.moments});
@@ -128,6 +148,39 @@ Warnings store(Group& group, HermiteSolution solution, const DensityProblem& pro
   return warnings;
 }
 
+Warnings store(Group& group, const SpectrumSolution& solution, const DensityProblem& problem,
+               const GridOptions& options) {
+  Warnings warnings = accuracy_warnings(group.name, solution.summary, options);
+  const auto part = [](const ComplexVector& values, Complex unit) {
+    Vector parts(values.size());
+    std::ranges::transform(values, parts.begin(), [&](Complex x) { return (x * std::conj(unit)).real() + 0.0; });
+    return parts;
+  };
+  group.set_index("mode", "mode", solution.values.size());
+  group.set({"decay_rate", "rate of decay", {"mode"}, part(solution.values, -1)});
+  group.set({"frequency", "angular frequency", {"mode"}, part(solution.values, {0, 1})});
+  const Dimensions axes = set_axes(group, solution.axes, problem);
+  group.set({"density", "probability density", axes, solution.density});
+  if (!solution.left.empty()) {
+    const Dimensions all = over("mode", axes);
+    group.set({"left_real", "observable of the mode, real part", all, part(solution.left, 1)});
+    group.set({"left_imag", "observable of the mode, imaginary part", all, part(solution.left, {0, 1})});
+    group.set({"right_real", "shape of the mode in the density, real part", all, part(solution.right, 1)});
+    group.set({"right_imag", "shape of the mode in the density, imaginary part", all, part(solution.right, {0, 1})});
+  }
+  group.set_scalar("error_estimate", "estimated relative error of the rates",
+                   solution.summary.error + solution.summary.model_error);
+  if (solution.summary.bounds_matter) {
+    warnings.push_back({"domain_too_small",
+                        fmt::format("The bounds change the modes of {}; {}.", group.name,
+                                    options.bounds.empty()
+                                        ? "widening them did not settle it, so the last may belong to the continuous "
+                                          "spectrum of a heavy tail: ask for fewer modes, or lower the rate"
+                                        : "widen or remove grid.bounds, or set grid.walls if they are real")});
+  }
+  return warnings;
+}
+
 Group passage_group(const PassageLaw& law, View times) {
   Group group;
   group.set_coordinate("t", "time", {times.begin(), times.end()});
@@ -137,16 +190,26 @@ Group passage_group(const PassageLaw& law, View times) {
   group.set_scalar("mean_time", "mean passage time", law.mean_time);
   group.set_scalar("hit_probability", "probability of ever arriving", law.hit_probability);
   group.set({"quantile", "quantile of the passage time", {"level"}, {law.quantiles.begin(), law.quantiles.end()}});
+  if (law.splitting.empty()) return group;
+  group.set_index("target", "target", law.splitting.size());
+  group.set({"splitting", "probability of stopping in the target", {"target"}, law.splitting});
+  group.set({"conditional_time", "mean time of the runs that stop in the target", {"target"}, law.conditional_time});
   return group;
 }
 
 Warnings store(Group& group, const PassageSolution& solution, const DensityProblem& problem,
                const GridOptions& options) {
-  const auto& [law, summary] = solution;
+  const auto& [law, summary, fields] = solution;
   const std::string& method = group.name;
   group.variables = passage_group(law, problem.times).variables;
   group.set_scalar("error_estimate", "estimated error of the grid and the time steps",
                    summary.error + summary.model_error + law.tail_error);
+  if (!fields.axes.empty()) {
+    const Dimensions axes = set_axes(group, fields.axes, problem);
+    group.set(
+        {"committor", "probability of stopping in the target, by the start", over("target", axes), fields.committor});
+    group.set({"mean_time_from", "mean passage time, by the start", axes, fields.mean_time});
+  }
   Warnings warnings = accuracy_warnings(method, summary, options);
   if (summary.bounds_matter) {
     warnings.push_back({"domain_too_small", fmt::format("The bounds change the passage times of {}; set wider "

@@ -33,7 +33,7 @@ View Arrivals::test(Tile& tile, double time, std::span<const char> going) {
   target(probes.first(size), arrived_);
   for (size_t first = size; first < probes.size(); first += size) {
     target(probes.subspan(first, size), inside_);
-    add_scaled(arrived_, 1, inside_);
+    for (size_t lane = 0; lane < lanes_; ++lane) arrived_[lane] = arrived_[lane] != 0 ? arrived_[lane] : inside_[lane];
   }
   const View origins = tile.origins();
   if (origins.empty() || !target.enclose) return arrived_;
@@ -45,12 +45,15 @@ View Arrivals::test(Tile& tile, double time, std::span<const char> going) {
     bool is_clear = time <= clear_until_[lane];
     for (size_t k = lane; k < size; k += lanes_)
       is_clear = is_clear && low_[k] >= clear_low_[k] && high_[k] <= clear_high_[k];
-    if (is_clear || going[lane] == 0 || arrived_[lane] != 0 || clear_around(target, lane, time)) continue;
+    if (is_clear || going[lane] == 0 || clear_around(target, lane, time)) continue;
     const Vector from = Snapshot{origins, {}, lanes_}.lane(lane);
-    for (size_t first = 0; first < probes.size() && arrived_[lane] == 0; first += size) {
+    for (size_t first = 0; first < probes.size(); first += size) {
       const Vector to = Snapshot{probes.subspan(first, size), {}, lanes_}.lane(lane);
       size_t budget = 64;
-      if (all_finite(from) && all_finite(to) && meets(target, from, to, budget)) arrived_[lane] = 1;
+      const double met = all_finite(from) && all_finite(to) ? meets(target, from, to, budget) : 0;
+      if (met == 0) continue;
+      arrived_[lane] = met;  // It may lie before the one in which the step ends.
+      break;
     }
   }
   return arrived_;
@@ -75,18 +78,19 @@ bool Arrivals::clear_around(const Condition& target, size_t lane, double time) {
   return false;
 }
 
-bool Arrivals::meets(const Condition& target, const Vector& from, const Vector& to, size_t& budget) const {
+double Arrivals::meets(const Condition& target, const Vector& from, const Vector& to, size_t& budget) const {
   Box box(d_);
   Vector middle(d_);
   for (size_t i = 0; i < d_; ++i) {
     box[i] = {std::min(from[i], to[i]), std::max(from[i], to[i])};
     middle[i] = (from[i] + to[i]) / 2;
   }
-  if (budget == 0 || target.enclose(box).high == 0) return false;
+  if (budget == 0 || target.enclose(box).high == 0) return 0;
   --budget;
   double inside = 0;
   target(middle, {&inside, 1});
-  return inside != 0 || meets(target, from, middle, budget) || meets(target, middle, to, budget);
+  const double earlier = meets(target, from, middle, budget);
+  return earlier != 0 ? earlier : inside != 0 ? inside : meets(target, middle, to, budget);
 }
 
 }  // namespace sgdcast

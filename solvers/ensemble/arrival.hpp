@@ -12,12 +12,12 @@ class Arrivals {
   /// The target must outlive it.
   Arrivals(const Condition& target, size_t dimension, size_t lanes, double step);
 
-  /// Nonzero for each run that is `going` and has arrived at this time.
+  /// The target's value for each run that is `going` and has arrived at this time, and else zero.
   View test(Tile& tile, double time, std::span<const char> going);
 
  private:
   bool clear_around(const Condition& target, size_t lane, double time);
-  bool meets(const Condition& target, const Vector& from, const Vector& to, size_t& budget) const;
+  double meets(const Condition& target, const Vector& from, const Vector& to, size_t& budget) const;
 
   const Condition& target_;
   size_t d_, lanes_;

@@ -9,7 +9,7 @@ PassageTimes first_passages(const StochasticProcess& process, size_t dimension, 
   const size_t lanes = process.lanes();
   std::vector<PassageTimes> slots(4096);
   const auto task = [&](std::unique_ptr<Tile> tile, size_t runs, size_t slot, const Checkpoint& checkpoint) {
-    PassageTimes& own = slots[slot] = {Vector(runs, inf), 0, runs};
+    PassageTimes& own = slots[slot] = {Vector(runs, inf), Vector(runs), 0, runs};
     std::vector<char> going(runs, 1);
     const auto stop = [&](size_t lane) {
       going[lane] = 0;
@@ -22,6 +22,7 @@ PassageTimes first_passages(const StochasticProcess& process, size_t dimension, 
       for (size_t lane = 0; lane < runs; ++lane) {
         if (arrived[lane] == 0 || going[lane] == 0) continue;
         own.times[lane] = k * step;
+        own.labels[lane] = arrived[lane];
         stop(lane);
       }
       const View alive = tile->alive();
@@ -41,6 +42,7 @@ PassageTimes first_passages(const StochasticProcess& process, size_t dimension, 
   PassageTimes all;
   for_each_tile(process, options, slots.size(), observer, task, [&](size_t /*runs*/, size_t slot) {
     append(all.times, slots[slot].times);
+    append(all.labels, slots[slot].labels);
     all.diverged += slots[slot].diverged;
     all.unfinished += slots[slot].unfinished;
   });

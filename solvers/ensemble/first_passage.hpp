@@ -6,7 +6,8 @@
 namespace sgdcast {
 
 struct PassageTimes {
-  Vector times;  ///< Of each run; inf for one that did not arrive.
+  Vector times;   ///< Of each run; inf for one that did not arrive.
+  Vector labels;  ///< The value of the target where each run met it.
   size_t diverged = 0;
   size_t unfinished = 0;  ///< Still going after `max_steps`.
 };

@@ -51,13 +51,15 @@ Vector corrected_equilibrium(FluxOperator& op, const JumpChain& fitted, Vector m
   return masses;
 }
 
-// `model` is null if the equation has higher terms.
-void settle(FluxOperator& op, Flux flux, const DriftDiffusion* model, const DensityProblem& problem, double tolerance,
+// `model` is null if the equation has higher terms. Returns whether there is detailed balance.
+bool settle(FluxOperator& op, Flux flux, const DriftDiffusion* model, const DensityProblem& problem, double tolerance,
             Frames& frames) {
   op.set_time(0);
   const Matrix peclets = model != nullptr ? link_peclets(*model, op.grid(), tolerance, op.effort()) : Matrix();
-  if (const std::optional<Vector> masses = balanced_masses(op.coefficients(), peclets, tolerance))
-    return frames.record(*masses);
+  if (const std::optional<Vector> masses = balanced_masses(op.coefficients(), peclets, tolerance)) {
+    frames.record(*masses);
+    return true;
+  }
   const Vector start = gaussian_masses(op.grid(), problem.start, problem.covariance, 2);
   const bool corrects = flux == Flux::central && op.grid().dimension() > 1;
   const Condition no_target;
@@ -68,23 +70,29 @@ void settle(FluxOperator& op, Flux flux, const DriftDiffusion* model, const Dens
   std::ranges::fill(chain.lost, 0);
   Vector masses = stationary_masses(chain, op.grid(), start, op.effort());
   frames.record(corrects ? corrected_equilibrium(op, chain, std::move(masses)) : masses);
+  return false;
 }
 
 DensityPlan plan_for(const DriftDiffusion& model, const HigherTerms& higher, const DensityProblem& problem,
-                     const GridOptions& options, Wanted wanted) {
+                     const GridOptions& options, Wanted wanted, bool fields = false) {
   const bool settles = problem.times.empty();
   // CVODES' higher orders are unstable for the waves that odd derivatives carry.
   const bool has_waves = higher.order > 2 && model.depends_on_time() && options.integrator == TimeIntegrator::automatic;
   const TimeIntegrator integrator = has_waves ? TimeIntegrator::crank_nicolson : options.integrator;
   const auto scheme = [&](Flux flux) {
-    return DensityScheme{[&, flux, settles, integrator](Frames& frames, double tolerance, Effort& effort) {
-                           FluxOperator op(model, higher, frames.grid(), flux, effort);
-                           settles ? settle(op, flux, higher.order <= 2 ? &model : nullptr, problem, options.tolerance,
-                                            frames)
-                                   : evolve(op, flux, model, problem, integrator, tolerance, frames);
-                           frames.has_kinks = op.has_jumps();
-                         },
-                         flux == Flux::central ? high_order : 2, flux == Flux::fitted};
+    const auto solve = [&, flux, settles, integrator, fields](Frames& frames, double tolerance, Effort& effort) {
+      FluxOperator op(model, higher, frames.grid(), flux, effort);
+      if (settles) {
+        const bool is_balanced =
+            settle(op, flux, higher.order <= 2 ? &model : nullptr, problem, options.tolerance, frames);
+        if (fields)
+          frames.currents = currents_of(model, op.grid(), frames.masses(0), is_balanced, !options.walls.empty());
+      } else {
+        evolve(op, flux, model, problem, integrator, tolerance, frames);
+      }
+      frames.has_kinks = op.has_jumps();
+    };
+    return DensityScheme{solve, flux == Flux::central ? high_order : 2, flux == Flux::fitted};
   };
   DensityPlan plan{{}, {}, wanted, higher.order <= 2, higher.order <= 2 ? &model : nullptr};
   if (higher.order > 2 || !settles || model.dimension() > 1) plan.schemes.push_back(scheme(Flux::central));
@@ -127,7 +135,7 @@ std::optional<DensitySolution> follow_packet(const DriftDiffusion& model, const 
 }  // namespace
 
 DensitySolution diffusion_density(const DriftDiffusion& model, const HigherTerms& higher, const DensityProblem& problem,
-                                  const GridOptions& options, Wanted wanted, const Observer& observer) {
+                                  const GridOptions& options, Wanted wanted, const Observer& observer, bool fields) {
   check_grid_problem(model.dimension(), problem, options);
   if (problem.times.empty() && model.depends_on_time())
     throw OptionError(Option::times, "an equilibrium needs a model and a rate that do not depend on time");
@@ -135,13 +143,13 @@ DensitySolution diffusion_density(const DriftDiffusion& model, const HigherTerms
           problem.times.empty() ? start_within_model(model, problem.start, options.bounds) : std::nullopt) {
     DensityProblem moved = problem;
     moved.start = *start;
-    return refine_density(plan_for(model, higher, moved, options, wanted), model, moved, options, observer);
+    return refine_density(plan_for(model, higher, moved, options, wanted, fields), model, moved, options, observer);
   }
   if (higher.order <= 2 && options.cells.empty()) {
     if (std::optional<DensitySolution> solution = follow_packet(model, problem, options, observer))
       return std::move(*solution);
   }
-  return refine_density(plan_for(model, higher, problem, options, wanted), model, problem, options, observer);
+  return refine_density(plan_for(model, higher, problem, options, wanted, fields), model, problem, options, observer);
 }
 
 }  // namespace sgdcast

@@ -85,7 +85,7 @@ class Assembler {
       : coefficients_(coefficients),
         grid_(coefficients.grid()),
         legs_(legs),
-        is_upwind_(fitting.may_go_negative && coefficients.has_inertia()),
+        is_upwind_(fitting.is_fine || (fitting.may_go_negative && coefficients.has_inertia())),
         peclets_(fitting.peclets != nullptr && !fitting.peclets->empty() && coefficients.is_diagonal() ? fitting.peclets
                                                                                                        : nullptr),
         least_determinant_(1.0 / grid_.longest()) {}
@@ -94,6 +94,7 @@ class Assembler {
     std::vector<Direction> directions;
     for (node_ = 0; node_ < grid_.size(); ++node_) {
       if (legs_.is_inside(node_)) {
+        chain_.enter(legs_.inside()[node_], least_rate);
         chain_.finish_node(least_rate);
         continue;
       }
@@ -112,8 +113,14 @@ class Assembler {
  private:
   using End = Leg::End;
 
+  struct Way {
+    std::array<Leg, 3> legs;
+    size_t count = 0;
+  };
+
   void add(const Leg& leg, double rate) {
     if (leg.end == End::target || leg.end == End::lost) exits_[leg.end == End::target ? 0 : 1] += rate;
+    if (leg.end == End::target) chain_.enter(leg.label, rate);
     if (leg.end == End::node && leg.node != node_) chain_.add(leg.node, rate);
   }
 
@@ -134,21 +141,22 @@ class Assembler {
   }
 
   // The next legs in one direction, for as long as they end at nodes.
-  std::vector<Leg> walk(const Point& step, size_t most) const {
-    std::vector<Leg> legs;
-    for (size_t node = node_; legs.size() < most; node = legs.back().node) {
-      const Leg leg = legs_.from(node, legs_.position(node), position_of(step, 1));
-      if (leg.end != End::node) break;
-      legs.push_back(leg);
+  Way walk(const Point& step, size_t most) const {
+    Way way;
+    Position position = position_;
+    for (size_t node = node_; way.count < most; node = way.legs[way.count++].node) {
+      way.legs[way.count] = legs_.from(node, position, position_of(step, 1));
+      if (way.legs[way.count].end != End::node) break;
+      for (int i = 0; i < 3; ++i) position[i] += step[i];
     }
-    return legs;
+    return way;
   }
 
   // Differences of fourth order; false if a wall or the target is too near.
   bool diffuse_finely(const Direction& direction) {
     const std::array sides{walk(direction.step, 2), walk(-direction.step, 2)};
-    if (sides[0].size() + sides[1].size() < 4) return false;
-    for (const std::vector<Leg>& legs : sides) {
+    if (sides[0].count + sides[1].count < 4) return false;
+    for (const auto& [legs, count] : sides) {
       add(legs[0], direction.weight * 4 / 3);
       add(legs[1], -direction.weight / 12);
     }
@@ -166,12 +174,12 @@ class Assembler {
         {{3, 2, {60, -15, 2, -30, 3}}, {2, 1, {60, -10, -20}}, {2, 0, {120, -30}}}};
     if (drift == 0) return;
     const Point step = Point::Unit(axis) * (drift > 0 ? 1 : -1);
-    const std::vector<Leg> ahead = walk(step, 3);
-    const std::vector<Leg> behind = walk(-step, 2);
+    const Way ahead = walk(step, 3);
+    const Way behind = walk(-step, 2);
     for (const Difference& each : differences) {
-      if (ahead.size() < each.ahead || behind.size() < each.behind) continue;
+      if (ahead.count < each.ahead || behind.count < each.behind) continue;
       for (size_t k = 0; k < each.ahead + each.behind; ++k)
-        add(k < each.ahead ? ahead[k] : behind[k - each.ahead], std::abs(drift) * each.sixtieths[k] / 60);
+        add(k < each.ahead ? ahead.legs[k] : behind.legs[k - each.ahead], std::abs(drift) * each.sixtieths[k] / 60);
       return;
     }
     const Leg next = legs_.from(node_, position_, position_of(step, 1));
@@ -217,6 +225,31 @@ class Assembler {
 };
 
 }  // namespace
+
+bool has_quiet_axis(const DriftDiffusion& model, View state, double end) {
+  Box around;
+  for (const double x : state) around.push_back({x, x + 1 + std::abs(x)});
+  const Enclosure near = model.enclose(around, 0, end);
+  for (size_t i = 0, d = around.size(); d > 1 && i < d; ++i) {
+    if (near.diffusion[i * (d + 1)].high == 0) return true;
+  }
+  return false;
+}
+
+JumpChain with_pace_limited(JumpChain chain, double tolerance) {
+  double usual = 0;
+  for (size_t i = 0; i < chain.size(); ++i) usual = std::max(usual, chain.outflow[i] - chain.arrive[i]);
+  const double fastest = usual * std::max(8.0, 0.25 / std::sqrt(tolerance));
+  for (JumpChain::Entry& entry : chain.entries)
+    entry.rate *= usual > 0 ? fastest / std::max(fastest, chain.outflow[entry.node]) : 1;
+  for (size_t i = 0; i < chain.size() && usual > 0; ++i) {
+    if (chain.outflow[i] <= fastest) continue;
+    const double factor = fastest / chain.outflow[i];
+    scale(Span(chain.rates).subspan(chain.starts[i], chain.starts[i + 1] - chain.starts[i]), factor);
+    for (Vector* rates : {&chain.arrive, &chain.lost, &chain.outflow}) (*rates)[i] *= factor;
+  }
+  return chain;
+}
 
 JumpChain fitted_chain(const GridCoefficients& coefficients, const Legs& legs, const Fitting& fitting, Effort& effort) {
   effort.spend(500.0 * coefficients.grid().size() * square(coefficients.grid().dimension()));

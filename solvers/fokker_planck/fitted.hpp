@@ -11,6 +11,7 @@ struct Fitting {
   /// Along an axis without noise fitted rates are of first order, and their false diffusion helps paths over barriers.
   /// This allows upwind differences of fifth order instead, some of whose rates are negative.
   bool may_go_negative = false;
+  bool is_fine = false;  ///< Takes those differences whatever the noise.
 };
 
 /// The diffusion as a true Markov chain: second order, never negative, and exact for the equilibrium of a linear drift.
@@ -19,5 +20,12 @@ struct Fitting {
 /// rates are fitted exponentially (Scharfetter-Gummel). A target or an absorbing wall is met where it really lies
 /// between two nodes (Shortley-Weller). Nodes inside the target get `arrive` and no jumps.
 JumpChain fitted_chain(const GridCoefficients& coefficients, const Legs& legs, const Fitting& fitting, Effort& effort);
+
+/// Whether one of several axes has no noise near a state, up to a time.
+bool has_quiet_axis(const DriftDiffusion& model, View state, double end);
+
+/// A node that all but touches the target would set the pace of the time steps. Holding its mass for a moment longer
+/// changes no path, and delays it by a small share of the scheme's own error.
+JumpChain with_pace_limited(JumpChain chain, double tolerance);
 
 }  // namespace sgdcast

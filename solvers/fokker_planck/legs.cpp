@@ -69,10 +69,10 @@ Position Legs::state(const Position& from, const Position& step, double length) 
   return x;
 }
 
-bool Legs::holds(const Position& x) const {
+double Legs::label(const Position& x) const {
   double inside = 0;
   target_(View(x).first(grid_.dimension()), {&inside, 1});
-  return inside != 0;
+  return inside;
 }
 
 // Halves the way, the nearer part first, and drops each part that the enclosure clears.
@@ -132,7 +132,8 @@ Leg Legs::from(size_t node, const Position& position, const Position& step) cons
       (holds(state(position, step, middle)) ? *met : low) = middle;
     }
   }
-  if (met) return {End::target, 0, std::max(*met, shortest_leg)};
+  const double value = met ? label(state(position, step, *met)) : 0;
+  if (met) return {End::target, 0, std::max(*met, shortest_leg), value != 0 ? value : inside_[leg.node]};
   if (leg.end == End::blocked) leg.length = 1;
   return leg;
 }

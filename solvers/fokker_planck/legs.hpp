@@ -16,6 +16,7 @@ struct Leg {
   End end = End::node;
   size_t node = 0;
   double length = 1;  ///< As a share of the step.
+  double label = 0;   ///< The target's value where it is met.
 };
 
 /// Finds where steps on a grid end. A path is continuous, so it ends at the first point of the target that it meets,
@@ -33,7 +34,8 @@ class Legs {
  private:
   void mark_near(const std::vector<Vector>& nodes, std::vector<std::array<size_t, 2>> part);
   Position state(const Position& from, const Position& step, double length) const;
-  bool holds(const Position& x) const;
+  double label(const Position& x) const;
+  bool holds(const Position& x) const { return label(x) != 0; }
   std::optional<double> first_meeting(const Position& from, const Position& step, double length) const;
 
   const Grid& grid_;

@@ -44,7 +44,7 @@ class Corrected final : public Resolvent {
 
 FluxOperator::FluxOperator(const DriftDiffusion& model, const HigherTerms& higher, const Grid& grid, Flux flux,
                            Effort& effort, size_t half)
-    : coefficients_(model, grid, effort), effort_(effort) {
+    : coefficients_(model, grid, effort), effort_(effort), flux_(flux) {
   if (flux == Flux::central) central_ = std::make_unique<CentralFluxes>(coefficients_, higher, half);
 }
 
@@ -57,7 +57,7 @@ void FluxOperator::set_time(double time) {
 }
 
 double FluxOperator::cost() const {
-  return central_ ? central_->cost() : 16.0 * grid().size() * grid().dimension() + 300;
+  return central_ ? central_->cost() : (flux_ == Flux::upwind ? 32.0 : 16.0) * grid().size() * grid().dimension() + 300;
 }
 
 void FluxOperator::apply(View masses, Span out) {
@@ -65,7 +65,9 @@ void FluxOperator::apply(View masses, Span out) {
   central_ ? central_->apply(masses, out) : fitted().forward(masses, out);
 }
 
-double FluxOperator::stiffness() { return central_ ? central_->stiffness() : 2 * max_abs(fitted().outflow); }
+double FluxOperator::stiffness() {
+  return central_ ? central_->stiffness() : flux_ == Flux::upwind ? fitted().radius() : 2 * max_abs(fitted().outflow);
+}
 
 double FluxOperator::speed() const {
   double total = 0;
@@ -97,14 +99,15 @@ size_t FluxOperator::bandwidth() const {
 std::pair<double, double> FluxOperator::direct_costs() const {
   const double size = grid().size();
   if (!central_ && grid().dimension() == 2 && size < largest_dissected)
-    return {size * (10 * std::sqrt(size) + 2000), 200 * size};
+    return flux_ == Flux::upwind ? std::pair(size * (200 * std::sqrt(size) + 2000), 1000 * size)
+                                 : std::pair(size * (10 * std::sqrt(size) + 2000), 200 * size);
   const double band = size / grid().longest() * reach() + 4;
   return 2 * size * band > largest_band ? std::pair(inf, inf) : std::pair(size * band * band, 4 * size * band);
 }
 
 const JumpChain& FluxOperator::fitted() {
   const Condition no_target;
-  if (!fitted_) fitted_ = fitted_chain(coefficients_, {grid(), no_target}, {}, effort_);
+  if (!fitted_) fitted_ = fitted_chain(coefficients_, {grid(), no_target}, {nullptr, flux_ == Flux::upwind}, effort_);
   return *fitted_;
 }
 

@@ -9,6 +9,7 @@ namespace sgdcast {
 enum class Flux {
   central,  ///< Eighth order away from walls. It ripples where the density is not resolved.
   fitted,   ///< See `fitted_chain`.
+  upwind,   ///< The same, of higher order where an axis has no noise; see `Fitting`.
 };
 
 /// The right-hand side of the forward equation on a grid, for the masses of the cells. Every integrator works on this.
@@ -58,6 +59,7 @@ class FluxOperator {
 
   GridCoefficients coefficients_;
   Effort& effort_;
+  Flux flux_;
   std::unique_ptr<CentralFluxes> central_;  ///< Null for fitted fluxes.
   std::optional<JumpChain> assembled_, fitted_;
   std::optional<double> frequency_;

@@ -22,21 +22,6 @@ Vector start_masses(const Grid& grid, const DensityProblem& problem, View inside
   return masses;
 }
 
-// A node that all but touches the target would set the pace of the time steps. Holding its mass for a moment longer
-// changes no path, and delays it by a small share of the scheme's own error.
-JumpChain with_pace_limited(JumpChain chain, double tolerance) {
-  double usual = 0;
-  for (size_t i = 0; i < chain.size(); ++i) usual = std::max(usual, chain.outflow[i] - chain.arrive[i]);
-  const double fastest = usual * std::max(8.0, 0.25 / std::sqrt(tolerance));
-  for (size_t i = 0; i < chain.size() && usual > 0; ++i) {
-    if (chain.outflow[i] <= fastest) continue;
-    const double factor = fastest / chain.outflow[i];
-    scale(Span(chain.rates).subspan(chain.starts[i], chain.starts[i + 1] - chain.starts[i]), factor);
-    for (Vector* rates : {&chain.arrive, &chain.lost, &chain.outflow}) (*rates)[i] *= factor;
-  }
-  return chain;
-}
-
 constexpr double slight = 1e-9;      // A change of the coefficients that is none.
 constexpr double far_future = 1e12;  // In windows.
 // Windows in which something changes, each as long as all before it. Fewer are followed if each costs more than the
@@ -48,11 +33,12 @@ constexpr double instant = 1e-6;  // Of a slab.
 // One passage on one grid.
 class Passage {
  public:
-  Passage(const DriftDiffusion& model, const DensityProblem& problem, const Condition& target, const Grid& grid,
-          double tolerance, Effort& effort)
+  Passage(const DriftDiffusion& model, const DensityProblem& problem, const Condition& target,
+          const Splitting& splitting, const Grid& grid, double tolerance, Effort& effort)
       : model_(model),
         problem_(problem),
         target_(target),
+        targets_(std::max<size_t>(1, splitting.targets.size())),
         grid_(grid),
         tolerance_(tolerance),
         effort_(effort),
@@ -61,7 +47,7 @@ class Passage {
         now_(target),
         legs_(std::in_place, grid, now_),
         masses_(start_masses(grid, problem, legs_->inside())),
-        tracker_(grid, problem.times, tolerance, false, swept(masses_), effort) {}
+        tracker_(grid, problem.times, splitting, tolerance, false, swept(masses_), effort) {}
 
   PassageLaw run(TimeIntegrator integrator) {
     tracker_.use(integrator);
@@ -90,11 +76,13 @@ class Passage {
  private:
   bool is_empty() const { return max_abs(masses_) == 0; }
 
-  // Takes out the masses in the target.
-  double swept(Vector& masses) const {
-    double arrived = 0;
-    for (size_t node = 0; node < masses.size(); ++node)
-      arrived += legs_->is_inside(node) ? std::exchange(masses[node], 0) : 0;
+  // Takes out the masses in each target.
+  Vector swept(Vector& masses) const {
+    Vector arrived(targets_);
+    for (size_t node = 0; node < masses.size(); ++node) {
+      if (legs_->is_inside(node))
+        arrived[target_index(legs_->inside()[node], targets_)] += std::exchange(masses[node], 0);
+    }
     return arrived;
   }
 
@@ -192,7 +180,7 @@ class Passage {
       aim(piece.inside(piece.from));
       const double span = piece.to - piece.from;
       Vector change(masses_.size());
-      double lost = 0;
+      Vector arrived(targets_);
       double last = inf;
       for (double now = piece.from; now < piece.to && !tracker_.has_drained(masses_);) {
         const auto stop = std::ranges::upper_bound(stops, now + slight * span);
@@ -208,14 +196,16 @@ class Passage {
         const JumpChain chain = chain_at(piece.inside(now));
         Vector next = masses_;
         add_scaled(next, memory, change);
-        const double overrun = swept(next);
+        Vector flows = swept(next);
         scale(next, shift);
         make_resolvent(chain, grid_, shift, effort_, 1)->forward(next);
-        lost = memory * lost + dot(next, chain.lost) / shift;
+        add_scaled(flows, 1 / shift, chain.arrivals(next, targets_));
+        scale(arrived, memory);
+        add_scaled(arrived, 1, flows);
         change = next;
         add_scaled(change, -1, masses_);
         masses_ = std::move(next);
-        tracker_.record(now, -sum(change) - lost, dot(masses_, chain.arrive) + shift * overrun);
+        tracker_.record(now, arrived, shift * sum(flows));
       }
     }
   }
@@ -223,6 +213,7 @@ class Passage {
   const DriftDiffusion& model_;
   const DensityProblem& problem_;
   const Condition& target_;
+  size_t targets_;
   const Grid& grid_;
   double tolerance_;
   Effort& effort_;
@@ -236,21 +227,23 @@ class Passage {
 
 }  // namespace
 
+PassageLaw diffusion_passage_on(const Grid& grid, const DriftDiffusion& model, const DensityProblem& problem,
+                                const Condition& target, const Splitting& splitting, const GridOptions& options,
+                                Effort& effort) {
+  return Passage(model, problem, target, splitting, grid, options.tolerance, effort).run(options.integrator);
+}
+
 PassageSolution diffusion_passage(const DriftDiffusion& model, const DensityProblem& problem, const Condition& target,
-                                  const GridOptions& options, const Observer& observer) {
+                                  const GridOptions& options, const Observer& observer, const Splitting& splitting) {
   check_grid_problem(model.dimension(), problem, options);
-  const auto solve = [&](const Grid& grid, double tolerance, Effort& effort) {
-    return Passage(model, problem, target, grid, tolerance, effort).run(options.integrator);
+  const auto solve = [&](const Grid& grid, double /*tolerance*/, Effort& effort) {
+    return diffusion_passage_on(grid, model, problem, target, splitting, options, effort);
   };
-  Box around;
-  for (const double x : problem.start) around.push_back({x, x + 1 + std::abs(x)});
-  const Enclosure near = model.enclose(around, 0, problem.times.empty() ? 0 : problem.times.back());
-  bool has_inertia = false;
-  for (size_t i = 0, d = around.size(); d > 1 && i < d; ++i)
-    has_inertia = has_inertia || near.diffusion[i * (d + 1)].high == 0;
+  const bool has_inertia = has_quiet_axis(model, problem.start, problem.times.empty() ? 0 : problem.times.back());
   // At a moving or an inertial edge the last digits come slowly, and are not worth the whole limit.
   const double effort = refining_effort / (has_inertia || target.motion ? 4 : model.dimension() == 1 ? 8 : 1);
-  return refine_passage({solve, has_inertia ? 4.0 : 2.0, false, effort}, model, problem, target, options, observer);
+  return refine_passage({solve, has_inertia ? 4.0 : 2.0, false, effort}, model, problem, target, splitting, options,
+                        observer);
 }
 
 }  // namespace sgdcast

@@ -212,6 +212,7 @@ class Plateau final : public DriftDiffusion {
   void coefficients(double /*time*/, View points, Span drift, Span diffusion) const override {
     const Span inside = drift.first(points.size() / d_);
     target_(points, inside);
+    for (double& label : inside) label = label != 0 ? 1 : 0;
     for (size_t i = 1; i < d_; ++i) std::ranges::copy(inside, drift.subspan(i * inside.size()).begin());
     std::ranges::fill(diffusion, 0);
   }

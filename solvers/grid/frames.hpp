@@ -2,8 +2,8 @@
 
 #include <optional>
 
+#include "grid/currents.hpp"
 #include "grid/effort.hpp"
-#include "grid/grid.hpp"
 
 namespace sgdcast {
 
@@ -54,6 +54,9 @@ class Frames {
 
   double time_error = 0;   ///< Set by the solver.
   bool has_kinks = false;  ///< No scheme is then of more than second order.
+  Currents currents;       ///< Of an equilibrium, if they are asked for.
+  /// The frames of the weight and its step, whose marginals these are, if they are asked for.
+  std::shared_ptr<const Frames> phase;
 
  private:
   void inspect_edges(View masses, const FrameMoments* moments);

@@ -3,7 +3,7 @@
 #include <Eigen/QR>
 
 #include "core/reduce.hpp"
-#include "linear/matrix.hpp"
+#include "linear/arnoldi.hpp"
 
 namespace sgdcast {
 namespace {
@@ -163,6 +163,16 @@ std::vector<std::complex<double>> eigenvalues(const Matrix& a) {
   const Eigen::EigenSolver<Eigen::MatrixXd> solver(to_eigen(a), false);
   if (solver.info() != Eigen::Success) throw SolverError("an eigenproblem did not converge; rescale the inputs");
   return {solver.eigenvalues().begin(), solver.eigenvalues().end()};
+}
+
+std::vector<ComplexEigenpair> eigenpairs(const Matrix& a) {
+  const Eigen::EigenSolver<Eigen::MatrixXd> solver(to_eigen(a));
+  if (solver.info() != Eigen::Success) throw SolverError("an eigenproblem did not converge; rescale the inputs");
+  const Eigen::MatrixXcd vectors = solver.eigenvectors();
+  std::vector<ComplexEigenpair> pairs(a.rows);
+  for (size_t k = 0; k < a.rows; ++k)
+    pairs[k] = {solver.eigenvalues()(k), {vectors.col(k).begin(), vectors.col(k).end()}};
+  return pairs;
 }
 
 Eigenpair rightmost_eigenpair(const Matrix& a) {

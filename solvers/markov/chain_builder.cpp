@@ -1,7 +1,9 @@
 #include "markov/chain_builder.hpp"
 
 #include "grid/sampling.hpp"
+#include "grid/targets.hpp"
 #include "markov/batch.hpp"
+#include "markov/edges.hpp"
 #include "markov/spread.hpp"
 
 namespace sgdcast {
@@ -15,31 +17,6 @@ constexpr double lattice_density = 1.7;  // Points to a cell. Any fewer would le
 // The fates of a landing. Any other value means that it has arrived.
 constexpr double stays = 0;
 constexpr double absorbed = -inf;
-
-JumpChain without_dead_ends(JumpChain chain, const JumpChain& links) {
-  std::vector<char> reaches(chain.size());
-  for (bool grew = true, upward = true; grew; upward = !upward) {
-    grew = false;
-    for (size_t k = 0; k < chain.size(); ++k) {
-      const size_t i = upward ? k : chain.size() - 1 - k;
-      if (reaches[i] != 0) continue;
-      const auto first = links.targets.begin();
-      if (chain.arrive[i] > 0 || std::any_of(first + links.starts[i], first + links.starts[i + 1],
-                                             [&](size_t j) { return reaches[j] != 0; })) {
-        reaches[i] = 1;
-        grew = true;
-      }
-    }
-  }
-  if (std::ranges::count(reaches, 0) == 0) return chain;
-  JumpChain pruned;
-  for (size_t i = 0; i < chain.size(); ++i) {
-    for (size_t k = chain.starts[i]; reaches[i] != 0 && k < chain.starts[i + 1]; ++k)
-      pruned.add(chain.targets[k], chain.rates[k]);
-    pruned.finish_node(chain.arrive[i], reaches[i] != 0 ? chain.lost[i] : 1);
-  }
-  return pruned;
-}
 
 Draws atoms_for(const UpdateChain& chain, const Grid& grid) {
   const double cells = grid.fineness();
@@ -78,6 +55,7 @@ ChainBuilder::ChainBuilder(const UpdateChain& chain, const Grid& grid, const Con
       effort_(effort),
       width_(grid.dimension() == 1 && !chain.is_discrete() && !target ? 6 : 4),
       batch_(chain.batch()),
+      is_discrete_(chain.is_discrete()),
       power_(power),
       atoms_(atoms_for(chain, grid)),
       cloud_spill_(3 * grid.dimension(), 1) {
@@ -106,25 +84,6 @@ bool ChainBuilder::confine(size_t axis, double& x) const {
       wall == Wall::periodic ? x - (high - low) * std::floor((x - low) / (high - low)) : 2 * (x < low ? low : high) - x,
       low, high);
   return wall != Wall::absorbing;
-}
-
-void ChainBuilder::split_at_target() {
-  constexpr size_t parts = 32;
-  const size_t count = weights_.size();
-  const Vector fates = fates_;
-  const Vector whole = weights_;
-  for (size_t q = 1; q + 1 < count; ++q) {
-    if (fates[q - 1] == fates[q] && fates[q] == fates[q + 1]) continue;
-    const double step = std::min(std::abs(landings_[q + 1] - landings_[q]), std::abs(landings_[q] - landings_[q - 1]));
-    for (size_t k = 0; k < parts; ++k) {
-      const double offset = (2.0 * k + 1 - parts) / (2 * parts);
-      landings_.push_back(landings_[q] + offset * step);
-      weights_.push_back((whole[q] + offset * (whole[q + 1] - whole[q - 1]) / 2) / parts);
-    }
-    weights_[q] = 0;
-  }
-  fates_.resize(weights_.size());
-  target_(View(landings_).subspan(count), Span(fates_).subspan(count));
 }
 
 void ChainBuilder::add_spill(View state, View weights, double factor, Matrix& sums, size_t column) const {
@@ -173,8 +132,12 @@ View ChainBuilder::land(View state, View source, std::optional<size_t> node, dou
   }
   fates_.assign(count, stays);
   if (target_) target_(landings_, fates_);
-  if (target_ && batch_ > 1 && state.size() == 1 && !is_enumerated(atoms_.weights.size(), batch_)) {
-    split_at_target();
+  const bool is_lattice = batch_ > 1 && !is_enumerated(atoms_.weights.size(), batch_);
+  if (target_ && state.size() == 1 && (is_lattice || !is_discrete_) &&
+      std::ranges::count(fates_, fates_[0]) < std::ssize(fates_)) {
+    if (batch_ == 1) weights_.assign(weights.begin(), weights.end());
+    effort_.spend(3000);
+    split_at_edges(target_, is_lattice ? 0 : ceil_size(grid_.fineness() / 4), landings_, weights_, fates_);
     weights = weights_;
     count = weights.size();
   }
@@ -235,7 +198,9 @@ JumpChain ChainBuilder::build(double rate, bool prunes) {
         weights = shared;
       }
       for (size_t q = 0; q < weights.size(); ++q) {
-        if (fates_[q] != stays) (fates_[q] == absorbed ? lost : arrive) += weights[q];
+        if (fates_[q] == stays) continue;
+        (fates_[q] == absorbed ? lost : arrive) += weights[q];
+        if (fates_[q] != absorbed) chain.enter(fates_[q], weights[q]);
       }
       for (size_t axis = 0; axis < d; ++axis)
         grid_.axes[axis].to_positions(Span(landings_).subspan(axis * weights.size(), weights.size()));
@@ -304,14 +269,14 @@ bool ChainBuilder::can_advance(const Cloud& cloud) const {
          cloud.weights.size() * std::pow(atoms_.weights.size(), batch_) <= std::min(largest_cloud, 100 * grid_.size());
 }
 
-double ChainBuilder::advance(Cloud& cloud, double rate) {
+void ChainBuilder::advance(Cloud& cloud, double rate, Span arrived) {
   const size_t d = grid_.dimension();
   Cloud next{Matrix(0, d)};
-  double arrived = 0;
   for (size_t k = 0; k < cloud.weights.size(); ++k) {
     const View weights = land(cloud.points.row(k), cloud.points.row(k), std::nullopt, rate, cloud.weights[k]);
     for (size_t q = 0; q < weights.size(); ++q) {
-      if (fates_[q] != stays && fates_[q] != absorbed) arrived += cloud.weights[k] * weights[q];
+      if (fates_[q] != stays && fates_[q] != absorbed)
+        arrived[target_index(fates_[q], arrived.size())] += cloud.weights[k] * weights[q];
       if (fates_[q] != stays) continue;
       for (size_t axis = 0; axis < d; ++axis) next.points.values.push_back(landings_[axis * weights.size() + q]);
       ++next.points.rows;
@@ -319,7 +284,6 @@ double ChainBuilder::advance(Cloud& cloud, double rate) {
     }
   }
   cloud = std::move(next);
-  return arrived;
 }
 
 }  // namespace sgdcast

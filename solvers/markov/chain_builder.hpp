@@ -28,8 +28,8 @@ class ChainBuilder {
 
   /// Whether `advance` would leave the cloud small enough to keep.
   bool can_advance(const Cloud& cloud) const;
-  /// One update of a cloud, with no grid. Returns the mass that arrived in the target, which is taken out.
-  double advance(Cloud& cloud, double rate);
+  /// One update of a cloud, with no grid. Takes out the mass that arrives in each target, and adds it to `arrived`.
+  void advance(Cloud& cloud, double rate, Span arrived);
 
   /// Tells the frames how much of the jumps' moment the edges fold back, from these masses under the last chain that
   /// was built, or from the clouds so far. A rare long jump passes an edge and leaves no mass near it.
@@ -40,8 +40,6 @@ class ChainBuilder {
   /// The state is a node, or else a point that holds this share of a cloud.
   /// The jumps are those of `source`, which is mostly the state itself.
   View land(View state, View source, std::optional<size_t> node, double rate, double share);
-  /// Splits the landings on either side of the target's edge, on a line, so that the edge is met between them.
-  void split_at_target();
   /// Adds the last jumps' moment along each axis, and the parts of it beyond each edge, to a column of `sums`.
   void add_spill(View state, View weights, double factor, Matrix& sums, size_t column) const;
   bool has_short_jumps(View points, double rate);
@@ -53,13 +51,14 @@ class ChainBuilder {
   Effort& effort_;
   size_t width_;
   size_t batch_;
+  bool is_discrete_;
   size_t power_;
   Draws atoms_;
   std::map<size_t, Interfaces::Split> splits_;  ///< By node.
   std::vector<Cloud> tables_;  ///< For each node after `compress`; the points are (axis, atom), at a rate of one.
   std::array<std::array<double, 2>, max_grid_dimension> edges_{};
   Matrix spill_, cloud_spill_;  ///< (axis x {all, below, above}, node), and the same for all clouds together.
-  Vector weights_;              ///< Of the landings of a batch.
+  Vector weights_;              ///< Of the landings, where they are not those of the atoms.
   Vector landings_;
   Vector fates_;
 };

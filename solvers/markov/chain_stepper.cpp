@@ -2,9 +2,9 @@
 
 namespace sgdcast {
 
-ChainStepper::ChainStepper(const UpdateChain& chain, ChainBuilder& builder, const Grid& grid, Effort& effort)
+ChainStepper::ChainStepper(const UpdateChain& chain, Build build, const Grid& grid, Effort& effort)
     : chain_(chain),
-      builder_(builder),
+      build_(std::move(build)),
       effort_(effort),
       spacing_(std::min(0.3, 2.5 / std::cbrt(square(grid.fineness())))),
       change_(grid.size()),
@@ -21,26 +21,24 @@ bool ChainStepper::blends(double update, double last, double rung) const {
   return true;
 }
 
-double ChainStepper::step(double update, double last, Span masses) {
+void ChainStepper::step(double update, double last, Span masses, Span arrived) {
   const double rate = chain_.rate(update);
   const double rung = std::round(std::log(rate) / spacing_);
   const Vector rates =
       blends(update, last, rung) ? Vector{rung_rate(rung - 1), rung_rate(rung), rung_rate(rung + 1)} : Vector{rate};
   std::erase_if(built_, [&](const auto& entry) { return std::ranges::count(rates, entry.first) == 0; });
   std::ranges::fill(change_, 0);
-  double arrived = 0;
   for (const double own : rates) {
     double weight = 1;
     for (const double other : rates) weight *= other == own ? 1 : (rate - other) / (own - other);
-    if (!built_.contains(own)) built_.emplace(own, builder_.build(own));
+    if (!built_.contains(own)) built_.emplace(own, build_(own));
     const JumpChain& jumps = built_.at(own);
     effort_.spend(jumps.cost());
     jumps.forward(masses, part_);
     add_scaled(change_, weight, part_);
-    arrived += weight * dot(masses, jumps.arrive);
+    add_scaled(arrived, weight, jumps.arrivals(masses, arrived.size()));
   }
   add_scaled(masses, 1, change_);
-  return arrived;
 }
 
 }  // namespace sgdcast

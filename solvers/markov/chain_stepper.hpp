@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "markov/chain_builder.hpp"
+#include "markov/jump_chain.hpp"
 
 namespace sgdcast {
 
@@ -13,11 +13,13 @@ namespace sgdcast {
 /// together as the grid is refined, so what it loses shows in the grid's error estimate.
 class ChainStepper {
  public:
-  /// Everything must outlive the stepper.
-  ChainStepper(const UpdateChain& chain, ChainBuilder& builder, const Grid& grid, Effort& effort);
+  using Build = std::function<JumpChain(double rate)>;
 
-  /// Takes this update, of at most `last`. Returns the mass that arrived in the target.
-  double step(double update, double last, Span masses);
+  /// The chain and the effort must outlive the stepper.
+  ChainStepper(const UpdateChain& chain, Build build, const Grid& grid, Effort& effort);
+
+  /// Takes this update, of at most `last`. Adds the mass that arrives in each target to `arrived`.
+  void step(double update, double last, Span masses, Span arrived);
   /// For when the target has moved.
   void forget() { built_.clear(); }
 
@@ -26,7 +28,7 @@ class ChainStepper {
   bool blends(double update, double last, double rung) const;
 
   const UpdateChain& chain_;
-  ChainBuilder& builder_;
+  Build build_;
   Effort& effort_;
   double spacing_;
   std::map<double, JumpChain> built_;  ///< By rate.

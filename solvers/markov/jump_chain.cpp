@@ -1,5 +1,7 @@
 #include "markov/jump_chain.hpp"
 
+#include "grid/targets.hpp"
+
 namespace sgdcast {
 namespace {
 
@@ -41,6 +43,27 @@ void JumpChain::finish_node(double arrive_rate, double lost_rate) {
   starts.push_back(rates.size());
 }
 
+double JumpChain::radius() const {
+  double largest = 0;
+  for (size_t i = 0; i < size(); ++i)
+    largest = std::max(largest, outflow[i] + sum_abs(View(rates).subspan(starts[i], starts[i + 1] - starts[i])));
+  return largest;
+}
+
+void JumpChain::enter(double label, double rate) {
+  for (auto entry = entries.rbegin(); entry != entries.rend() && entry->node == size(); ++entry) {
+    if (entry->label == label) return void(entry->rate += rate);
+  }
+  entries.push_back({size(), label, rate});
+}
+
+Vector JumpChain::arrivals(View masses, size_t count) const {
+  if (count <= 1) return {dot(masses, arrive)};
+  Vector flows(count);
+  for (const auto& [node, label, rate] : entries) flows[target_index(label, count)] += masses[node] * rate;
+  return flows;
+}
+
 JumpChain JumpChain::pinned(size_t node, double rate) const {
   JumpChain copy = *this;
   copy.lost[node] += rate;
@@ -63,6 +86,31 @@ void JumpChain::forward(View masses, Span out) const {
     if (mass == 0) continue;
     for (size_t k = starts[i], end = starts[i + 1]; k < end; ++k) out[targets[k]] += rates[k] * mass;
   }
+}
+
+JumpChain without_dead_ends(JumpChain chain, const JumpChain& links) {
+  std::vector<char> reaches(chain.size());
+  for (bool grew = true, upward = true; grew; upward = !upward) {
+    grew = false;
+    for (size_t k = 0; k < chain.size(); ++k) {
+      const size_t i = upward ? k : chain.size() - 1 - k;
+      if (reaches[i] != 0) continue;
+      const auto first = links.targets.begin();
+      if (chain.arrive[i] > 0 || std::any_of(first + links.starts[i], first + links.starts[i + 1],
+                                             [&](size_t j) { return reaches[j] != 0; })) {
+        reaches[i] = 1;
+        grew = true;
+      }
+    }
+  }
+  if (std::ranges::count(reaches, 0) == 0) return chain;
+  JumpChain pruned{.entries = std::move(chain.entries)};
+  for (size_t i = 0; i < chain.size(); ++i) {
+    for (size_t k = chain.starts[i]; reaches[i] != 0 && k < chain.starts[i + 1]; ++k)
+      pruned.add(chain.targets[k], chain.rates[k]);
+    pruned.finish_node(chain.arrive[i], reaches[i] != 0 ? chain.lost[i] : 1);
+  }
+  return pruned;
 }
 
 Vector stationary_masses(const JumpChain& chain, const Grid& grid, View start, Effort& effort) {

@@ -20,22 +20,40 @@ struct JumpChain {
   Vector lost;     ///< Out of the problem.
   Vector outflow;  ///< Everything that leaves a node.
 
+  /// A part of a node's `arrive`, by the value that the target has where it is met.
+  struct Entry {
+    size_t node;
+    double label;
+    double rate;
+  };
+  std::vector<Entry> entries;
+
   size_t size() const { return outflow.size(); }
   double cost() const { return 4.0 * rates.size() + 10.0 * size(); }
+  /// Gershgorin's bound on the eigenvalues.
+  double radius() const;
 
   void add(size_t target, double rate) {
     targets.push_back(static_cast<std::uint32_t>(target));
     rates.push_back(rate);
   }
+  /// Notes a part of the next node's `arrive`.
+  void enter(double label, double rate);
   /// Ends the jumps of the next node.
   void finish_node(double arrive_rate = 0, double lost_rate = 0);
 
   /// A copy in which one node also loses its mass at this rate, which makes the generator regular.
   JumpChain pinned(size_t node, double rate) const;
 
+  /// The flow from these masses into each of so many targets; see `first_of`.
+  Vector arrivals(View masses, size_t count) const;
+
   void backward(View f, Span out) const;      ///< A f
   void forward(View masses, Span out) const;  ///< A' masses
 };
+
+/// The nodes from which `links` do not lead to the target lose their mass at once.
+JumpChain without_dead_ends(JumpChain chain, const JumpChain& links);
 
 /// Solves with (shift - A) or its transpose.
 ///

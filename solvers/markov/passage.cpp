@@ -11,10 +11,9 @@ namespace {
 constexpr double longest_stepping = 20'000;
 // A smaller change of the survival is too near its rounding to say anything of the density.
 constexpr double smallest_drop = 1e-8;
-constexpr double tiny = 1e-300;        // Keeps a quotient finite.
-constexpr double endless = 1e250;      // A time, in units of the fastest jump, after which nothing arrives.
-constexpr double slight_loss = 1e-10;  // Less is rounding.
-constexpr double clear_gap = 1e-9;     // Between a quantile's level and the probability of ever arriving.
+constexpr double tiny = 1e-300;     // Keeps a quotient finite.
+constexpr double endless = 1e250;   // A time, in units of the fastest jump, after which nothing arrives.
+constexpr double clear_gap = 1e-9;  // Between a quantile's level and the probability of ever arriving.
 constexpr double whole_span = 1 - 1e-12;
 
 }  // namespace
@@ -27,6 +26,7 @@ struct PassageTracker::Future {
   Vector delay;          ///< The mean of the time to arrive, counting runs that never do as zero.
   double floor;          ///< The survival at infinite time.
   double rational_cost;  ///< About the effort of one rational step, with its share of a factorisation.
+  std::unique_ptr<Resolvent> resolvent;
 
   Future(const JumpChain& jumps, const Grid& grid, View masses, double survival, Effort& effort)
       : chain(jumps), hit(jumps.arrive), miss(jumps.lost) {
@@ -34,7 +34,7 @@ struct PassageTracker::Future {
     const double fastest = max_abs(jumps.outflow);
     const double shift = fastest < 1e-80 ? 1e-30 : fastest / endless;
     const double unfactorised = effort.spent();
-    const auto resolvent = make_resolvent(jumps, grid, shift, effort);
+    resolvent = make_resolvent(jumps, grid, shift, effort);
     const double factorising = effort.spent() - unfactorised;
     if (resolvent->is_direct()) {
       for (double& rate : miss) rate += shift;
@@ -57,14 +57,18 @@ struct PassageTracker::Future {
   Sample sample(double time, View masses) const { return {time, floor + dot(masses, hit), dot(masses, chain.arrive)}; }
 };
 
-PassageTracker::PassageTracker(const Grid& grid, View times, double tolerance, bool discrete, double arrived,
-                               Effort& effort)
+PassageTracker::PassageTracker(const Grid& grid, View times, const Splitting& splitting, double tolerance,
+                               bool discrete, View arrived, Effort& effort)
     : grid_(grid),
       times_(times),
+      targets_(splitting.targets.size()),
+      has_fields_(splitting.fields),
+      tally_(targets_),
       tolerance_(tolerance),
       discrete_(discrete),
       effort_(effort),
-      now_{0, 1 - arrived, discrete ? arrived : 0} {
+      now_{0, 1 - sum(arrived), discrete ? sum(arrived) : 0} {
+  tally_.add(0, arrived);
   reach(now_);
 }
 
@@ -104,22 +108,45 @@ void PassageTracker::reach(const Sample& next) {
   if (next.time > (marks_.empty() ? 0 : 1.1 * marks_.back().time)) marks_.push_back(next);
 }
 
-void PassageTracker::record_step(double arrived) { reach({now_.time + 1, now_.survival - arrived, arrived}); }
+void PassageTracker::record_step(View arrived) {
+  tally_.add(now_.time + 1, arrived);
+  reach({now_.time + 1, now_.survival - sum(arrived), sum(arrived)});
+}
 
-void PassageTracker::record(double time, double arrived, double density) {
-  reach({time, now_.survival - arrived, time > now_.time ? density : now_.density});
+void PassageTracker::record(double time, View arrived, double density) {
+  tally_.add((now_.time + time + (discrete_ ? 1 : 0)) / 2, arrived);
+  reach({time, now_.survival - sum(arrived), time > now_.time ? density : now_.density});
 }
 
 void PassageTracker::step(const JumpChain& chain, Vector& masses) {
   effort_.spend(chain.cost());
-  record_step(dot(masses, chain.arrive));
+  const double arrived = dot(masses, chain.arrive);
+  reach({now_.time + 1, now_.survival - arrived, arrived});
   Vector change(masses.size());
   chain.forward(masses, change);
   add_scaled(masses, 1, change);
 }
 
 void PassageTracker::follow(const JumpChain& chain, Vector& masses, double until) {
-  march(Future(chain, grid_, masses, now_.survival, effort_), masses, until);
+  Future future(chain, grid_, masses, now_.survival, effort_);
+  future.resolvent.reset();
+  march(future, masses, until);
+}
+
+// Simpson's rule over a pair of steps, scaled to the fall of the survival where that shows.
+void PassageTracker::tally_pair(const JumpChain& chain, const std::array<View, 3>& masses, const Sample& end) {
+  std::array<Vector, 3> parts;
+  double total = 0;
+  for (size_t k = 0; k < parts.size(); ++k) {
+    parts[k] = chain.arrivals(masses[k], targets_);
+    scale(parts[k], (k == 1 ? 4 : 1) * (end.time - now_.time) / 6);
+    total += sum(parts[k]);
+  }
+  const double drop = now_.survival - end.survival;
+  for (size_t k = 0; k < parts.size(); ++k) {
+    if (drop > smallest_drop && total > 0) scale(parts[k], drop / total);
+    tally_.add(std::lerp(now_.time, end.time, k / 2.0), parts[k]);
+  }
 }
 
 bool PassageTracker::wants_more(double floor) const {
@@ -176,9 +203,9 @@ void PassageTracker::march(const Future& future, Vector& masses, double until) {
   const double shortest = h / 256;
   now_.density = future.sample(now_.time, masses).density;
   for (double done = 0; done < span * whole_span && (until < inf || wants_more(future.floor));) {
-    Vector next = stepped(masses, h);
-    const Sample middle = future.sample(now_.time + h, next);
-    next = stepped(std::move(next), h);
+    const Vector halfway = stepped(masses, h);
+    const Sample middle = future.sample(now_.time + h, halfway);
+    Vector next = stepped(halfway, h);
     const Sample end = future.sample(done + 2 * h >= span * whole_span ? until : now_.time + 2 * h, next);
     if (!std::isfinite(end.survival)) throw SolverError("the survival overflowed on this grid; give more `cells`");
     const Sample guess = between(now_, end, middle.time);
@@ -196,6 +223,7 @@ void PassageTracker::march(const Future& future, Vector& masses, double until) {
     const bool doubles =
         aligned && miss < tolerance_ / 8 && done >= 4 * h &&
         (steps.is_exact(2 * h, integrator()) || distance_l1(stepped(masses, 2 * h), next) < tolerance_ / 8);
+    if (until < inf && targets_ > 0) tally_pair(future.chain, {masses, halfway, next}, end);
     reach(middle);
     reach(end);
     masses = std::move(next);
@@ -205,7 +233,18 @@ void PassageTracker::march(const Future& future, Vector& masses, double until) {
 }
 
 PassageLaw PassageTracker::finish(const JumpChain& chain, Vector masses) {
-  const Future future(chain, grid_, masses, now_.survival, effort_);
+  Future future(chain, grid_, masses, now_.survival, effort_);
+  Matrix committors = tally_.add_future(now_.time, masses, chain, *future.resolvent);
+  tally_.fill(law_);
+  future.resolvent.reset();
+  if (has_fields_) {
+    law_.fields =
+        std::make_shared<PassageFields>(PassageFields{grid_, std::move(committors), future.delay, future.miss});
+    for (size_t node = 0; node < chain.size(); ++node) {
+      law_.fields->time[node] = or_inf(future.delay[node] / future.hit[node]);
+      law_.fields->is_rough.push_back(!discrete_ && chain.arrive[node] + chain.lost[node] > 0 ? 1 : 0);
+    }
+  }
   law_.hit_probability =
       future.floor < 0.5 ? 1 - future.floor : std::clamp(1 - now_.survival + dot(masses, future.hit), 0.0, 1.0);
   law_.mean_time = future.floor > slight_loss ? inf : or_inf(elapsed_ + dot(masses, future.delay));
@@ -250,6 +289,9 @@ PassageLaw PassageTracker::close(View masses) {
   const bool all_arrive = law_.is_complete && lost < clear_gap;
   law_.hit_probability = all_arrive ? 1 : std::clamp(1 - now_.survival, 0.0, 1.0);
   law_.mean_time = all_arrive ? elapsed_ : inf;
+  if (law_.tail_error > 0) tally_.add_rest(now_.time + tail / now_.survival, now_.survival);
+  tally_.fill(law_);
+  if (!law_.is_complete) std::ranges::fill(law_.conditional_time, inf);
   return law_;
 }
 

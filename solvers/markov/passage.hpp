@@ -1,24 +1,27 @@
 #pragma once
 
-#include "markov/jump_chain.hpp"
-#include "markov/passage_law.hpp"
+#include "grid/targets.hpp"
+#include "markov/tally.hpp"
 
 namespace sgdcast {
 
 /// Builds a PassageLaw as masses are carried forward in time, through one chain after another.
 class PassageTracker {
  public:
-  /// In `discrete` time, chains give the probabilities of one step. `arrived` is the mass that starts in the target.
-  PassageTracker(const Grid& grid, View times, double tolerance, bool discrete, double arrived, Effort& effort);
+  /// In `discrete` time, chains give the probabilities of one step. `arrived` is the mass that starts in each
+  /// target.
+  PassageTracker(const Grid& grid, View times, const Splitting& splitting, double tolerance, bool discrete,
+                 View arrived, Effort& effort);
 
   /// For continuous time up to the last output. Beyond it, and by default, steps are rational.
   void use(TimeIntegrator integrator) { integrator_ = integrator; }
 
   double time() const { return now_.time; }
-  /// Records one step of a discrete chain, which the caller took.
-  void record_step(double arrived);
+  size_t targets() const { return targets_; }
+  /// Records one step of a discrete chain, which the caller took, with the mass that arrived in each target.
+  void record_step(View arrived);
   /// The same in continuous time, with the density at the step's end.
-  void record(double time, double arrived, double density);
+  void record(double time, View arrived, double density);
   /// Follows a up to a time.
   void follow(const JumpChain& chain, Vector& masses, double until);
 
@@ -41,11 +44,15 @@ class PassageTracker {
   void reach(const Sample& next);
   void step(const JumpChain& chain, Vector& masses);
   void march(const Future& future, Vector& masses, double until);
+  void tally_pair(const JumpChain& chain, const std::array<View, 3>& masses, const Sample& end);
   bool ends_exponentially(const Future& future, View masses);
   bool wants_more(double floor) const;
 
   const Grid& grid_;
   View times_;
+  size_t targets_;  ///< That are told apart.
+  bool has_fields_;
+  Tally tally_;
   double tolerance_;
   bool discrete_;
   Effort& effort_;

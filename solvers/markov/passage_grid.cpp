@@ -1,5 +1,7 @@
 #include "markov/passage_grid.hpp"
 
+#include <fmt/format.h>
+
 #include "grid/line.hpp"
 #include "grid/natural_bounds.hpp"
 #include "grid/scout.hpp"
@@ -10,6 +12,7 @@ namespace {
 
 constexpr double least_reach = 0.4;  // Of the scale, either side of the centre.
 constexpr double touching = 1e-6;    // Of an axis.
+constexpr double beyond_goals = 1.15;
 constexpr double hair = 1e-9;
 constexpr double farthest = 1e300;
 
@@ -49,6 +52,22 @@ Vector reachable_goal(const Condition& target, const DensityProblem& problem, co
   } catch (const InputError&) {
     return {};
   }
+}
+
+// The nearest point of each part of the target that natural bounds do not cut off.
+std::vector<Vector> goals_of(const std::vector<Condition>& parts, const DensityProblem& problem, const Box& box,
+                             const std::vector<NaturalBound>& natural, const GridOptions& options) {
+  std::vector<Vector> goals;
+  for (size_t k = 0; parts.size() > 1 && k < parts.size(); ++k) {
+    try {
+      goals.push_back(scout_target(parts[k], problem, box, target_bounds(options)));
+    } catch (const OptionError& error) {
+      throw OptionError(Option::target, fmt::format("number {}: {}", k + 1, error.what()));
+    }
+    if (options.bounds.empty() && !natural.empty()) goals.back() = reachable_goal(parts[k], problem, box, natural);
+  }
+  std::erase(goals, Vector());
+  return goals;
 }
 
 // A natural bound that traps paths absorbs them. One that they approach only slowly is put infinitely far away, on a
@@ -131,18 +150,29 @@ Grid resolving_features(Grid grid, const DriftDiffusion& model, const DensityPro
 }
 
 std::optional<PassageGrid> first_passage_grid(const DriftDiffusion& model, const DensityProblem& problem,
-                                              const Condition& target, const GridOptions& options, bool is_diffusion) {
+                                              const Condition& target, const std::vector<Condition>& parts,
+                                              const GridOptions& options, PassageKind kind) {
+  const bool is_diffusion = kind.is_diffusion;
   Box box = options.bounds.empty() ? scout_paths(model, problem, problem.times.back(), target) : options.bounds;
   const std::vector<Well> traps = traps_of(model, problem, target, box, options);
   if (options.bounds.empty() && std::ranges::any_of(traps, &Well::has_inertia))
     box = box_holding(traps, scout_paths(model, problem, 0));
   Vector goal = scout_target(target, problem, box, target_bounds(options));
-  const std::vector<NaturalBound> natural = options.walls.empty() && is_diffusion
+  const std::vector<NaturalBound> natural = options.walls.empty() && kind.keeps_natural_bounds
                                                 ? natural_bounds(first_grid(box, options), model, problem)
                                                 : std::vector<NaturalBound>();
   if (options.bounds.empty() && !natural.empty()) goal = reachable_goal(target, problem, box, natural);
   if (goal.empty()) return std::nullopt;
   Grid grid = options.bounds.empty() ? guessed_grid(box, problem.start, goal, options) : first_grid(box, options);
+  std::vector<Vector> goals = goals_of(parts, problem, box, natural, options);
+  goals.push_back(goal);
+  Box core;
+  for (size_t i = 0; i < box.size(); ++i) {
+    core.push_back({problem.start[i], problem.start[i]});
+    for (const Vector& each : goals) core[i] = {std::min(core[i][0], each[i]), std::max(core[i][1], each[i])};
+    for (size_t side = 0; goals.size() > 1 && options.bounds.empty() && side < 2; ++side)
+      grid.axes[i].extend_to(side, std::lerp(core[i][1 - side], core[i][side], beyond_goals));
+  }
   follow_bounds(grid, natural, problem.start, goal, options);
   for (size_t k = 0; options.bounds.empty() && k < 2 * box.size(); ++k) {
     for (const Well& trap : traps) grid.axes[k / 2].extend_to(k % 2, trap.reach[k / 2][k % 2]);
@@ -156,7 +186,7 @@ std::optional<PassageGrid> first_passage_grid(const DriftDiffusion& model, const
     grade(grid, spots);
     if (is_diffusion) grid = resolving_features(std::move(grid), model, problem, target, options.tolerance);
   }
-  return PassageGrid{std::move(grid), std::move(goal)};
+  return PassageGrid{std::move(grid), std::move(core)};
 }
 
 }  // namespace sgdcast

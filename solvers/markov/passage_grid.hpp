@@ -8,13 +8,19 @@ namespace sgdcast {
 
 struct PassageGrid {
   Grid grid;
-  Vector goal;  ///< The point of the target that is nearest the start.
+  Box core;  ///< Holds the start, and the nearest point of each target.
 };
 
-/// The coarse grid from which a passage is refined. If `is_diffusion` it keeps to the model's natural bounds, and there
-/// is none if they cut the target off.
+struct PassageKind {
+  bool is_diffusion;
+  bool keeps_natural_bounds;
+};
+
+/// The coarse grid from which a passage is refined. There is none if natural bounds cut the target off. `parts` are
+/// those of the target, or empty.
 std::optional<PassageGrid> first_passage_grid(const DriftDiffusion& model, const DensityProblem& problem,
-                                              const Condition& target, const GridOptions& options, bool is_diffusion);
+                                              const Condition& target, const std::vector<Condition>& parts,
+                                              const GridOptions& options, PassageKind kind);
 
 /// Grades a grid towards the narrow features of a diffusion, and the small parts of its target.
 Grid resolving_features(Grid grid, const DriftDiffusion& model, const DensityProblem& problem, const Condition& target,

@@ -20,6 +20,10 @@ PassageLaw extrapolated(const PassageLaw& coarse, PassageLaw fine, double gain) 
                              : std::min(1.0, shifted(coarse.hit_probability, fine.hit_probability));
   for (size_t k = 0; k < quantile_levels.size(); ++k)
     fine.quantiles[k] = scaled(coarse.quantiles[k], fine.quantiles[k]);
+  for (size_t k = 0; k < fine.splitting.size(); ++k) {
+    fine.splitting[k] = scaled(coarse.splitting[k], fine.splitting[k]);
+    fine.conditional_time[k] = scaled(coarse.conditional_time[k], fine.conditional_time[k]);
+  }
   for (size_t j = 0; j < fine.survival.size(); ++j) {
     fine.survival[j] = std::min(std::max(shifted(coarse.survival[j], fine.survival[j]), 1 - fine.hit_probability),
                                 j == 0 ? 1 : fine.survival[j - 1]);
@@ -34,6 +38,10 @@ double law_change(const PassageLaw& a, const PassageLaw& b, bool discrete) {
   for (size_t j = 0; j < a.survival.size(); ++j) {
     worst = std::max(worst, std::abs(a.survival[j] - b.survival[j]));
     if (b.peak > 0) worst = std::max(worst, std::abs(a.density[j] - b.density[j]) / b.peak);
+  }
+  for (size_t k = 0; k < a.splitting.size(); ++k) {
+    worst = std::max({worst, relative_change(a.splitting[k], b.splitting[k]),
+                      relative_change(a.conditional_time[k], b.conditional_time[k])});
   }
   constexpr double margin = 0.05;  // Nearer the hit probability a quantile is ill-conditioned.
   for (size_t k = 0; k < quantile_levels.size(); ++k) {

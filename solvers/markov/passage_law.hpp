@@ -1,12 +1,17 @@
 #pragma once
 
 #include <array>
+#include <memory>
 
 #include "core/numbers.hpp"
 
 namespace sgdcast {
 
 constexpr std::array<double, 5> quantile_levels{0.1, 0.25, 0.5, 0.75, 0.9};
+
+constexpr double slight_loss = 1e-10;  ///< A lower chance of never arriving is rounding.
+
+struct PassageFields;
 
 /// The law of the passage time on one grid.
 struct PassageLaw {
@@ -21,9 +26,13 @@ struct PassageLaw {
   double tail_error = 0;    ///< Of the mean time, relative, from extrapolating the far future.
   bool sees_target = true;  ///< False if the grid is too coarse to tell.
   bool is_complete = true;  ///< False if the far future could not be followed to its end.
+
+  Vector splitting;         ///< For each target, if they are told apart.
+  Vector conditional_time;  ///< The mean time of the runs that stop there.
+  std::shared_ptr<PassageFields> fields;
 };
 
-/// The largest difference between two laws, in the units of the tolerance. `b` is the finer.
+/// The largest difference between two laws, in the units of the tolerance. `b` is the finer. Fields are left out.
 double law_change(const PassageLaw& a, const PassageLaw& b, bool discrete);
 
 /// fine + gain (fine - coarse), as a law. Positive quantities move by factors.

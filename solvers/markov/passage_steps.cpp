@@ -13,16 +13,6 @@ namespace {
 constexpr double relative_share = 1e-4;
 constexpr double absolute_share = 1e-6;
 
-// Gershgorin's bound on the eigenvalues.
-double spectral_radius(const JumpChain& chain) {
-  double radius = 0;
-  for (size_t i = 0; i < chain.size(); ++i) {
-    const View rates = View(chain.rates).subspan(chain.starts[i], chain.starts[i + 1] - chain.starts[i]);
-    radius = std::max(radius, chain.outflow[i] + sum_abs(rates));
-  }
-  return radius;
-}
-
 // The chain's `forward`, with the jumps listed by where they end: gathering is faster than scattering.
 class Inflows {
  public:
@@ -70,7 +60,7 @@ PassageSteps::PassageSteps(const JumpChain& chain, const Grid& grid, double tole
       tolerance_(tolerance),
       allowed_(series),
       effort_(effort),
-      radius_(spectral_radius(chain)),
+      radius_(chain.radius()),
       longest_series_(
           series.tolerance > 1e-13 ? square(std::max(series.budget / Inflows::cost(chain) - 8, 0.0) / 5) / radius_ : 0),
       series_(Inflows(chain, effort), radius_, {}) {}

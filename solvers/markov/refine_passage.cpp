@@ -1,6 +1,7 @@
 #include "markov/refine_passage.hpp"
 
 #include "markov/passage_grid.hpp"
+#include "markov/tally.hpp"
 #include "refine/bounds.hpp"
 
 namespace sgdcast {
@@ -22,6 +23,26 @@ std::optional<Grid> widened(const Solved<PassageLaw>& solved, int /*round*/) {
   return grid;
 }
 
+// Fields next to a bound that only truncates the problem would feel it, so the grid goes on beyond, unless the target
+// covers that side or the model ends there.
+Grid padded(Grid grid, const DriftDiffusion& model, const Condition& target) {
+  const size_t d = grid.dimension();
+  for (size_t k = 0; k < 2 * d; ++k) {
+    Box face = grid.box();
+    face[k / 2][1 - k % 2] = face[k / 2][k % 2];
+    if (target.enclose && target.enclose(face).low > 0) continue;
+    Grid wider = grid;
+    wider.axes[k / 2].widen(k % 2, reaches[1]);
+    Matrix drift(d, wider.size());
+    Matrix diffusion(d * d, wider.size());
+    model.coefficients(0, wider.points(), drift.values, diffusion.values);
+    if (all_finite(drift.values) && all_finite(diffusion.values) &&
+        std::ranges::min(diffusion.row(k / 2 * (d + 1))) >= 0)
+      grid = std::move(wider);
+  }
+  return grid;
+}
+
 // What it means when mass is lost at bounds that were guessed.
 //
 // If the mean time keeps growing with reflecting bounds, paths wander off or are trapped at a wall, and the bounds
@@ -31,10 +52,17 @@ class FarField {
   explicit FarField(double tolerance) : tolerance_(tolerance) {}
 
   PassageLaw corrected(PassageLaw law) const {
-    if (loss_ == Loss::endless) law.mean_time = inf;
-    if (law.miss < tolerance_ && (loss_ == Loss::forgiven || loss_ == Loss::doubted)) {
+    const bool forgives = loss_ == Loss::forgiven || loss_ == Loss::doubted;
+    if (loss_ == Loss::endless) {
+      law.mean_time = inf;
+      std::ranges::fill(law.conditional_time, inf);
+    }
+    if (law.miss < tolerance_ && forgives) {
       law.mean_time = law.arriving_mean;
       law.hit_probability = 1;
+    }
+    for (size_t node = 0; law.fields && node < law.fields->time.size(); ++node) {
+      if (law.fields->miss[node] > (forgives ? tolerance_ : slight_loss)) law.fields->time[node] = inf;
     }
     return law;
   }
@@ -74,9 +102,9 @@ class FarField {
   int growths_ = 0;
 };
 
-// Guessed bounds are generous, and spare cells are dear. Each side is cut back towards the start and the goal for as
+// Guessed bounds are generous, and spare cells are dear. Each side is cut back towards the core for as
 // long as that changes next to nothing.
-Grid trimmed(const Scheme<PassageLaw>& scheme, Grid grid, View start, View goal, double tolerance, Effort effort) {
+Grid trimmed(const Scheme<PassageLaw>& scheme, Grid grid, const Box& core, double tolerance, Effort effort) {
   grid.quadrature_cells = grid.longest();
   try {
     const PassageLaw whole = scheme.solve(grid, effort);
@@ -85,7 +113,7 @@ Grid trimmed(const Scheme<PassageLaw>& scheme, Grid grid, View start, View goal,
       for (int parts = 2; parts <= 4;) {
         Grid narrower = grid;
         Axis& axis = narrower.axes[k / 2];
-        const auto [low, high] = std::minmax({axis.position(start[k / 2]), axis.position(goal[k / 2])});
+        const auto [low, high] = std::minmax({axis.position(core[k / 2][0]), axis.position(core[k / 2][1])});
         const double cut = std::floor((side == 0 ? low : axis.cells - 1 - high) / parts);
         if (cut < 1 || axis.cells - cut < 7) break;
         axis.trim(side, static_cast<size_t>(cut));
@@ -105,45 +133,62 @@ Grid trimmed(const Scheme<PassageLaw>& scheme, Grid grid, View start, View goal,
 }  // namespace
 
 PassageSolution refine_passage(const PassageScheme& scheme, const DriftDiffusion& model, const DensityProblem& problem,
-                               const Condition& target, const GridOptions& options, const Observer& observer) {
+                               const Condition& target, const Splitting& splitting, const GridOptions& options,
+                               const Observer& observer) {
   const FlushSubnormals flush;
   if (problem.times.empty()) throw OptionError(Option::times, "a passage needs at least one output time");
-  const std::optional<PassageGrid> first = first_passage_grid(model, problem, target, options, !scheme.discrete);
-  if (!first) return {{Vector(problem.times.size(), 1), Vector(problem.times.size())}, {Stop::converged, 0}};
+  std::optional<PassageGrid> first = first_passage_grid(model, problem, target, splitting.targets, options,
+                                                        {!scheme.discrete, !scheme.discrete && !scheme.has_momentum});
+  if (!first) {
+    PassageLaw never{Vector(problem.times.size(), 1), Vector(problem.times.size())};
+    Tally(splitting.targets.size()).fill(never);
+    return {never, {Stop::converged, 0}};
+  }
+  const Box window = first->grid.box();
+  if (splitting.fields && options.walls.empty() && options.cells.empty())
+    first->grid = padded(first->grid, model, target);
 
-  const bool is_line = model.dimension() == 1 && !scheme.discrete;
+  const bool is_line = model.dimension() == 1 && !scheme.discrete && !scheme.has_momentum;
   const double tolerance = options.tolerance;
   Effort effort(options.cells.empty() ? scheme.effort : fixed_grid_effort, observer);
   FarField far(tolerance);
   Scheme<PassageLaw> steps{
       .solve = [&](const Grid& grid, Effort& own) { return far.corrected(scheme.solve(grid, tolerance, own)); },
-      .distance = [&](const PassageLaw& a, const PassageLaw& b) { return law_change(a, b, scheme.discrete); },
+      .distance =
+          [&](const PassageLaw& a, const PassageLaw& b) {
+            const double change = law_change(a, b, scheme.discrete);
+            return a.fields && b.fields ? std::max(change, fields_change(*a.fields, *b.fields, target, window))
+                                        : change;
+          },
       .order = scheme.order,
       .quality = [&](const PassageLaw& /*law*/) { return Quality{tolerance / (scheme.discrete ? 10 : 5)}; }};
   if (!scheme.discrete) steps.extrapolate = extrapolated;
 
   int rounds = 0;
   using Kind = Bounds<PassageLaw>::Kind;
-  const Bounds<PassageLaw> bounds{
-      .kind = options.bounds.empty()  ? Kind::guessed
-              : options.walls.empty() ? Kind::given
-                                      : Kind::walls,
-      .widen = widened,
-      .goes_on =
-          [&](const PassageLaw& narrow, Solved<PassageLaw>& wider) {
-            if (far.is_settled(narrow, wider.answer, steps.distance(narrow, wider.answer))) return false;
-            if (far.opens(wider.grid, wider.answer.mean_time / narrow.mean_time))
-              wider.answer = steps.solve(wider.grid, effort);
-            ++rounds;
-            return true;
-          },
-      .prepare =
-          [&](Grid coarse, bool bounds_matter) {
-            if (!scheme.discrete && rounds > 0)
-              coarse = resolving_features(std::move(coarse), model, problem, target, tolerance);
-            if ((is_line && !target.motion) || !options.bounds.empty() || bounds_matter) return coarse;
-            return trimmed(steps, coarse, problem.start, first->goal, tolerance, {refining_effort / 10, observer});
-          }};
+  const Bounds<PassageLaw> bounds{.kind = options.bounds.empty()  ? Kind::guessed
+                                          : options.walls.empty() ? Kind::given
+                                                                  : Kind::walls,
+                                  .widen = widened,
+                                  .goes_on =
+                                      [&](const PassageLaw& narrow, Solved<PassageLaw>& wider) {
+                                        if (far.is_settled(narrow, wider.answer, steps.distance(narrow, wider.answer)))
+                                          return false;
+                                        if (far.opens(wider.grid, wider.answer.mean_time / narrow.mean_time))
+                                          wider.answer = steps.solve(wider.grid, effort);
+                                        ++rounds;
+                                        return true;
+                                      },
+                                  .prepare =
+                                      [&](Grid coarse, bool bounds_matter) {
+                                        if (!scheme.discrete && rounds > 0)
+                                          coarse =
+                                              resolving_features(std::move(coarse), model, problem, target, tolerance);
+                                        if ((is_line && !target.motion) || !options.bounds.empty() || bounds_matter)
+                                          return coarse;
+                                        return trimmed(steps, coarse, splitting.fields ? window : first->core,
+                                                       tolerance, {refining_effort / 10, observer});
+                                      }};
   const Policy policy{.tolerance = tolerance,
                       .is_fixed = !options.cells.empty(),
                       .stalling_cells = Policy().stalling_cells * (scheme.discrete ? 10 : 1),
@@ -153,7 +198,10 @@ PassageSolution refine_passage(const PassageScheme& scheme, const DriftDiffusion
   if (!solved.answer.sees_target)
     throw OptionError(Option::target,
                       "the target is smaller than the cells of the finest grid; widen it, or tighten `bounds`");
-  return {std::move(solved.answer), std::move(solved.summary)};
+  PassageLaw& law = solved.answer;
+  if (const double total = sum(law.splitting); total > 0) scale(law.splitting, law.hit_probability / total);
+  FieldPicture fields = law.fields ? picture_of(*law.fields, target, window) : FieldPicture();
+  return {std::move(law), std::move(solved.summary), std::move(fields)};
 }
 
 }  // namespace sgdcast

@@ -1,6 +1,8 @@
 #pragma once
 
 #include "grid/effort.hpp"
+#include "grid/targets.hpp"
+#include "markov/passage_fields.hpp"
 #include "markov/passage_law.hpp"
 #include "refine/policy.hpp"
 
@@ -12,15 +14,18 @@ struct PassageScheme {
   double order = 2;  ///< See `refinement_error`.
   bool discrete = false;
   double effort = refining_effort;  ///< For refining to a tolerance.
+  bool has_momentum = false;        ///< The grid is then that of the weight alone, which no natural bound stops.
 };
 
 struct PassageSolution {
   PassageLaw law;
   Summary summary;
+  FieldPicture fields;  ///< It has no axes unless they were asked for.
 };
 
 /// Chooses and widens the bounds, and refines to the tolerance. `model` only serves to lay out the first grid.
 PassageSolution refine_passage(const PassageScheme& scheme, const DriftDiffusion& model, const DensityProblem& problem,
-                               const Condition& target, const GridOptions& options, const Observer& observer);
+                               const Condition& target, const Splitting& splitting, const GridOptions& options,
+                               const Observer& observer);
 
 }  // namespace sgdcast

@@ -50,4 +50,22 @@ std::pair<PassageLaw, PassageLaw> sampled_law(Vector times, View at, bool is_dis
   return both;
 }
 
+void add_sampled_splitting(std::pair<PassageLaw, PassageLaw>& both, View times, View labels, size_t targets,
+                           bool is_cut_short) {
+  std::vector<Vector> parts(targets);
+  for (size_t run = 0; targets > 0 && run < times.size(); ++run) {
+    if (labels[run] != 0) parts[target_index(labels[run], targets)].push_back(times[run]);
+  }
+  for (Vector& own : parts) {
+    const double count = own.size();
+    const double share = count / times.size();
+    const double mean = count == 0 || is_cut_short ? inf : sum(own) / count;
+    for (double& time : own) time -= mean;
+    both.first.splitting.push_back(share);
+    both.second.splitting.push_back(std::sqrt(share * (1 - share) / times.size()));
+    both.first.conditional_time.push_back(mean);
+    both.second.conditional_time.push_back(count < 2 ? inf : or_inf(norm(own) / std::sqrt(count * (count - 1))));
+  }
+}
+
 }  // namespace sgdcast

@@ -22,6 +22,7 @@ constexpr double first_effort = 0.65;   // The share that a scheme may spend if 
 constexpr double cramped = 0.1;         // The share of the jumps' moment that lands beyond an edge.
 constexpr double all_escaping = 0.99;   // The share of scouted paths beyond which there is no equilibrium.
 constexpr double cancelling = 1e-6;     // A variance below this share of the second moment has lost its digits.
+constexpr double thin_phase = 10;       // In its first updates, the law of the weight and its step is nearly a line.
 
 // Twice by a fifth, which serves Gaussian tails; then by growing factors, on a stretched axis.
 constexpr int even_widenings = 2;
@@ -85,6 +86,10 @@ class Question {
     if (measure_.has_shape)
       solution.picture =
           picture_of(frames, {is_smooth ? options_.tolerance : inf, rings(), plan_.offsets}, problem_, options_);
+    for (size_t i = 0; i < frames.currents.current.rows; ++i)
+      append(solution.current, densities_at(frames.grid(), frames.currents.current.row(i), solution.picture.axes));
+    solution.circulation = frames.currents.circulation.values;
+    if (frames.phase) solution.phase = phase_picture(*frames.phase, solution.picture.axes[0], options_);
     for (size_t frame = 0; frame < frames.count(); ++frame) {
       const FrameMoments& moments = frames.moments(frame);
       const bool is_start = frame < measure_.first_frame;
@@ -156,7 +161,15 @@ class Question {
   }
 
   double distance(const Answer& coarse, const Answer& fine) const {
-    double worst = measure_.distance(coarse.frames, fine.frames);
+    const Frames& few = coarse.frames;
+    const Frames& many = fine.frames;
+    double worst =
+        std::max(measure_.distance(few, many), currents_change(few.grid(), few.currents, many.grid(), many.currents));
+    for (size_t frame = 0; many.phase && !rings() && frame < many.count(); ++frame) {
+      if (!problem_.times.empty() && problem_.times[frame] < thin_phase) continue;
+      const Vector sampled = resample(many.phase->grid(), many.phase->masses(frame), few.phase->grid());
+      worst = std::max(worst, distance_l1(sampled, few.phase->masses(frame)));
+    }
     for (size_t k = 0; k < fine.region_mass.size(); ++k)
       worst = std::max(worst, std::abs(fine.region_mass[k] - coarse.region_mass[k]));
     return worst;

@@ -20,6 +20,10 @@ struct DensitySolution {
   double negative_mass = 0;
   bool runs_away = false;  ///< From some states paths leave every bound.
   Summary summary;
+  // Fields, which are empty unless they were asked for.
+  Vector current;      ///< (axis, node of the picture)
+  Vector circulation;  ///< (axis, axis)
+  Picture phase;       ///< On the picture's axis, and that of the step.
 
   /// Moments from the exponent up become inf. The mean and the variance follow, unless the variance would cancel.
   void set_moments(Vector raw, std::optional<double> exponent);
@@ -61,6 +65,7 @@ struct DensityPlan {
   /// (frame, axis): how far the grid has travelled from where it began. The schemes work in its own coordinates. Empty
   /// if it stands still.
   Matrix offsets;
+  bool has_momentum = false;  ///< The grid is then that of the weight alone, which no natural bound stops.
 };
 
 /// Chooses and widens the bounds, and refines to the tolerance.

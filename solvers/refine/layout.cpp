@@ -76,6 +76,7 @@ Grid first_density_grid(const DensityPlan& plan, const DensityProblem& problem, 
   if (plan.diffusion != nullptr) {
     std::vector<NaturalBound> singular;
     for (const NaturalBound& bound : natural_bounds(grid, *plan.diffusion, problem)) {
+      if (plan.has_momentum) break;
       const Axis& axis = grid.axes[bound.axis];
       const double beyond = (bound.side == 0 ? 1 : -1) * (axis.edge(bound.side) - bound.place) / axis.length();
       if (options.bounds.empty()) end_at(grid, bound);

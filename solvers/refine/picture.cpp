@@ -8,7 +8,6 @@ namespace sgdcast {
 namespace {
 
 constexpr double slight_trough = 1e-12;  // Of the mass.
-constexpr size_t largest_held_density = 1U << 22U;
 
 // Cubic interpolation is off by about 1/64 of the fourth difference, on average.
 double interpolation_error(const Grid& grid, View masses, size_t axis) {
@@ -134,6 +133,17 @@ Picture picture_of(const Frames& frames, const Drawing& drawing, const DensityPr
     } else {
       for (size_t k = 0; k < values.size(); ++k) values[k] /= volumes[k];
     }
+    picture.stored ? picture.stored->append(values) : append(picture.values, values);
+  }
+  return picture;
+}
+
+Picture phase_picture(const Frames& phase, const Vector& weights, const GridOptions& options) {
+  Picture picture{{weights, phase.grid().axes[1].nodes()}};
+  const size_t numbers = weights.size() * picture.axes[1].size() * phase.count();
+  if (numbers > largest_held_density) picture.stored = make_storage(options, numbers);
+  for (size_t frame = 0; frame < phase.count(); ++frame) {
+    const Vector values = densities_at(phase.grid(), phase.masses(frame), picture.axes);
     picture.stored ? picture.stored->append(values) : append(picture.values, values);
   }
   return picture;

@@ -12,6 +12,8 @@ struct Picture {
   std::shared_ptr<Storage> stored;  ///< Holds pictures too large for memory.
 };
 
+constexpr size_t largest_held_density = 1U << 22U;
+
 struct Drawing {
   double tolerance = inf;      ///< The nodes are made fine enough for cubic interpolation to keep to it.
   bool fills_troughs = false;  ///< The ringing about atoms is levelled, by moving mass no further than it must go.
@@ -20,5 +22,8 @@ struct Drawing {
 
 Picture picture_of(const Frames& frames, const Drawing& drawing, const DensityProblem& problem,
                    const GridOptions& options);
+
+/// Of the frames of a weight and its step, at these weights.
+Picture phase_picture(const Frames& phase, const Vector& weights, const GridOptions& options);
 
 }  // namespace sgdcast

@@ -17,7 +17,7 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-constexpr std::array questions{"curve", "stability", "density", "equilibrium", "passage", "schedule"};
+constexpr std::array questions{"curve", "stability", "density", "equilibrium", "passage", "spectrum", "schedule"};
 constexpr double grid_tolerance = 0.02;
 
 Words method_names(std::string_view question) {
@@ -39,7 +39,9 @@ class Cell {
   Cell(const ModelRow& model, const RuleRow& rule, const std::string& question)
       : problem_(Problem::from_text(model.toml)) {
     problem_.set("question.kind", question);
-    if (question != "stability" && question != "equilibrium") problem_.set("question.times", model.times);
+    if (question != "stability" && question != "equilibrium" && question != "spectrum")
+      problem_.set("question.times", model.times);
+    if (question == "spectrum") problem_.set("question.modes", "1");
     if (question == "schedule" && !model.objective.empty()) problem_.set("question.objective", model.objective);
     if (question == "passage") problem_.set("question.target", model.target);
     if (model.rate > 0 && question != "schedule" && rule.title != "conjugate gradient" && rule.title != "RLS")
@@ -124,7 +126,7 @@ void check_agreement(const std::string& question, const RuleRow& rule, const Res
     const double admitted = estimate != nullptr ? estimate->values[0] : 0;
     size_t compared = 0;
     for (const std::string name : {"excess_loss", "loss", "generalization_error", "mean", "covariance", "survival",
-                                   "max_rate_mean", "optimal_rate", "mse", "safe_rate"}) {
+                                   "max_rate_mean", "optimal_rate", "mse", "safe_rate", "decay_rate"}) {
       if (group.find(name) == nullptr || reference.find(name) == nullptr) continue;
       ++compared;
       const Vector& got = group.at(name).values;

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "core/numbers.hpp"
+#include "sgdcast/equations.hpp"
+
+namespace sgdcast {
+
+/// What a passage asks for beyond the law of its time.
+struct Splitting {
+  std::vector<Condition> targets;  ///< The parts of the target, if they are to be told apart.
+  bool fields = false;             ///< The answer from every start. It needs `targets`.
+};
+
+/// The union of some targets. Its value, the label, is the number from 1 of the first that holds.
+Condition first_of(const std::vector<Condition>& targets);
+
+/// Which of so many targets has this label. A lone target may have any value but zero.
+inline size_t target_index(double label, size_t count) { return count > 1 ? static_cast<size_t>(label) - 1 : 0; }
+
+}  // namespace sgdcast

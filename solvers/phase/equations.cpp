@@ -1,0 +1,76 @@
+#include "phase/equations.hpp"
+
+namespace sgdcast {
+
+Vector HeavyBall::breakpoints(double from, double to) const {
+  Vector times = momentum.breakpoints(from + 0.5, to + 0.5);
+  for (double& time : times) time -= 0.5;
+  return merge_times(times, kick.breakpoints(from, to));
+}
+
+double HeavyBall::friction(double time) const {
+  return std::max(1 - momentum.at(time + 0.5), momentum.is_constant() ? 0 : 1 / (time + 2));
+}
+
+// On a grid many points in a row share their weight.
+DriftDiffusion::Bound Kramers::bind(Vector points) const {
+  const size_t count = points.size() / 2;
+  Vector weights;
+  for (size_t p = 0; p < count; ++p) {
+    if (p == 0 || points[p] != points[p - 1]) weights.push_back(points[p]);
+  }
+  return [this, count, points = std::move(points), kicks = ball_.kick.bind(weights), distinct = weights.size()](
+             double time, Span drift, Span diffusion) {
+    Vector force(distinct);
+    Vector noise(distinct);
+    kicks(time, force, noise);
+    const double mass = ball_.mass(time);
+    std::ranges::fill(diffusion, 0);
+    for (size_t p = 0, k = 0; p < count; ++p) {
+      k += p > 0 && points[p] != points[p - 1] ? 1 : 0;
+      drift[p] = points[count + p];
+      drift[count + p] = (force[k] - 2 * (1 - mass) * drift[p]) / mass;
+      diffusion[3 * count + p] = noise[k] / square(mass);
+    }
+  };
+}
+
+void Overdamped::coefficients(double time, View points, Span drift, Span diffusion) const {
+  ball_.kick.coefficients(time, points, drift, diffusion);
+  const double friction = ball_.friction(time);
+  const double gain = (1 - (builds_up_ && friction < 1 ? std::pow(1 - friction, time + 0.5) : 0)) / friction;
+  scale(drift, gain);
+  scale(diffusion, square(gain));
+}
+
+Enclosure Overdamped::enclose(const Box& box, double from, double to) const {
+  if (builds_up_ || !ball_.momentum.is_constant()) return DriftDiffusion::enclose(box, from, to);
+  Enclosure all = ball_.kick.enclose(box, from, to);
+  const auto times = [](Extremes each, double factor) {
+    return Extremes{each.low * factor, each.high * factor, each.change * factor};
+  };
+  all.drift[0] = times(all.drift[0], 1 / ball_.friction(0));
+  all.diffusion[0] = times(all.diffusion[0], 1 / square(ball_.friction(0)));
+  return all;
+}
+
+DensityProblem with_step(const DensityProblem& problem) {
+  return {{problem.start[0], 0},
+          problem.covariance.empty() ? Vector() : Vector{problem.covariance[0], 0, 0, 0},
+          problem.times};
+}
+
+Condition with_step(const Condition& target) {
+  if (!target) return {};
+  Condition wide = [target](View points, Span values) { target(points.first(values.size()), values); };
+  if (target.enclose) wide.enclose = [target](const Box& box) { return target.enclose({box[0]}); };
+  if (const auto motion = target.motion) {
+    wide.motion = std::make_shared<const Condition::Motion>(Condition::Motion{
+        [motion](double time) { return with_step(motion->at(time)); },
+        [motion](const Box& box, double from, double to) { return motion->changes({box[0]}, from, to); },
+        motion->breakpoints});
+  }
+  return wide;
+}
+
+}  // namespace sgdcast
