@@ -82,12 +82,16 @@ void store_rule(const Task& task, const Knots& knots, const std::vector<Control>
   if (by_unit) task.group.set(each);
 }
 
-Knots sampled(const Schedule& schedule, double end) {
-  Knots knots;
-  for (int k = 0; k <= 16; ++k) {
-    knots.times.push_back(end * k / 16);
-    knots.values.push_back(schedule.at(std::max(knots.times.back(), std::min(end, 1.0))));
+// A table with many entries keeps them, since it may alternate.
+Knots sampled(const Schedule& schedule, double begin, double end) {
+  constexpr size_t intervals = 16;
+  Vector times = merge_times(schedule.breakpoints(begin, end), Vector{begin, end});
+  if (times.size() <= intervals + 1 || times.size() > 2000) {
+    times.clear();
+    for (size_t k = 0; k <= intervals; ++k) times.push_back(end * k / intervals);
   }
+  Knots knots{times};
+  for (const double t : times) knots.values.push_back(schedule.at(std::max(t, std::min(end, 1.0))));
   return knots;
 }
 
@@ -124,8 +128,8 @@ void solve_optimal(const Task& task) {
   ScheduleOptions options{.controls = {flow->rate()}, .floor = flow->floor()};
   const bool opens_rate = is_control(names, "learning_rate") || is_control(names, "unit_rates");
   if (setup.has_rate)
-    options.guesses = {
-        sampled(setup.rule.unit_rates.empty() ? *setup.rule.rate : *setup.rule.unit_rates[0], setup.question.end())};
+    options.guesses = {sampled(setup.rule.unit_rates.empty() ? *setup.rule.rate : *setup.rule.unit_rates[0],
+                               setup.model.counts_updates() ? 1 : 0, setup.question.end())};
   OptimalSchedule found;
   if (opens_rate)
     found = find_schedule(*flow->system({"learning_rate"}), setup.question.times, options, task.observer,
@@ -150,7 +154,8 @@ void solve_optimal(const Task& task) {
     }
     const auto system = flow->system(names);
     if (setup.question.samples > 0) options.budgets = {{system->initial_state().size() - 1, setup.question.samples}};
-    found = find_schedule(*system, setup.question.times, options, task.observer);
+    found = find_schedule(*system, setup.question.times, options, task.observer,
+                          flow->may_stride() && !system->is_discrete());
   }
   store_rule(task, found.knots, options.controls);
   if (setup.question.samples > 0) found.objective = store_batches(task, *flow, found.knots) + options.floor + 1e-300;

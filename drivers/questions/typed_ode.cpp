@@ -5,6 +5,7 @@
 
 #include "questions/method.hpp"
 #include "toolkit/control.hpp"
+#include "typed/corners.hpp"
 
 namespace sgdcast {
 namespace {
@@ -85,7 +86,10 @@ void solve_optimal(const Task& task) {
   const TypedOde& equations = *setup.model.equations;
   TypedSystem system(equations, setup.start.at, setup.question.end());
   const ScheduleOptions options = system.options();
-  OptimalSchedule found = find_schedule(system, setup.question.times, options, task.observer);
+  std::optional<OptimalSchedule> by_parts =
+      schedule_by_parts(equations, setup.start.at, setup.question.times, task.observer);
+  OptimalSchedule found =
+      by_parts ? std::move(*by_parts) : find_schedule(system, setup.question.times, options, task.observer);
   Matrix multipliers(0, std::min(equations.size(), found.multipliers.columns));  // Without those of the integrals.
   for (; multipliers.rows < found.multipliers.rows; ++multipliers.rows)
     append(multipliers.values, found.multipliers.row(multipliers.rows).first(multipliers.columns));

@@ -52,7 +52,7 @@ double CommitteeDynamics::objective(View state, Span gradient) {
 
 double CommitteeDynamics::evaluation_cost(const Committee& model) {
   const double terms = model.students * (model.students + 1.0) * square(model.fields() + 1.0) / 4;
-  return 300 + terms * (model.activation == Activation::relu  ? (model.fields() > 4 ? 15000 : 2000)
+  return 300 + terms * (model.activation == Activation::relu  ? (model.fields() > 4 ? 1500 : 300)
                         : model.activation == Activation::erf ? 15
                                                               : 0.1);
 }
@@ -133,6 +133,13 @@ void CommitteeDynamics::rhs(double time, View state, View controls, Span rate) {
   }
 }
 
+bool CommitteeDynamics::pulls_back_rest(View state, Span by_state, Span by_controls) const {
+  if (!is_at_rest(state)) return false;
+  std::ranges::fill(by_state, 0);
+  std::ranges::fill(by_controls, 0);
+  return true;
+}
+
 void CommitteeDynamics::pull_back_gains(View on_signs, Span by_state, Span by_controls) const {
   for (double& each : by_controls) each = 0;
   for (size_t i = 0; i < model_.students; ++i) {
@@ -144,6 +151,7 @@ void CommitteeDynamics::pull_back_gains(View on_signs, Span by_state, Span by_co
 
 void CommitteeDynamics::pull_back(double time, View state, View controls, View costate, Span by_state,
                                   Span by_controls) {
+  if (pulls_back_rest(state, by_state, by_controls)) return;
   prepare(time, state, controls);
   const size_t first_q = model_.q_index(0, 0);
   const size_t first_weight = overlaps_.size();

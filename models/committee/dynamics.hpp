@@ -49,6 +49,8 @@ class CommitteeDynamics : public ControlledSystem {
 
   bool may_rest() const;
   bool is_at_rest(View state) const { return may_rest() && model_.generalization_error(state) < floor_ / 2; }
+  /// At rest nothing depends on the state or the controls. False if it is not.
+  bool pulls_back_rest(View state, Span by_state, Span by_controls) const;
   /// From `on_gains_` and the derivatives by the signs, to those by the output weights and the rates.
   void pull_back_gains(View on_signs, Span by_state, Span by_controls) const;
   void prepare(double time, View state, View controls);

@@ -5,30 +5,11 @@
 //     C' = C - A (C_i, C_k)',   A = (C_i, C_k) W,   W = (1 + the covariance of z_i and z_k)^-1
 //
 // Four pairs (i, k) share each vector instruction. Small networks get loops of fixed length.
+#include "committee/arcsine.hpp"
 #include "committee/averages.hpp"
-#include "core/quad.hpp"
 
 namespace sgdcast {
 namespace {
-
-// The Taylor series of (asin(x) - x) / x^3 in z = x^2, economised on [0, 1/4]. Larger x use the half angle.
-SGDCAST_INLINE Quad arcsine(Quad x) {
-  constexpr std::array<double, 12> c{0.16666666666666646,  0.07500000000021978,   0.04464285710146497,
-                                     0.030381947490254527, 0.022372043664706378,  0.017355334434132383,
-                                     0.013928781847841392, 0.011882032645784928,  0.0077714397645414456,
-                                     0.016129764409156828, -0.010908304349000406, 0.028285381520428275};
-  const Quad size = x < 0 ? -x : x;
-  const Quad z = size > 0.5 ? 0.5 - 0.5 * size : x * x;
-  const Quad y = size > 0.5 ? root(z) : size;
-  const Quad z2 = z * z;
-  const Quad z4 = z2 * z2;
-  const Quad series =
-      ((c[0] + c[1] * z) + z2 * (c[2] + c[3] * z)) +
-      z4 * (((c[4] + c[5] * z) + z2 * (c[6] + c[7] * z)) + z4 * ((c[8] + c[9] * z) + z2 * (c[10] + c[11] * z)));
-  const Quad small = y + y * z * series;
-  const Quad angle = size > 0.5 ? pi / 2 - 2 * small : small;
-  return x < 0 ? -angle : angle;
-}
 
 // Most correlations in a large committee are below 1/8, where the Taylor series itself is short enough.
 SGDCAST_INLINE Quad mostly_small_arcsine(Quad x) {
@@ -38,6 +19,15 @@ SGDCAST_INLINE Quad mostly_small_arcsine(Quad x) {
   const Quad series = ((1.0 / 6 + 3.0 / 40 * z) + z2 * (5.0 / 112 + 35.0 / 1152 * z)) +
                       z2 * z2 * ((63.0 / 2816 + 231.0 / 13312 * z) + 143.0 / 10240 * z2);
   return x + x * z * series;
+}
+
+// The slope of the arcsine.
+SGDCAST_INLINE Quad mostly_small_slope(Quad x) {
+  const Quad z = x * x;
+  const Quad z2 = z * z;
+  if (!(lane_sum(z2) < 0x1p-12)) return 1 / root(1 - z);
+  return ((1 + 0.5 * z) + z2 * (3.0 / 8 + 5.0 / 16 * z)) +
+         z2 * z2 * ((35.0 / 128 + 63.0 / 256 * z) + 231.0 / 1024 * z2);
 }
 
 // Outside a kernel, Quad itself has the alignment of the baseline instruction set.
@@ -211,7 +201,8 @@ SGDCAST_INLINE void scatters(Workspace& work, const Fields& at, Averages& values
         row += sign * angle;
         if constexpr (Backward) {
           on_sign[b] += (b == a ? 0.5 : 1) * on_row * angle;
-          const Quad half = sign * on_row / root(1 - correlation * correlation);
+          const Quad half = Fixed > 0 ? sign * on_row / root(1 - correlation * correlation)
+                                      : sign * on_row * mostly_small_slope(correlation);
           const Quad g = half * both_scales;
           on_entry[a * n + b] += g + g;
           row_length += half * correlation;

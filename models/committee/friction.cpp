@@ -45,6 +45,7 @@ void FrictionDynamics::rhs(double time, View state, View controls, Span rate) {
 
 void FrictionDynamics::pull_back(double time, View state, View controls, View costate, Span by_state,
                                  Span by_controls) {
+  if (pulls_back_rest(state, by_state, by_controls)) return;
   fill_fields(time, state, controls);
   const size_t first = model_.fields();
   const double friction = rule_.friction;

@@ -1,78 +1,60 @@
+// A product of rectified fields and their slopes is a moment over the orthant in which all of them are positive. With
+// P the orthant's probability, F_pq its derivative by c_pq, and F_pp = -sum of c_pq F_pq / c_pp, the second moments are
+//
+//     M = c P + c F c
+//
+// They are found once for each set of up to four fields, and serve every term that has that set.
 #include "committee/relu.hpp"
 
-#include <array>
+#include "committee/arcsine.hpp"
 
 namespace sgdcast {
 namespace {
 
-// A value with its derivatives by the ten distinct covariances of up to four fields.
-struct Dual {
-  double value = 0;
-  std::array<double, 10> slopes{};
-};
+constexpr double per_turn = 1 / (2 * pi);
+constexpr double tiny = 1e-60;
+constexpr size_t path_nodes = 28;
 
-Dual chain(double value, double p, const Dual& a, double q = 0, const Dual& b = {}) {
-  Dual result{value};
-  for (size_t k = 0; k < result.slopes.size(); ++k) result.slopes[k] = p * a.slopes[k] + q * b.slopes[k];
-  return result;
+template <class Number, size_t N>
+using Square = std::array<std::array<Number, N>, N>;
+
+// Two of four fields, and the other two.
+constexpr std::array<std::array<size_t, 4>, 6> splits{
+    {{0, 1, 2, 3}, {0, 2, 1, 3}, {0, 3, 1, 2}, {1, 2, 0, 3}, {1, 3, 0, 2}, {2, 3, 0, 1}}};
+
+SGDCAST_INLINE Quad safe_root(Quad x) { return root(x > tiny ? x : Quad{} + tiny); }
+
+// The probability that two fields with this correlation are both positive.
+SGDCAST_INLINE Quad quadrant(Quad correlation) {
+  const Quad one = Quad{} + 1;
+  return 0.25 + per_turn * arcsine(correlation > 1 ? one : correlation < -1 ? -one : correlation);
 }
 
-Dual operator+(const Dual& a, const Dual& b) { return chain(a.value + b.value, 1, a, 1, b); }
-Dual operator-(const Dual& a, const Dual& b) { return chain(a.value - b.value, 1, a, -1, b); }
-Dual operator*(const Dual& a, const Dual& b) { return chain(a.value * b.value, b.value, a, a.value, b); }
-Dual operator/(const Dual& a, const Dual& b) {
-  return chain(a.value / b.value, 1 / b.value, a, -a.value / square(b.value), b);
-}
-Dual operator*(double p, const Dual& a) { return chain(p * a.value, p, a); }
-
-double plain(double x) { return x; }
-double plain(const Dual& x) { return x.value; }
-double root(double x) { return std::sqrt(std::max(x, 1e-60)); }
-Dual root(const Dual& x) { return chain(root(x.value), x.value > 1e-60 ? 0.5 / root(x.value) : 0, x); }
-double arcsine(double x) { return std::asin(std::clamp(x, -1.0, 1.0)); }
-Dual arcsine(const Dual& x) {
-  return chain(arcsine(x.value), std::abs(x.value) < 1 ? 1 / std::sqrt(1 - square(x.value)) : 0, x);
-}
-
+// The covariance of a and b where p and q are zero, times the determinant of those two.
 template <class Number>
-using Local = std::array<std::array<Number, 4>, 4>;
-
-constexpr size_t pair_index(size_t p, size_t q) { return std::max(p, q) * (std::max(p, q) + 1) / 2 + std::min(p, q); }
-
-template <class Number>
-Number area(const Local<Number>& c, size_t p, size_t q) {
-  return root(c[p][p] * c[q][q] - c[p][q] * c[p][q]);
+SGDCAST_INLINE Number given(const Square<Number, 4>& c, size_t p, size_t q, size_t a, size_t b) {
+  return (c[p][p] * c[q][q] - c[p][q] * c[p][q]) * c[a][b] -
+         (c[a][p] * (c[q][q] * c[b][p] - c[p][q] * c[b][q]) + c[a][q] * (c[p][p] * c[b][q] - c[p][q] * c[b][p]));
 }
 
-// The probability that both are positive.
-template <class Number>
-Number quadrant(const Number& covariance, const Number& first, const Number& second) {
-  return Number{0.25} + 1 / (2 * pi) * arcsine(covariance / root(first * second));
-}
-
-// The derivative by c(p, q) of the probability that all n fields are positive.
-template <class Number>
-Number face(const Local<Number>& c, size_t n, size_t p, size_t q) {
-  const Number determinant = c[p][p] * c[q][q] - c[p][q] * c[p][q];
-  Number rest{n == 2 ? 1.0 : 0.5};
-  if (n == 4) {
-    const size_t r = p != 0 && q != 0 ? 0 : p != 1 && q != 1 ? 1 : 2;
-    const size_t s = 6 - p - q - r;
-    const auto given = [&](size_t a, size_t b) {
-      return determinant * c[a][b] -
-             (c[a][p] * (c[q][q] * c[b][p] - c[p][q] * c[b][q]) + c[a][q] * (c[p][p] * c[b][q] - c[p][q] * c[b][p]));
-    };
-    rest = quadrant(given(r, s), given(r, r), given(s, s));
+template <size_t N>
+SGDCAST_INLINE Square<double, N> product(const Square<double, N>& a, const Square<double, N>& b) {
+  Square<double, N> c{};
+  for (size_t p = 0; p < N; ++p) {
+    for (size_t r = 0; r < N; ++r) {
+      for (size_t q = 0; q < N; ++q) c[p][q] += a[p][r] * b[r][q];
+    }
   }
-  return 1 / (2 * pi) * (rest / root(determinant));
+  return c;
 }
 
 class ReluAveraging final : public Averaging {
  public:
-  ReluAveraging(size_t sounding, double noise_variance) : sounding_(sounding), noise_variance_(noise_variance) {
+  ReluAveraging(size_t sounding, double noise_variance)
+      : sounding_(sounding), noise_variance_(noise_variance), area_(sounding, sounding), quadrant_(area_) {
     const Quadrature panel = Law::uniform(0, 1).gauss_rule(7);
     constexpr std::array<double, 5> cuts{0, 0.003, 0.03, 0.25, 1};
-    for (size_t k = 0; k < 7 * (cuts.size() - 1); ++k) {  // In t = 1 - u^2, crowded where fields may be parallel.
+    for (size_t k = 0; k < path_nodes; ++k) {  // In t = 1 - u^2, crowded where fields may be parallel.
       const double width = cuts[k / 7 + 1] - cuts[k / 7];
       const double u = cuts[k / 7] + width * panel.nodes[k % 7];
       path_.nodes.push_back(1 - u * u);
@@ -81,131 +63,225 @@ class ReluAveraging final : public Averaging {
   }
 
   void evaluate(const Fields& at, Averages& values, const Averages* weights, Fields* gradient) override {
-    weights == nullptr ? sum_terms<double>(at, values, weights, gradient)
-                       : sum_terms<Dual>(at, values, weights, gradient);
+    c_ = at.covariance;
+    for (size_t p = 0; p < sounding_; ++p) {
+      c_(p, p) = c_(p, p) * (1 + 1e-13) + 1e-20;
+      for (size_t q = 0; q < p; ++q) {
+        const double lengths = c_(p, p) * c_(q, q);
+        // A step may overshoot to overlaps that no vectors have, where the faces would be huge.
+        const double most = std::sqrt(std::max(lengths, 0.0)) * (1 - 5e-14);
+        c_(p, q) = c_(q, p) = std::clamp(c_(p, q), -most, most);
+        area_(p, q) = area_(q, p) = std::sqrt(std::max(lengths - square(c_(p, q)), tiny));
+        quadrant_(p, q) = quadrant_(q, p) =
+            0.25 + per_turn * std::asin(std::clamp(c_(p, q) / std::sqrt(std::max(lengths, tiny)), -1.0, 1.0));
+      }
+      quadrant_(p, p) = 0.5;
+    }
+    const Job job{at.signs, values, weights, gradient};
+    pulls(job);
+    scatters(job);
   }
 
  private:
-  // The distinct fields among four, and where each of the four stands among them.
-  struct Term {
-    std::array<size_t, 4> fields{};
-    std::array<size_t, 4> places{};
-    size_t count = 0;
-
-    explicit Term(const std::array<size_t, 4>& wanted) {
-      for (size_t k = 0; k < 4; ++k) {
-        places[k] = std::find(fields.begin(), fields.begin() + count, wanted[k]) - fields.begin();
-        if (places[k] == count) fields[count++] = wanted[k];
-      }
-    }
+  struct Job {
+    const Vector& signs;
+    Averages& values;
+    const Averages* weights;
+    Fields* gradient;
   };
 
-  template <class Number>
-  void sum_terms(const Fields& at, Averages& values, const Averages* weights, Fields* gradient) const {
-    const size_t fields = at.signs.size();
-    const Vector& s = at.signs;
-    // Evaluates one term, and hands back its share of the gradient by the covariance.
-    const auto term = [&](const std::array<size_t, 4>& wanted, [[maybe_unused]] double weight, auto formula) {
-      const Term t(wanted);
-      Local<Number> c{};
-      for (size_t p = 0; p < t.count; ++p) {
-        for (size_t q = 0; q < t.count; ++q) {
-          const double entry = at.covariance(t.fields[p], t.fields[q]);
-          c[p][q] = Number{p == q ? entry * (1 + 1e-13) + 1e-20 : entry};
-          if constexpr (std::is_same_v<Number, Dual>) c[p][q].slopes[pair_index(p, q)] = 1;
-        }
-      }
-      const Number value = formula(c, t);
-      if constexpr (std::is_same_v<Number, Dual>) {
-        for (size_t p = 0; p < t.count; ++p) {
-          for (size_t q = 0; q <= p; ++q)
-            gradient->covariance(t.fields[p], t.fields[q]) += weight * value.slopes[pair_index(p, q)];
-        }
-      }
-      return plain(value);
-    };
-    const auto pull = [](const Local<Number>& c, const Term& t) {
-      const size_t b = t.places[1];
-      const size_t a = t.places[2];
-      return a == 0
-                 ? 0.5 * c[b][0]
-                 : 1 / (2 * pi) * (c[0][b] * area(c, 0, a) / c[0][0]) + c[b][a] * quadrant(c[0][a], c[0][0], c[a][a]);
-    };
-    const auto both_active = [](const Local<Number>& c, const Term& t) {
-      return t.count == 1 ? Number{0.5} : quadrant(c[0][1], c[0][0], c[1][1]);
-    };
-    const auto fourth = [this](const Local<Number>& c, const Term& t) {
-      return orthant_product(c, t.count, t.places[2], t.places[3]);
-    };
+  void add_area_slope(Matrix& back, size_t p, size_t q, double weight) const {
+    if (square(area_(p, q)) <= 2 * tiny) return;
+    const double half = weight / (2 * area_(p, q));
+    back(p, p) += half * c_(q, q);
+    back(q, q) += half * c_(p, p);
+    back(p, q) -= 2 * half * c_(p, q);
+  }
 
-    for (size_t i = 0; i < values.pull.rows; ++i) {
-      for (size_t b = 0; b < fields; ++b) {
-        const double weight = weights != nullptr ? weights->pull(i, b) : 0;
-        values.pull(i, b) = 0;
-        for (size_t a = 0; a < sounding_; ++a) {
-          const double value = term({i, b, a, a}, weight * s[a], pull);
-          values.pull(i, b) += s[a] * value;
-          if (gradient != nullptr) gradient->signs[a] += weight * value;
+  void add_quadrant_slope(Matrix& back, size_t p, size_t q, double weight) const {
+    if (square(area_(p, q)) <= 2 * tiny) return;
+    const double slope = weight * per_turn / area_(p, q);
+    back(p, q) += slope;
+    back(p, p) -= slope * c_(p, q) / (2 * c_(p, p));
+    back(q, q) -= slope * c_(p, q) / (2 * c_(q, q));
+  }
+
+  // With the noise's part of the scatter.
+  void pulls(const Job& job) const {
+    for (size_t i = 0; i < job.values.pull.rows; ++i) {
+      const Span pull = job.values.pull.row(i);
+      std::ranges::fill(pull, 0);
+      for (size_t a = 0; a < sounding_; ++a) {
+        const double lean = per_turn * area_(i, a) / c_(i, i);
+        for (size_t b = 0; b < pull.size(); ++b)
+          pull[b] += job.signs[a] * (lean * c_(i, b) + quadrant_(i, a) * c_(a, b));
+        const bool is_pair = a >= i && a < job.values.pull.rows;
+        if (is_pair) job.values.scatter(i, a) = noise_variance_ * quadrant_(i, a);
+        if (job.weights == nullptr) continue;
+        Matrix& back = job.gradient->covariance;
+        const double sign = job.signs[a];
+        double on_lean = 0;
+        double on_quadrant = 0;
+        for (size_t b = 0; b < pull.size(); ++b) {
+          const double weight = job.weights->pull(i, b);
+          on_lean += weight * c_(i, b);
+          on_quadrant += weight * c_(a, b);
+          back(i, b) += sign * lean * weight;
+          back(a, b) += sign * quadrant_(i, a) * weight;
         }
+        job.gradient->signs[a] += lean * on_lean + quadrant_(i, a) * on_quadrant;
+        back(i, i) -= sign * on_lean * lean / c_(i, i);
+        add_area_slope(back, i, a, sign * on_lean * per_turn / c_(i, i));
+        add_quadrant_slope(back, i, a,
+                           sign * on_quadrant + (is_pair ? noise_variance_ * job.weights->scatter(i, a) : 0));
       }
-      for (size_t k = i; k < values.pull.rows; ++k) {
-        const double weight = weights != nullptr ? weights->scatter(i, k) : 0;
-        values.scatter(i, k) = noise_variance_ * term({i, k, k, k}, weight * noise_variance_, both_active);
-        for (size_t ab = 0; ab < sounding_ * sounding_; ++ab) {
-          const size_t a = ab / sounding_;
-          const size_t b = ab % sounding_;
-          if (b > a) continue;
-          const double copies = a == b ? 1 : 2;
-          const double value = copies * term({i, k, a, b}, weight * copies * s[a] * s[b], fourth);
-          values.scatter(i, k) += s[a] * s[b] * value;
-          if (gradient == nullptr) continue;
-          gradient->signs[a] += weight * s[b] * value;
-          gradient->signs[b] += weight * s[a] * value;
+    }
+  }
+
+  SGDCAST_KERNEL void scatters(const Job& job) const {
+    for (size_t p = 0; p < job.values.pull.rows; ++p) {
+      add_set<1>(job, {p});
+      for (size_t q = p + 1; q < sounding_; ++q) {
+        add_set<2>(job, {p, q});
+        for (size_t r = q + 1; r < sounding_; ++r) {
+          add_set<3>(job, {p, q, r});
+          // A term has two students, or one twice and then at most three fields.
+          for (size_t s = r + 1; s < sounding_ && q < job.values.pull.rows; ++s) add_set<4>(job, {p, q, r, s});
         }
       }
     }
   }
 
-  // <z_a z_b> over the orthant in which all n fields are positive.
-  template <class Number>
-  Number orthant_product(const Local<Number>& c, size_t n, size_t a, size_t b) const {
-    Local<Number> f{};
-    for (size_t p = 0; p < n; ++p) {
-      for (size_t q = 0; q < p; ++q) f[p][q] = f[q][p] = face(c, n, p, q);
-    }
-    Number probability{orthant_probability(c, n)};
-    Number total{};
-    for (size_t p = 0; p < n; ++p) {
-      for (size_t q = 0; q < n; ++q) f[p][p] = q == p ? f[p][p] : f[p][p] - c[p][q] * f[p][q] / c[p][p];
-      for (size_t q = 0; q < n; ++q) {
-        total = total + c[a][p] * f[p][q] * c[q][b];
-        if constexpr (std::is_same_v<Number, Dual>)
-          probability.slopes[pair_index(p, q)] = f[p][q].value / (p == q ? 2 : 1);
-      }
-    }
-    return total + c[a][b] * probability;
-  }
-
-  template <class Number>
-  double orthant_probability(const Local<Number>& c, size_t n) const {
-    double probability = std::ldexp(1.0, -static_cast<int>(n));
-    for (size_t k = 0; k < (n == 4 ? path_.nodes.size() : 1); ++k) {
-      Local<double> shrunk{};
+  // Plackett's integral, along the path on which the covariances grow from zero.
+  SGDCAST_INLINE double probability_of_four(const Square<double, 4>& c) const {
+    Quad total{};
+    for (size_t k = 0; k < path_nodes; k += 4) {
+      Square<Quad, 4> shrunk;
       for (size_t pq = 0; pq < 16; ++pq)
-        shrunk[pq / 4][pq % 4] = plain(c[pq / 4][pq % 4]) * (pq % 5 == 0 || n < 4 ? 1 : path_.nodes[k]);
-      for (size_t p = 0; p < n; ++p) {
-        for (size_t q = 0; q < p; ++q) {
-          probability += n == 4 ? path_.weights[k] * plain(c[p][q]) * face(shrunk, n, p, q)
-                                : (quadrant(shrunk[p][q], shrunk[p][p], shrunk[q][q]) - 0.25) / (n == 3 ? 2 : 1);
-        }
+        shrunk[pq / 4][pq % 4] = c[pq / 4][pq % 4] * (pq % 5 == 0 ? Quad{} + 1 : load(&path_.nodes[k]));
+#pragma GCC unroll 6
+      for (const auto& [p, q, r, s] : splits) {
+        const Quad lengths = given(shrunk, p, q, r, r) * given(shrunk, p, q, s, s);
+        total += c[p][q] * load(&path_.weights[k]) * quadrant(given(shrunk, p, q, r, s) / safe_root(lengths)) /
+                 safe_root(shrunk[p][p] * shrunk[q][q] - shrunk[p][q] * shrunk[p][q]);
       }
     }
-    return probability;
+    return 1.0 / 16 + per_turn * lane_sum(total);
+  }
+
+  // The slope of the quadrant of r and s where p and q are zero. Their covariance there is u c v, for the vectors that
+  // take out of each what p and q explain.
+  SGDCAST_INLINE static void add_face_slope(const Square<double, 4>& c, const std::array<size_t, 4>& split,
+                                            double weight, Square<double, 4>& back) {
+    const auto [p, q, r, s] = split;
+    const double determinant = c[p][p] * c[q][q] - c[p][q] * c[p][q];
+    const double rr = given(c, p, q, r, r);
+    const double ss = given(c, p, q, s, s);
+    const double rs = given(c, p, q, r, s);
+    if (!(rr * ss - rs * rs > tiny && rr > 0 && determinant > tiny)) return;
+    std::array<std::array<double, 4>, 2> rest{};
+    for (size_t k = 0; k < 2; ++k) {
+      const size_t a = split[2 + k];
+      rest[k][a] = determinant;
+      rest[k][p] = c[p][q] * c[a][q] - c[q][q] * c[a][p];
+      rest[k][q] = c[p][q] * c[a][p] - c[p][p] * c[a][q];
+    }
+    const auto& [u, v] = rest;
+    const double slope = weight * per_turn / (determinant * std::sqrt(rr * ss - rs * rs));
+    const double on_rr = rs / (2 * rr);
+    const double on_ss = rs / (2 * ss);
+    for (size_t a = 0; a < 4; ++a) {
+      for (size_t b = 0; b < 4; ++b) back[a][b] += slope * (u[a] * (v[b] - on_rr * u[b]) - on_ss * v[a] * v[b]);
+    }
+  }
+
+  // Calls visit(i, k, a, b, copies) for each term of the scatter whose distinct fields are just these.
+  template <size_t N, class Visit>
+  SGDCAST_INLINE static void for_each_term(const std::array<size_t, N>& set, size_t students, const Visit& visit) {
+#pragma GCC unroll 16
+    for (size_t ik = 0; ik < N * N; ++ik) {
+      if (ik / N > ik % N || set[ik % N] >= students) continue;
+#pragma GCC unroll 16
+      for (size_t ab = 0; ab < N * N; ++ab) {
+        const size_t seen = (1U << (ik / N)) | (1U << (ik % N)) | (1U << (ab / N)) | (1U << (ab % N));
+        if (ab / N <= ab % N && seen + 1 == 1U << N)
+          visit(set[ik / N], set[ik % N], ab / N, ab % N, ab / N == ab % N ? 1 : 2);
+      }
+    }
+  }
+
+  template <size_t N>
+  SGDCAST_INLINE void add_set(const Job& job, const std::array<size_t, N>& set) const {
+    Square<double, N> c;
+    for (size_t pq = 0; pq < N * N; ++pq) c[pq / N][pq % N] = c_(set[pq / N], set[pq % N]);
+    double probability = N == 1 ? 0.5 : N == 2 ? 0 : -0.25;
+    alignas(32) std::array<double, 8> rests{};  // For each pair, the chance of the others where it is zero.
+    rests.fill(N == 2 ? 1 : 0.5);
+    if constexpr (N == 4) {
+      probability = probability_of_four(c);
+      for (size_t k = 0; k < splits.size(); ++k) {
+        const auto [p, q, r, s] = splits[k];
+        rests[k] = given(c, p, q, r, s) / std::sqrt(std::max(given(c, p, q, r, r) * given(c, p, q, s, s), tiny));
+      }
+      for (const size_t k : {0, 4}) store(&rests[k], quadrant(load(&rests[k])));
+    }
+    Square<double, N> f{};
+    for (size_t k = 0; k < splits.size(); ++k) {
+      const size_t p = splits[k][0];
+      const size_t q = splits[k][1];
+      if (q >= N) continue;
+      if (N < 4) probability += rests[k] * quadrant_(set[p], set[q]);
+      f[p][q] = f[q][p] = per_turn * rests[k] / area_(set[p], set[q]);
+      f[p][p] -= c[p][q] * f[p][q];
+      f[q][q] -= c[p][q] * f[p][q];
+    }
+    for (size_t p = 0; p < N; ++p) f[p][p] /= c[p][p];
+    const Square<double, N> cf = product(c, f);
+    const Square<double, N> cfc = product(cf, c);
+    Square<double, N> w{};  // On the moments.
+    for_each_term(set, job.values.pull.rows,
+                  [&](size_t i, size_t k, size_t a, size_t b, double copies) __attribute__((always_inline)) {
+                    const double moment = copies * (cfc[a][b] + c[a][b] * probability);
+                    const double first = job.signs[set[a]];
+                    const double second = job.signs[set[b]];
+                    job.values.scatter(i, k) += first * second * moment;
+                    if (job.weights == nullptr) return;
+                    const double weight = job.weights->scatter(i, k);
+                    job.gradient->signs[set[a]] += weight * second * moment;
+                    job.gradient->signs[set[b]] += weight * first * moment;
+                    w[a][b] += copies / 2 * weight * first * second;
+                    w[b][a] += copies / 2 * weight * first * second;
+                  });
+    if (job.weights == nullptr) return;
+
+    const Square<double, N> wc = product(w, c);
+    const Square<double, N> on_f = product(c, wc);
+    Square<double, N> back = product(w, cf);
+    double on_probability = 0;
+    for (size_t p = 0; p < N; ++p) on_probability += wc[p][p];
+    for (size_t pq = 0; pq < N * N; ++pq) {
+      const size_t p = pq / N;
+      const size_t q = pq % N;
+      const double through_diagonal = on_f[p][p] / c[p][p] * f[p][q];
+      back[p][q] = 2 * back[p][q] + w[p][q] * probability + on_probability * f[p][q] / 2 - through_diagonal;
+    }
+    for (size_t k = 0; k < splits.size(); ++k) {
+      const size_t p = splits[k][0];
+      const size_t q = splits[k][1];
+      if (q >= N) continue;
+      const double on_face = 2 * on_f[p][q] - c[p][q] * (on_f[p][p] / c[p][p] + on_f[q][q] / c[q][q]);
+      const double area = area_(set[p], set[q]);
+      add_area_slope(job.gradient->covariance, set[p], set[q], -on_face * f[p][q] / area);
+      if constexpr (N == 4) add_face_slope(c, splits[k], on_face * per_turn / area, back);
+    }
+    for (size_t pq = 0; pq < N * N; ++pq) job.gradient->covariance(set[pq / N], set[pq % N]) += back[pq / N][pq % N];
   }
 
   size_t sounding_;  ///< The fields that add to the output.
   double noise_variance_;
   Quadrature path_;
+  Matrix c_;                ///< The covariance, with the fields kept just short of parallel.
+  Matrix area_, quadrant_;  ///< Of each pair: the root of its determinant, and the chance that both are positive.
 };
 
 }  // namespace

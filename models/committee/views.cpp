@@ -49,6 +49,7 @@ class OrderParameters final : public Flow {
             .highest = highest_};
   }
 
+  bool may_stride() const override { return rule_.friction == 0; }
   double floor() const override { return model_.precision_floor() / 100; }
 
   std::unique_ptr<ControlledSystem> system(const std::vector<std::string>& controls) const override {

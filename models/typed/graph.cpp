@@ -62,6 +62,24 @@ std::vector<size_t> Graph::inputs() const {
 
 bool is_indexed(const Formula& formula) { return Graph({formula}).entries.back().is_indexed; }
 
+std::vector<Formula> rewritten(const std::vector<Formula>& formulas,
+                               const std::function<std::optional<Formula>(const Formula& part)>& replacement) {
+  const Graph graph(formulas);
+  std::vector<Formula> parts;
+  parts.reserve(graph.entries.size());
+  for (const Graph::Entry& entry : graph.entries) {
+    std::array<Formula, 3> below;
+    for (size_t k = 0; k < entry.arguments.size(); ++k) below[k] = parts[entry.arguments[k]];
+    parts.push_back(replacement(entry.formula)
+                        .value_or(entry.arguments.empty()      ? entry.formula
+                                  : entry.op() == Op::variable ? sum_node(below[0])
+                                                               : apply(entry.op(), below[0], below[1], below[2])));
+  }
+  std::vector<Formula> all(formulas.size());
+  for (size_t k = 0; k < all.size(); ++k) all[k] = parts[graph.outputs[k]];
+  return all;
+}
+
 std::vector<Formula> gradient_of(const Formula& formula, size_t count) {
   struct Adjoint {
     std::vector<Formula> terms;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <unordered_map>
 
 #include "formula/formula.hpp"
@@ -50,6 +51,10 @@ class Graph {
 };
 
 bool is_indexed(const Formula& formula);
+
+/// The formulas with each part replaced for which `replacement` gives something.
+std::vector<Formula> rewritten(const std::vector<Formula>& formulas,
+                               const std::function<std::optional<Formula>(const Formula& part)>& replacement);
 
 /// The derivatives of a formula that is not indexed by each of the first `count` inputs. They are found in reverse, and
 /// share their parts, so all of them together cost a few times the formula.

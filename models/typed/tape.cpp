@@ -76,8 +76,8 @@ Tape::Tape(const std::vector<Formula>& formulas, size_t copies, const std::vecto
     : copies_(copies), stride_((copies + lanes - 1) / lanes * lanes) {
   const Graph graph(formulas);
   std::vector<Step> once;
-  std::vector<bool> is_wide;  // The entries are the first values.
-  for (const Graph::Entry& entry : graph.entries) is_wide.push_back(entry.is_indexed);
+  std::vector<bool> is_wide(graph.entries.size());  // The entries are the first values.
+  for (size_t e = 0; e < is_wide.size(); ++e) is_wide[e] = graph.entries[e].is_indexed;
   const auto list_of = [&](size_t e) -> std::vector<Step>& {
     return graph.entries[e].has_input || graph.entries[e].has_time ? steps_ : once;
   };

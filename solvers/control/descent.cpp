@@ -28,11 +28,14 @@ Descent::Descent(ControlledSystem& own_system, double own_end, const ScheduleOpt
       observer([this, &outer](double) { return goes_on(outer, progress); }),
       step_share(!system.is_discrete()       ? 1
                  : may_stride && end >= 2000 ? stride_share
-                                             : 0) {}
+                                             : 0),
+      has_real_rates(may_stride && !system.is_discrete()) {}
 
 Sweep Descent::sweep_for(const Knots& knots, const Merit& merit) const {
   const double accuracy = options.takes_logarithms ? 0 : 1e-2 * std::pow(step_share, 4);
-  return {system, std::cref(merit), knots, end, options.breakpoints, {step_share * fineness, accuracy}, observer};
+  return {system,  std::cref(merit),    knots,
+          end,     options.breakpoints, {step_share * fineness, accuracy, false, has_real_rates},
+          observer};
 }
 
 // The most that these steps can bear at each knot. Beyond it their errors would grow, and pass for gains. The first
@@ -173,10 +176,18 @@ bool Descent::has_outgrown(const Candidate& candidate, const Pass& pass) const {
   return candidate.value == inf;
 }
 
-// A great gain may be the error of the frozen steps, tuned against a small objective.
-bool Descent::is_confirmed(const Candidate& candidate, double before) const {
-  if (before - candidate.value < 1 || candidate.mesh.empty()) return true;
-  return sweep_for(candidate.knots, candidate.merit).first_value(candidate.knots) < candidate.value + 0.5;
+// A great gain may be the error of the frozen steps, tuned against a small objective. Stabilised steps have more error
+// to offer, and once a search has taken it they are given up.
+bool Descent::is_confirmed(Candidate& candidate, const Candidate& before, const Pass& pass, double first_value) {
+  const double gain = first_value - candidate.value;
+  const bool is_stabilised = pass.sweep.classical_steps() > pass.sweep.steps();
+  if (gain < (is_stabilised ? 0.1 : 1) || candidate.mesh.empty() || candidate.value == inf) return true;
+  const bool allowed = std::exchange(has_real_rates, false);
+  const double truth = sweep_for(candidate.knots, candidate.merit).first_value(candidate.knots);
+  const bool holds = truth < candidate.value + std::min(0.5, 0.1 + gain / 2);
+  has_real_rates = allowed && (holds || truth < first_value);
+  if (allowed && !has_real_rates) candidate = before;
+  return holds;
 }
 
 bool Descent::review(Candidate& candidate, const Candidate& before, const Pass& pass, double tolerance,
@@ -235,10 +246,10 @@ Candidate Descent::polish(Candidate candidate, double tolerance, size_t evaluati
       --passes;
       continue;
     }
-    const Candidate before = options.takes_logarithms ? Candidate() : candidate;
+    const Candidate before = candidate;
     const double first_value = std::min(pass.first.value, candidate.value);
     search(candidate, pass, *z, tolerance, evaluations, by_gradient);
-    if (options.takes_logarithms ? !has_outgrown(candidate, pass) && is_confirmed(candidate, first_value)
+    if (options.takes_logarithms ? is_confirmed(candidate, before, pass, first_value) && !has_outgrown(candidate, pass)
                                  : !review(candidate, before, pass, tolerance, radius) || spent > work_limit)
       return candidate;
   }

@@ -23,7 +23,7 @@ struct Candidate {
 class Descent {
  public:
   /// With `may_stride`, see `find_schedule`.
-  Descent(ControlledSystem& system, double end, const ScheduleOptions& options, const Observer& observer,
+  Descent(ControlledSystem& own_system, double own_end, const ScheduleOptions& own_options, const Observer& outer,
           bool may_stride);
   Descent(const Descent&) = delete;
   Descent& operator=(const Descent&) = delete;
@@ -31,7 +31,7 @@ class Descent {
   Candidate candidate(Knots knots) const { return {std::move(knots), {system, options}}; }
   /// On the steps that a search from there would take. The merit must outlive it.
   Sweep sweep_for(const Knots& knots, const Merit& merit) const;
-  double updates(const Sweep& sweep) const { return system.is_discrete() ? end : sweep.steps(); }
+  double updates(const Sweep& sweep) const { return system.is_discrete() ? end : sweep.classical_steps(); }
 
   /// Searches on frozen steps, and again on new ones for as long as the schedule has outgrown them.
   ///
@@ -52,6 +52,7 @@ class Descent {
   const double end;
   const Observer observer;
   double step_share;  ///< Of the usual length of steps; 0 for a discrete system's own.
+  bool has_real_rates;
   double progress = 0;
   double spent = 0;
   size_t gradients = 0;
@@ -73,7 +74,7 @@ class Descent {
   void search(Candidate& candidate, Pass& pass, const Coordinates& z, double tolerance, size_t evaluations,
               bool by_gradient);
   bool has_outgrown(const Candidate& candidate, const Pass& pass) const;
-  bool is_confirmed(const Candidate& candidate, double before) const;
+  bool is_confirmed(Candidate& candidate, const Candidate& before, const Pass& pass, double first_value);
   /// Takes back a pass whose gain was the error of its steps. Returns whether another pass is needed.
   bool review(Candidate& candidate, const Candidate& before, const Pass& pass, double tolerance, double& radius);
 };

@@ -85,11 +85,48 @@ bool misses_a_jump(const Descent& descent, const Candidate& best, const Merit& m
   });
 }
 
+// The penalties magnify what a search leaves undone. So the prices of the budgets that bind are moved until the
+// gradient is least at the knots that are free. The sweep must be that of `lagrangian`.
+void fit_prices(const Descent& descent, const Candidate& best, Sweep& sweep, Merit& lagrangian, Vector& prices) {
+  const std::vector<Budget>& budgets = descent.options.budgets;
+  const Survey seen = survey(sweep, descent.system, descent.options.controls, best.knots);
+  if (seen.value == inf) return;
+  const Coordinates z(descent.options.controls, best.knots, seen, best.size, descent.end);
+  const Vector& values = best.knots.values;
+  const auto at_free_knots = [&](Vector gradient) {
+    for (size_t i = 0; i < values.size(); ++i) {
+      const double at = z.of(i, values[i]);
+      gradient[i] *= z.low[i] < at && at < z.high[i] ? z.slope(i, values[i]) : 0;
+    }
+    return gradient;
+  };
+  std::vector<size_t> binding;
+  Matrix slopes(0, values.size());
+  for (size_t j = 0; j < budgets.size(); ++j) {
+    if (prices[j] == 0) continue;
+    Vector doubled = prices;
+    doubled[j] *= 2;
+    lagrangian = best.merit.at_prices(doubled);
+    Vector gradient(values.size());
+    sweep.evaluate(values, gradient);
+    add_scaled(gradient, -1, seen.gradient);
+    append(slopes.values, at_free_knots(gradient));
+    ++slopes.rows;
+    binding.push_back(j);
+  }
+  const std::optional<Vector> shares =
+      binding.empty() ? std::nullopt : solve(gram(transpose(slopes)), multiply(slopes, at_free_knots(seen.gradient)));
+  for (size_t k = 0; shares && max_abs(*shares) < 0.05 && k < binding.size(); ++k)
+    prices[binding[k]] *= 1 - (*shares)[k];
+  lagrangian = best.merit.at_prices(prices);
+}
+
 OptimalSchedule certify(Descent& descent, Candidate best, View times, bool is_zero) {
   OptimalSchedule found{.prices = best.merit.prices(best.last)};
   found.overspent = descent.meet_budgets(best, found.prices);
-  const Merit lagrangian = best.merit.at_prices(found.prices);
+  Merit lagrangian = best.merit.at_prices(found.prices);
   Sweep sweep = finer_sweep(descent, best, lagrangian, times);
+  if (!found.prices.empty() && !times.empty()) fit_prices(descent, best, sweep, lagrangian, found.prices);
   const Survey seen = survey(sweep, descent.system, descent.options.controls, best.knots, times,
                              sweep.record_costates(times, found.multipliers));
   if (seen.value == inf) throw SolverError("the schedule found diverges on finer steps; narrow the controls' bounds");
@@ -207,7 +244,7 @@ OptimalSchedule close_gap(Descent& descent, Candidate best, View times) {
   double violation = inf;
   double value = inf;
   int zeros = 0;
-  for (int round = 1, stalls = 0, misses = 0; best.knots.times.size() + 1 < most_knots; ++round) {
+  for (int round = 1, stalls = 0, misses = 0, strains = 0; best.knots.times.size() + 1 < most_knots; ++round) {
     descent.progress = 1 - std::pow(0.8, round);
     Sweep sweep = finer_sweep(descent, best, best.merit, {});
     const Survey seen = survey(sweep, descent.system, descent.options.controls, best.knots);
@@ -218,11 +255,12 @@ OptimalSchedule close_gap(Descent& descent, Candidate best, View times) {
     const bool has_gained = std::abs(std::exchange(value, seen.value) - seen.value) > tolerance / 2 * best.size;
     stalls = has_gained || gap < last_gap / 4 ? 0 : stalls + 1;
     misses = violation > 1e-3 && violation > 0.9 * last_violation ? misses + 1 : 0;
+    strains = best.is_exhausted && gap > 100 * tolerance && gap > last_gap / 2 ? strains + 1 : 0;
     // A square that the controls can bring to zero has no relative accuracy: what is left of it is the steps' error.
     zeros = error > 0.3 && std::max(std::abs(seen.value), best.size) < 1e-12 * descent.usual_size ? zeros + 1 : 0;
     const bool is_resolved = error <= std::max(3 * tolerance, std::min(gap / 2, 1e-2));
     if ((is_resolved && gap <= tolerance && violation <= std::sqrt(tolerance) / 10) || zeros == rounds_to_zero ||
-        stalls >= (gap < 30 * tolerance ? 2 : 4) || misses >= 3 || round == most_rounds ||
+        stalls >= (gap < 30 * tolerance ? 2 : 4) || misses >= 3 || strains >= 2 || round == most_rounds ||
         descent.spent > Descent::work_limit)
       break;
 

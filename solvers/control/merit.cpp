@@ -34,8 +34,7 @@ double Merit::cost(View state) const {
 
 // A limit of zero, or one that is still far off, says nothing of how much the controls can move the component.
 void Merit::rescale(View state, View peaks, const std::function<double(const Merit&)>& swing) {
-  for (size_t j = 0; j < terms_.size(); ++j) {
-    Term& term = terms_[j];
+  for (Term& term : terms_) {
     const Budget& budget = term.budget;
     term.size = std::max({std::abs(budget.limit), std::abs(state[budget.component]), peaks[budget.component]});
     term.unit = term.size;

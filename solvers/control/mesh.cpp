@@ -1,4 +1,5 @@
 // How a sweep chooses its steps.
+#include "control/schemes.hpp"
 #include "control/sweep.hpp"
 
 namespace sgdcast {
@@ -113,7 +114,12 @@ bool Sweep::choose_mesh(const Knots& knots, double end, View stops, Spacing spac
       if (count % (is_discrete_ && count > 16 ? 64 : 4) == 0 && all_finite(x))
         fastest = fastest_rate(knots, piece, x, probe, fastest, checks);
       const double opening = std::min(1.0, 0.3 + 0.1 * mesh_.size());
-      double steps_left = std::ceil((piece.to - now) * fastest / (spacing.fineness * opening));
+      const double classical = spacing.fineness * opening / fastest;
+      double stable = classical;
+      for (size_t k = 1; k < schemes.size() && spacing.has_real_rates; ++k)
+        stable = std::max(stable,
+                          std::min({schemes[k].reach * classical, now / schemes[k].age, (piece.to - piece.from) / k}));
+      double steps_left = std::ceil((piece.to - now) / stable);
       if (mesh_.size() + (is_discrete_ || (checks && count < 200) ? 0 : steps_left) > most ||
           (is_discrete_ && evaluations_ > end / 2))
         return false;
@@ -122,6 +128,12 @@ bool Sweep::choose_mesh(const Knots& knots, double end, View stops, Spacing spac
       double next = steps_left > 1 ? now + (piece.to - now) / steps_left : piece.to;
       if (is_discrete_) next = next - now < shortest_stride ? now + 1 : std::round(next);
       mesh_.push_back(next);
+      unsigned char scheme = 0;
+      if (spacing.has_real_rates) {
+        while (scheme + 1U < schemes.size() && next - now > 1.000001 * schemes[scheme].reach * classical) ++scheme;
+        schemes_.push_back(scheme);
+        if (scheme > 0) saved_steps_ += (next - now) / classical - 1;
+      }
       const double evaluations = step_forward(steps_, knots.values, x, record.data());
       if (checks) {
         const double error = step_error(knots.values, View(record).first(x.size()), x) / spacing.accuracy;
@@ -140,7 +152,7 @@ bool Sweep::choose_mesh(const Knots& knots, double end, View stops, Spacing spac
       ++steps_;
       evaluations_ += evaluations;
       double& load = loads_[place((piece.from + piece.to) / 2).knot];
-      if (evaluations > 1) load = std::max(load, (next - now) * fastest / opening);
+      if (evaluations > 1) load = std::max(load, (next - now) * fastest / opening / schemes[scheme].reach);
     }
   }
   last_ = x;

@@ -110,6 +110,7 @@ class Search {
   // With little noise the best rates alternate, and no smooth schedule leads there. False if the work ran out.
   bool try_alternating(Candidate& best) {
     constexpr size_t rhythms = 9;
+    constexpr size_t patience = 100;
     constexpr double random_work = work_limit / 200;
     if (end_ > most_alternating_steps) return true;
     const double before = descent_.spent;
@@ -119,6 +120,15 @@ class Search {
       if (descent_.spent > work_limit) return false;
       if (++tried > rhythms && (descent_.spent - before > random_work || rough.value > best.value)) break;
       Candidate own = polish(guess, 5 * options_.tolerance, 300);
+      if (own.value < rough.value) rough = std::move(own);
+    }
+    // The orders of the steps are so many local optima, between which single changes lead.
+    Random random(1, 0);
+    for (size_t failures = 0;
+         failures < patience && rough.value < best.value + 0.1 && descent_.spent - before < 2 * random_work;
+         ++failures) {
+      Candidate own = polish(shaken(options_.controls[0], rough.knots, random), 5 * options_.tolerance, 300);
+      if (own.value < rough.value - 5 * options_.tolerance) failures = 0;
       if (own.value < rough.value) rough = std::move(own);
     }
     if (rough.value < best.value + 1) rough = descent_.polish(std::move(rough), options_.tolerance / 4, 1000);

@@ -27,7 +27,8 @@ struct OptimalSchedule {
   double gap(double replayed) const { return error_estimate + or_inf(std::abs(replayed - objective) / size); }
 };
 
-/// With `may_stride` a discrete system is smooth in time, so the search may take many of its steps at once.
+/// With `may_stride` a discrete system is smooth in time, so the search may take many of its steps at once. A
+/// continuous one then has real fast rates, which allows longer steps too.
 OptimalSchedule find_schedule(ControlledSystem& system, View times, const ScheduleOptions& options,
                               const Observer& observer, bool may_stride = false);
 

@@ -2,8 +2,6 @@
 
 #include <bit>
 
-#include "sgdcast/random.hpp"
-
 namespace sgdcast {
 namespace {
 
@@ -83,6 +81,23 @@ std::vector<Knots> alternating_starts(const Control& control, const Knots& smoot
   Random random(0, 0);
   for (size_t k = 0; k < 40; ++k) add([&](size_t) { return random.below(2 + k % 3) == 0 ? 3 + random.below(20) : 1; });
   return starts;
+}
+
+Knots shaken(const Control& control, Knots knots, Random& random) {
+  const size_t count = knots.times.size();
+  const auto length = [&](size_t k) -> double& { return knots.values[k * (knots.values.size() / count)]; };
+  size_t from = random.below(count);
+  if (random.below(2) == 0) {
+    const double shortest = control.typical / 2;
+    length(from) = shortest * std::pow(std::min(control.highest / shortest, 2000.0), random.uniform());
+    return knots;
+  }
+  for (const size_t to = random.below(count); from != to;) {
+    const size_t next = from < to ? from + 1 : from - 1;
+    std::swap(length(from), length(next));
+    from = next;
+  }
+  return knots;
 }
 
 std::optional<Knots> early_annealing(const Window& window, double highest, double shortest,

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "control/knots.hpp"
+#include "sgdcast/random.hpp"
 
 // First guesses for a schedule.
 namespace sgdcast {
@@ -19,6 +20,9 @@ std::vector<Knots> screened_starts(const std::vector<Control>& controls, const V
 /// With a knot at every step from 1 to `end`: short steps of the first control with long ones between them, in nine
 /// rhythms and then at random. The other controls are those of `smooth`.
 std::vector<Knots> alternating_starts(const Control& control, const Knots& smooth, double end);
+
+/// With a knot at every step: one step of the first control moved to another place, or given another length.
+Knots shaken(const Control& control, Knots knots, Random& random);
 
 /// The best schedule of one control that holds for a while, at least `shortest`, and then falls as 1/t. Nothing unless
 /// it holds for at most a quarter of the window, and its value is below `rival`.

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "control/schemes.hpp"
+
 namespace sgdcast {
 namespace {
 
@@ -33,11 +35,15 @@ SGDCAST_INLINE Sweep::Step Sweep::step_at(size_t step) const {
   const double from = time(step);
   const double h = time(step + 1) - from;
   if (!is_discrete_) {
+    const Scheme& scheme = schemes[schemes_.empty() ? 0 : schemes_[step]];
     const Piece piece{from, time(step + 1)};
-    return {4,
-            {piece.inside(from), from + h / 2, from + h / 2, piece.inside(piece.to)},
-            {0, h / 2, h / 2, h},
-            {h / 6, h / 3, h / 3, h / 6}};
+    Step rule{4};
+    for (size_t s = 0; s < 4; ++s) {
+      rule.offsets[s] = h * scheme.offsets[s];
+      rule.weights[s] = h * scheme.weights[s];
+      rule.times[s] = s % 3 == 0 ? piece.inside(from + rule.offsets[s]) : from + rule.offsets[s];
+    }
+    return rule;
   }
   if (h == 1) return {1, {from + 1}, {}, {1}};
   const double sixth = h / (h - 1) / 6;
@@ -57,15 +63,7 @@ Sweep::Visitor Sweep::record_costates(View times, Matrix& costates) const {
   };
 }
 
-Sweep::Place Sweep::place(double time) {
-  while (cursor_ + 2 < times_.size() && time > times_[cursor_ + 1]) ++cursor_;
-  while (cursor_ > 0 && time < times_[cursor_]) --cursor_;
-  return {cursor_, times_.size() == 1
-                       ? 0
-                       : std::clamp((time - times_[cursor_]) / (times_[cursor_ + 1] - times_[cursor_]), 0.0, 1.0)};
-}
-
-void Sweep::set_controls(View values, Place place) {
+SGDCAST_INLINE void Sweep::set_controls(View values, Place place) {
   for (size_t c = 0, k = place.knot * width_; c < width_; ++c, ++k) {
     controls_[c] = place.share == 0 ? values[k] : (1 - place.share) * values[k] + place.share * values[k + width_];
   }
@@ -81,7 +79,7 @@ RadauStep Sweep::radau_step(Piece piece, View values) {
   return step;
 }
 
-void Sweep::add_gradient(Place at, View by_controls, Span gradient) const {
+SGDCAST_INLINE void Sweep::add_gradient(Place at, View by_controls, Span gradient) const {
   for (size_t c = 0, k = at.knot * width_; c < width_; ++c, ++k) {
     gradient[k] += (1 - at.share) * by_controls[c];
     if (at.share > 0) gradient[k + width_] += at.share * by_controls[c];
@@ -106,7 +104,7 @@ SGDCAST_KERNEL double Sweep::step_forward(size_t step, View values, Span x, doub
   }
   for (size_t s = 0; s < rule.stages; ++s) {
     const double t = rule.times[s];
-    if (s != 2) set_controls(values, place(t));
+    if (s == 0 || t != rule.times[s - 1]) set_controls(values, place(t));
     system_.rhs(t, {record + s * n, n}, controls_, rate_);
     if (s + 1 < rule.stages) {
       for (size_t i = 0; i < n; ++i) record[(s + 1) * n + i] = record[i] + rule.offsets[s + 1] * rate_[i];

@@ -14,6 +14,7 @@ struct Spacing {
   double fineness = 0;
   double accuracy = 0;       ///< If positive, a step's relative error is at most this too, and steps may be implicit.
   bool is_implicit = false;  ///< For the stops alone.
+  bool has_real_rates = false;  ///< Then stabilised schemes may take longer steps.
 };
 
 /// A function of the last state under a fixed discretisation, and its exact gradient by the knots' values.
@@ -34,6 +35,8 @@ class Sweep {
         const Observer& observer);
 
   size_t steps() const { return steps_; }
+  /// As many as the classical rule would need in their place.
+  double classical_steps() const { return steps_ + saved_steps_; }
   bool is_implicit() const { return is_implicit_; }
   /// Rough count of arithmetic for one gradient.
   double cost() const { return 3.5 * evaluations_ * system_.cost(); }
@@ -80,7 +83,12 @@ class Sweep {
   /// inf if the state has left every bound. It leaves the function's gradient in `costate_`.
   double last_value();
   double time(size_t step) const { return mesh_.empty() ? step : mesh_[step]; }
-  Place place(double time);
+  Place place(double time) {
+    while (cursor_ + 2 < times_.size() && time > times_[cursor_ + 1]) ++cursor_;
+    while (cursor_ > 0 && time < times_[cursor_]) --cursor_;
+    if (times_.size() == 1) return {0, 0};
+    return {cursor_, std::clamp((time - times_[cursor_]) / (times_[cursor_ + 1] - times_[cursor_]), 0.0, 1.0)};
+  }
   void set_controls(View values, Place place);
   RadauStep radau_step(Piece piece, View values);
   void add_gradient(Place at, View by_controls, Span gradient) const;
@@ -92,9 +100,11 @@ class Sweep {
   Function function_;
   const Observer& observer_;
   Vector times_, mesh_, loads_;
+  std::vector<unsigned char> schemes_;  ///< Of each step; empty if all are classical.
   size_t width_, steps_ = 0;
   bool is_discrete_;
   bool is_implicit_ = false;
+  double saved_steps_ = 0;
   double evaluations_ = 0;     ///< Of the right-hand side in one pass.
   bool has_diverged_ = false;  ///< While the steps were chosen.
   size_t cursor_ = 0;

@@ -182,6 +182,20 @@ TEST_CASE("a search does not tune its steps' error against a tiny objective") {
   CHECK_FALSE(result.warned("not_converged"));
 }
 
+TEST_CASE("among the many orders of long and short steps, a wider bound never does worse") {
+  double narrower = inf;
+  for (const std::string bound : {"3", "10", "100"}) {
+    const double objective =
+        scalar(answer("model = { kind = 'lms', eigenvalues = 'i^-2', dimension = 12, noise_variance = 1 }\n"
+                      "rule.batch_size = 1024\nstart.at = 'i'\n"
+                      "question = { kind = 'schedule', until = 20, methods = ['optimal'], max_rate = " +
+                      bound + " }"),
+               "optimal", "objective");
+    CHECK(objective < narrower);
+    narrower = objective;
+  }
+}
+
 TEST_CASE("without noise, and with room above the stability limit, the optimum does as well as Chebyshev's steps") {
   constexpr int updates = 8;
   constexpr double low = 0.05;

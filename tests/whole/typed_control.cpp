@@ -61,6 +61,17 @@ TEST_CASE("a budget goes where it buys most, at the price of the last unit") {
   CHECK(values(result, "optimal", "price")[1] == 0);
 }
 
+TEST_CASE("with fuel to save, the push rests on zero between its bounds") {
+  const Result result = check_optimum(
+      problem("'v', 'u - x'", either_way, "0", 6 * pi, "objective = '-x', budgets = [{ of = 'abs(u)', at_most = 6 }]"),
+      -12 * std::sin(0.5));
+  CHECK(values(result, "optimal", "u")[50] == 0);
+  CHECK(values(result, "optimal", "switching")[50] == 0);
+  // Here both parts at once would gain, so the control is searched whole: 3 u^2 = 1.
+  check_optimum(problem("'u*abs(u)'", "low = -2, high = 2", "0", 1, "objective = '-x', running_cost = '1.5*u^4'"),
+                -1.0 / 6);
+}
+
 TEST_CASE("exact budgets fix the end, in any units") {
   for (const auto& [distance, end] : {std::pair(1.0, 1.0), {10.0, 0.01}, {0.01, 1000.0}}) {
     const double energy = 12 * square(distance) / std::pow(end, 3);
