@@ -60,9 +60,10 @@ void check_delay_line(const Examples& examples, Setup& setup) {
         continue;
       const Names& names = examples.rows.feature_names;
       return setup.warnings.push_back(
-          {"serial_rows", fmt::format("{} is {} of the row before, so the rows are a delay line. In file order only "
-                                      "safe_rate holds; shuffle the rows, or use the filter model.",
-                                      printable(names[late.place]), printable(names[early.place]))});
+          {"serial_rows",
+           fmt::format("Column {} is column {} of the row before, so the rows are a delay line. In file order only "
+                       "safe_rate holds; shuffle the rows, or use the filter model.",
+                       printable(names[late.place]), printable(names[early.place]))});
     }
   }
 }

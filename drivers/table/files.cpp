@@ -46,8 +46,10 @@ DataTable TableFiles::read(const std::filesystem::path& path, const std::string&
     return once(path.string() + read->checksum, options, [&] {
       std::string text = unpack(read->bytes, max_data_bytes);
       const bool is_packed = text != read->bytes;
-      const std::string encoding = encoding_of(text_bytes(text));
-      text = decode_text(text_bytes(text), encoding);
+      if (!is_packed) std::string().swap(text);
+      const std::string_view bytes = text_bytes(is_packed ? text : read->bytes);
+      const std::string encoding = encoding_of(bytes);
+      text = decode_text(bytes, encoding);
       DataTable table = parse_csv(std::move(text), options);
       table.dialect.packing = !is_packed ? "" : read->bytes.starts_with("PK") ? "zip" : "gzip";
       table.dialect.encoding = encoding;

@@ -17,8 +17,13 @@
 
 namespace sgdcast {
 
-// That needs no database of file types, so none is loaded.
+// That needs no database of file types, so none is loaded. It takes eight bytes of memory for each that it sees, so it
+// sees a stretch from where plain ASCII ends.
 std::string encoding_of(std::string_view bytes) {
+  constexpr std::size_t stretch = 1U << 23U;
+  const auto is_plain = [](char c) { return (c >= ' ' && c <= '~') || c == '\n' || c == '\r' || c == '\t'; };
+  const std::size_t plain = std::ranges::find_if_not(bytes, is_plain) - bytes.begin();
+  bytes = bytes.substr(plain - std::min<std::size_t>(plain, 64), stretch);
   const std::unique_ptr<magic_set, decltype(&magic_close)> magic(
       magic_open(MAGIC_MIME_ENCODING | (MAGIC_NO_CHECK_BUILTIN & ~MAGIC_NO_CHECK_ENCODING) | MAGIC_NO_CHECK_SOFT),
       magic_close);

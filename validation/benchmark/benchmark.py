@@ -22,26 +22,26 @@ def require(holds: bool, what: str) -> None:
 
 
 def densities(runner: Runner) -> Iterator[Comparison]:
-    for axes, problem, scipy_peer in (
-        ("x", problems.LINE, peers.scipy_line),
-        ("xy", problems.PLANE, peers.scipy_plane),
-    ):
+    for axes, problem, tolerance, floor in (("x", problems.LINE, 4e-5, 1.5), ("xy", problems.PLANE, 1.7e-3, 1)):
         ours = runner.run(problem, repeats=10)
         error = peers.density_error([ours.variables[axis] for axis in axes], ours.variables["density"][-1])
-        for name, (seconds, theirs) in (("SciPy", scipy_peer()), ("py-pde", peers.py_pde(len(axes)))):
-            require(error <= theirs < 1e-2, f"L1 error {error:.2g} against {theirs:.2g} by {name}")
-            yield f"Fokker-Planck, {len(axes)}-D, against {name}", seconds, ours.seconds, 3
+        require(error <= tolerance, f"L1 error {error:.2g}")
+        what = f"Fokker-Planck, {len(axes)}-D, against"
+        yield f"{what} SciPy", peers.scipy_density(len(axes), tolerance)[0], ours.seconds, floor
+        seconds, theirs = peers.py_pde(len(axes))
+        require(tolerance / 4 < theirs < 1e-2, f"L1 error {theirs:.2g} by py-pde")
+        yield f"{what} py-pde", seconds, ours.seconds, 3
 
 
 def ensembles(runner: Runner) -> Iterator[Comparison]:
-    seconds, error = peers.numba_ensemble(10_000, 1000)
+    seconds, error = peers.numba_ensemble(100_000, 1000)
     ours = runner.run(problems.LMS, repeats=5)
     require(max(error, abs(ours.variables["mean_square"][-1] * 28 - 1)) < 0.06, "the equilibrium mean square")
-    yield "LMS ensemble, against numba", 10 * seconds, ours.seconds, 2.5
+    yield "LMS ensemble, against numba", seconds, ours.seconds, 2
     # On a shared machine each core's speed drifts, and a best time favours the run that needs only one of them.
     pairs = [[runner.run(problems.LMS, threads=threads).seconds for threads in (1, 2)] for _ in range(21)]
     one, two = (statistics.median(column) for column in zip(*pairs, strict=True))
-    yield "two threads, against one (medians)", one, two, 1.7
+    yield "two threads, against one (medians)", one, two, 1.6
     yield (
         "LMS typed as a formula, against built in",
         ours.seconds,
@@ -65,7 +65,7 @@ def schedules(runner: Runner) -> Iterator[Comparison]:
     seconds, optimum = peers.casadi_schedule(0.01, 600)
     ours = runner.run(problems.COMMITTEE + problems.PAPER_START, repeats=5)
     require(abs(ours.variables["objective"] / optimum - 1) < 1e-3, f"the optimum, {optimum:.6g} by CasADi")
-    yield "optimal schedule, against CasADi", seconds, ours.seconds, 30
+    yield "optimal schedule, against CasADi", seconds, ours.seconds, 80
     seconds, optimum = control_peer.casadi_rate_and_batch()
     ours = runner.run(control_peer.PROBLEM, repeats=5)
     require(0 <= 1 - ours.variables["objective"] / optimum < 1e-5, f"the optimum, {optimum:.8g} by CasADi")

@@ -6,14 +6,13 @@ A peer returns its best time in seconds and its error, so that the comparison ca
 import importlib
 import time
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import casadi
 import numba
 import numpy as np
 from numpy.typing import NDArray
-from scipy import linalg, sparse, special
+from scipy import linalg, special
 
 Array = NDArray[np.float64]
 
@@ -59,53 +58,76 @@ def density_error(axes: list[Array], density: Array) -> float:
     return float(np.abs(density.reshape(exact.shape) - exact).sum() * np.prod([x[1] - x[0] for x in axes]))
 
 
-def scipy_line(cells: int = 1024, steps: int = 200) -> tuple[float, float]:
-    """Crank-Nicolson on a tridiagonal matrix that is factorised once, with a damped start."""
+def difference_weights(order: int) -> Array:
+    """Of the central difference over nine points, by Taylor's formula."""
+    powers = np.vander(np.arange(-4.0, 5.0), increasing=True).T
+    return np.asarray(np.linalg.solve(powers, np.eye(9)[order] * order))
+
+
+SLOPE, CURVE = difference_weights(1), difference_weights(2)
+
+
+def differences(cells: int) -> tuple[Array, Array]:
+    """The first and the second derivative, as dense matrices: at these sizes BLAS beats any sparse format."""
+    offsets = np.clip(np.arange(cells) - np.arange(cells)[:, None], -5, 5) + 5
+    return np.r_[0, SLOPE, 0][offsets] * (cells / 10), np.r_[0, CURVE, 0][offsets] * (cells / 10) ** 2
+
+
+def chebyshev_exponential(twice_shifted: Callable[[Array], Array], half_width: float, start: Array) -> Array:
+    """exp(A) start, where A's spectrum lies in [-2 half_width, 0] and `twice_shifted` applies 2 + 2 A / half_width."""
+    coefficients = 2 * special.ive(np.arange(5.5 * half_width**0.5), half_width)
+    older, newer = start, twice_shifted(start) / 2
+    total = coefficients[0] / 2 * older + coefficients[1] * newer
+    for coefficient in coefficients[2:]:
+        older, newer = newer, twice_shifted(newer) - older
+        total += coefficient * newer
+    return np.asarray(total)
+
+
+def scipy_line(cells: int) -> tuple[float, float]:
     x = centres(cells)
 
     def solve() -> Array:
-        h, half = 10 / cells, 0.5 / steps
-        velocity = -(x[1:] + x[:-1]) / 2
-        up, down = (half * (0.5 / h**2 + sign * velocity / (2 * h)) for sign in (1, -1))
-        diagonal = np.ones(cells)
-        diagonal[:-1] += up
-        diagonal[1:] += down
-        factors = linalg.lapack.dgttrf(-up, diagonal, -down)[:5]
-        p = start_density([x])
-        for _ in range(4):
-            p = linalg.lapack.dgttrs(*factors, p)[0]
-        for _ in range(steps - 2):
-            p = 2 * linalg.lapack.dgttrs(*factors, p)[0] - p
-        return p
+        slope, curve = differences(cells)
+        operator = slope * x + curve / 2
+        half_width = np.linalg.norm(operator, 1) / 2
+        shifted = 2 * (np.eye(cells) + operator / half_width)
+        return chebyshev_exponential(shifted.dot, half_width, np.exp(-50 * (x - 2) ** 2) / np.sqrt(0.02 * np.pi))
 
-    seconds, density = best_of(20, solve)
+    seconds, density = best_of(200, solve)
     return seconds, density_error([x], density)
 
 
-def scipy_plane(cells: int = 256) -> tuple[float, float]:
-    """The exponential of a nine-point operator, as a Chebyshev series."""
+def scipy_plane(cells: int) -> tuple[float, float]:
+    """The density is a matrix, which derivatives along x multiply from the left, and along y from the right."""
     axes = [centres(cells)] * 2
+    inward = np.tensordot(PULL, np.meshgrid(*axes, indexing="ij"), 1)
 
     def solve() -> Array:
-        h, eye = 10 / cells, sparse.identity(cells)
-        first = sparse.diags([-0.5 / h, 0.5 / h], [-1, 1], (cells, cells))
-        second = sparse.diags([h**-2, -2 * h**-2, h**-2], [-1, 0, 1], (cells, cells))
-        inward = PULL @ np.reshape(np.meshgrid(*axes, indexing="ij"), (2, -1))
-        terms = [(first, eye, inward[0]), (eye, first, inward[1]), (first, first, 2 * SPREAD[0, 1])]
-        terms += [(second, eye, SPREAD[0, 0]), (eye, second, SPREAD[1, 1])]
-        operator: Any = sum(sparse.kron(a, b, "csr") @ sparse.diags(c * np.ones(cells**2)) for a, b, c in terms)
-        radius = abs(operator).sum(axis=0).max() / 2
-        doubled = (2 / radius * operator + 2 * sparse.identity(cells**2)).todia()
-        chebyshev = [start_density(axes).ravel()]
-        chebyshev.append(doubled @ chebyshev[0] / 2)
-        total = special.ive(0, radius) * chebyshev[0]
-        for degree in range(1, int(7 * radius**0.5)):
-            total += 2 * special.ive(degree, radius) * chebyshev[1]
-            chebyshev = [chebyshev[1], doubled @ chebyshev[1] - chebyshev[0]]
-        return np.asarray(total)
+        slope, curve = differences(cells)
+        half_width = (np.trace(SPREAD) * np.linalg.norm(curve, 1) + SPREAD[0, 1] * np.linalg.norm(slope, 1) ** 2) / 2
+        unit = 2 / half_width
+        along_x = np.hstack([unit * slope, unit * SPREAD[0, 0] * curve + 2 * np.eye(cells)])
+        slope_y, curve_y = (unit * slope).T.copy(), unit * SPREAD[1, 1] * curve
+        mixed = 2 * SPREAD[0, 1] * slope.T
+        stacked = np.empty((2 * cells, cells))
 
-    seconds, density = best_of(3, solve)
+        def twice_shifted(p: Array) -> Array:
+            np.add(inward[0] * p, p @ mixed, out=stacked[:cells])
+            stacked[cells:] = p
+            return np.asarray(along_x @ stacked + (inward[1] * p) @ slope_y + p @ curve_y)
+
+        x, y = (np.exp(-8 * (axes[0] - centre) ** 2) for centre in PLANE_START)
+        return chebyshev_exponential(twice_shifted, half_width, np.outer(x, y) * 8 / np.pi)
+
+    seconds, density = best_of(40, solve)
     return seconds, density_error(axes, density)
+
+
+def scipy_density(dimension: int, tolerance: float) -> tuple[float, float]:
+    """On the grid that is fastest among those that meet the tolerance."""
+    trials = map(scipy_line, range(64, 112, 8)) if dimension == 1 else map(scipy_plane, range(36, 54, 2))
+    return min(trial for trial in trials if trial[1] <= tolerance)
 
 
 def py_pde(dimension: int) -> tuple[float, float]:
@@ -123,21 +145,46 @@ def py_pde(dimension: int) -> tuple[float, float]:
     return seconds, density_error(axes, field.data)
 
 
+@numba.njit(fastmath=True, error_model="numpy")  # type: ignore[untyped-decorator]
+def lms_lanes(state: Any, steps: int) -> Array:
+    """One-dimensional LMS with sgdcast's own generator, written so that every loop over the lanes is vectorised."""
+    f32, u64, lanes = np.float32, np.uint64, state.shape[1]
+    a, b, c, d = state[0].copy(), state[1].copy(), state[2].copy(), state[3].copy()
+    high, low = np.empty(lanes, np.int32), np.empty(lanes, np.int32)
+    uniform, powers, error = np.empty(lanes, f32), np.empty(lanes, f32), np.ones(lanes)
+    pattern = uniform.view(np.int32)
+    for _ in range(steps):
+        for k in range(lanes):
+            total, mixed, other = a[k] + d[k], c[k] ^ a[k], d[k] ^ b[k]
+            bits = (total << u64(23) | total >> u64(41)) + a[k]
+            c[k], d[k] = mixed ^ b[k] << u64(17), other << u64(45) | other >> u64(19)
+            a[k] ^= other
+            b[k] ^= mixed
+            high[k], low[k] = bits >> u64(33), bits
+        for k in range(lanes):
+            uniform[k] = (f32(high[k]) + f32(0.5)) * f32(2.0**-31)
+        for k in range(lanes):
+            exponent = np.int32(pattern[k] - 0x3F3504F3) >> 23
+            pattern[k] -= exponent << 23
+            powers[k] = f32(np.int32(exponent)) * f32(2 * np.log(2))
+        for k in range(lanes):
+            z = (uniform[k] - f32(1)) / (uniform[k] + f32(1))
+            logarithm = z * (f32(4.00000047) + z * z * (f32(1.33304447) + z * z * f32(0.825927507))) + powers[k]
+            radius = np.sqrt(abs(logarithm)) * f32(np.int32(1 - 2 * (low[k] & 1)))
+            x = f32(low[k]) * f32(np.pi * 2.0**-33)
+            sine = x + x**3 * (f32(-0.166666507) + x * x * (f32(0.00833197866) - x * x * f32(0.000194956364)))
+            cosine = f32(1) + x * x * (f32(-0.499998948) + x * x * (f32(0.0416562946) - x * x * f32(0.00135978231)))
+            rise = f32(2) * radius * sine
+            sample = 2 * np.float64(radius - rise * sine)
+            error[k] += 0.05 * sample * (rise * cosine - sample * error[k])
+    return error
+
+
 def numba_ensemble(runs: int, steps: int) -> tuple[float, float]:
-    """One-dimensional LMS on the faster of two NumPy generators. The error is that of the equilibrium mean square."""
-
-    def train(generator: np.random.Generator) -> Array:
-        error = np.ones(runs)
-        for _ in range(steps):
-            for run in range(runs):
-                x = 2 * generator.standard_normal()
-                error[run] += 0.05 * (generator.standard_normal() - error[run] * x) * x
-        return error
-
-    compiled = numba.njit(fastmath=True)(train)
-    trials = [partial(compiled, np.random.Generator(bits(0))) for bits in (np.random.PCG64, np.random.SFC64)]
-    seconds, error = min((best_of(4, trial) for trial in trials), key=lambda timed: timed[0])
-    return seconds, abs(float(np.mean(error**2)) * 28 - 1)
+    """The error is that of the equilibrium mean square."""
+    states = np.random.default_rng(0).integers(2**64, size=(runs // 250, 4, 256), dtype=np.uint64)
+    seconds, errors = best_of(5, lambda: [lms_lanes(state, steps) for state in states])
+    return seconds * 250 / 256, abs(float(np.mean(np.square(errors))) * 28 - 1)
 
 
 @numba.njit(fastmath=True)  # type: ignore[untyped-decorator]
@@ -149,7 +196,7 @@ def filter_runs(system: Array, rate: float, normalised: bool, runs: int, steps: 
         for t in range(1, len(signal)):
             signal[t] = 0.8 * signal[t - 1] + generator.standard_normal()
         left = system.copy()
-        echo, power = np.sum(left * signal[:taps]), np.sum(signal[:taps] ** 2)
+        echo, power = float(np.sum(left * signal[:taps])), np.sum(signal[:taps] ** 2)
         for t in range(steps):
             error = echo + generator.standard_normal()
             total += error**2
@@ -222,8 +269,8 @@ def committee_equations(noise: float) -> tuple[Any, Any]:
     )
 
 
-def casadi_schedule(noise: float, window: float, intervals: int = 200) -> tuple[float, float]:
-    """Hermite-Simpson collocation under IPOPT, from a good first guess. Returns the solve's time and its optimum."""
+def casadi_schedule(noise: float, window: float, intervals: int = 100) -> tuple[float, float]:
+    """Hermite-Simpson collocation on expanded expressions, from a good guess. Returns IPOPT's time and its optimum."""
     change, error = committee_equations(noise)
     start = np.r_[OVERLAPS[0, :2], OVERLAPS[1, 1], OVERLAPS[:, 2:].ravel()]
     h = window / intervals
@@ -243,7 +290,7 @@ def casadi_schedule(noise: float, window: float, intervals: int = 200) -> tuple[
         ends - nodes[:, :-1] - h / 6 * (left + right + 4 * at_middles),
     )
     problem = {"x": casadi.veccat(rates, ends, middles), "f": casadi.log(error(ends[:, -1])), "g": defects}
-    quiet = {"ipopt": {"print_level": 0, "sb": "yes"}, "print_time": False, "show_eval_warnings": False}
+    quiet = {"ipopt": {"print_level": 0, "sb": "yes"}, "print_time": False, "show_eval_warnings": False, "expand": True}
     solver = casadi.nlpsol("solver", "ipopt", problem, quiet)
     free = np.full(14 * intervals, np.inf)
     guess = np.r_[np.full(intervals + 1, 1.5), np.ravel(path[2::2]), np.ravel(path[1::2])]
