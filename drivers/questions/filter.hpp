@@ -21,6 +21,16 @@ std::string exact_filter_obstacle(const Setup& setup);
 std::string delay_line_obstacle(const Setup& setup);
 std::string independence_obstacle(const Setup& setup);
 
+inline Method delay_line_row(Method row, void (*solve)(const Task&), bool (*suits)(const Setup&)) {
+  row.name = "delay_line";
+  row.takes = {Feature::normalised};
+  row.why = "it describes LMS and NLMS at a constant rate";
+  row.solve = solve;
+  row.obstacle = delay_line_obstacle;
+  row.suits = suits;
+  return row;
+}
+
 /// Whether real runs diverge at the rule's constant rate, of which the approximations know nothing.
 bool diverges(const Setup& setup, const Observer& observer = {});
 

@@ -182,20 +182,13 @@ bool diverges(const Setup& setup, const Observer& observer) {
 std::vector<Method> filter_curve_methods() {
   const Method common{
       .question = &curve_question, .needs = {Need::filter}, .takes = filter_features, .by_default = Default::always};
-  Method exact = common, delay_line = common, gaussian = common, simulation = common;
+  Method exact = common, gaussian = common, simulation = common;
   exact.name = "exact";
   exact.reads = {read_lattice};
   exact.solve = solve_exact;
   exact.cost = [](const Setup& setup) { return Cost{4 * exact_work(setup), "lower the last time or the taps"}; };
   exact.obstacle = exact_filter_obstacle;
   exact.suits = exact_suits;
-
-  delay_line.name = "delay_line";
-  delay_line.takes = {Feature::normalised};
-  delay_line.why = "it describes LMS and NLMS at a constant rate";
-  delay_line.solve = solve_delay_line;
-  delay_line.obstacle = delay_line_obstacle;
-  delay_line.suits = delay_line_suits;
 
   gaussian.name = "gaussian";
   gaussian.solve = solve_gaussian;
@@ -211,7 +204,7 @@ std::vector<Method> filter_curve_methods() {
     return Cost{std::max(runs, 4.0) * setup.model.runs.work(setup.context()), "lower simulation.runs or the last time"};
   };
   simulation.is_sampled = true;
-  return {exact, delay_line, gaussian, simulation};
+  return {exact, delay_line_row(common, solve_delay_line, delay_line_suits), gaussian, simulation};
 }
 
 }  // namespace sgdcast

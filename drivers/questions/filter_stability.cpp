@@ -150,20 +150,13 @@ std::vector<Method> filter_stability_methods() {
                       .takes = filter_features - Features{Feature::scheduled_rate, Feature::recursive},
                       .why = "limits are those of a constant rate",
                       .by_default = Default::always};
-  Method exact = common, delay_line = common, gaussian = common, simulation = common;
+  Method exact = common, gaussian = common, simulation = common;
   exact.name = "exact";
   exact.reads = {read_lattice};
   exact.solve = solve_exact;
   exact.cost = [](const Setup& setup) { return Cost{exact_work(setup), "use fewer taps"}; };
   exact.obstacle = exact_obstacle;
   exact.suits = exact_suits;
-
-  delay_line.name = "delay_line";
-  delay_line.takes = {Feature::normalised};
-  delay_line.why = "it describes LMS and NLMS at a constant rate";
-  delay_line.solve = solve_delay_line;
-  delay_line.obstacle = delay_line_obstacle;
-  delay_line.suits = delay_line_suits;
 
   gaussian.name = "gaussian";
   gaussian.takes = common.takes | Features{Feature::recursive};
@@ -186,7 +179,7 @@ std::vector<Method> filter_stability_methods() {
                 "use fewer taps, or a shorter recording"};
   };
   simulation.is_sampled = true;
-  return {exact, delay_line, gaussian, simulation};
+  return {exact, delay_line_row(common, solve_delay_line, delay_line_suits), gaussian, simulation};
 }
 
 }  // namespace sgdcast

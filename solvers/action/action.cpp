@@ -7,7 +7,7 @@ namespace sgdcast {
 namespace {
 
 constexpr size_t first_chords = 10;
-constexpr size_t fewest_chords = 40;
+constexpr size_t checked_points = 10'240;
 constexpr size_t most_chords = 640;
 
 // A little Gaussian noise is added, as a share of the noise that is there. Every path then has a finite cost, so a
@@ -52,8 +52,9 @@ Vector between(View a, View b, double share) {
 }
 
 struct Polygon {
-  Matrix modes;    ///< (mode, component): its departure from the straight line, as a sine series.
-  Matrix momenta;  ///< (chord, component), from which the next search starts.
+  Matrix modes;       ///< (mode, component): its departure from the straight line, as a sine series.
+  Matrix momenta;     ///< (chord, component), from which the next search starts.
+  size_t pieces = 1;  ///< Of each chord, at whose midpoints the model is seen.
   double action = inf;
   double added = 0;  ///< What the added noise has taken off it, to first order.
 };
@@ -98,13 +99,18 @@ class Search {
     Vector near = far;
     scale(near, -1);
     const auto objective = [&](View x, Span gradient) {
-      poll(observer_, 0);
       std::ranges::copy(x, polygon.modes.values.begin());
       return cost(polygon, share, gradient);
     };
     const Minimum least = minimise_smooth(objective, polygon.modes.values, near, far, tolerance, 600);
     Vector unused(far.size());
     objective(least.at, unused);
+  }
+
+  double action_in_pieces(Polygon polygon, size_t pieces) const {
+    polygon.pieces = pieces;
+    cost(polygon, last_share, {});
+    return polygon.action;
   }
 
  private:
@@ -173,7 +179,7 @@ class Search {
     return std::nan("");
   }
 
-  // The logarithm of the action, and a penalty that keeps the chords equal.
+  // The logarithm of the action, and a penalty that keeps the chords equal. Without a gradient, the action itself.
   double cost(Polygon& polygon, double share, Span gradient) const {
     const Matrix white = white_points(polygon.modes);
     const Matrix states = placed(white);
@@ -181,26 +187,32 @@ class Search {
     const size_t chords = white.rows - 1;
     Matrix slopes(white.rows, size_);
     polygon.action = polygon.added = 0;
-    for (size_t k = 0; k < chords; ++k) {
-      const Vector middle = between(states.row(k), states.row(k + 1), 0.5);
-      Vector chord(states.row(k + 1).begin(), states.row(k + 1).end());
-      add_scaled(chord, -1, states.row(k));
+    const size_t pieces = polygon.pieces;
+    for (size_t n = 0; n < chords * pieces; ++n) {
+      const size_t k = n / pieces;
+      const double along = (n % pieces + 0.5) / pieces;
+      const Vector middle = between(states.row(k), states.row(k + 1), along);
+      Vector piece(states.row(k + 1).begin(), states.row(k + 1).end());
+      add_scaled(piece, -1, states.row(k));
+      scale(piece, 1.0 / pieces);
       const Span p = polygon.momenta.row(k);
+      poll(observer_, 0);
       hamiltonian_.move_to(middle);
-      const double speed = solve_chord(chord, share, p);
+      const double speed = solve_chord(piece, share, p);
       if (!std::isfinite(speed)) {
         std::ranges::fill(p, 0);
         return polygon.action = inf;
       }
-      polygon.action += dot(p, chord);
+      polygon.action += dot(p, piece);
       if (speed > 0) polygon.added += share * dot(p, multiply(noise_, p)) / (2 * speed);
-      const Vector by_chord = multiply(axes, p);
-      for (size_t i = 0; i < size_; ++i) {
+      for (size_t i = 0; i < size_ && !gradient.empty(); ++i) {
+        const double by_chord = dot(axes.row(i), p) / pieces;
         const double by_middle = speed > 0 ? -change_along(middle, axes.row(i), p) / speed : 0;
-        slopes(k, i) += by_middle / 2 - by_chord[i];
-        slopes(k + 1, i) += by_middle / 2 + by_chord[i];
+        slopes(k, i) += (1 - along) * by_middle - by_chord;
+        slopes(k + 1, i) += along * by_middle + by_chord;
       }
     }
+    if (gradient.empty()) return polygon.action;
     const double total = polygon.action + unit_ / 100 + 1e-300;
     scale(slopes.values, 1 / total);
     const double penalty = unevenness(white, slopes);
@@ -248,7 +260,8 @@ class Search {
 
 Polygon doubled(const Polygon& polygon) {
   const size_t size = polygon.modes.columns;
-  Polygon finer{Matrix(2 * polygon.modes.rows + 1, size), Matrix(2 * polygon.momenta.rows, size)};
+  Polygon finer{Matrix(2 * polygon.modes.rows + 1, size), Matrix(2 * polygon.momenta.rows, size),
+                (polygon.pieces + 1) / 2};
   std::ranges::copy(polygon.modes.values, finer.modes.values.begin());
   for (size_t k = 0; k < finer.momenta.rows; ++k)
     std::ranges::copy(polygon.momenta.row(k / 2), finer.momenta.row(k).begin());
@@ -301,9 +314,17 @@ LeastAction least_action(Hamiltonian& hamiltonian, View from, View to, double to
     if (polygon.added > (polygon.action + floor) / 10) return {inf, 0, search.points(polygon.modes)};
     change = std::abs(polygon.action - before) / (polygon.action + floor);
     // The order is two, but a corner of the path can make one change small by chance.
-    const double error = std::max(change / 2, earlier_change / 8) + polygon.added / (polygon.action + floor);
+    double error = std::max(change / 2, earlier_change / 8);
     const size_t chords = polygon.momenta.rows;
-    if ((error <= tolerance && chords >= fewest_chords) || chords >= most_chords)
+    if (error > tolerance && chords < most_chords) continue;
+    // A search can slide the midpoints off a thin barrier. Then it goes on with the pieces that showed it.
+    const size_t pieces = checked_points / chords;
+    const double missed =
+        std::abs(search.action_in_pieces(polygon, pieces) - polygon.action) / (polygon.action + floor);
+    error = std::max(error, missed / 2) + polygon.added / (polygon.action + floor);
+    if (missed > 10 * tolerance && chords < most_chords)
+      search.improve(polygon = {polygon.modes, polygon.momenta, pieces / 2}, last_share, goal);
+    if (error <= tolerance || chords >= most_chords)
       return {std::max(0.0, polygon.action), error, search.points(polygon.modes)};
   }
   throw SolverError("the path runs into states where the model is not finite, or its noise has too heavy a tail");

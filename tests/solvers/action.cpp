@@ -37,6 +37,11 @@ TEST_CASE("the units of the state do not matter, and the way down is free") {
   CHECK(scalar(plane("'-x', '-3*y'", "[[1, 0], [0, 1]]", "[1, 1]", "[0, 0]"), "fokker_planck", "action") < 1e-5);
 }
 
+TEST_CASE("a thin barrier between the first chords is not missed") {
+  const Result result = plane("'-x - 20*exp(-((x - 0.4)/0.003)^2)', '-y'", "[[1, 0], [0, 1]]", "[0, 0]", "[1, 0]");
+  CHECK(scalar(result, "fokker_planck", "action") == near(0.5 + 0.06 * std::sqrt(pi), 2e-3));
+}
+
 TEST_CASE("Maier and Stein's path leaves the axis only above their threshold") {
   const auto action = [](int k) {
     return scalar(
