@@ -265,14 +265,14 @@ class ReluAveraging final : public Averaging {
       const double through_diagonal = on_f[p][p] / c[p][p] * f[p][q];
       back[p][q] = 2 * back[p][q] + w[p][q] * probability + on_probability * f[p][q] / 2 - through_diagonal;
     }
-    for (size_t k = 0; k < splits.size(); ++k) {
-      const size_t p = splits[k][0];
-      const size_t q = splits[k][1];
+    for (const auto& split : splits) {
+      const size_t p = split[0];
+      const size_t q = split[1];
       if (q >= N) continue;
       const double on_face = 2 * on_f[p][q] - c[p][q] * (on_f[p][p] / c[p][p] + on_f[q][q] / c[q][q]);
       const double area = area_(set[p], set[q]);
       add_area_slope(job.gradient->covariance, set[p], set[q], -on_face * f[p][q] / area);
-      if constexpr (N == 4) add_face_slope(c, splits[k], on_face * per_turn / area, back);
+      if constexpr (N == 4) add_face_slope(c, split, on_face * per_turn / area, back);
     }
     for (size_t pq = 0; pq < N * N; ++pq) job.gradient->covariance(set[pq / N], set[pq % N]) += back[pq / N][pq % N];
   }

@@ -17,25 +17,43 @@ size_t operands(const Step& step) {
   return step.kind == Kind::time || step.kind == Kind::read_one || step.kind == Kind::read_each ? 0 : 1;
 }
 
+// Steps of one depth do not depend on each other, so like ones can stand together.
+void sort_by_depth(std::vector<Step>& steps, size_t values) {
+  std::vector<size_t> depths(values);
+  const auto writes = [](const Step& step) { return step.kind == Kind::write_one || step.kind == Kind::write_each; };
+  for (const Step& step : steps) {
+    for (size_t k = 0; k < operands(step) && !writes(step); ++k)
+      depths[step.to] = std::max(depths[step.to], depths[step.from[k]] + 1);
+  }
+  std::ranges::stable_sort(steps, {}, [&](const Step& step) {
+    return std::tuple(writes(step) ? values + 1 : depths[step.to], step.kind, step.op);
+  });
+}
+
 SGDCAST_INLINE void copy(const double* from, size_t count, double* to) {
   size_t k = 0;
   for (; k + 4 <= count; k += 4) store(to + k, load(from + k));
   for (; k < count; ++k) to[k] = from[k];
 }
 
-SGDCAST_KERNEL void execute(std::span<const Step> steps, double* cells, size_t copies, double time,
-                            const double* const* from, double* const* to) {
+SGDCAST_KERNEL void execute(std::span<const Step> steps, const Tape::Cells* singles, double* cells, size_t copies,
+                            double time, const double* const* from, double* const* to) {
   const size_t blocks = (copies + lanes - 1) / lanes;
   for (const Step& step : steps) {
     double* out = cells + step.to;
     const double* a = cells + step.from[0];
     const double* b = cells + step.from[1];
     const double* c = cells + step.from[2];
-    if (step.kind == Kind::one) {
-      with_operation(step.op, [&](auto function) __attribute__((always_inline)) { *out = function(*a, *b, *c); });
-      continue;
-    }
     switch (step.kind) {
+      case Kind::run:
+        with_operation(step.op, [&](auto function) __attribute__((always_inline)) {
+          for (const Tape::Cells& at : std::span(singles + step.to, singles + step.from[0]))
+            cells[at[0]] = function(cells[at[1]], cells[at[2]], cells[at[3]]);
+        });
+        break;
+      case Kind::one:
+        *out = operate(step.op, *a, *b, *c);
+        break;
       case Kind::each:
         with_operation(step.op, [&](auto function) __attribute__((always_inline)) {
 #pragma GCC ivdep
@@ -108,13 +126,15 @@ Tape::Tape(const std::vector<Formula>& formulas, size_t copies, const std::vecto
     steps_.push_back(
         {outputs[k].is_indexed ? Kind::write_each : Kind::write_one, Op::constant, 0, {value}, outputs[k]});
   }
+  if (std::ranges::count(steps_, Kind::one, &Step::kind) > 64) sort_by_depth(steps_, is_wide.size());
   const std::vector<size_t> places = allot(once, is_wide);
   for (size_t e = 0; e < graph.entries.size(); ++e) {
     const Graph::Entry& entry = graph.entries[e];
     if (entry.op() == Op::constant) cells_[places[e]] = entry.formula.node().value;
     if (entry.is_variable(index_variable)) std::iota(&cells_[places[e]], &cells_[places[e]] + stride_, 1.0);
   }
-  execute(once, cells_.data(), copies_, 0, nullptr, nullptr);
+  execute(once, nullptr, cells_.data(), copies_, 0, nullptr, nullptr);
+  join_runs();
 }
 
 // Single values come first, then a row that is kept for i, then rows that are used again once their value is dead.
@@ -153,18 +173,28 @@ std::vector<size_t> Tape::allot(std::vector<Step>& once, const std::vector<bool>
   return places;
 }
 
-void Tape::run(double time, std::array<const double*, 3> from, std::array<double*, 2> to) {
-  execute(steps_, cells_.data(), copies_, time, from.data(), to.data());
-}
-
-double Tape::cost() const {
-  double total = 100;
+void Tape::join_runs() {
+  std::vector<Step> joined;
   for (const Step& step : steps_) {
     const bool is_single = step.kind == Kind::one || step.kind == Kind::read_one || step.kind == Kind::write_one;
     const bool is_dear = step.op == Op::power || (arity(step.op) == 1 && step.op != Op::negate);
-    total += 10 + (is_dear ? 40.0 : 1.0) * (is_single ? 1 : copies_);
+    cost_ += 5 + (is_dear ? 40.0 : 1.0) * (is_single ? 1 : copies_);
+    if (step.kind != Kind::one) {
+      joined.push_back(step);
+      continue;
+    }
+    if (joined.empty() || joined.back().kind != Kind::run || joined.back().op != step.op)
+      joined.push_back({Kind::run, step.op, singles_.size()});
+    Cells& cells = singles_.emplace_back();
+    for (size_t k = 0; k < cells.size(); ++k)
+      cells[k] = static_cast<std::uint32_t>(k == 0 ? step.to : step.from[k - 1]);
+    joined.back().from[0] = singles_.size();
   }
-  return total;
+  steps_ = std::move(joined);
+}
+
+void Tape::run(double time, std::array<const double*, 3> from, std::array<double*, 2> to) {
+  execute(steps_, singles_.data(), cells_.data(), copies_, time, from.data(), to.data());
 }
 
 }  // namespace sgdcast::typed

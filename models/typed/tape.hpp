@@ -22,9 +22,9 @@ class Tape {
 
   void run(double time, std::array<const double*, 3> from, std::array<double*, 2> to);
   /// Rough count of arithmetic in one run.
-  double cost() const;
+  double cost() const { return cost_; }
 
-  enum class Kind { one, each, spread, sum, time, read_one, read_each, write_one, write_each };
+  enum class Kind { one, run, each, spread, sum, time, read_one, read_each, write_one, write_each };
   /// Until they are given places in `cells_`, `to` and `from` count the values.
   struct Step {
     Kind kind;
@@ -33,14 +33,22 @@ class Tape {
     std::array<size_t, 3> from{};
     Place place;
   };
+  /// The cells of one operation on single values: its result, and its arguments. A run does those from `to` up to
+  /// `from[0]`.
+  using Cells = std::array<std::uint32_t, 4>;
 
  private:
   /// Returns where each value stands.
   std::vector<size_t> allot(std::vector<Step>& once, const std::vector<bool>& is_wide);
 
+  /// Joins like operations on single values, for which choosing the operation is most of the work.
+  void join_runs();
+
   size_t copies_;
   size_t stride_;  ///< The copies in whole vectors.
   std::vector<Step> steps_;
+  std::vector<Cells> singles_;
+  double cost_ = 100;
   AlignedVector cells_;
 };
 

@@ -206,7 +206,12 @@ Candidate first_schedule(Descent& descent) {
       const auto is_near = [&](double mark) { return std::abs(t - mark) < 0.3 * descent.end / first_intervals; };
       return t > 0 && t < descent.end && std::ranges::any_of(options.breakpoints, is_near);
     });
-    times = merge_times(times, options.breakpoints);
+    Vector twins = options.breakpoints;  // With them a control can jump where the equations do.
+    for (double& t : twins) t += 5e-10 * descent.end;
+    std::erase_if(twins, [&](double t) { return t >= descent.end; });
+    times = merge_times(times, merge_times(options.breakpoints, twins));
+    std::erase_if(times, [&](double t) { return t > descent.end; });
+    times.erase(std::unique(times.begin(), times.end()), times.end());
   }
   Candidate best;
   const auto attempt = [&](Candidate start) {

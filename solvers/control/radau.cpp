@@ -59,14 +59,16 @@ void RadauStep::solve(View start, Span states) const {
       system.rhs(times[s], states.subspan(s * n, n), controls[s], rate);
       for (size_t r = 0; r < stages; ++r) add_scaled(Span(miss).subspan(r * n, n), length * weights[r][s], rate);
     }
+    const double floor = 1e-6 * max_abs(states);
+    const auto is_small = [&](View changes, double share) {
+      return std::ranges::equal(changes, states,
+                                [&](double d, double x) { return std::abs(d) <= share * (std::abs(x) + floor); });
+    };
+    if (iteration > 0 && is_small(miss, 1e-10)) return;
     const std::optional<Vector> move = sgdcast::solve(jacobian(states), miss);
     if (!move) break;
     add_scaled(states, 1, *move);
-    // The error that is left is about the square of this move.
-    const double floor = 1e-6 * max_abs(states);
-    if (std::ranges::equal(*move, states,
-                           [&](double d, double x) { return std::abs(d) <= 1e-6 * (std::abs(x) + floor); }))
-      return;
+    if (is_small(*move, 1e-6)) return;  // The error that is left is about its square.
   }
   std::ranges::fill(states, inf);
 }

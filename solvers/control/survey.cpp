@@ -45,7 +45,10 @@ Survey survey(Sweep& sweep, ControlledSystem& system, const std::vector<Control>
     if (visit) visit(node, state, costate);
     const double before = mesh[node == 0 ? 0 : node - 1];
     const double after = mesh[std::min(node + 1, mesh.size() - 1)];
-    const double now = (after > mesh[node] ? Piece{mesh[node], after} : Piece{before, after}).inside(mesh[node]);
+    // At a jump it speaks for the step after it, unless that is next to nothing.
+    const double now =
+        (after - mesh[node] > 1e-3 * (mesh[node] - before) ? Piece{mesh[node], after} : Piece{before, mesh[node]})
+            .inside(mesh[node]);
     const size_t k = interval_of(now);
     const double share = t.size() == 1 ? 0 : std::clamp((now - t[k]) / (t[k + 1] - t[k]), 0.0, 1.0);
     by_state.resize(state.size());

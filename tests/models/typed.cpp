@@ -1,4 +1,6 @@
 // Typed equations: their curves, derivatives and refusals. tests/whole/typed_control.cpp optimises them.
+#include <fmt/format.h>
+
 #include "questions/read.hpp"
 #include "sgdcast/control.hpp"
 #include "support.hpp"
@@ -82,6 +84,27 @@ TEST_CASE("derivatives in reverse match differences, through nested sums and a b
   const double value = system.objective(state, gradient);
   state[9] += 1e-7;
   CHECK(gradient[9] == near((system.objective(state, unused) - value) / 1e-7, 1e-6));
+}
+
+TEST_CASE("a long formula, whose steps are sorted into runs, keeps its value and derivatives") {
+  std::string terms = "u";
+  double expected = 0.5;
+  for (int k = 1; k <= 40; ++k) {
+    terms += fmt::format(" + sin({0}*x)*sum(z/(i + {0}))/cosh(x - u/{0})", k);
+    expected += std::sin(k * 0.3) * (0.3 / (1 + k) + 0.3 / (2 + k)) / std::cosh(0.3 - 0.5 / k);
+  }
+  const Setup setup =
+      read_setup(Problem::from_text("start.at = 0.3\nquestion = { kind = 'schedule', until = 1, objective = 'x' }\n"
+                                    "model = { kind = 'ode', state = ['x', 'z'], indexed = ['z'], dimension = 2, "
+                                    "controls.u = {}, derivative = ['" +
+                                    terms + "', 'x*z'] }")
+                     .source());
+  TypedSystem system(*setup.model.equations, setup.start.at, 1);
+  const Vector state = system.initial_state();
+  Vector rate(state.size());
+  system.rhs(0, state, Vector{0.5}, rate);
+  CHECK(rate[0] == near(expected, 1e-13));
+  CHECK(check_derivatives(system, 0, state, Vector{0.5}) < 1e-7);
 }
 
 TEST_CASE("the work is linear in the dimension") {

@@ -86,6 +86,7 @@ TEST_CASE("exact budgets fix the end, in any units") {
 TEST_CASE("singular arcs, a jump in time, a vanishing cost and a pole within reach") {
   check_optimum(problem("'u'", either_way, "1", 3, "running_cost = 'x^2'"), 1.0 / 3);
   check_optimum(problem("'u*if(t < 1.25, 1, -2)'", "", "0", 3, "objective = '-x', running_cost = 'u^2/2'"), -4.125);
+  check_optimum(problem("'u*sign(sin(40*t))'", either_way, "0", 10, "objective = '-x'"), -10);
   check_optimum(problem("'(u^2 - 2*u)*x'", "low = 0", "1", 50, "objective = 'x'"), std::exp(-50));
   check_optimum(problem("'u*x^2'", share, "1", 3, "objective = '-x', budgets = [{ of = 'u', at_most = 0.9 }]"), -10);
   const Result zero = answer(problem("'u - x'", either_way, "0", 3, "objective = '(x - 0.5)^2'"));

@@ -4,9 +4,8 @@ from typing import Any
 
 import casadi
 import numpy as np
-from scipy.integrate import solve_ivp
-
 from peers import Array, best_of
+from scipy.integrate import solve_ivp
 
 MODES, NOISE, WINDOW, SAMPLES = 30, 0.25, 100, 1000
 CURVATURE = np.arange(1, MODES + 1) ** -1.5
