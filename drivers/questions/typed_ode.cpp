@@ -89,7 +89,8 @@ void solve_optimal(const Task& task) {
   std::optional<OptimalSchedule> by_parts =
       schedule_by_parts(equations, setup.start.at, setup.question.times, task.observer);
   OptimalSchedule found =
-      by_parts ? std::move(*by_parts) : find_schedule(system, setup.question.times, options, task.observer);
+      by_parts ? std::move(*by_parts)
+               : find_schedule(system, setup.question.times, options, task.observer, false, system.may_jump());
   Matrix multipliers(0, std::min(equations.size(), found.multipliers.columns));  // Without those of the integrals.
   for (; multipliers.rows < found.multipliers.rows; ++multipliers.rows)
     append(multipliers.values, found.multipliers.row(multipliers.rows).first(multipliers.columns));

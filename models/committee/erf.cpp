@@ -182,6 +182,10 @@ SGDCAST_INLINE void scatters(Workspace& work, const Fields& at, Averages& values
       scales[a] = 1 / root(1 + c[a * (n + 1)] - (ai[a] * ci[a] + ak[a] * ck[a]));
       if constexpr (Backward) yi[a] = yk[a] = on_length[a] = Quad{};
     }
+    // No correlation exceeds the largest of a field with itself, which is one less its scale's square.
+    Quad least = scales[0];
+    for (size_t a = 1; a < n; ++a) least = scales[a] < least ? scales[a] : least;
+    const bool are_small = std::min({least[0], least[1], least[2], least[3]}) > 0.7071;
     Quad angles{};
 #pragma GCC unroll 4
     for (size_t a = 0; a < n; ++a) {
@@ -197,7 +201,9 @@ SGDCAST_INLINE void scatters(Workspace& work, const Fields& at, Averages& values
       const auto add_entry = [&](size_t b, double sign) __attribute__((always_inline)) {
         const Quad both_scales = own_scale * scales[b];
         const Quad correlation = (c[a * n + b] - (own_i * ci[b] + own_k * ck[b])) * both_scales;
-        const Quad angle = Fixed > 0 ? arcsine(correlation) : mostly_small_arcsine(correlation);
+        const Quad angle = Fixed == 0  ? mostly_small_arcsine(correlation)
+                           : are_small ? small_arcsine(correlation, correlation * correlation)
+                                       : arcsine(correlation);
         row += sign * angle;
         if constexpr (Backward) {
           on_sign[b] += (b == a ? 0.5 : 1) * on_row * angle;

@@ -50,7 +50,7 @@ std::optional<OptimalSchedule> schedule_by_parts(const TypedOde& equations, cons
   TypedSystem system(wider, start, times.back());
   OptimalSchedule found;
   try {
-    found = find_schedule(system, times, system.options(), observer);
+    found = find_schedule(system, times, system.options(), observer, false, system.may_jump());
   } catch (const SolverError&) {  // Both parts together may gain without end.
     return std::nullopt;
   }

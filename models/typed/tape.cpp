@@ -13,7 +13,7 @@ using Step = Tape::Step;
 constexpr size_t lanes = 8;
 
 size_t operands(const Step& step) {
-  if (step.kind == Kind::one || step.kind == Kind::each) return arity(step.op);
+  if (step.kind == Kind::one || step.kind == Kind::each || step.kind == Kind::scaled) return arity(step.op);
   return step.kind == Kind::time || step.kind == Kind::read_one || step.kind == Kind::read_each ? 0 : 1;
 }
 
@@ -61,6 +61,12 @@ SGDCAST_KERNEL void execute(std::span<const Step> steps, const Tape::Cells* sing
           for (size_t k = 0; k < blocks * lanes; ++k) out[k] = function(a[k], b[k], c[k]);
         });
         break;
+      case Kind::scaled: {
+        const double factor = *a;
+#pragma GCC ivdep
+        for (size_t k = 0; k < blocks * lanes; ++k) out[k] = factor * b[k];
+        break;
+      }
       case Kind::spread: {
         const Quad value{*a, *a, *a, *a};
         for (size_t k = 0; k < blocks * lanes; k += 4) store(out + k, value);
@@ -117,8 +123,13 @@ Tape::Tape(const std::vector<Formula>& formulas, size_t copies, const std::vecto
     if (entry.is_variable(sum_variable)) step.kind = Kind::sum;
     if (entry.is_input())
       step = {entry.is_indexed ? Kind::read_each : Kind::read_one, step.op, e, {}, inputs[entry.input()]};
-    for (size_t k = 0; k < entry.arguments.size(); ++k)
-      step.from[k] = step.kind == Kind::one ? entry.arguments[k] : wide(entry.arguments[k]);
+    std::vector<size_t> arguments = entry.arguments;
+    if (step.kind == Kind::each && step.op == Op::multiply) {
+      if (is_wide[arguments[0]]) std::swap(arguments[0], arguments[1]);
+      if (!is_wide[arguments[0]]) step.kind = Kind::scaled;
+    }
+    for (size_t k = 0; k < arguments.size(); ++k)
+      step.from[k] = step.kind == Kind::one || step.kind == Kind::scaled ? arguments[k] : wide(arguments[k]);
     list_of(e).push_back(step);
   }
   for (size_t k = 0; k < outputs.size(); ++k) {
@@ -153,7 +164,8 @@ std::vector<size_t> Tape::allot(std::vector<Step>& once, const std::vector<bool>
   for (std::vector<Step>* list : {&once, &steps_}) {
     std::vector<bool> is_own(is_wide.size());  // What an earlier list made must last.
     for (Step& step : *list) {
-      if (step.kind == Kind::each || step.kind == Kind::spread || step.kind == Kind::read_each) {
+      if (step.kind == Kind::each || step.kind == Kind::scaled || step.kind == Kind::spread ||
+          step.kind == Kind::read_each) {
         if (free.empty()) free.push_back(first_row + stride_ * rows++);
         places[step.to] = free.back();
         free.pop_back();

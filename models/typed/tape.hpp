@@ -24,7 +24,7 @@ class Tape {
   /// Rough count of arithmetic in one run.
   double cost() const { return cost_; }
 
-  enum class Kind { one, run, each, spread, sum, time, read_one, read_each, write_one, write_each };
+  enum class Kind { one, run, each, scaled, spread, sum, time, read_one, read_each, write_one, write_each };
   /// Until they are given places in `cells_`, `to` and `from` count the values.
   struct Step {
     Kind kind;

@@ -132,6 +132,15 @@ double TypedSystem::objective(View state, Span gradient) {
   return value + state[state.size() - 1 - equations_.budgets.size()];
 }
 
+bool TypedSystem::may_jump() const {
+  std::vector<Formula> all = rates_;
+  all.push_back(equations_.objective);
+  return std::ranges::any_of(typed::Graph(all).entries, [](const typed::Graph::Entry& entry) {
+    const auto jumps = {Op::sign, Op::floor, Op::less, Op::less_equal, Op::equal};
+    return entry.has_input && std::ranges::count(jumps, entry.op()) > 0;
+  });
+}
+
 ScheduleOptions TypedSystem::options() const {
   constexpr int intervals = 40;
   ScheduleOptions options{.controls = {}, .tolerance = 1e-5, .takes_logarithms = false, .breakpoints = breakpoints_};

@@ -56,6 +56,8 @@ class TypedSystem final : public ControlledSystem {
   double cost() const override { return cost_; }
 
   ScheduleOptions options() const;
+  /// Whether a condition, a sign or a floor depends on the state or on a control.
+  bool may_jump() const;
 
   struct Path {
     std::vector<Vector> rows;  ///< What is `reported` at each time; inf, but for the controls, after a blow-up.

@@ -121,7 +121,7 @@ void fit_prices(const Descent& descent, const Candidate& best, Sweep& sweep, Mer
   lagrangian = best.merit.at_prices(prices);
 }
 
-OptimalSchedule certify(Descent& descent, Candidate best, View times, bool is_zero) {
+OptimalSchedule certify(Descent& descent, Candidate best, View times, bool is_zero, bool may_jump) {
   OptimalSchedule found{.prices = best.merit.prices(best.last)};
   found.overspent = descent.meet_budgets(best, found.prices);
   Merit lagrangian = best.merit.at_prices(found.prices);
@@ -138,7 +138,7 @@ OptimalSchedule certify(Descent& descent, Candidate best, View times, bool is_ze
   found.error_estimate = gap_of(descent, best, seen) + std::abs(seen.value - found.objective) / best.size;
   found.size = is_zero ? descent.usual_size : best.size;
   if (is_zero) found.error_estimate = std::abs(found.objective) / found.size;
-  if (!is_zero && misses_a_jump(descent, best, lagrangian, seen.gradient)) found.error_estimate = inf;
+  if (may_jump && !is_zero && misses_a_jump(descent, best, lagrangian, seen.gradient)) found.error_estimate = inf;
   found.has_converged = found.error_estimate <= 100 * descent.options.tolerance && found.overspent <= 1e-6;
   found.gradients = descent.gradients;
   return found;
@@ -239,7 +239,7 @@ Candidate first_schedule(Descent& descent) {
   return best;
 }
 
-OptimalSchedule close_gap(Descent& descent, Candidate best, View times) {
+OptimalSchedule close_gap(Descent& descent, Candidate best, View times, bool may_jump) {
   constexpr int most_rounds = 60;
   constexpr int rounds_to_zero = 5;
   const double tolerance = descent.options.tolerance;
@@ -288,7 +288,7 @@ OptimalSchedule close_gap(Descent& descent, Candidate best, View times) {
     if (finer.value == inf) break;
     best = std::move(finer);
   }
-  return certify(descent, std::move(best), times, zeros == rounds_to_zero);
+  return certify(descent, std::move(best), times, zeros == rounds_to_zero, may_jump);
 }
 
 }  // namespace sgdcast

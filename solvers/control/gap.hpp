@@ -14,6 +14,6 @@ Candidate first_schedule(Descent& descent);
 
 /// Shortens the steps, and adds knots where there is most to gain, until the gap is within the tolerance. A single knot
 /// stays alone. `times` are those of the multipliers.
-OptimalSchedule close_gap(Descent& descent, Candidate best, View times);
+OptimalSchedule close_gap(Descent& descent, Candidate best, View times, bool may_jump);
 
 }  // namespace sgdcast

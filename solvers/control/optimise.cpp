@@ -191,13 +191,13 @@ void require_finite(const Candidate& start) {
 }  // namespace
 
 OptimalSchedule find_schedule(ControlledSystem& system, View times, const ScheduleOptions& options,
-                              const Observer& observer, bool may_stride) {
+                              const Observer& observer, bool may_stride, bool may_jump) {
   const FlushSubnormals flush;
   Descent descent(system, times.back(), options, observer, may_stride);
   if (options.takes_logarithms) return Search(descent).run(times);
   Candidate start = first_schedule(descent);
   require_finite(start);
-  return close_gap(descent, std::move(start), times);
+  return close_gap(descent, std::move(start), times, may_jump);
 }
 
 OptimalSchedule find_constants(ControlledSystem& system, double end, const ScheduleOptions& options,
@@ -206,7 +206,7 @@ OptimalSchedule find_constants(ControlledSystem& system, double end, const Sched
   Descent descent(system, end, options, observer, false);
   Candidate start = best_constants(descent);
   require_finite(start);
-  return close_gap(descent, std::move(start), {});
+  return close_gap(descent, std::move(start), {}, true);
 }
 
 }  // namespace sgdcast

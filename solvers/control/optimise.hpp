@@ -28,9 +28,10 @@ struct OptimalSchedule {
 };
 
 /// With `may_stride` a discrete system is smooth in time, so the search may take many of its steps at once. A
-/// continuous one then has real fast rates, which allows longer steps too.
+/// continuous one then has real fast rates, which allows longer steps too. Without `may_jump` the system is continuous
+/// in the state and the controls, which saves a check.
 OptimalSchedule find_schedule(ControlledSystem& system, View times, const ScheduleOptions& options,
-                              const Observer& observer, bool may_stride = false);
+                              const Observer& observer, bool may_stride = false, bool may_jump = true);
 
 /// The best constant controls, as one knot. It takes no logarithms.
 OptimalSchedule find_constants(ControlledSystem& system, double end, const ScheduleOptions& options,
