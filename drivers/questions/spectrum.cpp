@@ -15,7 +15,8 @@ constexpr double max_modes = 30;
 
 void read_spectrum(const Section& question, Setup& setup) {
   setup.question.modes = static_cast<size_t>(question.number("modes", Range::count(1, max_modes), 4));
-  close_names(setup, {"mode", "decay_rate", "frequency", "left_real", "left_imag", "right_real", "right_imag"});
+  close_names(
+      setup, {"mode", "decay_rate", "slowest_rate", "frequency", "left_real", "left_imag", "right_real", "right_imag"});
   if (!question.has("target")) return;
   read_target(question, setup);
   if (!setup.question.targets.empty() && target_of(setup).motion)

@@ -33,6 +33,12 @@ Figure map_of(const Result& result, const Group& group, const Variable& variable
     at[axes[2]] = group.at(axes[2]).size() / 2;
     map.caption = fmt::format("At {} = {}.", axes[2], format_number(group.at(axes[2]).values[at[axes[2]]]));
   }
+  if (variable.name == "phase_density") {
+    Vector steps(map.ys.size());
+    for (at[axes[0]] = 0; at[axes[0]] < map.xs.size(); ++at[axes[0]])
+      add_scaled(steps, 1, along(group, variable, axes[1], at));
+    map.y.range = bulk(map.ys, steps);
+  }
   const auto is_shown = [](const Axis& axis, double x) { return x >= axis.range.low && x <= axis.range.high; };
   for (size_t i = 0; i < map.xs.size(); ++i) {
     at[axes[0]] = i;

@@ -28,7 +28,7 @@ class Overview {
     points_ = best_->at("point_status").size();
     for (const char* name :
          {"objective", "action", "excess_loss", "loss", "generalization_error", "excess_mse_dB", "mse_dB", "max_rate",
-          "safe_rate", "mean_time", "largest_eigenvalue", "region_mass", "covariance", "mean"}) {
+          "safe_rate", "mean_time", "slowest_rate", "largest_eigenvalue", "region_mass", "covariance", "mean"}) {
       if (headline_ == nullptr) headline_ = single(*best_, name);
     }
   }

@@ -159,6 +159,7 @@ Warnings store(Group& group, const SpectrumSolution& solution, const DensityProb
   group.set_index("mode", "mode", solution.values.size());
   group.set({"decay_rate", "rate of decay", {"mode"}, part(solution.values, -1)});
   group.set({"frequency", "angular frequency", {"mode"}, part(solution.values, {0, 1})});
+  group.set_scalar("slowest_rate", "slowest rate of decay", -solution.values[0].real());
   const Dimensions axes = set_axes(group, solution.axes, problem);
   group.set({"density", "probability density", axes, solution.density});
   if (!solution.left.empty()) {

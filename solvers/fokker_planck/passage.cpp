@@ -9,6 +9,7 @@
 #include "fokker_planck/time_probe.hpp"
 #include "grid/first_grid.hpp"
 #include "grid/start.hpp"
+#include "markov/passage_grid.hpp"
 
 namespace sgdcast {
 namespace {
@@ -34,12 +35,13 @@ constexpr double instant = 1e-6;  // Of a slab.
 class Passage {
  public:
   Passage(const DriftDiffusion& model, const DensityProblem& problem, const Condition& target,
-          const Splitting& splitting, const Grid& grid, double tolerance, Effort& effort)
+          const Splitting& splitting, const Grid& grid, bool is_fine, double tolerance, Effort& effort)
       : model_(model),
         problem_(problem),
         target_(target),
         targets_(std::max<size_t>(1, splitting.targets.size())),
         grid_(grid),
+        is_fine_(is_fine),
         tolerance_(tolerance),
         effort_(effort),
         coefficients_(model, grid, effort),
@@ -100,7 +102,7 @@ class Passage {
 
   JumpChain chain_at(double time) {
     coefficients_.set_time(time);
-    JumpChain chain = fitted_chain(coefficients_, *legs_, {&peclets_, true}, effort_);
+    JumpChain chain = fitted_chain(coefficients_, *legs_, {&peclets_, true, is_fine_}, effort_);
     return grid_.dimension() > 1 ? with_pace_limited(std::move(chain), tolerance_) : chain;
   }
 
@@ -215,6 +217,7 @@ class Passage {
   const Condition& target_;
   size_t targets_;
   const Grid& grid_;
+  bool is_fine_;  ///< See `Fitting`.
   double tolerance_;
   Effort& effort_;
   GridCoefficients coefficients_;
@@ -225,25 +228,47 @@ class Passage {
   PassageTracker tracker_;
 };
 
+// In three dimensions cells are too dear for a scheme of second order. But only its fitted rates suit what is rare: a
+// small chance, or an escape, which shows on a rough grid as an exponential law.
+bool suits_differences(const DriftDiffusion& model, const DensityProblem& problem, const Condition& target,
+                       const Splitting& splitting, const GridOptions& options, const Observer& observer) try {
+  constexpr double exponential = 0.14;  // The first quantile over the mean is 0.105 for that law.
+  constexpr double rare = 0.01;
+  if (model.dimension() < 3 || model.depends_on_time() || target.motion || !options.cells.empty() ||
+      problem.times.empty())
+    return false;
+  const std::optional<PassageGrid> first =
+      first_passage_grid(model, problem, target, splitting.targets, options, {true, true});
+  if (!first) return false;
+  Effort effort(refining_effort / 30, observer);
+  const PassageLaw law =
+      Passage(model, problem, target, splitting, first->grid, false, rare, effort).run(TimeIntegrator::automatic);
+  return law.mean_time < inf && law.quantiles[0] > exponential * law.mean_time &&
+         std::ranges::none_of(law.splitting, [](double chance) { return chance > 0 && chance < rare; });
+} catch (const SolverError&) {
+  return false;
+}
+
 }  // namespace
 
 PassageLaw diffusion_passage_on(const Grid& grid, const DriftDiffusion& model, const DensityProblem& problem,
                                 const Condition& target, const Splitting& splitting, const GridOptions& options,
                                 Effort& effort) {
-  return Passage(model, problem, target, splitting, grid, options.tolerance, effort).run(options.integrator);
+  return Passage(model, problem, target, splitting, grid, false, options.tolerance, effort).run(options.integrator);
 }
 
 PassageSolution diffusion_passage(const DriftDiffusion& model, const DensityProblem& problem, const Condition& target,
                                   const GridOptions& options, const Observer& observer, const Splitting& splitting) {
   check_grid_problem(model.dimension(), problem, options);
-  const auto solve = [&](const Grid& grid, double /*tolerance*/, Effort& effort) {
-    return diffusion_passage_on(grid, model, problem, target, splitting, options, effort);
+  const bool is_fine = suits_differences(model, problem, target, splitting, options, observer);
+  const auto solve = [&](const Grid& grid, double tolerance, Effort& effort) {
+    return Passage(model, problem, target, splitting, grid, is_fine, tolerance, effort).run(options.integrator);
   };
   const bool has_inertia = has_quiet_axis(model, problem.start, problem.times.empty() ? 0 : problem.times.back());
   // At a moving or an inertial edge the last digits come slowly, and are not worth the whole limit.
   const double effort = refining_effort / (has_inertia || target.motion ? 4 : model.dimension() == 1 ? 8 : 1);
-  return refine_passage({solve, has_inertia ? 4.0 : 2.0, false, effort}, model, problem, target, splitting, options,
-                        observer);
+  return refine_passage({solve, has_inertia || is_fine ? 4.0 : 2.0, false, effort}, model, problem, target, splitting,
+                        options, observer);
 }
 
 }  // namespace sgdcast

@@ -38,7 +38,9 @@ DriftDiffusion::Bound Kramers::bind(Vector points) const {
 void Overdamped::coefficients(double time, View points, Span drift, Span diffusion) const {
   ball_.kick.coefficients(time, points, drift, diffusion);
   const double friction = ball_.friction(time);
-  const double gain = (1 - (builds_up_ && friction < 1 ? std::pow(1 - friction, time + 0.5) : 0)) / friction;
+  const double lacking = ball_.chain == nullptr ? std::exp(-friction * time / ball_.mass(time))
+                                                : std::pow(std::max(0.0, 1 - friction), time + 0.5);
+  const double gain = (builds_up_ ? 1 - lacking : 1) / friction;
   scale(drift, gain);
   scale(diffusion, square(gain));
 }

@@ -1,9 +1,9 @@
 #include "phase/solve.hpp"
 
 #include "fokker_planck/solve.hpp"
-#include "fokker_planck/stepping.hpp"
 #include "grid/first_grid.hpp"
 #include "markov/exact_chain.hpp"
+#include "phase/kramers_steps.hpp"
 #include "phase/space.hpp"
 #include "phase/walk.hpp"
 #include "refine/stages.hpp"
@@ -63,13 +63,8 @@ void solve_density(const Phases& phases, TimeIntegrator integrator, bool fields,
   op.set_time(0);
   frames.has_kinks = op.has_jumps();
   if (times.empty()) return record(stationary_masses(op.fitted(), grid, phases.start(grid, 2), effort));
-  Vector masses = phases.start(grid, 6);
-  const auto stepper = make_stepper(integrator, op, phases.kramers, times, tolerance, phase);
-  for (double now = 0; const double time : times) {
-    if (time > now) frames.time_error += stepper->advance(masses, now, time, tolerance / times.size());
-    record(masses);
-    now = time;
-  }
+  const Vector start = phases.start(grid, 6);
+  frames.time_error += carry_kramers(op, phases.kramers, phases.problem, start, integrator, tolerance, phase, record);
   for (size_t side = 0; side < 2; ++side) frames.spill(0, side, phase.edge_share(0, side));
 }
 

@@ -38,30 +38,29 @@ void PhaseWalk::aim(double update) {
 }
 
 // Many draws are replaced by a lattice with the same low moments.
-void PhaseWalk::draw_kicks(double weight, double rate, double cell) {
-  chances_ = draws_.weights;
+void PhaseWalk::draw_kicks(Draws& draws, double weight, double rate, double cell, double most) {
+  chances_ = draws.weights;
   kicks_.resize(chances_.size());
-  effort_.spend(kicks_.size() * (draws_.cost + 30));
-  draws_.fill(rate, {&weight, 1}, kicks_);
+  effort_.spend(kicks_.size() * (draws.cost + 30));
+  draws.fill(rate, {&weight, 1}, kicks_);
   if (!all_finite(kicks_))
     throw OptionError(Option::model,
                       "the update is not a number at some states; give `bounds` within which it is defined");
   cell /= lattice_density;
   const double fineness = grid_.fineness();
   const size_t batch = ball_.chain->batch();
-  if (batch > 1)
-    average_batch(kicks_, chances_, {batch, {&cell, 1}, std::max(2.0, fineness / 16), 4 * fineness, inf}, effort_);
-  const bool is_lattice = batch > 1 && !is_enumerated(draws_.weights.size(), batch);
-  fewest_in_order_ = is_lattice || kicks_.size() > 6 * fineness ? 0
-                     : ball_.chain->is_discrete()               ? kicks_.size() + 1
-                                                                : ceil_size(fineness / 4);
-  if (kicks_.size() <= 6 * fineness) return;
+  if (batch > 1) average_batch(kicks_, chances_, {batch, {&cell, 1}, std::max(2.0, fineness / 16), most, inf}, effort_);
+  const bool is_lattice = batch > 1 && !is_enumerated(draws.weights.size(), batch);
+  fewest_in_order_ = is_lattice || kicks_.size() > most ? 0
+                     : ball_.chain->is_discrete()       ? kicks_.size() + 1
+                                                        : ceil_size(fineness / 4);
+  if (kicks_.size() <= most) return;
   const auto [low, high] = std::ranges::minmax(kicks_);
   const double mean = dot(kicks_, chances_);
   double variance = 0;
   for (size_t q = 0; q < kicks_.size(); ++q) variance += chances_[q] * square(kicks_[q] - mean);
-  const double step = std::max(
-      {std::min(cell, std::sqrt(std::abs(variance) * 12 / fineness)), (high - low) / (5 * fineness), 1e-9 * cell});
+  const double step =
+      std::max({std::min(cell, std::sqrt(std::abs(variance) * 12 / fineness)), (high - low) / most, 1e-9 * cell});
   const double first = std::floor((low - mean) / step) - order / 2.0;
   const size_t count = ceil_size((high - mean) / step - first) + order / 2 + 1;
   const Grid lattice{{{-0.5, count - 0.5, count}}};
@@ -90,7 +89,11 @@ void PhaseWalk::land(double from) {
 
 void PhaseWalk::step_cloud(double update, Span arrived) {
   const double start = problem_.start[0];
-  draw_kicks(start, ball_.chain->rate(update), std::min(grid_.axes[0].width(start), grid_.axes[1].width(0)));
+  // No later kick smooths the picture of this one, so it is drawn far more finely.
+  const double most = 16 * grid_.fineness();
+  Draws fine = ball_.chain->draws(1e5, ceil_size(most));
+  draw_kicks(fine, start, ball_.chain->rate(update), std::min(grid_.axes[0].width(start), grid_.axes[1].width(0)) / 4,
+             2 * most);
   land(start);
   cloud_ = Cloud{Matrix(0, 2)};
   for (size_t q = 0; q < labels_.size(); ++q) {
@@ -121,7 +124,7 @@ JumpChain PhaseWalk::kick_chain(double rate, bool links) {
   RowSums row(count);
   RowSums linked(count);
   for (size_t i = 0; i < weights_.size(); ++i) {
-    draw_kicks(weights_[i], rate, grid_.axes[1].width(0));
+    draw_kicks(draws_, weights_[i], rate, grid_.axes[1].width(0), 5 * grid_.fineness());
     effort_.spend(count * (40.0 * kicks_.size() + 400));
     for (size_t j = 0; j < count; ++j) {
       land(weights_[i] + steps_[j]);

@@ -52,8 +52,8 @@ class PhaseWalk final : public Walk {
   void aim(double update) override;
 
  private:
-  /// Fills `kicks_` and `chances_`, finely enough for cells of this width.
-  void draw_kicks(double weight, double rate, double cell);
+  /// Fills `kicks_` and `chances_`, finely enough for cells of this width, and with at most about `most` of them.
+  void draw_kicks(Draws& draws, double weight, double rate, double cell, double most);
   /// Fills `landings_`, `shares_` and `labels_`, for those kicks from a weight.
   void land(double from);
   /// For `links`, by positive weights on the two nearest nodes.

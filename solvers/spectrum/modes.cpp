@@ -42,9 +42,11 @@ class Finder {
         stationary_(has_exits(chain) ? 0 : 1),
         wanted_(search.count + stationary_),
         radius_(chain.radius()) {
+    // Higher modes reach further into the tails.
+    const double least = std::pow(lightest, std::max(1.0, search.count / 8.0));
     const double heaviest = max_abs(search.masses);
     for (const double mass : search.masses)
-      units_.push_back(std::pow(std::abs(mass) / heaviest + lightest, search.forward ? 0.5 : -0.5));
+      units_.push_back(std::pow(std::abs(mass) / heaviest + least, search.forward ? 0.5 : -0.5));
   }
 
   std::vector<Mode> run() {

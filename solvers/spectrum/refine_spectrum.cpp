@@ -11,9 +11,10 @@ namespace sgdcast {
 namespace {
 
 constexpr double rough_tolerance = 0.03;
-constexpr double first_effort = 0.7;  // The share that a scheme may spend if another follows it.
-constexpr int even_widenings = 2;
-constexpr int widenings = 8;
+constexpr double first_effort = 0.7;   // The share that a scheme may spend if another follows it.
+constexpr double density_share = 0.1;  // Beyond one dimension the density settles long after the rates.
+constexpr int even_widenings = 4;
+constexpr int widenings = 10;
 
 struct Answer {
   ComplexVector values;
@@ -69,7 +70,7 @@ class Question {
 
   double distance(const Answer& coarse, const Answer& fine) const {
     const ComplexVector before = matched(coarse.values, fine.values, problem_.modes);
-    double worst = measure_.distance(coarse.density, fine.density);
+    double worst = measure_.distance(coarse.density, fine.density) * (first_.dimension() > 1 ? density_share : 1);
     for (size_t k = 0; k < problem_.modes; ++k) {
       worst = std::max({worst, std::abs(std::log(before[k].real() / fine.values[k].real())),
                         std::abs(before[k] - fine.values[k]) / std::abs(fine.values[k])});
@@ -98,14 +99,14 @@ class Question {
   // A mode can live where there is no mass, so every side is tried.
   std::optional<Grid> widened(Grid grid, int round) const {
     if (grid.quadrature_cells == 0) grid.quadrature_cells = grid.longest();
-    const size_t before = grid.size();
+    const double before = grid.volume();
     for (size_t i = 0; i < grid.dimension(); ++i) {
       const Axis& core = first_.axes[i];
       if (round >= even_widenings) grid.axes[i].stretch(std::midpoint(core.edge(0), core.edge(1)), core.length() / 2);
       const double share = grid.dimension() == 1 ? 0.2 : 0.1;
       for (size_t side = 0; side < 2; ++side) grid.axes[i].widen(side, {share / (1 + side * share), 4 * share});
     }
-    return grid.size() > before ? std::optional(grid) : std::nullopt;
+    return grid.volume() > 1.001 * before ? std::optional(grid) : std::nullopt;
   }
 
   SpectrumSolution solution_of(Solved<Answer> solved, Effort& effort) const {

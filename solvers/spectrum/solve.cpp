@@ -51,9 +51,10 @@ SpectrumSolution chain_spectrum(const UpdateChain& chain, const SpectrumProblem&
     if (problem.target) op.free = ChainBuilder(chain, grid, {}, effort).build(chain.rate(1));
     return op;
   };
-  return refine_spectrum({{build, chain.is_discrete() ? 0 : 2.5, true, chain.is_discrete()}},
-                         first_spectrum_grid(*chain.approximation(), problem, options, true).grid, problem, options,
-                         observer);
+  const Grid first = first_spectrum_grid(*chain.approximation(), problem, options, true).grid;
+  // A rate is a slope of the mean jump, and the few draws that a plane affords can make that a staircase.
+  const double order = chain.is_discrete() ? 0 : first.dimension() > 1 ? 1 : 2.5;
+  return refine_spectrum({{build, order, true, chain.is_discrete()}}, first, problem, options, observer);
 }
 
 }  // namespace sgdcast

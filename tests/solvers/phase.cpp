@@ -13,12 +13,12 @@ std::string weight(const std::string& loss, double rate, const std::string& mome
       loss, rate, momentum);
 }
 
-double l1_from_normal(const Group& group, double variance) {
+double l1_from_normal(const Group& group, double variance, size_t frame = 0) {
   const Vector& w = group.at("w").values;
   double gap = 0;
   for (size_t k = 1; k + 1 < w.size(); ++k) {
     const double exact = std::exp(-square(w[k]) / (2 * variance)) / std::sqrt(2 * pi * variance);
-    gap += std::abs(group.at("density").values[k] - exact) * (w[k + 1] - w[k - 1]) / 2;
+    gap += std::abs(group.at("density").values[frame * w.size() + k] - exact) * (w[k + 1] - w[k - 1]) / 2;
   }
   return gap;
 }
@@ -67,6 +67,21 @@ TEST_CASE("under a momentum that changes, the chain's moments follow their recur
   }
   CHECK(values(result, "exact", "mean")[0] == near(w, 1e-3));
   CHECK(values(result, "exact", "covariance")[0] == near(ww, 1e-3));
+}
+
+TEST_CASE("from a point, every frame is right although the first is far narrower than the last") {
+  const Result result =
+      answer(weight("0*w", 0.1, "0.5") +
+             "question = { kind = 'density', methods = ['exact', 'fokker_planck'], times = [1, 4, 30] }");
+  CHECK_FALSE(result.warned("under_resolved"));
+  for (size_t frame = 0; frame < 3; ++frame) {
+    const double t = values(result, "exact", "t")[frame];
+    double chain = 0;
+    for (double k = 1; k <= t; ++k) chain += square(0.2 * (1 - std::pow(0.5, k)));
+    const double kramers = 0.04 * (t - 3 * (1 - std::exp(-t / 1.5)) + 0.75 * (1 - std::exp(-t / 0.75)));
+    CHECK(l1_from_normal(result.at("exact"), chain, frame) < 0.005);
+    CHECK(l1_from_normal(result.at("fokker_planck"), kramers, frame) < 0.005);
+  }
 }
 
 TEST_CASE("with a constant noise, Kramers' equilibrium is Boltzmann's") {

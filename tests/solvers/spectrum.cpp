@@ -1,4 +1,6 @@
 // Spectra, against closed forms.
+#include <numeric>
+
 #include "support.hpp"
 
 namespace sgdcast::testing {
@@ -30,6 +32,12 @@ TEST_CASE("an Ornstein-Uhlenbeck process has whole rates and Hermite's functions
     if (std::abs(x[k]) < 2)
       CHECK(std::abs(std::abs(values(result, method, "left_real")[x.size() + k]) - second) < 0.02);
   }
+}
+
+TEST_CASE("high modes reach far beyond the mass") {
+  Vector whole(24);
+  std::iota(whole.begin(), whole.end(), 1);
+  check_rates(modes_of("-x", "1", "modes = 24"), method, whole);
 }
 
 TEST_CASE("a target or a wall that absorbs leaves no stationary mode") {

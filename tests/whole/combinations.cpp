@@ -81,9 +81,11 @@ class Cell {
     offer("grid.tolerance", std::to_string(grid_tolerance));
     offer("grid.bounds", model.bounds);
     const bool is_line = std::ranges::count(model.bounds, '[') == 2;
-    // Batches leave too little noise for a coarse grid, so there it is refined as usual.
-    const bool refines = rule.title.find("batch") != std::string::npos && (is_line || question != "passage");
-    if (!refines) offer("grid.cells", is_line ? "80" : "36");
+    // Batches leave too little noise for a coarse grid, so there it is refined as usual, or is finer.
+    const bool has_batches = rule.title.find("batch") != std::string::npos;
+    const bool refines = has_batches && (is_line || (question != "passage" && question != "spectrum"));
+    const char* line_cells = rule.title.ends_with("momentum") ? "44" : "80";
+    if (!refines) offer("grid.cells", is_line ? line_cells : has_batches && question == "spectrum" ? "54" : "36");
     offer("fokker_planck.diffusion", "variance");
     offer("simulation.runs", methods.size() > 1 && rule.title != "batch descent" ? "500" : "64");
     offer("simulation.max_steps", question == "passage" && model.rate > 0 ? "40" : methods.size() > 1 ? "1000" : "40");

@@ -17,6 +17,31 @@ TEST_CASE("a tiny chance keeps its digits, and a target behind another has none"
   CHECK(values(result, method, "conditional_time")[2] == inf);
 }
 
+TEST_CASE("a chain whose every update is a fresh draw splits as the tails of its law") {
+  const Result result = answer(
+      "model = { kind = 'custom', state = ['w'], update = ['z - w'], random.z.law = 'normal' }\nrule.learning_rate = "
+      "1\n"
+      "question = { kind = 'passage', until = 100, methods = ['exact'], targets = ['w < -3', 'w > 5'] }");
+  const double left = std::erfc(3 / std::sqrt(2)) / 2;
+  const double right = std::erfc(5 / std::sqrt(2)) / 2;
+  CHECK(result.warnings.empty());
+  CHECK(values(result, "exact", "splitting")[1] == near(right / (left + right), 1e-3));
+  CHECK(values(result, "exact", "conditional_time")[1] == near(1 / (left + right), 1e-3));
+}
+
+TEST_CASE("Brownian motion leaves a ball in the square of its radius") {
+  const Result result = answer(
+      "model = { kind = 'diffusion', state = ['x', 'y', 'z'], drift = [0, 0, 0], diffusion = [[1, 0, 0], [0, 1, 0], "
+      "[0, 0, 1]] }\n"
+      "question = { kind = 'passage', times = [0.2], methods = ['fokker_planck'], target = 'x^2 + y^2 + z^2 > 1' }\n"
+      "grid = { tolerance = 0.01, bounds = [[-1.1, 1.1], [-1.1, 1.1], [-1.1, 1.1]], walls = 'reflecting' }");
+  const double error = scalar(result, method, "error_estimate");
+  CHECK(error <= 0.01);
+  CHECK(scalar(result, method, "mean_time") == near(1.0 / 6, error));
+  CHECK(std::abs(values(result, method, "survival")[0] - 2 * (std::exp(-0.2 * pi * pi) - std::exp(-0.8 * pi * pi))) <
+        error);
+}
+
 TEST_CASE("Brownian motion between two targets has a straight committor and a parabola of times") {
   const Result result = diffusing(
       "0", "0.5", "kind = 'passage', until = 1, targets = ['x < -1', 'x > 2'], fields = true", "[start]\nat = 0");
