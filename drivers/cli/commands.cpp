@@ -34,7 +34,7 @@ Problem read_problem(const Arguments& arguments) {
 
 std::filesystem::path output_path(const Arguments& arguments, const std::string& suffix) {
   if (!arguments.output.empty()) return arguments.output;
-  const std::string name = std::filesystem::path(arguments.input).stem().string() + suffix;
+  std::string name = std::filesystem::path(arguments.input).stem().string() + suffix;
   if (is_foreign(name)) {
     throw InputError(
         fmt::format("{} is in the way, and does not open as a result of sgdcast; move it, or name the output with -o",

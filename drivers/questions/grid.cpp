@@ -29,6 +29,7 @@ Wanted wanted_of(const Setup& setup) { return has_closed_moments(setup) ? Wanted
 
 std::vector<Condition> targets_of(const Setup& setup) {
   std::vector<Condition> targets;
+  targets.reserve(setup.question.targets.size());
   for (const Formula& target : setup.question.targets) targets.push_back(condition_of(target, setup.model.dimension));
   return targets;
 }

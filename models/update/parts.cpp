@@ -69,8 +69,8 @@ std::vector<Part> independent_parts(const SampledUpdate& update) {
 // With every draw of the part replaced by the same multiple of one new variable, the degree in that is the total one.
 int total_degree(const SampledUpdate& update, const Part& part, const std::function<bool(const Law&)>& counts) {
   const size_t end = first_variable(update, update.laws.size() + 1);
-  std::vector<Formula> scaled;
-  for (size_t k = 0; k < end; ++k) scaled.push_back(Formula::variable(k));
+  std::vector<Formula> scaled(end);
+  for (size_t k = 0; k < end; ++k) scaled[k] = Formula::variable(k);
   for (const size_t draw : part.draws) {
     if (draw > 0 && counts(update.laws[draw - 1]))
       scaled[first_variable(update, draw)] = scaled[first_variable(update, draw)] * Formula::variable(end);
