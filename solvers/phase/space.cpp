@@ -119,7 +119,9 @@ Axis PhaseSpace::graded(Axis axis, double level) const {
   }
   if (edges.empty()) return axis;
   // The chain is smooth over a kick. Kramers' equation is singular where a path meets the edge at rest.
-  const double width = std::max(ball_.chain != nullptr ? 2 * first_->kick : first_->kick / 30, 1e-5 * span_);
+  // A spectrum, which has no times, cannot afford the pace of the finest cells.
+  const double kicks = ball_.chain != nullptr ? 2 : problem_.times.empty() ? 1 : 1.0 / 30;
+  const double width = std::max(kicks * first_->kick, 1e-5 * span_);
   const Axis plain = axis;
   const double step = plain.step();
   for (const double edge : edges) {
