@@ -18,19 +18,6 @@ double size_of(const Merit& merit, View last, double parts) {
   return size > 1e-290 ? size : 1;
 }
 
-// A weight's square is proportional to its knot's span, so over it steps and gradients are both functions of time.
-// Without logarithms the weights follow the curvature, and change too much between searches.
-void carry_memory(Candidate& candidate, const Coordinates& z, bool takes_logarithms) {
-  const Knots old = std::exchange(candidate.weights, {candidate.knots.times, z.weights()});
-  if (!takes_logarithms) candidate.memory = {};
-  candidate.memory = candidate.memory.converted([&](Vector along) {
-    for (size_t i = 0; i < along.size(); ++i) along[i] /= old.values[i];
-    along = resampled({old.times, along}, candidate.knots.times).values;
-    for (size_t i = 0; i < along.size(); ++i) along[i] *= z.weights()[i];
-    return along;
-  });
-}
-
 }  // namespace
 
 Descent::Descent(ControlledSystem& own_system, double own_end, const ScheduleOptions& own_options,
@@ -149,11 +136,11 @@ void Descent::search(Candidate& candidate, Pass& pass, const Coordinates& z, dou
     minimum.at[i] = z.of(i, values[i]);
     std::tie(low[i], high[i]) = std::minmax({z.of(i, pass.lowest[i]), z.of(i, pass.highest[i])});
   }
-  carry_memory(candidate, z, options.takes_logarithms);
+  Secants memory;
   for (int round = 1;; ++round) {
     const auto allowed =
         static_cast<size_t>(std::clamp<double>((work_limit - spent) / 3 / sweep.cost(), 10, evaluations));
-    minimum = minimise_smooth(f, minimum.at, low, high, tolerance, allowed, &candidate.memory);
+    minimum = minimise_smooth(f, minimum.at, low, high, tolerance, allowed, &memory);
     spent += minimum.evaluations * sweep.cost();
     gradients += minimum.evaluations;
     candidate.is_exhausted = minimum.evaluations >= allowed;

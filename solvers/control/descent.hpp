@@ -15,8 +15,6 @@ struct Candidate {
   double promised = inf;  ///< By the gradient, relative to the size.
   Vector mesh;
   Vector last;               ///< The state at the end.
-  Secants memory;            ///< From the last search, in its coordinates.
-  Knots weights;             ///< Of those.
   bool is_implicit = false;  ///< Of the steps of the mesh.
   bool is_exhausted = false;
 };

@@ -83,12 +83,6 @@ void Secants::add(Vector step, Vector change) {
   curvature_ = std::ranges::min_element(recent, pairs_.end(), {}, &Pair::curvature)->curvature;
 }
 
-Secants Secants::converted(const std::function<Vector(Vector)>& convert) const {
-  Secants other;
-  for (const Pair& pair : pairs_) other.add(convert(pair.step), convert(pair.change));
-  return other;
-}
-
 // The model is c - W K^-1 W', where W holds the changes and the steps (Byrd, Nocedal and Schnabel). With v = K^-1 W' d,
 // its least point has d = (W v - gradient)/c, cut off at the bounds. Each round solves for v with one set of them.
 Vector Secants::target(const Minimum& point, View low, View high) const {

@@ -21,8 +21,6 @@ class Secants {
  public:
   void add(Vector step, Vector change);
   void forget() { pairs_.clear(); }
-  /// In other variables, which `convert` gives for a step or for a change.
-  Secants converted(const std::function<Vector(Vector)>& convert) const;
   /// Where the model about this point is least, within the bounds.
   Vector target(const Minimum& point, View low, View high) const;
 
