@@ -181,12 +181,12 @@ bool Descent::has_outgrown(const Candidate& candidate, const Pass& pass) const {
 bool Descent::is_confirmed(Candidate& candidate, const Candidate& before, const Pass& pass, double first_value) {
   const double gain = first_value - candidate.value;
   const bool is_stabilised = pass.sweep.classical_steps() > pass.sweep.steps();
-  if (gain < (is_stabilised ? 0.1 : 1) || candidate.mesh.empty() || candidate.value == inf) return true;
+  if (gain < (is_stabilised ? 0.02 : 1) || candidate.mesh.empty() || candidate.value == inf) return true;
   const bool allowed = std::exchange(has_real_rates, false);
   const double truth = sweep_for(candidate.knots, candidate.merit).first_value(candidate.knots);
-  const bool holds = truth < candidate.value + std::min(0.5, 0.1 + gain / 2);
-  has_real_rates = allowed && (holds || truth < first_value);
-  if (allowed && !has_real_rates) candidate = before;
+  const bool holds = truth < candidate.value + std::min(0.5, 0.05 + gain / 4);
+  has_real_rates = allowed && holds;
+  if (is_stabilised && !holds) candidate = before;
   return holds;
 }
 
