@@ -13,9 +13,8 @@ namespace {
 void declare(const Section& model, std::string_view key, const std::string& name, const Formula& meaning,
              Scope& scope) {
   if (!is_free_name(name) || name == "t" || name.size() > 100) {
-    model.fail(key,
-               fmt::format("\"{}\" cannot be a name; use letters, digits and _, and not t, pi or a function's name",
-                           printable(name)));
+    model.fail(key, fmt::format("\"{}\" cannot be a name; use letters, digits and _, and not t, pi, and, or, not",
+                                printable(name)));
   }
   if (!scope.emplace(name, meaning).second) model.fail(key, fmt::format("the name {} is used twice", name));
 }

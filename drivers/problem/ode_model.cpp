@@ -23,9 +23,8 @@ void declare(const Section& model, std::string_view key, const std::string& name
              TypedOde& equations) {
   const bool counts = equations.copies > 0 && (name == "i" || name == "sum");
   if (!is_free_name(name) || name == "t" || counts || name.size() > 100) {
-    model.fail(key,
-               fmt::format("\"{}\" cannot be a name; use letters, digits and _, and not t, {}pi or a function's name",
-                           printable(name), equations.copies > 0 ? "i, " : ""));
+    model.fail(key, fmt::format("\"{}\" cannot be a name; use letters, digits and _, and not t, {}pi, and, or, not",
+                                printable(name), equations.copies > 0 ? "i, " : ""));
   }
   if (key != "constants" && (name.ends_with("_stderr") || name == "point_status" || name.starts_with("warned_")))
     model.fail(key, fmt::format("{} is like the name of a result; choose another", name));

@@ -75,7 +75,8 @@ using Scope = std::map<std::string, Formula, std::less<>>;
 /// The scope in which names[k] is variable k.
 Scope scope_of(const std::vector<std::string>& names);
 
-/// True for a name that a formula can use and that is not a function, a keyword or pi.
+/// True for a name that a formula can use and that is not a keyword or pi. A function's name is the function only
+/// before "(".
 bool is_free_name(std::string_view name);
 
 /// Gives the meaning of sum(term).

@@ -162,7 +162,9 @@ class Parser {
     if (is_digit(peek()) || peek() == '.') return number();
     const std::string_view name = word();
     if (name.empty()) unexpected();
-    if (const std::optional<Op> op = function_named(name)) {
+    const size_t next = text_.find_first_not_of(" \t\r\n", at_ + name.size());
+    const bool is_own = scope_.contains(name) && (next == std::string_view::npos || text_[next] != '(');
+    if (const std::optional<Op> op = function_named(name); op && !is_own) {
       const std::array<Formula, 3> given = arguments(name, arity(*op));
       return apply(*op, given[0], given[1], given[2]);
     }
@@ -228,8 +230,8 @@ Scope scope_of(const std::vector<std::string>& names) {
 
 bool is_free_name(std::string_view name) {
   return !name.empty() && is_letter(name[0]) &&
-         std::ranges::all_of(name, [](char c) { return is_letter(c) || is_digit(c); }) && !function_named(name) &&
-         name != "pi" && name != "and" && name != "or" && name != "not";
+         std::ranges::all_of(name, [](char c) { return is_letter(c) || is_digit(c); }) && name != "pi" &&
+         name != "and" && name != "or" && name != "not";
 }
 
 Formula parse_formula(std::string_view text, const Scope& scope, const Summer& summer) {

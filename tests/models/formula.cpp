@@ -201,5 +201,9 @@ TEST_CASE("an enclosure holds every value and every change in time, and closes i
   }
 }
 
+TEST_CASE("a name of the user's may be that of a function") {
+  CHECK(parse_formula("cosh * cosh (0) + cosh", {{"cosh", 3.0}}).is(6));
+}
+
 }  // namespace
 }  // namespace sgdcast::testing

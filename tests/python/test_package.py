@@ -230,3 +230,24 @@ def test_the_package_includes_the_command():
     rank = subprocess.run(sweep, env={**os.environ, "OMPI_COMM_WORLD_SIZE": "2"}, capture_output=True, text=True)
     assert rank.returncode == 2
     assert "built without MPI" in rank.stderr
+
+
+@pytest.mark.parametrize(
+    ("example", "key", "values", "variable"),
+    [
+        ("relaxation", "grid.tolerance", [1e-3, 1e-2], "decay_rate"),
+        ("committor", "grid.tolerance", [1e-2, 2e-2], "splitting"),
+        ("momentum_escape", "grid.tolerance", [1e-2, 2e-2], "mean_time"),
+        ("rare_escape", "rule.learning_rate", [0.02, 0.01], "action"),
+        ("heavy_tail", "rule.learning_rate", [0.25, 0.2], "tail_exponent"),
+        ("typed_schedule", "ode.tolerance", [1e-9, 1e-8], "objective"),
+        ("echo", "simulation.runs", [16, 32], "misalignment"),
+    ],
+)
+def test_a_point_of_a_sweep_is_the_single_run(example, key, values, variable):
+    path = ROOT / f"examples/{example}.toml"
+    swept, alone = sgdcast.sweep(path, {key: values}), sgdcast.run(path, {key: values[1]})
+    method = next(iter(alone))
+    np.testing.assert_array_equal(swept[method][variable][1], alone[method][variable])
+    assert "<svg" in swept.report()
+    assert "<svg" in alone.report()
