@@ -172,6 +172,10 @@ std::vector<Method> filter_stability_methods() {
   };
 
   simulation.name = "simulation";
+  simulation.takes = gaussian.takes;
+  simulation.obstacle = [](const Setup& setup) -> std::string {
+    return has_rate_limits(setup) ? "" : "rls has no rate to limit; ask for the curve";
+  };
   simulation.solve = simulate;
   simulation.cost = [](const Setup& setup) {
     const filter::Adaptation rule = adaptation_of(setup);

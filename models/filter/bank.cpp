@@ -260,6 +260,26 @@ void Bank::run(View rates, Span sums) {
   }
 }
 
+Vector Bank::growth(size_t updates, const std::function<bool(double)>& goes_on) {
+  constexpr size_t stride = 32;
+  const Vector ones(stride, 1);
+  Vector sums(lanes_);
+  Vector logs(lanes_);
+  for (size_t t = 0; t < updates; t += stride) {
+    if (t % (256 * stride) == 0 && !goes_on(0)) return {};
+    run(View(ones).first(std::min(stride, updates - t)), sums);
+    Vector shrink = deviations();
+    for (size_t lane = 0; lane < lanes_; ++lane) {
+      logs[lane] = or_inf(logs[lane] + std::log(shrink[lane]) / 2);
+      shrink[lane] = shrink[lane] > 0 ? 1 / std::sqrt(shrink[lane]) : 0;
+    }
+    for (size_t n = 0; n < miss.size(); n += lanes_) {
+      for (size_t lane = 0; lane < lanes_; ++lane) miss[n + lane] *= shrink[lane];
+    }
+  }
+  return logs;
+}
+
 Vector Bank::next_squares() {
   std::array<double, max_lanes> errors{};
   Vector squares(lanes_);

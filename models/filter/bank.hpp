@@ -21,6 +21,9 @@ class Bank {
   /// Makes one update for each rate, and adds to each lane's sum the squares that it met: of v.u, or beside a desired
   /// recording of the error.
   void run(View rates, Span sums);
+  /// Without noise or a system: makes so many updates at the rates `factors`, and keeps each v at the length one, so
+  /// that it can grow or shrink by any factor. Returns the logarithms of those factors, or nothing if it was stopped.
+  Vector growth(size_t updates, const std::function<bool(double)>& goes_on);
   /// The squares that the next update will meet.
   Vector next_squares();
   Vector weights() const;

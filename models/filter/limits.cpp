@@ -35,28 +35,14 @@ size_t half_trial(const Model& model) {
 
 // How many of these increasing rates come before the first at which a random v grows over the second half of a run.
 size_t count_stable(const Model& bare, const Adaptation& rule, View rates, const Observer& observer) {
-  constexpr size_t stride = 32;
   Random random(0, 0);
   Vector start(bare.taps);
   random.fill_normal(start);
   Bank bank(bare, rule, trial_rates, start, random, true);
   bank.factors.assign(rates.begin(), rates.end());
-  const Vector ones(stride, 1);
-  const size_t half = half_trial(bare);
-  Vector sums(trial_rates);
-  Vector growth(trial_rates);
-  for (size_t t = 0; t < 2 * half;) {
-    if (t % half % (256 * stride) == 0) poll(observer, 0);
-    const size_t count = std::min(stride, half - t % half);
-    bank.run(View(ones).first(count), sums);
-    Vector shrink = bank.deviations();
-    for (size_t lane = 0; lane < trial_rates; ++lane) {
-      if (t >= half) growth[lane] += std::log(shrink[lane]);
-      shrink[lane] = shrink[lane] > 0 ? 1 / std::sqrt(shrink[lane]) : 0;
-    }
-    for (size_t n = 0; n < bank.miss.size(); ++n) bank.miss[n] *= shrink[n % trial_rates];
-    t += count;
-  }
+  const auto still = [&](double fraction) { return goes_on(observer, fraction); };
+  const Vector growth = bank.growth(half_trial(bare), still).empty() ? Vector() : bank.growth(half_trial(bare), still);
+  if (growth.empty()) throw Interrupted();
   constexpr double rounding = 1e-8;
   return std::ranges::find_if(growth, [](double gain) { return !(gain < rounding); }) - growth.begin();
 }
@@ -168,9 +154,8 @@ std::vector<Remark> review_rate(const Model& model, const Rule& rule, double end
   const double safe = trusted_rate(model, adaptation, observer);
   if (rate <= safe * (1 + 1e-12)) return {};
   const std::string remedy = fmt::format("Keep it below safe_rate, {:.4g}, or use rule.kind = \"nlms\".", safe);
-  const Remark bursts{"may_burst", fmt::format("At the rate {:.4g} a loud stretch of input enlarges the error, so the "
-                                               "filter may burst. {}",
-                                               rate, remedy)};
+  const Remark bursts{
+      "may_burst", "At so high a rate a loud stretch of input enlarges the error, so the filter may burst. " + remedy};
   if (!is_constant) return {bursts};
   constexpr double affordable = 1e11;
   const std::optional<double> looped = known(model, "loop", adaptation);

@@ -86,28 +86,31 @@ class RecordedMoments final : public Recursion {
   size_t time_ = 0;
 };
 
-// Of the product of the updates' matrices over one loop. Each lane carries one of its columns.
-double loop_radius(const Model& bare, const Adaptation& rule, double rate, int threads, const Observer& observer) {
+// The logarithm of the spectral radius of the updates' product over one loop. Each lane carries one of its columns.
+double loop_growth(const Model& bare, const Adaptation& rule, double rate, int threads, const Observer& observer) {
   const size_t taps = bare.taps;
   const size_t lanes = std::min(Bank::lanes_for(bare, rule), (taps + 3) / 4 * 4);
   const size_t length = bare.input.recording->samples.size();
-  const Vector rates(std::min<size_t>(length, 1U << 14U), rate);
+  Vector logs(taps);
   Matrix product(taps, taps);
   const auto carry = [&](size_t tile, const Checkpoint& goes_on) {
     const size_t first = tile * lanes;
     const size_t count = std::min(lanes, taps - first);
     Bank bank(bare, rule, lanes, {}, Random(0, 0), true);
     for (size_t k = 0; k < count; ++k) bank.miss[(first + k) * lanes + k] = 1;
-    Vector sums(lanes);
-    for (size_t t = 0; t < length && goes_on(0); t += rates.size())
-      bank.run(View(rates).first(std::min(rates.size(), length - t)), sums);
+    std::ranges::fill(bank.factors, rate);
+    const Vector own = bank.growth(length, goes_on);
+    if (own.empty()) return;
+    std::copy_n(own.begin(), count, &logs[first]);
     for (size_t i = 0; i < taps; ++i) std::copy_n(&bank.miss[i * lanes], count, &product(i, first));
   };
   const Observer still = [&](double) { return goes_on(observer, 0); };
   if (!parallel_for((taps + lanes - 1) / lanes, threads, still, carry)) throw Interrupted();
-  const double largest = all_finite(product.values) ? max_abs(product.values) : inf;
-  if (!(largest > 1e-100 && largest < 1e100)) return largest;
-  return std::abs(std::ranges::max(eigenvalues(product), {}, [](std::complex<double> z) { return std::abs(z); }));
+  const double top = std::ranges::max(logs);
+  if (std::isinf(top)) return top;
+  for (size_t k = 0; k < product.values.size(); ++k) product.values[k] *= std::exp(logs[k % taps] - top);
+  return top + std::log(std::abs(
+                   std::ranges::max(eigenvalues(product), {}, [](std::complex<double> z) { return std::abs(z); })));
 }
 
 }  // namespace
@@ -126,7 +129,7 @@ double loop_limit(const Model& model, const Adaptation& rule, double from, int t
   constexpr double factor = 1.05;
   constexpr double rounding = 1e-9;  // A direction that the input never reaches has the radius one.
   const Model bare{model.taps, model.input, Vector(model.taps)};
-  const auto grows = [&](double rate) { return loop_radius(bare, rule, rate, threads, observer) > 1 + rounding; };
+  const auto grows = [&](double rate) { return loop_growth(bare, rule, rate, threads, observer) > rounding; };
   double low = from;
   while (!grows(factor * low)) low *= factor;
   double high = factor * low;

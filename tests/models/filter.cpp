@@ -159,6 +159,16 @@ TEST_CASE("the limits on a recording are those of its loop") {
   CHECK(above.warned("unstable"));
 }
 
+TEST_CASE("a long silence under a leak does not hide the growth that follows") {
+  // The loop multiplies v by ((1 - rate)(1 - 101 rate))^60000, and its first half by less than 1e-308.
+  Vector x(60'000);
+  x.resize(120'000, 10);
+  const Result result = ask("taps = 1\ninput = " + list_of(x), "weight_decay = 1", "kind = 'stability'");
+  const double limit = (102 - std::sqrt(102 * 102 - 8 * 101)) / 202;
+  CHECK(scalar(result, "exact", "max_rate") == near(limit, 1e-3));
+  CHECK(scalar(result, "simulation", "divergence_rate") == near(limit, 1e-2));
+}
+
 TEST_CASE("a schedule stays below the safe rate, and holds in time order") {
   const std::string model = "taps = 16\nsystem = '0.8^i'\nar = [0.7]\nnoise_variance = 0.1";
   const Result result = ask(model, "", "kind = 'schedule'\nuntil = 600", 2000);
