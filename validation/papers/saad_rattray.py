@@ -73,8 +73,8 @@ def long_windows(f: Figure) -> None:
     early, late = (long.at("optimal/generalization_error", time) for time in (3000, 4000))
     f.near("the same for the error", np.log(early / late) / np.log(4 / 3), 1, absolute=0.15)
     times = np.arange(300.0, 600)
-    kink = times[np.argmax(rate(short, times) < 0.95 * rate(long, times))]
-    f.near("where window 600 drops 5% below window 10,000", kink, 420, relative=0.05)
+    kink = times[rate(short, times) >= 0.95 * rate(long, times)][-1] + 1
+    f.near("from where window 600 stays 5% below window 10,000", kink, 420, relative=0.05)
     f.below(
         "last rates over those of the next window",
         [rate(short, [600])[0] / rate(middle, [600])[0], rate(middle, [2000])[0] / rate(long, [2000])[0]],
