@@ -1,24 +1,10 @@
 // What coarse grids would agree to overlook: bands, far wells, thin targets, pulses and late events.
 #include <fmt/format.h>
 
-#include "support.hpp"
+#include "whole/planes.hpp"
 
 namespace sgdcast::testing {
 namespace {
-
-Result in_plane(const std::string& drifts, const std::string& diffusion, const std::string& question,
-                const std::string& more = "") {
-  return answer(
-      fmt::format("model = {{ kind = 'diffusion', state = ['x', 'y'], drift = [{}], diffusion = {} }}\n"
-                  "question = {{ methods = ['fokker_planck'], {} }}\n{}",
-                  drifts, diffusion, question, more));
-}
-
-// The last value of a variable, of an answer that must have no warning.
-double last(const Result& result, const char* name) {
-  CHECK(result.warnings.empty());
-  return values(result, "fokker_planck", name).back();
-}
 
 const std::string round_noise = "[[0.5, 0], [0, 0.5]]";
 
