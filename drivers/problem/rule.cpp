@@ -44,11 +44,11 @@ void read_filter_kind(const Section& section, Setup& setup) {
 
 void read_regularization(const Section& section, Setup& setup) {
   FilterForm& form = setup.rule.filter;
+  if (form.gain != Gain::normalised && form.gain != Gain::recursive) return;
   const double power = setup.model.filter->input.autocorrelation(1)[0];
-  if (form.gain == Gain::normalised)
-    form.regularization = section.number("regularization", {0, 1e200}, 0.001 * setup.model.dimension * power);
-  if (form.gain == Gain::recursive)
-    form.regularization = section.number("regularization", {1e-200, 1e200}, 0.01 * power);
+  form.regularization = form.gain == Gain::normalised
+                            ? section.number("regularization", {0, 1e200}, 0.001 * setup.model.dimension * power)
+                            : section.number("regularization", {1e-200, 1e200}, 0.01 * power);
 }
 
 void read_forgetting(const Section& section, Setup& setup) {
