@@ -166,6 +166,7 @@ Reader read_equations(const Section& model, const std::filesystem::path& /*folde
     state.formula =
         state.is_indexed ? rates[k] : single(model, "derivative", rates[k], "the derivative of " + names[k]);
   }
+  setup.attributes["typed_names"] = "true";
   setup.model = views_of(std::make_shared<const TypedOde>(std::move(equations)));
   // The values depend on the question, which is read by then.
   return [controls](const Section& start, Setup& own) {

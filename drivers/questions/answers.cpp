@@ -106,7 +106,7 @@ std::string splitting(const Group& group) {
 }  // namespace
 
 std::string curve_answer(const Result& result, const Group& leader) {
-  if (attribute(result, "model") == "ode") return typed_curve_answer(leader);
+  if (result.attributes.contains("typed_names")) return typed_curve_answer(leader);
   // An approximation knows nothing of bursts.
   const auto simulation = std::ranges::find_if(result.groups, is_sampled);
   const bool has_runs = simulation != result.groups.end();
@@ -177,7 +177,7 @@ std::string passage_answer(const Result& /*result*/, const Group& best) {
 }
 
 std::string schedule_answer(const Result& result, const Group& /*best*/) {
-  if (attribute(result, "model") == "ode") return typed_schedule_answer(result);
+  if (result.attributes.contains("typed_names")) return typed_schedule_answer(result);
   const Group* optimal = result.find("optimal");
   const Group* simple = nullptr;
   for (const Group& group : result.groups) {

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "output/facts.hpp"
+#include "questions/method.hpp"
 #include "report/figures.hpp"
 #include "report/marginal.hpp"
 
@@ -114,7 +115,7 @@ void add_fields(Figures& figures, const Result& result) {
     const std::vector<const Group*> groups = holders(result, name);
     if (!groups.empty() && !groups[0]->at(name).is_coordinate()) add_field(figures, result, name, entries);
   };
-  if (attribute(result, "question") == "spectrum") add_eigenvalues(figures, result);
+  if (question_of(result) == &spectrum_question) add_eigenvalues(figures, result);
   add("left_real", "mode");
   add("right_real", "mode");
   add("committor", "target");

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "output/facts.hpp"
+#include "questions/method.hpp"
 #include "report/figures.hpp"
 #include "report/markup.hpp"
 #include "sgdcast/report.hpp"
@@ -95,8 +96,8 @@ std::string figures_html(const Result& result) {
     report::add_sweep(figures, result);
   } else if (result.attributes.contains("advice")) {
     report::add_advice(figures, result);
-  } else if (attribute(result, "model") == "ode") {  // Its names are the user's.
-    if (attribute(result, "question") == "schedule") report::add_schedules(figures, result);
+  } else if (result.attributes.contains("typed_names")) {
+    if (question_of(result) == &schedule_question) report::add_schedules(figures, result);
     report::add_curves(figures, result);
   } else {
     for (const auto add : {report::add_paths, report::add_limits, report::add_schedules, report::add_fields,

@@ -43,7 +43,7 @@ void add_schedules(Figures& figures, const Result& result) {
   const std::vector<const Group*> groups = holders(result, "objective");
   if (groups.empty()) return;
   figures.push_back(ranking(result, groups));
-  if (attribute(result, "model") == "ode") {
+  if (result.attributes.contains("typed_names")) {
     for (const Variable& variable :
          result.find("optimal") != nullptr ? result.at("optimal").variables : groups[0]->variables) {
       if (variable.dimensions != Names{"knot"} || variable.is_coordinate()) continue;
