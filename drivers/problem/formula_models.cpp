@@ -10,15 +10,6 @@
 namespace sgdcast {
 namespace {
 
-void declare(const Section& model, std::string_view key, const std::string& name, const Formula& meaning,
-             Scope& scope) {
-  if (!is_free_name(name) || name == "t" || name.size() > 100) {
-    model.fail(key, fmt::format("\"{}\" cannot be a name; use letters, digits and _, and not t, pi, and, or, not",
-                                printable(name)));
-  }
-  if (!scope.emplace(name, meaning).second) model.fail(key, fmt::format("the name {} is used twice", name));
-}
-
 // The state's names become the axes of the result, beside these.
 Names read_state(const Section& model, Scope& scope) {
   const Names taken{"density", "mass",          "mean",           "covariance",  "component",     "component2",
@@ -32,11 +23,7 @@ Names read_state(const Section& model, Scope& scope) {
       model.fail("state", fmt::format("{} is the name of a result; choose another", names[i]));
     declare(model, "state", names[i], Formula::variable(i), scope);
   }
-  const Section constants = model.table("constants");
-  for (const std::string& name : constants.keys()) {
-    declare(model, "constants", name, 0, scope);
-    scope[name] = constants.number(name);
-  }
+  read_constants(model, scope);
   return names;
 }
 
@@ -108,6 +95,25 @@ Reader read_diffusion(const Section& model, const std::filesystem::path& /*folde
 }
 
 }  // namespace
+
+void declare(const Section& model, std::string_view key, const std::string& name, const Formula& meaning, Scope& scope,
+             const Names& reserved) {
+  Names closed{"t", "pi", "and", "or", "not"};
+  closed.insert(closed.begin() + 1, reserved.begin(), reserved.end());
+  if (!is_free_name(name) || std::ranges::count(closed, name) > 0 || name.size() > 100) {
+    model.fail(key, fmt::format("\"{}\" cannot be a name; use letters, digits and _, and not {}", printable(name),
+                                listed(closed, ", ")));
+  }
+  if (!scope.emplace(name, meaning).second) model.fail(key, fmt::format("the name {} is used twice", name));
+}
+
+void read_constants(const Section& model, Scope& scope, const Names& reserved) {
+  const Section constants = model.table("constants");
+  for (const std::string& name : constants.keys()) {
+    declare(model, "constants", name, 0, scope, reserved);
+    scope[name] = constants.number(name);
+  }
+}
 
 ModelReader custom_reader() { return {"custom", {"state", "loss", "update", "random", "constants"}, read_custom}; }
 

@@ -19,16 +19,14 @@ Summer summer_of(const TypedOde& equations) {
   return [copies = equations.copies](const Formula& term) { return typed::sum_over(term, copies); };
 }
 
-void declare(const Section& model, std::string_view key, const std::string& name, const Formula& meaning,
-             TypedOde& equations) {
-  const bool counts = equations.copies > 0 && (name == "i" || name == "sum");
-  if (!is_free_name(name) || name == "t" || counts || name.size() > 100) {
-    model.fail(key, fmt::format("\"{}\" cannot be a name; use letters, digits and _, and not t, {}pi, and, or, not",
-                                printable(name), equations.copies > 0 ? "i, " : ""));
-  }
-  if (key != "constants" && (name.ends_with("_stderr") || name == "point_status" || name.starts_with("warned_")))
+Names reserved_by(const TypedOde& equations) { return equations.copies > 0 ? Names{"i", "sum"} : Names(); }
+
+// A name under which the result will have a variable.
+void declare_stored(const Section& model, std::string_view key, const std::string& name, const Formula& meaning,
+                    TypedOde& equations) {
+  declare(model, key, name, meaning, equations.scope, reserved_by(equations));
+  if (name.ends_with("_stderr") || name == "point_status" || name.starts_with("warned_"))
     model.fail(key, fmt::format("{} is like the name of a result; choose another", name));
-  if (!equations.scope.emplace(name, meaning).second) model.fail(key, fmt::format("the name {} is used twice", name));
 }
 
 Names few(const Section& section, std::string_view key, Names names, size_t most) {
@@ -63,7 +61,7 @@ void read_definitions(const Section& model, TypedOde& equations) {
   const Names names = few(model, "define", define.keys(), max_names);
   const size_t first = equations.states.size() + equations.controls.size();
   for (size_t k = 0; k < names.size(); ++k)
-    declare(model, "define", names[k], typed::input(first + k, false), equations);
+    declare_stored(model, "define", names[k], typed::input(first + k, false), equations);
   const auto parsed = [&](size_t k) { return define.formula(names[k], equations.scope, summer_of(equations)); };
   std::vector<std::vector<size_t>> uses;
   uses.reserve(names.size());
@@ -139,17 +137,13 @@ Reader read_equations(const Section& model, const std::filesystem::path& /*folde
   }
   for (const std::string& name : names) {
     const bool is_indexed = std::ranges::count(indexed, name) > 0;
-    declare(model, "state", name, typed::input(equations.states.size(), is_indexed), equations);
+    declare_stored(model, "state", name, typed::input(equations.states.size(), is_indexed), equations);
     equations.states.push_back({name, 0, is_indexed});
   }
-  const Section constants = model.table("constants");
-  for (const std::string& name : constants.keys()) {
-    declare(model, "constants", name, 0, equations);
-    equations.scope[name] = constants.number(name);
-  }
+  read_constants(model, equations.scope, reserved_by(equations));
   const Section controls = model.table("controls");
   for (const std::string& name : few(model, "controls", controls.keys(), max_controls)) {
-    declare(model, "controls", name, typed::input(names.size() + equations.controls.size(), false), equations);
+    declare_stored(model, "controls", name, typed::input(names.size() + equations.controls.size(), false), equations);
     equations.controls.push_back({name});
   }
   read_definitions(model, equations);
@@ -184,18 +178,15 @@ void read_budgets(const Section& question, TypedOde& equations) {
     question.fail("budgets", fmt::format(R"(it must be a list of up to {} such as {{ of = "formula", at_most = 10 }})",
                                          max_budgets));
   }
-  for (const Node& item : given.items) {  // Each is read as if it stood alone.
-    Node alone;
-    Node unused;
-    alone.put("question.budgets", item);
-    const Section budget(alone, unused, "question.budgets");
+  question.for_each_item("budgets", [&](const Section& one) {
+    const Section budget = one.table("budgets");
     budget.allow({"of", "at_most", "exactly"});
     const std::string key = budget.one_of({"at_most", "exactly"});
     if (key.empty()) question.fail("budgets", "each needs at_most = NUMBER or exactly = NUMBER");
     equations.budgets.push_back(
         {single(budget, "of", budget.formula("of", equations.scope, summer_of(equations)), "it"),
          read_number(budget, key, equations), key == "exactly"});
-  }
+  });
 }
 
 void refuse_result_names(const TypedOde& equations) {

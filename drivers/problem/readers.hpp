@@ -32,6 +32,11 @@ Law read_noise(const Section& model);
 /// A law whose mean is zero.
 Law read_centred_law(const Section& model, std::string_view key);
 
+/// Gives a name its meaning in formulas. Refuses one that is taken or reserved, or that no formula could use.
+void declare(const Section& model, std::string_view key, const std::string& name, const Formula& meaning, Scope& scope,
+             const Names& reserved = {});
+void read_constants(const Section& model, Scope& scope, const Names& reserved = {});
+
 /// By the reader of its kind.
 Reader read_model(const Section& model, const std::filesystem::path& folder, Setup& setup);
 
@@ -49,6 +54,8 @@ SchedulePtr read_schedule(const Section& rule, std::string_view key, const Setup
 /// Refuses a schedule that leaves the range.
 void check_schedule(const Section& rule, std::string_view key, const Schedule& schedule, const Setup& setup,
                     Range range);
+/// Refuses a bare word other than these where a formula may stand too, since it is more likely a near miss.
+void check_word(const Section& rule, std::string_view key, const Names& words);
 
 // The keys of [question]. `until` is cut into so many intervals.
 void read_times(const Section& question, Setup& setup, size_t intervals = 100);
@@ -61,6 +68,9 @@ void close_names(const Setup& setup, const Names& results);
 void read_controls(const Section& question, Setup& setup);
 /// The controls, cost and budgets of typed equations.
 void read_goal(const Section& question, Setup& setup);
+
+/// grid.tolerance, for a method that can reach `finest`.
+void read_tolerance(const Section& root, Setup& setup, double finest);
 
 // The settings of the methods. Each takes the problem's root.
 using SettingsReader = void (*)(const Section& root, Setup& setup);

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "core/names.hpp"
 #include "formula/breakpoints.hpp"
 #include "problem/readers.hpp"
 #include "rule/shapes.hpp"
@@ -26,6 +27,15 @@ SchedulePtr read_schedule_table(const Section& table, const Setup& setup, Range 
 }
 
 }  // namespace
+
+void check_word(const Section& rule, std::string_view key, const Names& words) {
+  if (!rule.has(key, Node::Kind::text)) return;
+  const std::string& text = rule.peek(key)->text;
+  if (is_free_name(text) && text != "t" && std::ranges::count(words, text) == 0) {
+    rule.fail(key, fmt::format("it may be a number, a formula in t, or the word {}.{}", listed(words),
+                               suggestion(text, words)));
+  }
+}
 
 // Catches most impossible values before any work is done; the rest are caught where they are used.
 void check_schedule(const Section& rule, std::string_view key, const Schedule& schedule, const Setup& setup,

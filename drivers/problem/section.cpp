@@ -37,6 +37,15 @@ Section Section::table(std::string_view key) const {
   return {*root_, *resolved_, path_of(key)};
 }
 
+void Section::for_each_item(std::string_view key, const std::function<void(const Section&)>& read) const {
+  for (const Node& item : take(key).items) {
+    Node alone;
+    Node unused;
+    alone.put(path_of(key), item);
+    read({alone, unused, path_});
+  }
+}
+
 Names Section::keys() const {
   Names keys;
   if (const Node* node = path_.empty() ? root_ : root_->find(path_)) {

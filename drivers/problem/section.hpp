@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "core/law.hpp"
@@ -70,6 +71,8 @@ class Section {
   /// A list, one number for all, or a formula in i = 1 ... length.
   Vector per_component(std::string_view key, size_t length, Range range = {}) const;
   Law law(std::string_view key) const;
+  /// Passes a copy of this table for each item of a list, in which the key holds that item alone.
+  void for_each_item(std::string_view key, const std::function<void(const Section&)>& read) const;
 
   Formula formula_of(std::string_view key, const Node& node, const Scope& scope, const Summer& summer = {}) const;
   [[noreturn]] void fail(std::string_view key, const std::string& message) const {

@@ -36,6 +36,10 @@ std::vector<std::array<Wall, 2>> read_walls(const Section& grid, size_t dimensio
 
 }  // namespace
 
+void read_tolerance(const Section& root, Setup& setup, double finest) {
+  setup.settings.grid.tolerance = root.table("grid").number("tolerance", {finest, 0.5}, 1e-3);
+}
+
 void read_grid(const Section& root, Setup& setup) {
   const Section grid = root.table("grid");
   GridOptions& options = setup.settings.grid;
@@ -51,7 +55,7 @@ void read_grid(const Section& root, Setup& setup) {
     for (const double cells : grid.per_component("cells", d, Range::count(8, 1e15)))
       options.cells.push_back(static_cast<size_t>(cells));
   }
-  options.tolerance = grid.number("tolerance", {1e-15, 0.5}, 1e-3);
+  read_tolerance(root, setup, 1e-15);
   options.storage = spill_storage;
   if (d > max_grid_dimension) return;
   DensityProblem problem = density_problem(setup);
