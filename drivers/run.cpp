@@ -117,7 +117,7 @@ Result run_setup(const Setup& setup, const ProblemSource& source, const RunOptio
   } catch (const InputError& error) {
     throw source.located(error);
   }
-  std::ranges::copy(disagreements(setup, result), std::back_inserter(result.warnings));
+  compare_methods(setup, result);
   return result;
 }
 

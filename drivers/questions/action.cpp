@@ -9,16 +9,21 @@ namespace {
 
 constexpr size_t max_dimension = 20;
 
-void solve_with(const Task& task, Hamiltonian& hamiltonian) try {
-  constexpr double useless = 0.1;
+void solve_with(const Task& task, Hamiltonian& hamiltonian, bool may_jump = false) try {
+  constexpr double slight_saving = 0.01;
   const Setup& setup = task.setup;
-  const double tolerance = setup.settings.grid.tolerance;
-  const LeastAction least = least_action(hamiltonian, setup.start.at, setup.question.to, tolerance, task.observer);
-  if (least.error > std::max(useless, tolerance))
-    throw SolverError(fmt::format("the action still changes by {:.2g} of itself on the finest path", least.error));
+  const LeastAction least =
+      least_action(hamiltonian, setup.start.at, setup.question.to, setup.settings.grid.tolerance, task.observer);
+  const double saving = may_jump ? saving_by_a_jump(hamiltonian, least, task.observer) : 0;
+  if (saving > slight_saving * least.action) {
+    throw SolverError(
+        fmt::format("runs get there by a single long jump, at an exponent of at most {:.3g}, sooner than along "
+                    "any path of small steps; ask for the passage",
+                    least.action - saving));
+  }
   Group& group = task.group;
   group.set_scalar("action", "least action", least.action);
-  group.set_scalar("error_estimate", "estimated relative error", least.error);
+  task.set_error(least.error, "this is the finest path, so loosen grid.tolerance");
   group.set_index("point", "point on the path", least.path.rows);
   group.set_index("component", "component", least.path.columns);
   group.set({"path", "path of least action", {"point", "component"}, least.path.values});
@@ -26,11 +31,6 @@ void solve_with(const Task& task, Hamiltonian& hamiltonian) try {
   if (least.action == inf)
     task.warn("unreachable",
               fmt::format("By {}, the noise is too weak to climb to question.to on any path.", group.name));
-  if (least.error > tolerance) {
-    task.warn("under_resolved", fmt::format("The error of {} is about {:.2g} on the finest path, above the tolerance "
-                                            "{:.2g}; loosen grid.tolerance.",
-                                            group.name, least.error, tolerance));
-  }
 } catch (const SingularNoise& error) {
   throw InputError("model", fmt::format("{}; action needs noise in every direction", error.what()));
 }
@@ -43,7 +43,8 @@ std::string obstacle(const Setup& setup) {
 
 void solve_exact(const Task& task) {
   const Update rule = task.setup.rule.at(1);
-  solve_with(task, *update_hamiltonian(*task.view(task.setup.model.update, task.context()), rule.rate, rule.batch));
+  solve_with(task, *update_hamiltonian(*task.view(task.setup.model.update, task.context()), rule.rate, rule.batch),
+             true);
 }
 
 // Averages draw by draw are far cheaper in many dimensions than the grids' product rule.
@@ -64,9 +65,7 @@ void solve_diffusion(const Task& task) {
   solve_with(task, *diffusion_hamiltonian(*view->equation));
 }
 
-void read_tolerance(const Section& root, Setup& setup) {
-  setup.settings.grid.tolerance = root.table("grid").number("tolerance", {1e-6, 0.5}, 1e-3);
-}
+void read_path(const Section& root, Setup& setup) { read_tolerance(root, setup, 1e-6); }
 
 void read_destination(const Section& question, Setup& setup) {
   if (setup.model.dimension <= max_dimension)
@@ -97,7 +96,7 @@ std::vector<Method> action_methods() {
            {Need::update},
            {Feature::batches},
            why,
-           {read_tolerance},
+           {read_path},
            solve_exact,
            Default::always,
            nullptr,
@@ -107,7 +106,7 @@ std::vector<Method> action_methods() {
            {Need::diffusion},
            {Feature::batches},
            why,
-           {read_tolerance, read_fokker_planck},
+           {read_path, read_fokker_planck},
            solve_diffusion,
            Default::always,
            nullptr,

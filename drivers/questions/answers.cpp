@@ -19,7 +19,9 @@ Fact last(const Group& group, const std::string& variable) {
 std::string shown(const Group& group, const std::string& variable) { return format_fact(last(group, variable)); }
 
 std::string centre_and_spread(const Group& group) {
-  if (group.find("mean") == nullptr || group.find("covariance") == nullptr) return "the state is stored in the result";
+  if (group.find("mean") == nullptr || group.find("covariance") == nullptr)
+    return group.find("density") == nullptr ? "the state is stored in the result"
+                                            : "the density is stored, and its variance may not exist";
   const size_t size = group.at("component").size();
   const Variable& means = group.at("mean");
   const Variable& covariances = group.at("covariance");
@@ -166,7 +168,15 @@ std::string equilibrium_answer(const Result& /*result*/, const Group& best) {
   return fmt::format("At equilibrium {} ({}).{}", centre_and_spread(best), best.name, region_masses(best));
 }
 
-std::string passage_answer(const Result& /*result*/, const Group& best) {
+std::string passage_answer(const Result& result, const Group& best) {
+  if (best.find("mean_time") == nullptr) {
+    const auto other =
+        std::ranges::find_if(result.groups, [](const Group& g) { return g.find("mean_time") != nullptr; });
+    return fmt::format("By t = {} the target is reached with probability {}, and in the end with at least {} ({}).{}",
+                       shown(best, "t"), format_number(1 - last(best, "survival").value),
+                       shown(best, "hit_probability_at_least"), best.name,
+                       other == result.groups.end() ? "" : "\n" + passage_answer(result, *other));
+  }
   if (last(best, "mean_time").value < inf) {
     return fmt::format("The mean time to the target is {}, and half of all runs arrive by {} ({}).{}",
                        shown(best, "mean_time"), format_number(fact_at(best, "quantile", 2).value), best.name,

@@ -12,6 +12,8 @@ inline filter::Adaptation adaptation_of(const Setup& setup) { return filter::Ada
 /// The most work for which `exact` is a default.
 constexpr double exact_filter_work = 1e10;
 
+constexpr std::string_view textbook_note = "the textbook theory, which takes the input vectors to be independent.";
+
 /// grid.tolerance, if the input needs a lattice.
 void read_lattice(const Section& root, Setup& setup);
 /// Stores `error_estimate`, and warns or throws SolverError if it is too large.

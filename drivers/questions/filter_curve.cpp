@@ -66,7 +66,7 @@ void solve_gaussian(const Task& task) {
   const filter::Adaptation rule = adaptation_of(task.setup);
   filter::Independence theory(model, rule, std::make_shared<filter::Wiener>(model), task.setup.start.at);
   store(task, follow(model, theory, task.context(), filter::Independence::work(model, rule)));
-  task.group.attributes["note"] = "the textbook theory, which takes the input vectors to be independent.";
+  task.group.attributes["note"] = textbook_note;
 }
 
 void simulate(const Task& task) {
@@ -131,21 +131,12 @@ std::string leak_obstacle(const Setup& setup) {
 }  // namespace
 
 void read_lattice(const Section& root, Setup& setup) {
-  if (InputChain::is_lattice(filter_of(setup)))
-    setup.settings.grid.tolerance = root.table("grid").number("tolerance", {1e-12, 0.5}, 1e-3);
+  if (InputChain::is_lattice(filter_of(setup))) read_tolerance(root, setup, 1e-12);
 }
 
 void store_lattice_error(const Task& task, double error) {
-  constexpr double useless = 0.3;
-  if (!InputChain::is_lattice(filter_of(task.setup))) return;
-  if (error > useless)
-    throw SolverError("the mean square is carried by inputs beyond the largest lattice; lower the rate or the taps");
-  task.group.set_scalar("error_estimate", "estimated relative error", error);
-  if (const double tolerance = task.setup.settings.grid.tolerance; error > tolerance) {
-    task.warn("under_resolved", fmt::format("The error of exact is about {:.2g} on the largest lattice, above the "
-                                            "tolerance {:.2g}; loosen grid.tolerance, or use fewer taps.",
-                                            error, tolerance));
-  }
+  if (InputChain::is_lattice(filter_of(task.setup)))
+    task.set_error(error, "this is the largest lattice, so lower the rate or the taps, or loosen grid.tolerance");
 }
 
 std::string exact_filter_obstacle(const Setup& setup) {

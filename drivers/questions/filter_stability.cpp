@@ -88,13 +88,14 @@ void solve_gaussian(const Task& task) {
   const auto wiener = std::make_shared<filter::Wiener>(model);
   const Vector& eigenvalues = wiener->modes.values;
   store_rates(task);
+  task.group.attributes["note"] = textbook_note;
   const std::string textbook = "textbook limit for independent inputs, which is not safe";
   if (const std::optional<double> universal = universal_limit(rule)) {
     task.group.set_scalar("max_rate", "largest stable rate", *universal);
-  } else if (rule.gain == Gain::plain) {
+  } else if (rule.gain == Gain::plain && !setup.question.has_default_methods) {
     task.group.set_scalar("max_rate", textbook, filter::independent_limit(eigenvalues, rule.leak));
     task.group.set_scalar("max_rate_mean", "for the mean, the " + textbook, 2 / (eigenvalues[0] + rule.leak));
-    task.group.attributes["note"] = "the textbook limits take the input vectors to be independent, and are not safe.";
+    task.group.attributes["note"] += " Its limits are not safe.";
   }
   if (settles(setup))
     store_steady_state(task, filter::Independence(model, rule, wiener, {}).steady_state(setup.rule.rate->at(1)));

@@ -8,6 +8,13 @@
 // The tables of questions and of methods.
 namespace sgdcast {
 
+/// A variable by which methods are compared.
+struct Headline {
+  std::string_view variable;
+  double share = 0.1;  ///< By which two methods may differ, beyond their own errors.
+  double floor = 0;    ///< A smaller value is judged as if it were this large.
+};
+
 /// A row in the table of questions.
 struct QuestionKind {
   std::string_view name;
@@ -15,6 +22,7 @@ struct QuestionKind {
   void (*read)(const Section& question, Setup& setup);
   /// The answer in a sentence or a few, from the result alone, so that a stored file reads like a fresh one.
   std::string (*answer)(const Result& result, const Group& best);
+  std::array<Headline, 6> headlines;
   std::string_view leader = "exact";  ///< The method that the others are judged by.
   bool ranks = false;                 ///< Its methods differ on purpose, and are ranked by their objective.
   bool settles = false;               ///< It asks for the state after infinite time.
@@ -47,6 +55,8 @@ struct Task {
 
   void warn(const std::string& code, const std::string& text) const;
   void remark(const std::vector<Remark>& remarks) const;
+  /// Sets a relative `error_estimate`, and judges it by `check_error`.
+  void set_error(double error, std::string_view remedy) const;
   /// Sets the coordinate t to the first `count` of the question's times.
   void set_times(size_t count) const;
   /// Sets learning_rate(t), after `set_times`.
@@ -106,9 +116,9 @@ std::string work_obstacle(const Cost& cost);
 /// Work of a few seconds.
 constexpr double cheap_work = 3e10;
 
-/// The warning methods_disagree, for each method whose headline results are over 10% from the leader's, beyond their
-/// own errors.
-std::vector<Warning> disagreements(const Setup& setup, const Result& result);
+/// Warns of each method whose headlines are too far from the leader's. If real runs show that the leader's
+/// approximation is poor, the attribute `trusted_method` names them instead.
+void compare_methods(const Setup& setup, Result& result);
 
 // The parts of the table.
 std::vector<Method> action_methods();

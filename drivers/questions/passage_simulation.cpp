@@ -52,18 +52,19 @@ void simulate_passage(const Task& task) {
   std::pair both = sampled_law(passages.times, times, counts);
   add_sampled_splitting(both, passages.times, passages.labels, splitting_of(setup).targets.size(),
                         passages.unfinished > 0);
-  const auto& [law, error] = both;
+  auto& [law, error] = both;
+  law.is_complete = passages.unfinished == 0;
 
-  task.group.variables = passage_group(law, times).variables;
+  task.group.variables = passage_group(law, times, law).variables;
   task.set_times(times.size());
-  for (const Variable& each : passage_group(error, times).variables) {
+  for (const Variable& each : passage_group(error, times, law).variables) {
     if (!each.is_coordinate()) set_estimate(task.group, Variable(task.group.at(each.name)), each.values);
   }
   store_run_counts(task, count, static_cast<double>(passages.diverged) / count);
   if (!counts) task.group.set_scalar("time_step", "time step", runs.step());
   if (passages.unfinished == 0) return;
-  task.warn("not_converged", fmt::format("{} of {} simulated runs had not arrived after {:.0f} steps, so their "
-                                         "mean_time is inf; raise simulation.max_steps.",
+  task.warn("not_converged", fmt::format("{} of {} simulated runs had not arrived after {:.0f} steps, so what "
+                                         "depends on them, such as mean_time, is left out; raise simulation.max_steps.",
                                          passages.unfinished, count, max_steps));
 }
 

@@ -3,6 +3,15 @@
 #include "questions/method.hpp"
 
 namespace sgdcast {
+namespace {
+
+constexpr double slight_chance = 0.05;
+constexpr double two_decibels = 0.6;  // Theories of filters are no better.
+constexpr std::array<Headline, 6> curve_headlines{
+    {{"excess_loss"}, {"generalization_error"}, {"loss"}, {"excess_mse", two_decibels}, {"mean"}, {"covariance"}}};
+constexpr std::array<Headline, 6> density_headlines{{{"mean"}, {"covariance"}, {"region_mass", 0.1, slight_chance}}};
+
+}  // namespace
 
 const QuestionKind curve_question{.name = "curve",
                                   .keys = {"until", "spacing", "times", "epochs", "window"},
@@ -11,7 +20,8 @@ const QuestionKind curve_question{.name = "curve",
                                         read_times(question, setup);
                                         read_window(question, setup);
                                       },
-                                  .answer = curve_answer};
+                                  .answer = curve_answer,
+                                  .headlines = curve_headlines};
 
 const QuestionKind stability_question{.name = "stability",
                                       .keys = {"tail"},
@@ -21,7 +31,8 @@ const QuestionKind stability_question{.name = "stability",
                                                                        question.flag("tail", false);
                                             setup.question.needs_rate = setup.question.asks_tail;
                                           },
-                                      .answer = stability_answer};
+                                      .answer = stability_answer,
+                                      .headlines = {{{"max_rate"}}}};
 
 const QuestionKind density_question{.name = "density",
                                     .keys = {"until", "spacing", "times", "epochs", "regions", "fields"},
@@ -32,7 +43,8 @@ const QuestionKind density_question{.name = "density",
                                           read_regions(question, setup);
                                           read_fields(question, setup, {"phase_density", "step"});
                                         },
-                                    .answer = curve_answer};
+                                    .answer = curve_answer,
+                                    .headlines = density_headlines};
 
 const QuestionKind equilibrium_question{.name = "equilibrium",
                                         .keys = {"regions", "fields"},
@@ -43,16 +55,19 @@ const QuestionKind equilibrium_question{.name = "equilibrium",
                                                           {"phase_density", "step", "current", "circulation"});
                                             },
                                         .answer = equilibrium_answer,
+                                        .headlines = density_headlines,
                                         .settles = true};
 
-const QuestionKind passage_question{.name = "passage",
-                                    .keys = {"until", "spacing", "times", "epochs", "target", "targets", "fields"},
-                                    .read =
-                                        [](const Section& question, Setup& setup) {
-                                          read_times(question, setup);
-                                          read_target(question, setup);
-                                        },
-                                    .answer = passage_answer};
+const QuestionKind passage_question{
+    .name = "passage",
+    .keys = {"until", "spacing", "times", "epochs", "target", "targets", "fields"},
+    .read =
+        [](const Section& question, Setup& setup) {
+          read_times(question, setup);
+          read_target(question, setup);
+        },
+    .answer = passage_answer,
+    .headlines = {{{"mean_time"}, {"hit_probability", 0.1, slight_chance}, {"splitting", 0.1, slight_chance}}}};
 
 const QuestionKind schedule_question{.name = "schedule",
                                      .keys = {"until", "spacing", "times", "epochs", "max_rate", "controls", "fidelity",
@@ -64,6 +79,7 @@ const QuestionKind schedule_question{.name = "schedule",
                                            read_controls(question, setup);
                                          },
                                      .answer = schedule_answer,
+                                     .headlines = curve_headlines,
                                      .leader = "optimal",
                                      .ranks = true};
 

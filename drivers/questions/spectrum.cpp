@@ -59,8 +59,12 @@ void solve_spectrum(const Task& task) {
 
 }  // namespace
 
-const QuestionKind spectrum_question{
-    .name = "spectrum", .keys = {"modes", "target"}, .read = read_spectrum, .answer = spectrum_answer, .settles = true};
+const QuestionKind spectrum_question{.name = "spectrum",
+                                     .keys = {"modes", "target"},
+                                     .read = read_spectrum,
+                                     .answer = spectrum_answer,
+                                     .headlines = {{{"decay_rate"}}},
+                                     .settles = true};
 
 std::vector<Method> spectrum_methods() {
   return {exact_row(spectrum_question, solve_spectrum<true>),

@@ -1,4 +1,5 @@
 #include "questions/method.hpp"
+#include "toolkit/grids.hpp"
 
 namespace sgdcast {
 
@@ -6,6 +7,12 @@ void Task::warn(const std::string& code, const std::string& text) const {
   const bool known = std::ranges::any_of(
       result.warnings, [&](const Warning& other) { return other.code == code && other.text == text; });
   if (!known) result.warnings.push_back({code, text});
+}
+
+void Task::set_error(double error, std::string_view remedy) const {
+  if (const auto warning = check_error(group.name, error, setup.settings.grid, remedy))
+    warn(warning->code, warning->text);
+  group.set_scalar("error_estimate", "estimated relative error", error);
 }
 
 void Task::remark(const std::vector<Remark>& remarks) const {

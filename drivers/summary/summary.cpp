@@ -96,6 +96,7 @@ std::string aligned(const TextTable& table) {
 }  // namespace
 
 const Group& leader(const Result& result) {
+  if (const Group* trusted = result.find(attribute(result, "trusted_method"))) return *trusted;
   const QuestionKind* question = question_of(result);
   const Group* named = question != nullptr ? result.find(question->leader) : nullptr;
   return named != nullptr ? *named : result.groups[0];

@@ -12,7 +12,7 @@ struct TextTable {
   std::vector<std::vector<std::string>> rows;  ///< The first holds the headings.
 };
 
-/// The group that the others are judged by. The result has at least one.
+/// The group that gives the answer. The result has at least one.
 const Group& leader(const Result& result);
 
 /// The answer in a sentence or a few, one a line.

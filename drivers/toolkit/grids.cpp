@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "grid/outskirts.hpp"
+
 namespace sgdcast {
 namespace {
 
@@ -16,30 +18,46 @@ Dimensions over_frames(const DensityProblem& problem, Dimensions rest = {}) {
   return rest;
 }
 
+Vector last_frame(const Picture& picture) {
+  size_t nodes = 1;
+  for (const Vector& axis : picture.axes) nodes *= axis.size();
+  if (!picture.stored) return {picture.values.end() - nodes, picture.values.end()};
+  Vector frame(nodes);
+  picture.stored->read(picture.stored->size() - nodes, frame);
+  return frame;
+}
+
 Warnings accuracy_warnings(const std::string& method, const Summary& summary, const GridOptions& options) {
-  Warnings warnings;
   const char* remedy = !options.cells.empty() ? "raise grid.cells, or remove it to have the grid refined"
                        : summary.stop == Stop::out_of_effort
                            ? "this is the finest grid within the work limit, so tighten grid.bounds, loosen "
                              "grid.tolerance or set grid.cells"
                            : "finer grids did not lower it, so tighten grid.bounds or loosen grid.tolerance";
-  if (options.cells.empty() && !(summary.error <= std::max(far_off * options.tolerance, useless))) {
-    throw SolverError(
-        fmt::format("it has no answer: its error would be {}, where the tolerance is {:.2g}; {}",
-                    summary.error < 1 ? fmt::format("about {:.2g}", summary.error) : "as large as the answer",
-                    options.tolerance, remedy));
-  }
-  if (summary.error > options.tolerance) {
-    warnings.push_back(
-        {"under_resolved", fmt::format("The error of {} is about {:.2g}, above the tolerance {:.2g}; {}.", method,
-                                       summary.error, options.tolerance, remedy)});
-  }
-  if (summary.model_error > options.tolerance) {
-    warnings.push_back({"under_resolved", fmt::format("The averages over the random variables in {} are good to about "
-                                                      "{:.2g} only; use the methods exact or simulation.",
-                                                      method, summary.model_error)});
+  constexpr std::string_view averaged =
+      "it comes from the averages over the random variables, so use exact or simulation";
+  Warnings warnings;
+  for (const auto& warning : {check_error(method, summary.error, options, remedy),
+                              check_error(method, summary.model_error, options, averaged)}) {
+    if (warning) warnings.push_back(*warning);
   }
   return warnings;
+}
+
+// Where no bounds were wide enough, whatever the far tail carries is a property of the last ones.
+void drop_unsettled_moments(DensitySolution& solution, const DensityProblem& problem, const GridOptions& options) {
+  if (!solution.summary.bounds_matter || !options.bounds.empty() || solution.tail_exponent) return;
+  const Picture& picture = solution.picture;
+  const size_t settled = picture.axes.empty() ? 0
+                                              : settled_powers(picture.axes, last_frame(picture), problem.start,
+                                                               highest_moment, options.tolerance);
+  if (settled == 0) {
+    throw SolverError(
+        "the result keeps changing as the bounds widen, so it may not exist; set grid.bounds, and grid.walls if the "
+        "state is confined");
+  }
+  if (settled <= 1) solution.mean.clear();
+  if (settled <= 2) solution.covariance.clear();
+  solution.moments.resize(std::min(solution.moments.size(), settled - 1));
 }
 
 Warnings warnings_of(const std::string& method, const DensitySolution& solution, const GridOptions& options) {
@@ -50,9 +68,10 @@ Warnings warnings_of(const std::string& method, const DensitySolution& solution,
     warnings.push_back(
         {"domain_too_small",
          fmt::format("The bounds change the results of {}; {}.", method,
-                     options.bounds.empty() ? "widening them did not settle it, so a moment or the equilibrium itself "
-                                              "may not exist: set grid.bounds and grid.walls if it is confined"
-                                            : "widen or remove grid.bounds, or set grid.walls if they are real")});
+                     options.bounds.empty()
+                         ? "widening them did not settle it, so moments that the far tail carries are "
+                           "left out, and may not exist: set grid.bounds and grid.walls if it is confined"
+                         : "widen or remove grid.bounds, or set grid.walls if they are real")});
   }
   if (solution.negative_mass > slight_negative_mass) {
     warnings.push_back({"negative_density", fmt::format("The density of {} has a negative mass of {:.2g}; trust its "
@@ -102,7 +121,20 @@ void store_pictures(Group& group, DensitySolution& solution, const DensityProble
 
 }  // namespace
 
+std::optional<Warning> check_error(const std::string& method, double error, const GridOptions& options,
+                                   std::string_view remedy) {
+  if (error <= options.tolerance) return std::nullopt;
+  if (options.cells.empty() && !(error <= std::max(far_off * options.tolerance, useless))) {
+    throw SolverError(fmt::format("its error would be {}, where the tolerance is {:.2g}; {}",
+                                  error < 1 ? fmt::format("about {:.2g}", error) : "as large as the answer",
+                                  options.tolerance, remedy));
+  }
+  return Warning{"under_resolved", fmt::format("The error of {} is about {:.2g}, above the tolerance {:.2g}; {}.",
+                                               method, error, options.tolerance, remedy)};
+}
+
 Warnings store(Group& group, DensitySolution solution, const DensityProblem& problem, const GridOptions& options) {
+  drop_unsettled_moments(solution, problem, options);
   Warnings warnings = warnings_of(group.name, solution, options);
   const bool is_drawn = !solution.picture.axes.empty();
   if (!problem.times.empty()) group.set_coordinate("t", "time", problem.times);
@@ -112,8 +144,9 @@ Warnings store(Group& group, DensitySolution solution, const DensityProblem& pro
   }
   group.set_index("component", "component", problem.start.size());
   group.set_index("component2", "component", problem.start.size());
-  group.set({"mean", "mean", over_frames(problem, {"component"}), solution.mean});
-  group.set({"covariance", "covariance", over_frames(problem, {"component", "component2"}), solution.covariance});
+  if (!solution.mean.empty()) group.set({"mean", "mean", over_frames(problem, {"component"}), solution.mean});
+  if (!solution.covariance.empty())
+    group.set({"covariance", "covariance", over_frames(problem, {"component", "component2"}), solution.covariance});
   if (!solution.circulation.empty())
     group.set({"circulation", "mean area swept in unit time", {"component", "component2"}, solution.circulation});
   if (!solution.moments.empty()) {
@@ -182,19 +215,29 @@ Warnings store(Group& group, const SpectrumSolution& solution, const DensityProb
   return warnings;
 }
 
-Group passage_group(const PassageLaw& law, View times) {
+Group passage_group(const PassageLaw& law, View times, const PassageLaw& like) {
   Group group;
   group.set_coordinate("t", "time", {times.begin(), times.end()});
-  group.set_coordinate("level", "probability of having arrived", {quantile_levels.begin(), quantile_levels.end()});
   group.set({"survival", "probability of not having arrived", {"t"}, law.survival});
   group.set({"passage_density", "density of the passage time", {"t"}, law.density});
-  group.set_scalar("mean_time", "mean passage time", law.mean_time);
-  group.set_scalar("hit_probability", "probability of ever arriving", law.hit_probability);
-  group.set({"quantile", "quantile of the passage time", {"level"}, {law.quantiles.begin(), law.quantiles.end()}});
+  const std::string bound = like.is_complete ? "" : "_at_least";
+  const std::string of = like.is_complete ? "" : "lower bound on the ";
+  if (like.is_complete) group.set_scalar("mean_time", "mean passage time", law.mean_time);
+  group.set_scalar("hit_probability" + bound, of + "probability of ever arriving", law.hit_probability);
+  if (const auto levels =
+          std::ranges::count_if(like.quantiles, [&](double time) { return like.is_complete || time < inf; })) {
+    group.set_coordinate("level", "probability of having arrived",
+                         {quantile_levels.begin(), quantile_levels.begin() + levels});
+    group.set({"quantile",
+               "quantile of the passage time",
+               {"level"},
+               {law.quantiles.begin(), law.quantiles.begin() + levels}});
+  }
   if (law.splitting.empty()) return group;
   group.set_index("target", "target", law.splitting.size());
-  group.set({"splitting", "probability of stopping in the target", {"target"}, law.splitting});
-  group.set({"conditional_time", "mean time of the runs that stop in the target", {"target"}, law.conditional_time});
+  group.set({"splitting" + bound, of + "probability of stopping in the target", {"target"}, law.splitting});
+  if (like.is_complete)
+    group.set({"conditional_time", "mean time of the runs that stop in the target", {"target"}, law.conditional_time});
   return group;
 }
 
@@ -202,7 +245,7 @@ Warnings store(Group& group, const PassageSolution& solution, const DensityProbl
                const GridOptions& options) {
   const auto& [law, summary, fields] = solution;
   const std::string& method = group.name;
-  group.variables = passage_group(law, problem.times).variables;
+  group.variables = passage_group(law, problem.times, law).variables;
   group.set_scalar("error_estimate", "estimated error of the grid and the time steps",
                    summary.error + summary.model_error + law.tail_error);
   if (!fields.axes.empty()) {
@@ -219,8 +262,8 @@ Warnings store(Group& group, const PassageSolution& solution, const DensityProbl
   }
   if (!law.is_complete) {
     warnings.push_back({"not_converged", fmt::format("Under this schedule some paths of {} had not arrived when it "
-                                                     "stopped, so hit_probability is a lower bound and mean_time is "
-                                                     "given as inf; rely on survival.",
+                                                     "stopped, so what depends on them, such as mean_time, is left "
+                                                     "out; a later last time follows them further.",
                                                      method)});
   } else if (law.tail_error > options.tolerance) {
     warnings.push_back(

@@ -155,7 +155,8 @@ class Search {
       std::ranges::fill(p, 0);
       value = expand(p, share, gradient, hessian);
     }
-    for (int step = 0; step < 200 && value < inf; ++step) {
+    constexpr int most_steps = 200;
+    for (int step = 0; value < inf; ++step) {
       const Matrix lower = cholesky(hessian);
       const Vector along = solve_factored(lower, chord);
       Vector move = solve_factored(lower, gradient);
@@ -168,12 +169,16 @@ class Search {
         add_scaled(p, 1, move);
         return speed;
       }
+      // Near a fixed point the rounding of H can hide the last gains, or feign them for ever.
+      const bool is_slight = gain < 1e-6 * room || std::abs(dot(move, chord)) < 1e-4 * unit_;
+      const double stalled = is_slight ? speed : std::nan("");
+      if (step == most_steps) return stalled;
       const double before = value - speed * dot(p, chord);
       add_scaled(p, 1, move);
       for (double part = 1;; add_scaled(p, -(part /= 2), move)) {
         value = expand(p, share, gradient, hessian);
         if (value - speed * dot(p, chord) < before - part * gain / 10) break;
-        if (part < 1e-12) return gain < 1e-6 * room ? speed : std::nan("");
+        if (part < 1e-12) return stalled;
       }
     }
     return std::nan("");
@@ -289,6 +294,38 @@ Polygon best_guess(Search& search, size_t size, double tolerance) {
   return std::ranges::min(guesses, {}, &Polygon::action);
 }
 
+// The largest p . jump at which H is finite, or inf if that is above `most`. H serves as the barrier: Newton's method
+// maximises weight p . jump - H for ever larger weights.
+double jump_cost(Hamiltonian& hamiltonian, View jump, double most) {
+  constexpr int stages = 10;
+  constexpr int most_steps = 50;
+  constexpr double settled = 1e-4;  // Of the gain that a step promises.
+  constexpr double shortest_part = 1e-12;
+  Vector p(jump.size());
+  Vector gradient(p.size());
+  Matrix hessian(p.size(), p.size());
+  double value = hamiltonian.expand(p, gradient, hessian);
+  for (int stage = 0; stage < stages; ++stage) {
+    const double weight = std::ldexp(1, 2 * stage);
+    for (int step = 0;; ++step) {
+      if (step == most_steps || !(dot(p, jump) < most)) return inf;
+      Vector slope = gradient;
+      add_scaled(slope, -weight, jump);
+      const Vector move = solve_factored(cholesky(hessian), slope);
+      const double gain = dot(move, slope);
+      if (gain < settled) break;
+      const double before = value - weight * dot(p, jump);
+      add_scaled(p, -1, move);
+      for (double part = 1;; add_scaled(p, part /= 2, move)) {
+        value = hamiltonian.expand(p, gradient, hessian);
+        if (value - weight * dot(p, jump) < before - part * gain / 10) break;
+        if (part < shortest_part) return inf;
+      }
+    }
+  }
+  return dot(p, jump);
+}
+
 }  // namespace
 
 std::unique_ptr<Hamiltonian> diffusion_hamiltonian(const DriftDiffusion& equation) {
@@ -324,10 +361,31 @@ LeastAction least_action(Hamiltonian& hamiltonian, View from, View to, double to
     error = std::max(error, missed / 2) + polygon.added / (polygon.action + floor);
     if (missed > 10 * tolerance && chords < most_chords)
       search.improve(polygon = {polygon.modes, polygon.momenta, pieces / 2}, last_share, goal);
-    if (error <= tolerance || chords >= most_chords)
-      return {std::max(0.0, polygon.action), error, search.points(polygon.modes)};
+    if (error > tolerance && chords < most_chords) continue;
+    LeastAction least{std::max(0.0, polygon.action), error, search.points(polygon.modes)};
+    for (size_t k = 0; k < chords; ++k) {
+      const View p = polygon.momenta.row(k);
+      least.costs.push_back(dot(p, least.path.row(k + 1)) - dot(p, least.path.row(k)));
+    }
+    return least;
   }
   throw SolverError("the path runs into states where the model is not finite, or its noise has too heavy a tail");
+}
+
+double saving_by_a_jump(Hamiltonian& hamiltonian, const LeastAction& least, const Observer& observer) {
+  const size_t stride = least.costs.size() / first_chords;
+  double saving = 0;
+  for (size_t from = 0; from < least.costs.size(); from += stride) {
+    hamiltonian.move_to(least.path.row(from));
+    for (size_t to = from + stride; to <= least.costs.size(); to += stride) {
+      poll(observer, 0);
+      Vector jump(least.path.row(to).begin(), least.path.row(to).end());
+      add_scaled(jump, -1, least.path.row(from));
+      const double climb = sum(View(least.costs).subspan(from, to - from));
+      saving = std::max(saving, climb - jump_cost(hamiltonian, jump, climb));
+    }
+  }
+  return saving;
 }
 
 }  // namespace sgdcast

@@ -24,6 +24,7 @@ struct LeastAction {
   double action = inf;  ///< inf if the noise cannot get there.
   double error = 0;     ///< Relative.
   Matrix path;          ///< (point, component), with both ends.
+  Vector costs;         ///< Of each chord, if the action is finite.
 };
 
 class SingularNoise : public SolverError {
@@ -34,5 +35,9 @@ class SingularNoise : public SolverError {
 /// The least integral of p . dw over paths on which H = 0, from several first guesses. The path is a polygon, whose
 /// chords are doubled until the action settles to the tolerance.
 LeastAction least_action(Hamiltonian& hamiltonian, View from, View to, double tolerance, const Observer& observer);
+
+/// The most that is saved by crossing a part of the path in one step. Only noise with an exponential tail can make
+/// such a step at a cost of the order of the action, and it saves only if that tail changes along the way.
+double saving_by_a_jump(Hamiltonian& hamiltonian, const LeastAction& least, const Observer& observer);
 
 }  // namespace sgdcast

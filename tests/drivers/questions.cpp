@@ -61,5 +61,26 @@ TEST_CASE("a default method that fails is left out with its reason, and the stor
   CHECK_THROWS_AS(run_setup(setup, {}, {}), SolverError);
 }
 
+TEST_CASE("real runs give the answer where they show that an approximation is poor") {
+  // The runs spread over two wells, and the Gaussian stays in one.
+  const Result result = answer(R"(
+    model = { kind = 'custom', state = ['w'], loss = '(w^2 - 1)^2/4 - x*w', random.x = { law = 'normal', std = 2 } }
+    rule.learning_rate = 0.05
+    start.at = 1
+    question = { kind = 'curve', times = [2000], methods = ['small_noise', 'simulation'] })");
+  CHECK(result.attributes.at("trusted_method") == "simulation");
+  CHECK_MENTIONS(summary_text(result), "(simulation).");
+}
+
+TEST_CASE("a filter's textbook limit, which is not safe, is given only when its method is named") {
+  Problem problem = Problem::from_text(R"(model = { kind = 'filter', taps = 32, ar = [0.95] }
+    rule.weight_decay = 1e-6
+    question.kind = 'stability')");
+  CHECK(run(problem).at("gaussian").find("max_rate") == nullptr);
+  problem.set("question.methods", "['gaussian', 'simulation']");
+  const Result named = run(problem);
+  CHECK(scalar(named, "gaussian", "max_rate") > 2 * scalar(named, "simulation", "divergence_rate"));
+}
+
 }  // namespace
 }  // namespace sgdcast::testing

@@ -68,7 +68,8 @@ TEST_CASE("a summary becomes the estimate and the warnings") {
   CHECK(stored({Stop::converged, 1e-4, true}).warned("domain_too_small"));
   CHECK_MENTIONS(stored({Stop::out_of_effort, 2e-3}).warnings.at(0).text, "work limit");
   CHECK_MENTIONS(stored({Stop::stalled, 2e-3}).warnings.at(0).text, "did not lower it");
-  CHECK_THROWS_WITH_AS(stored({Stop::out_of_effort, 0.2}), doctest::Contains("no answer"), SolverError);
+  CHECK_THROWS_WITH_AS(stored({Stop::out_of_effort, 0.2}), doctest::Contains("error would be"), SolverError);
+  CHECK_THROWS_WITH_AS(stored({.error = 1e-4, .model_error = 0.2}), doctest::Contains("averages"), SolverError);
   CHECK(scalar(stored({.error = 1e-4, .model_error = 2e-4}), "exact", "error_estimate") == near(3e-4, 1e-12));
 }
 

@@ -64,7 +64,16 @@ TEST_CASE("true SGD has the action of its own noise") {
   check_action(batched, "exact", 3 * (2 * reach - by_parts) / 0.1);
   check_action(batched, "fokker_planck", 3 * square(reach) / 0.1);
   // For LMS, E exp(p H) = (1 + 2 p w - p^2)^(-1/2), which is one at p = 2 w.
-  check_action(line("x * (n - x*w)", "x = { law = 'normal' }, n = { law = 'normal' }", 2), "exact", 4 / 0.1);
+  check_action(line("x * (n - x*w)", "x = { law = 'normal' }, n = { law = 'normal' }", 0.9), "exact", 0.81 / 0.1);
+}
+
+TEST_CASE("where one long jump is cheaper than small steps, true SGD has no action") {
+  // From zero, x n has the tail exp(-|x n|), so a jump to 2 costs 2 / rate, and the climb 4 / rate.
+  const Result result = line("x * (n - x*w)", "x = { law = 'normal' }, n = { law = 'normal' }", 2);
+  CHECK(result.find("exact") == nullptr);
+  CHECK_MENTIONS(result.warnings.at(0).text, "single long jump, at an exponent of at most 20,");
+  // A tail that stays the same never makes a jump cheaper.
+  CHECK(line("e - w", "e = { law = 'exponential' }", 20).find("exact") != nullptr);
 }
 
 TEST_CASE("noise that is too weak, too wild or singular gives no action") {

@@ -211,5 +211,24 @@ TEST_CASE("bad input to a grid names the way out") {
                  "4 dimensions");
 }
 
+TEST_CASE("what widening the bounds does not settle is left out") {
+  const std::string plane = R"toml(
+    question = { kind = 'equilibrium', regions = ['x^2 + y^2 < 3'], methods = ['fokker_planck'] }
+    grid.tolerance = 0.01
+    [model]
+    kind = 'diffusion'
+    state = ['x', 'y']
+    drift = ['-3.5*x/(1 + x^2 + y^2)', '-3.5*y/(1 + x^2 + y^2)']
+    diffusion = [[1, 0], [0, 1]])toml";
+  // The density is (1 + r^2)^-1.75, whose variance is infinite.
+  const Result result = answer(plane);
+  CHECK(values(result, "fokker_planck", "region_mass")[0] == near(1 - std::pow(4, -0.75), 0.01));
+  CHECK(result.at("fokker_planck").find("covariance") == nullptr);
+  CHECK(result.warned("domain_too_small"));
+  // (1 + x^2)^-0.25 has no finite mass.
+  CHECK_THROWS_WITH_AS(diffusing("-0.5*x/(1 + x^2)", "1", "kind = 'equilibrium'"), doctest::Contains("may not exist"),
+                       SolverError);
+}
+
 }  // namespace
 }  // namespace sgdcast::testing

@@ -83,6 +83,28 @@ TEST_CASE(
   CHECK(rare.warnings.empty());
 }
 
+TEST_CASE("a method that stops before all runs arrive gives no mean time, and the answer takes it from one that has") {
+  // Each update arrives with the chance 0.01.
+  const std::string lottery = R"(
+    model = { kind = 'custom', state = ['w'], update = ['x - w'], random.x = { law = 'choice', values = [0, 1], probabilities = [0.99, 0.01] } }
+    question = { kind = 'passage', target = 'w > 0.5', until = 10, methods = ['exact', 'simulation'] }
+  )";
+  const Result short_runs = answer(lottery + "rule.learning_rate = 1\nsimulation.max_steps = 50");
+  const Group& runs = short_runs.at("simulation");
+  CHECK(runs.find("mean_time") == nullptr);
+  CHECK(runs.find("hit_probability") == nullptr);
+  CHECK(runs.at("hit_probability_at_least").values[0] == near(1 - std::pow(0.99, 50), 0.15));
+  CHECK(runs.at("level").values == Vector{0.1, 0.25});
+  CHECK(short_runs.warned("not_converged"));
+  CHECK_FALSE(short_runs.warned("methods_disagree"));
+
+  const Result falling = answer(lottery + "rule.learning_rate = '1 - t/(t + 1e5)'");
+  CHECK(falling.at("exact").find("mean_time") == nullptr);
+  CHECK(values(falling, "exact", "survival").back() == near(std::pow(0.99, 10), 1e-3));
+  CHECK(scalar(falling, "simulation", "mean_time") == near(100, 0.15));
+  CHECK_MENTIONS(summary_text(falling), "The mean time to the target is");
+}
+
 TEST_CASE("Brownian motion arrives for sure, with no mean time, however far the bounds are widened") {
   const Result result = diffusing("0", "0.5", "kind = 'passage', times = [0.1, 0.5, 2, 10], target = 'x >= 1'");
   CHECK(scalar(result, "fokker_planck", "mean_time") == inf);
@@ -151,12 +173,13 @@ TEST_CASE("the exact chain follows a rate that changes after the last time, vani
       question = { kind = 'passage', target = 'w > 0.7', times = [10], methods = ['exact', 'simulation'] }
       simulation = { runs = 4000, max_steps = 2000 }
       grid.tolerance = 0.01)");
-    for (const char* name : {"mean_time", "hit_probability"}) {
-      const double exact = scalar(result, "exact", name);
-      const double simulated = scalar(result, "simulation", name);
-      const double error = scalar(result, "simulation", std::string(name) + "_stderr");
-      CHECK((exact == simulated || std::abs(exact - simulated) < 4 * error + 0.01 * simulated));
-    }
+    // Where the rate vanishes some runs never arrive, which a simulation cannot know.
+    const bool all_arrive = scalar(result, "exact", "mean_time") < inf;
+    CHECK((result.at("simulation").find("mean_time") != nullptr) == all_arrive);
+    const double exact = scalar(result, "exact", all_arrive ? "mean_time" : "hit_probability");
+    const std::string name = all_arrive ? "mean_time" : "hit_probability_at_least";
+    const double simulated = scalar(result, "simulation", name);
+    CHECK(std::abs(exact - simulated) < 4 * scalar(result, "simulation", name + "_stderr") + 0.01 * simulated);
     for (const Warning& warning : result.warnings) CHECK_MENTIONS(warning.text, "simulated runs");
   }
 }
