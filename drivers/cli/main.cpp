@@ -33,7 +33,7 @@ class CommandLine {
 
     takes_problem(add("check", "Validate a problem and print it with every default filled in", check_command));
 
-    add("examples", "List the built-in example problems, or print one", examples_command)
+    add("examples", "List the built-in example problems, or print one or its data file", examples_command)
         .add_option("NAME", arguments_.input, "The example to print");
 
     CLI::App& show = add("show", "Print the summary, report or table of a stored result", show_command);

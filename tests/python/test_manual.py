@@ -13,7 +13,6 @@ PAGES += ["reports.md", "advice.md", "ode.md"]
 
 @pytest.mark.parametrize("page", PAGES)
 def test_the_page_runs(page, capfd):
-    Path("examples").symlink_to(ROOT / "examples")
     names = {}
     for language, code in code_blocks(page):
         if language == "toml":

@@ -43,6 +43,7 @@ TEST_CASE_FIXTURE(Project, "run writes the result beside a table, and JSON on re
 TEST_CASE_FIXTURE(Project, "what check and examples print can be run from another folder") {
   CHECK(shell("mkdir other && sgdcast check p.toml > other/q.toml && cd other && sgdcast run q.toml").status == 0);
   CHECK(shell("sgdcast examples diabetes > e.toml && sgdcast check e.toml").status == 0);
+  CHECK((shell("sgdcast examples speech.wav").out == contents(source_folder() / "examples/data/speech.wav")));
   CHECK(shell("sgdcast --version").out == "sgdcast " + std::string(version()) + "\n");
   CHECK_MENTIONS(shell("sgdcast --help").out, "examples");
 }
