@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import control_peer
+import growth
 import peers
 import problems
 from problems import Runner
@@ -93,11 +94,17 @@ def compare(runner: Runner) -> bool:
     return met
 
 
+def print_growth(what: str, sizes: list[problems.Measured]) -> None:
+    cells = (f"{each.seconds:.2g} | {each.megabytes:.0f}" for each in sizes)
+    print(f"| {what} | {' | '.join(cells)} |", flush=True)
+
+
 def scale(runner: Runner) -> None:
     runner.write_data()
+    growth.write_tables(runner.folder)
     ten = "model.students=10", "model.teachers=10", "question.until=6000"
     planes = ("grid.cells=100",), ("grid.cells=316",)
-    jobs: list[tuple[str, str, tuple[str, ...], tuple[str, ...]]] = [
+    jobs: list[growth.Job] = [
         ("`exact`, 1e5 and 1e6 modes, 1,000 updates", problems.POWER_LAW, (), ("model.dimension=1e6",)),
         ("`exact`, 60 features, 1e4 and 1e5 updates", problems.WIDE_DATA, (), ("question.until=1e5",)),
         ("`continuous`, 1e4 and 1e5 modes", problems.CONTINUOUS, (), ("model.dimension=1e5",)),
@@ -121,13 +128,13 @@ def scale(runner: Runner) -> None:
         ),
         ("`optimal`, two and ten units, windows 600 and 6,000", problems.COMMITTEE, (), ten),
         ("network, 1e5 and 1e6 updates", problems.NETWORK, (), ("question.times=[1e6]",)),
+        *growth.jobs(),
     ]
     print("| job | usual (s) | usual (MB) | large (s) | large (MB) |\n|---|---|---|---|---|")
     for what, problem, *sizes in jobs:
-        cells = [
-            f"{each.seconds:.2g} | {each.megabytes:.0f}" for each in (runner.run(problem, *size) for size in sizes)
-        ]
-        print(f"| {what} | {' | '.join(cells)} |", flush=True)
+        print_growth(what, [runner.run(problem, *size) for size in sizes])
+    for what, *sizes in growth.ADVICE:
+        print_growth(what, [runner.advise(*size) for size in sizes])
 
 
 def main() -> int:

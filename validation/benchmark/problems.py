@@ -141,6 +141,13 @@ class Runner:
         np.savetxt(self.folder / "classes.csv", np.c_[inputs, labels], delimiter=",", fmt="%.6f")
         return np.c_[inputs, np.eye(39)[labels]]
 
+    def advise(self, *arguments: str) -> Measured:
+        """The whole process's seconds and peak memory, on one thread."""
+        command = ["time", "-f%e %M", str(self.program), "advise", "-q", "--threads=1", *arguments]
+        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, check=True)
+        seconds, kilobytes = done.stderr.split()[-2:]
+        return Measured(float(seconds), int(kilobytes) / 1024, {})
+
     def run(self, problem: str, *overrides: str, threads: int = 1, repeats: int = 1) -> Measured:
         """The method's own `seconds`, best of the repeats, and the whole process's peak memory."""
         source, result, memory = (self.folder / name for name in ("problem.toml", "result.h5", "memory.txt"))
