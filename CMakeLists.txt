@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(sgdcast VERSION 0.1.1 DESCRIPTION "Predicts what stochastic gradient descent will do" LANGUAGES C CXX)
+project(sgdcast VERSION 0.2.0 DESCRIPTION "Predicts what stochastic gradient descent will do" LANGUAGES C CXX)
 
 option(SGDCAST_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(SGDCAST_COMMAND "Build the command" ${PROJECT_IS_TOP_LEVEL})

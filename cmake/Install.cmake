@@ -24,7 +24,7 @@ install(DIRECTORY solvers/include/ models/include/ drivers/include/ TYPE INCLUDE
 # The library links its dependencies privately and its headers name none, so the targets are all that is needed.
 set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/sgdcast)
 install(EXPORT sgdcast NAMESPACE sgdcast:: FILE sgdcastTargets.cmake DESTINATION ${config_folder})
-write_basic_package_version_file(sgdcastConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(sgdcastConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(FILES cmake/sgdcastConfig.cmake ${PROJECT_BINARY_DIR}/sgdcastConfigVersion.cmake DESTINATION ${config_folder})
 
 if(PROJECT_IS_TOP_LEVEL)

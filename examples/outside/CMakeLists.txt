@@ -13,7 +13,7 @@ if(SGDCAST_GIT_URL)
   FetchContent_Declare(sgdcast GIT_REPOSITORY ${SGDCAST_GIT_URL} GIT_TAG ${SGDCAST_GIT_TAG})
   FetchContent_MakeAvailable(sgdcast)
 else()
-  find_package(sgdcast 0.1 REQUIRED)
+  find_package(sgdcast 0.2 REQUIRED)
 endif()
 
 foreach(program IN ITEMS own_model run_problem ode chain hermite learning)

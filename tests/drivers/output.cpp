@@ -143,12 +143,19 @@ TEST_CASE("without a seal, a changed bit in a number is noticed, in a small arra
 }
 
 TEST_CASE("files of format 1 are still read, and their problems still give their answers") {
-  const std::vector<std::pair<std::string, std::string>> headlines{
-      {"curve", "excess_loss"},      {"stability", "max_rate"}, {"density", "region_mass"},
-      {"equilibrium", "covariance"}, {"passage", "mean_time"},  {"schedule", "objective"}};
-  for (const auto& [question, headline] : headlines) {
-    INFO(question);
-    const std::filesystem::path stem = source_folder() / "tests/fixtures/format1" / question;
+  const std::vector<std::array<std::string, 3>> fixtures{{"format1/curve", "curve", "excess_loss"},
+                                                         {"format1/stability", "stability", "max_rate"},
+                                                         {"format1/density", "density", "region_mass"},
+                                                         {"format1/equilibrium", "equilibrium", "covariance"},
+                                                         {"format1/passage", "passage", "mean_time"},
+                                                         {"format1/schedule", "schedule", "objective"},
+                                                         {"release_0.2/spectrum", "spectrum", "decay_rate"},
+                                                         {"release_0.2/action", "action", "action"},
+                                                         {"release_0.2/filter", "curve", "mse"},
+                                                         {"release_0.2/ode", "schedule", "objective"}};
+  for (const auto& [name, question, headline] : fixtures) {
+    INFO(name);
+    const std::filesystem::path stem = source_folder() / "tests/fixtures" / name;
     const Result stored = load(stem.string() + ".h5");
     CHECK(stored.attributes.at("question") == question);
     CHECK_MENTIONS(summary_text(stored), stored.groups.at(0).name);
