@@ -172,9 +172,11 @@ std::string passage_answer(const Result& result, const Group& best) {
   if (best.find("mean_time") == nullptr) {
     const auto other =
         std::ranges::find_if(result.groups, [](const Group& g) { return g.find("mean_time") != nullptr; });
-    return fmt::format("By t = {} the target is reached with probability {}, and in the end with at least {} ({}).{}",
-                       shown(best, "t"), format_number(1 - last(best, "survival").value),
-                       shown(best, "hit_probability_at_least"), best.name,
+    std::string text = fmt::format("By t = {} the target is reached with probability {}", shown(best, "t"),
+                                   format_number(1 - last(best, "survival").value));
+    if (best.find("hit_probability_at_least") != nullptr)
+      text += ", and in the end with at least " + shown(best, "hit_probability_at_least");
+    return fmt::format("{} ({}).{}", text, best.name,
                        other == result.groups.end() ? "" : "\n" + passage_answer(result, *other));
   }
   if (last(best, "mean_time").value < inf) {

@@ -97,8 +97,15 @@ void solve_gaussian(const Task& task) {
     task.group.set_scalar("max_rate_mean", "for the mean, the " + textbook, 2 / (eigenvalues[0] + rule.leak));
     task.group.attributes["note"] += " Its limits are not safe.";
   }
-  if (settles(setup))
-    store_steady_state(task, filter::Independence(model, rule, wiener, {}).steady_state(setup.rule.rate->at(1)));
+  if (!settles(setup)) return;
+  // No real runs check a steady state.
+  const bool is_coloured = !model.input.ar.empty() || !model.input.ma.empty();
+  if (setup.question.has_default_methods && is_coloured &&
+      (rule.gain == Gain::normalised || rule.gain == Gain::sign_error)) {
+    task.group.attributes["note"] += " Its steady state can be many dB off here, and is left out; ask for the curve.";
+    return;
+  }
+  store_steady_state(task, filter::Independence(model, rule, wiener, {}).steady_state(setup.rule.rate->at(1)));
 }
 
 void simulate(const Task& task) {

@@ -255,7 +255,16 @@ Warnings store(Group& group, const PassageSolution& solution, const DensityProbl
     group.set({"mean_time_from", "mean passage time, by the start", axes, fields.mean_time});
   }
   Warnings warnings = accuracy_warnings(method, summary, options);
-  if (summary.bounds_matter) {
+  if (summary.bounds_matter && options.bounds.empty()) {
+    std::erase_if(group.variables, [](const Variable& each) {
+      return each.name == "mean_time" || each.name == "conditional_time" || each.name == "mean_time_from";
+    });
+    warnings.push_back(
+        {"domain_too_small",
+         fmt::format("Widening the bounds did not settle the passage of {}, so its mean times are left "
+                     "out, and may be infinite; set grid.bounds and grid.walls if the state is confined.",
+                     method)});
+  } else if (summary.bounds_matter) {
     warnings.push_back({"domain_too_small", fmt::format("The bounds change the passage times of {}; set wider "
                                                         "grid.bounds, or grid.walls if they are real.",
                                                         method)});

@@ -105,6 +105,15 @@ TEST_CASE("a method that stops before all runs arrive gives no mean time, and th
   CHECK_MENTIONS(summary_text(falling), "The mean time to the target is");
 }
 
+TEST_CASE("a mean time that grows with the bounds is left out") {
+  // The weight exp(-potential) falls as x^-0.9, so its integral, and with it the mean time, is infinite.
+  const Result result =
+      diffusing("-0.9*x/(1 + x^2)", "1", "kind = 'passage', until = 10, target = 'x < 0'", "start.at = 1");
+  CHECK(result.at("fokker_planck").find("mean_time") == nullptr);
+  CHECK(result.warned("domain_too_small"));
+  CHECK_MENTIONS(summary_text(result), "By t = 10");
+}
+
 TEST_CASE("Brownian motion arrives for sure, with no mean time, however far the bounds are widened") {
   const Result result = diffusing("0", "0.5", "kind = 'passage', times = [0.1, 0.5, 2, 10], target = 'x >= 1'");
   CHECK(scalar(result, "fokker_planck", "mean_time") == inf);
