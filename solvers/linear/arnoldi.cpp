@@ -1,6 +1,29 @@
 #include "linear/arnoldi.hpp"
 
+#include <utility>
+
 namespace sgdcast {
+
+// A pass that takes most of the vector away leaves rounding along the basis, and is repeated.
+Vector orthonormalise(const std::vector<Vector>& basis, Span x) {
+  constexpr int most_passes = 4;
+  constexpr double least_kept = 0.1;
+  Vector coordinates(basis.size() + 1);
+  double length = norm(x);
+  for (int pass = 0; pass < most_passes; ++pass) {
+    for (size_t i = 0; i < basis.size(); ++i) {
+      const double overlap = dot(basis[i], x);
+      coordinates[i] += overlap;
+      add_scaled(x, -overlap, basis[i]);
+    }
+    const double before = std::exchange(length, norm(x));
+    if (length <= least_kept * before && before < inf) continue;
+    coordinates.back() = length;
+    scale(x, 1 / length);
+    break;
+  }
+  return coordinates;
+}
 
 BlockArnoldi::BlockArnoldi(LinearMap a, size_t size, size_t block) : a_(std::move(a)), size_(size) {
   for (size_t k = 0; k < block; ++k) add(random_vector());
@@ -8,33 +31,19 @@ BlockArnoldi::BlockArnoldi(LinearMap a, size_t size, size_t block) : a_(std::mov
 
 Vector BlockArnoldi::random_vector() {
   Vector x(size_);
-  for (double& value : x) value = static_cast<double>(random_()) / std::minstd_rand::max() - 0.5;
+  random_.fill_normal(x);
   return x;
 }
 
 Vector BlockArnoldi::add(Vector x) {
-  Vector coordinates(basis_.size());
-  double length = norm(x);
-  if (!std::isfinite(length)) throw SolverError("an eigenvalue iteration overflowed on this grid");
-  bool is_new = false;
-  for (int pass = 0; pass < 4 && !is_new; ++pass) {
-    for (size_t i = 0; i < basis_.size(); ++i) {
-      const double overlap = dot(basis_[i], x);
-      coordinates[i] += overlap;
-      add_scaled(x, -overlap, basis_[i]);
-    }
-    const double before = length;
-    length = norm(x);
-    is_new = length > 0.3 * before;
-  }
-  if (basis_.size() == size_) return coordinates;
-  if (!is_new) {
-    add(random_vector());
+  Vector coordinates = orthonormalise(basis_, x);
+  if (!std::isfinite(coordinates.back())) throw SolverError("an eigenvalue iteration overflowed on this grid");
+  if (basis_.size() < size_ && coordinates.back() > 0) {
+    basis_.push_back(std::move(x));
     return coordinates;
   }
-  scale(x, 1 / length);
-  basis_.push_back(std::move(x));
-  coordinates.push_back(length);
+  if (basis_.size() < size_) add(random_vector());
+  coordinates.pop_back();
   return coordinates;
 }
 

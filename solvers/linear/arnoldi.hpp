@@ -1,8 +1,7 @@
 #pragma once
 
-#include <random>
-
 #include "linear/krylov.hpp"
+#include "sgdcast/random.hpp"
 
 namespace sgdcast {
 
@@ -15,6 +14,10 @@ struct ComplexEigenpair {
 };
 
 std::vector<ComplexEigenpair> eigenpairs(const Matrix& a);
+
+/// Leaves in x, at length one, its part that is new to an orthonormal basis. Returns x's coordinates, and last the
+/// length of that part: zero if it is only rounding.
+Vector orthonormalise(const std::vector<Vector>& basis, Span x);
 
 /// Arnoldi's iteration from several random vectors with a fixed seed (Ruhe's form). Unlike that from one, it finds an
 /// eigenvalue as often as it occurs, up to their number.
@@ -38,9 +41,9 @@ class BlockArnoldi {
   Vector add(Vector x);
   Vector random_vector();
 
+  Random random_{0, 0};
   LinearMap a_;
   size_t size_;
-  std::minstd_rand random_;
   std::vector<Vector> basis_, columns_;
 };
 

@@ -1,5 +1,7 @@
 #include "linear/krylov.hpp"
 
+#include "linear/arnoldi.hpp"
+
 namespace sgdcast {
 namespace {
 
@@ -7,18 +9,7 @@ namespace {
 Vector arnoldi_step(const LinearMap& a, std::vector<Vector>& basis) {
   Vector next(basis[0].size());
   a(basis.back(), next);
-  Vector column(basis.size() + 1);
-  for (int pass = 0; pass < 2; ++pass) {
-    const double before = norm(next);
-    for (size_t i = 0; i < basis.size(); ++i) {
-      const double overlap = dot(basis[i], next);
-      column[i] += overlap;
-      add_scaled(next, -overlap, basis[i]);
-    }
-    column.back() = norm(next);
-    if (column.back() > 0.1 * before) break;
-  }
-  if (column.back() > 0) scale(next, 1 / column.back());
+  Vector column = orthonormalise(basis, next);
   basis.push_back(std::move(next));
   return column;
 }
