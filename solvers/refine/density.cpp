@@ -131,7 +131,8 @@ class Question {
                         .is_fixed = !options_.cells.empty(),
                         .rough_tolerance = rough_tolerance,
                         .widenings = widenings,
-                        .conclusive = measure_.has_shape ? 0 : options_.tolerance / 100};
+                        .conclusive = measure_.has_shape ? 0 : options_.tolerance / 100,
+                        .shortens = scheme.order >= high_order};
     return refine(steps, bounds, first_, policy, effort);
   }
 

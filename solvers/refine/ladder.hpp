@@ -37,7 +37,11 @@ template <class Answer>
 class Ladder {
  public:
   Ladder(const Scheme<Answer>& scheme, Grid first, const Policy& policy, Effort& effort)
-      : scheme_(scheme), policy_(policy), effort_(effort), first_(std::move(first)), level_(policy.is_fixed ? -2 : 0) {}
+      : scheme_(scheme),
+        policy_(policy),
+        effort_(effort),
+        first_(std::move(first)),
+        level_(policy.is_fixed ? -3 : -1) {}
 
   /// Goes on from where it stopped. A rough answer is never extrapolated, so that single solves compare with it.
   /// Throws SolverError if no grid could be solved, or not the one that is fixed.
@@ -45,15 +49,16 @@ class Ladder {
     std::optional<Stop> stop;
     while (!(stop = reason_to_stop(is_rough))) {
       try {
-        if (!add_rung(grid_at(first_, level_++))) return result(Stop::stalled, is_rough);
+        if (!add_rung(grid_at(first_, level_ += step_))) return result(Stop::stalled, is_rough);
       } catch (const OutOfEffort&) {
         if (!plain_ || policy_.is_fixed) throw;
         return result(Stop::out_of_effort, is_rough);
       } catch (const SolverError&) {
-        const bool gives_up = policy_.is_fixed ? level_ > 0 : ++failures_ > Policy::failures;
+        const bool gives_up = policy_.is_fixed ? level_ >= 0 : ++failures_ > Policy::failures;
         if (gives_up && (!plain_ || policy_.is_fixed)) throw;
         if (gives_up) return result(Stop::failed, is_rough);
         changes_.clear();
+        step_ = 1;
       }
     }
     return result(*stop, is_rough);
@@ -62,9 +67,9 @@ class Ladder {
  private:
   std::optional<Stop> reason_to_stop(bool is_rough) const {
     const std::optional<Stop> stop = verdict(rungs_, is_rough, policy_);
-    if (policy_.is_fixed) return level_ > 0 ? stop.value_or(Stop::out_of_effort) : is_rough ? stop : std::nullopt;
+    if (policy_.is_fixed) return level_ >= 0 ? stop.value_or(Stop::out_of_effort) : is_rough ? stop : std::nullopt;
     if (stop || rungs_.empty()) return stop;
-    const double foreseen = rungs_.back().effort * std::pow(Policy::growth, first_.dimension() + 1);
+    const double foreseen = rungs_.back().effort * std::pow(Policy::growth, step_ * (first_.dimension() + 1));
     return foreseen > effort_.left() ? std::optional(Stop::out_of_effort) : std::nullopt;
   }
 
@@ -77,12 +82,14 @@ class Ladder {
     if (plain_ && !policy_.is_fixed && quality.time_error > plain_->summary.error + policy_.tolerance) return false;
     const double change = plain_ ? scheme_.distance(plain_->answer, next.answer) : inf;
     if (plain_) changes_.push_back(change);
-    next.summary.error = refinement_error(changes_, std::min(scheme_.order, quality.order)) + quality.time_error;
+    const LastSteps steps{rungs_.empty() ? 1 : rungs_.back().step, step_};
+    next.summary.error = refinement_error(changes_, std::min(scheme_.order, quality.order), steps) + quality.time_error;
     if (change < policy_.conclusive) next.summary.error = std::min(next.summary.error, change + quality.time_error);
     sharpen(next, change, quality.time_error);
     plain_ = std::move(next);
-    rungs_.push_back(
-        {grid.size(), change, best().summary.error, effort_.spent() - before, quality.ripple, quality.is_cramped});
+    rungs_.push_back({grid.size(), change, best().summary.error, effort_.spent() - before, quality.ripple,
+                      quality.is_cramped, step_});
+    step_ = quality.order < scheme_.order ? 1 : next_step(rungs_, scheme_.order, policy_);
     return true;
   }
 
@@ -119,7 +126,8 @@ class Ladder {
   const Policy& policy_;
   Effort& effort_;
   Grid first_;
-  int level_;  ///< Of the next grid.
+  double level_;     ///< Of the last grid that was tried.
+  double step_ = 1;  ///< To the next.
   int failures_ = 0;
   std::optional<Solved<Answer>> plain_, sharp_;
   Vector changes_, sharp_changes_;

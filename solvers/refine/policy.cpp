@@ -3,6 +3,9 @@
 namespace sgdcast {
 namespace {
 
+constexpr double likely_excess = 4.0 / 3;  // Of the order that is foreseen, over the one that is trusted.
+constexpr double step_grain = 0.1;
+
 bool has_stalled(std::span<const Rung> rungs, const Policy& policy) {
   if (rungs.size() <= Policy::patience) return false;
   const Rung& last = rungs.back();
@@ -15,12 +18,26 @@ bool has_stalled(std::span<const Rung> rungs, const Policy& policy) {
 bool is_smooth(std::span<const Rung> rungs, double goal) {
   const double ripple = rungs.back().ripple;
   return ripple <= Policy::ripple_share * goal ||
-         (rungs.size() > 1 && std::abs(ripple - rungs[rungs.size() - 2].ripple) < Policy::lasting_ripple * ripple);
+         (rungs.size() > 1 &&
+          std::abs(ripple - rungs[rungs.size() - 2].ripple) < Policy::lasting_ripple * rungs.back().step * ripple);
+}
+
+// The factor by which the error falls in a whole step, if two changes have this ratio.
+double shown_fall(double ratio, double order, LastSteps steps) {
+  double low = Policy::least_fall;
+  double high = std::max(low, std::pow(Policy::growth, order));
+  if (steps.before == 1 && steps.last == 1) return std::clamp(ratio, low, high);
+  const auto is_shown = [&](double fall) {
+    return ratio >= (std::pow(fall, steps.before) - 1) / (1 - std::pow(fall, -steps.last));
+  };
+  if (is_shown(high)) return high;
+  while (high - low > 1e-3) (is_shown((low + high) / 2) ? low : high) = (low + high) / 2;
+  return low;
 }
 
 }  // namespace
 
-double refinement_error(View changes, double order) {
+double refinement_error(View changes, double order, LastSteps steps) {
   if (changes.empty()) return inf;
   double last = changes.back();
   if (changes.size() == 1) return order > 0 && last < Policy::rounding ? last : inf;
@@ -28,8 +45,24 @@ double refinement_error(View changes, double order) {
   if (order == 0) return std::max(last, before / 2);
   // Where a coefficient jumps, a low-order scheme's error depends on the jump's place in its cell, and can dip by luck.
   if (order < 3 && before < inf) last = std::max(last, before / std::pow(Policy::growth, order + 1));
-  const double fall = std::min(before < inf && last > 0 ? before / last : 0, std::pow(Policy::growth, order));
-  return or_inf(Policy::safety * last / (std::max(fall, Policy::least_fall) - 1));
+  const double fall = shown_fall(before < inf && last > 0 ? before / last : 0, order, steps);
+  return or_inf(Policy::safety * last / (std::pow(fall, steps.last) - 1));
+}
+
+double next_step(const std::vector<Rung>& rungs, double order, const Policy& policy) {
+  if (!policy.shortens || policy.is_fixed || rungs.size() < 2) return 1;
+  const Rung& last = rungs.back();
+  const Rung& before = rungs[rungs.size() - 2];
+  const double trusted = std::pow(Policy::growth, order);
+  const double likely = shown_fall(before.change / last.change, likely_excess * order, {before.step, last.step});
+  if (likely < trusted || last.change == inf) return 1;
+  const double error = last.change / (std::pow(likely, last.step) - 1);
+  for (double step = Policy::shortest_step; step < 1; step += step_grain) {
+    const double left = std::pow(likely, -step);
+    const double estimate = Policy::safety * error * (1 - left) / (std::pow(trusted, step) - 1);
+    if (std::max(estimate, left * last.ripple / Policy::ripple_share) < Policy::aim * policy.tolerance) return step;
+  }
+  return 1;
 }
 
 bool shows_order(View changes, double order) {

@@ -38,6 +38,12 @@ struct Policy {
   int widenings = 0;  ///< After so many the bounds are taken to matter.
 
   double conclusive = 0;  ///< A change below it is the error, for a scheme that is often exact.
+
+  /// While a scheme shows all its order, a step is only as long as should bring the error to `aim` tolerances. A step
+  /// of length s has cells' = growth^s cells.
+  bool shortens = false;
+  static constexpr double aim = 0.85;
+  static constexpr double shortest_step = 0.45;
 };
 
 enum class Stop {
@@ -55,6 +61,7 @@ struct Rung {
   double effort = 0;
   double ripple = 0;
   bool is_cramped = false;
+  double step = 1;  ///< Its length, from the grid before.
 };
 
 struct Summary {
@@ -66,12 +73,21 @@ struct Summary {
 };
 
 /// The grid at a level of the ladder whose level 0 is `first`.
-inline Grid grid_at(const Grid& first, int level) { return first.refined(std::pow(Policy::growth, level)); }
+inline Grid grid_at(const Grid& first, double level) { return first.refined(std::pow(Policy::growth, level)); }
+
+/// The lengths of the steps that made the last two changes.
+struct LastSteps {
+  double before = 1;
+  double last = 1;
+};
 
 /// The error of the finest grid, from the changes so far, at the order that they show up to `order`. Changes that do
 /// not shrink are taken at face value and more. A scheme of order 0 converges erratically, and must show two small
 /// changes in a row.
-double refinement_error(View changes, double order);
+double refinement_error(View changes, double order, LastSteps steps = {});
+
+/// The length of the step from the last rung, for a scheme of this order.
+double next_step(const std::vector<Rung>& rungs, double order, const Policy& policy);
 
 /// Whether the last two changes fall as a scheme of this order makes them.
 bool shows_order(View changes, double order);

@@ -43,6 +43,28 @@ TEST_CASE("an order that a scheme claims but does not show is not believed") {
   CHECK(solved.answer - 1 < solved.summary.error);
 }
 
+TEST_CASE("a shortened last step saves cells, and its estimate is as safe") {
+  size_t saved = 0;
+  for (const double order : {2.0, 4.5, 8.0}) {
+    for (double tolerance = 1e-3; tolerance > 1e-7; tolerance /= 3) {
+      const Scheme<double> scheme = made_up([&](double h) { return std::pow(10 * h, order); }, high_order);
+      const Solved<double> whole = climbed(scheme, {.tolerance = tolerance}, inf, 160);
+      const auto [answer, grid, summary] = climbed(scheme, {.tolerance = tolerance, .shortens = true}, inf, 160);
+      CHECK(summary.stop == Stop::converged);
+      CHECK(summary.error > 0.9 * Policy::safety * (answer - 1));
+      CHECK(summary.rungs.size() <= whole.summary.rungs.size() + 1);
+      saved += grid.size() < whole.grid.size() ? 1 : 0;
+    }
+  }
+  CHECK(saved > 8);
+}
+
+TEST_CASE("the order is read from steps of unequal length") {
+  const auto error = [](double level) { return std::pow(Policy::growth, -3 * level); };
+  const Vector changes{error(0) - error(1), error(1) - error(1.5)};
+  CHECK(refinement_error(changes, high_order, {1, 0.5}) == near(Policy::safety * error(1.5), 1e-3));
+}
+
 TEST_CASE("extrapolation saves cells, but only where the order shows") {
   const auto sharpened = [](Scheme<double> scheme) {
     scheme.extrapolate = [](double coarse, double fine, double gain) { return fine + gain * (fine - coarse); };
