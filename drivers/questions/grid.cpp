@@ -52,9 +52,11 @@ double probed_error(const DiffusionView& view, View centre, View deviations) {
 
 DensitySolution expanded_density(const Task& task, const DiffusionView& view, const HigherTerms& higher) {
   const Setup& setup = task.setup;
+  GridOptions options = setup.settings.grid;
+  options.threads = task.threads;
   DensitySolution solution =
-      diffusion_density(*view.equation, higher, density_problem(setup), setup.settings.grid, wanted_of(setup),
-                        task.observer, higher.order <= 2 && setup.question.fields);
+      diffusion_density(*view.equation, higher, density_problem(setup), options, wanted_of(setup), task.observer,
+                        higher.order <= 2 && setup.question.fields);
   solution.summary.model_error = quadrature_error(view, solution);
   return solution;
 }

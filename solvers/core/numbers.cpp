@@ -1,5 +1,8 @@
 #include "core/numbers.hpp"
 
+#include <bit>
+#include <cstdint>
+
 #if defined(__x86_64__)
 #include <xmmintrin.h>
 #endif
@@ -22,10 +25,11 @@ SGDCAST_KERNEL double distance_l1(View x, View y) {
   return interleaved_sum(x.size(), [=](size_t i) { return std::abs(x[i] - y[i]); });
 }
 
-double max_abs(View x) {
-  double largest = 0;
-  for (const double value : x) largest = std::max(largest, or_inf(std::abs(value)));
-  return largest;
+// The bits of a size rise with it, and those of NaN are the highest.
+SGDCAST_KERNEL double max_abs(View x) {
+  std::int64_t largest = 0;
+  for (const double value : x) largest = std::max(largest, std::bit_cast<std::int64_t>(std::abs(value)));
+  return or_inf(std::bit_cast<double>(largest));
 }
 
 SGDCAST_KERNEL void add_scaled(Span y, double factor, View x) {

@@ -172,4 +172,90 @@ bool parallel_for(size_t count, int threads, const Observer& observer,
   return team.outcome();
 }
 
+// A part goes to whoever comes first, so that nobody waits for a thread that has no core.
+class Crew::Helpers {
+ public:
+  explicit Helpers(size_t parts) : parts_(parts), threads_(parts - 1) {
+    for (std::thread& thread : threads_) {
+      try {
+        thread = std::thread([this] { help(); });
+      } catch (const std::exception&) {  // The system grants no more threads; those that it did will do.
+        break;
+      }
+      move_off_this_core(thread);
+    }
+  }
+
+  ~Helpers() {
+    is_over_ = true;
+    wake();
+    for (std::thread& thread : threads_) {
+      if (thread.joinable()) thread.join();
+    }
+  }
+  Helpers(const Helpers&) = delete;
+  Helpers& operator=(const Helpers&) = delete;
+
+  void run(const std::function<void(size_t)>& task) {
+    task_ = &task;
+    unfinished_ = parts_;
+    unclaimed_ = parts_;
+    wake();
+    work();
+    await([&] { return unfinished_ == 0; });
+  }
+
+ private:
+  void help() {
+    while (!is_over_) {
+      work();
+      await([&] { return unclaimed_ > 0 || is_over_; });
+    }
+  }
+
+  void work() {
+    const FlushSubnormals flush;
+    for (size_t left = unclaimed_; left > 0;) {
+      if (!unclaimed_.compare_exchange_weak(left, left - 1)) continue;
+      (*task_)(parts_ - left);
+      if (--unfinished_ == 0) wake();
+      left = unclaimed_;
+    }
+  }
+
+  void wake() {
+    const std::scoped_lock lock(mutex_);
+    changed_.notify_all();
+  }
+
+  // Waking takes longer than most waits, so it stays awake at first.
+  template <class Ready>
+  void await(Ready is_ready) {
+    constexpr std::chrono::microseconds wakeful(200);
+    for (const auto end = std::chrono::steady_clock::now() + wakeful; std::chrono::steady_clock::now() < end;) {
+      if (is_ready()) return;
+    }
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, is_ready);
+  }
+
+  size_t parts_;
+  const std::function<void(size_t)>* task_ = nullptr;
+  std::atomic<size_t> unclaimed_ = 0;
+  std::atomic<size_t> unfinished_ = 0;
+  std::atomic<bool> is_over_ = false;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::vector<std::thread> threads_;
+};
+
+Crew::Crew(int size) : size_(size) {}
+Crew::~Crew() = default;
+
+void Crew::run(const std::function<void(size_t part)>& task) {
+  if (size_ == 1) return task(0);
+  if (!helpers_) helpers_ = std::make_unique<Helpers>(size_);
+  helpers_->run(task);
+}
+
 }  // namespace sgdcast

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <string>
 
 #include "core/numbers.hpp"
@@ -23,5 +24,26 @@ using Checkpoint = std::function<bool(double fraction)>;
 /// No thread outlives the call: a pool, such as OpenMP's, would hang the children of a process that forks.
 bool parallel_for(size_t count, int threads, const Observer& observer,
                   const std::function<void(size_t index, const Checkpoint&)>& task);
+
+/// Threads that wait between many short jobs, for which `parallel_for` would take too long to start them. They end with
+/// it, so it must not outlive the call of a solver.
+class Crew {
+ public:
+  /// Of so many parts to a job. For one it starts no thread.
+  explicit Crew(int size);
+  ~Crew();
+  Crew(const Crew&) = delete;
+  Crew& operator=(const Crew&) = delete;
+
+  size_t size() const { return size_; }
+  /// Runs task(0) ... task(size - 1), which must not throw, with subnormals flushed if there are several.
+  void run(const std::function<void(size_t part)>& task);
+
+ private:
+  class Helpers;
+
+  size_t size_;
+  std::unique_ptr<Helpers> helpers_;  ///< Started by the first job.
+};
 
 }  // namespace sgdcast

@@ -4,6 +4,9 @@
 
 #include "core/numbers.hpp"
 
+// After the parameters of a lambda that a kernel calls.
+#define SGDCAST_LAMBDA __attribute__((always_inline))
+
 namespace sgdcast {
 
 /// Four doubles in one vector register.

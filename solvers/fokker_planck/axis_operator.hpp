@@ -7,31 +7,26 @@ namespace sgdcast {
 /// A banded operator along one axis, whose rows differ only within `reach` of the ends.
 class AxisOperator {
  public:
-  /// weights(reach + offset, k) multiplies the value at node k + offset. Nodes wrap round, so beyond a wall it is zero.
-  AxisOperator(size_t reach, Matrix weights);
+  /// `rows` are those of the same operator on `distinct_rows` cells.
+  AxisOperator(size_t cells, Matrix rows) : cells_(cells), rows_(std::move(rows)) {}
 
-  size_t reach() const { return reach_; }
-  const Matrix& weights() const { return weights_; }
+  static size_t distinct_rows(size_t cells, size_t reach) { return std::min(cells, 2 * reach + 1); }
 
-  /// out += factor x the operator, on arrays in which the axis' nodes lie `stride` apart.
-  void add(size_t stride, double factor, View in, Span out) const;
-  /// out += factor x row k of the operator, where row (k + reach + offset) % (2 reach + 1) of `ring` holds the values
-  /// at node k + offset.
-  void add_row(size_t k, double factor, const Matrix& ring, Span out) const;
+  size_t cells() const { return cells_; }
+  size_t reach() const { return rows_.columns / 2; }
+  /// Entry reach + offset multiplies the value at node k + offset. Nodes wrap round, so beyond a wall it is zero.
+  View row(size_t k) const {
+    return rows_.row(k < reach() ? k : k + reach() < cells_ ? reach() : k + rows_.rows - cells_);
+  }
+  /// The node that an entry of row k multiplies.
+  size_t column(size_t k, size_t entry) const { return (k + entry + reach() * (cells_ - 1)) % cells_; }
 
-  struct Entry {
-    size_t column;
-    double weight;
-  };
-  struct Row {
-    size_t index;
-    std::vector<Entry> entries;
-  };
+  /// out += the operator times `in`, on a line.
+  void add(View in, Span out) const;
 
  private:
-  size_t reach_;
-  Matrix weights_;
-  std::vector<Row> ends_;  ///< The rows near the ends, without their zeros.
+  size_t cells_;
+  Matrix rows_;
 };
 
 }  // namespace sgdcast

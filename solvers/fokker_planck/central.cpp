@@ -3,12 +3,14 @@
 namespace sgdcast {
 namespace {
 
-SGDCAST_KERNEL void multiply_entries(const double* a, const double* b, Span out) {
-  for (size_t i = 0; i < out.size(); ++i) out[i] = a[i] * b[i];
-}
-
-SGDCAST_KERNEL void multiply_all(double a, const double* b, Span out) {
-  for (size_t i = 0; i < out.size(); ++i) out[i] = a * b[i];
+std::vector<AxisDerivatives> derivatives_of(const Grid& grid, size_t half) {
+  std::vector<AxisDerivatives> all;
+  all.reserve(grid.dimension());
+  for (const Axis& axis : grid.axes) {
+    all.push_back({conservative_derivative(axis, 1, half), conservative_derivative(axis, 2, half),
+                   pointwise_derivative(axis, half)});
+  }
+  return all;
 }
 
 // Calls visit(node, weight) for the entries in the column of an axis operator that belongs to one node.
@@ -17,28 +19,19 @@ void for_each_in_column(const Grid& grid, size_t axis, const AxisOperator& op, s
   const auto cells = static_cast<std::ptrdiff_t>(grid.axes[axis].cells);
   const auto own = static_cast<std::ptrdiff_t>(grid.dimension() == 1 ? node : grid.index(node, axis));
   const auto stride = static_cast<std::ptrdiff_t>(grid.stride(axis));
-  for (size_t offset = 0; offset < op.weights().rows; ++offset) {
+  for (size_t offset = 0; offset <= 2 * op.reach(); ++offset) {
     std::ptrdiff_t row = own + static_cast<std::ptrdiff_t>(op.reach()) - static_cast<std::ptrdiff_t>(offset);
     if (grid.axes[axis].is_periodic()) row = (row + 4 * cells) % cells;
-    if (row >= 0 && row < cells && op.weights()(offset, row) != 0)
-      visit(node + (row - own) * stride, op.weights()(offset, row));
+    if (row >= 0 && row < cells && op.row(row)[offset] != 0) visit(node + (row - own) * stride, op.row(row)[offset]);
   }
 }
 
 }  // namespace
 
-CentralFluxes::CentralFluxes(const GridCoefficients& coefficients, const HigherTerms& higher, size_t half)
-    : coefficients_(coefficients), flow_(grid().dimension() == 1 ? grid().size() : grid().stride(0)), product_(flow_) {
-  if (grid().dimension() > 1) {
-    // An odd number of cache lines apart, or the rows could all compete for the same few places in the cache.
-    flows_ = Matrix(2 * half + 1, 8 * ((flow_.size() + 7) / 8 | 1U));
-    diffusions_.assign(grid().dimension(), flows_);
-  }
-  for (const Axis& axis : grid().axes) {
-    first_.push_back(conservative_derivative(axis, 1, half));
-    second_.push_back(conservative_derivative(axis, 2, half));
-    if (grid().dimension() > 1) pointwise_.push_back(pointwise_derivative(axis, half));
-  }
+CentralFluxes::CentralFluxes(const GridCoefficients& coefficients, const HigherTerms& higher, size_t half, int threads)
+    : coefficients_(coefficients),
+      derivatives_(derivatives_of(grid(), half)),
+      sweep_(coefficients, derivatives_, threads) {
   for (size_t k = 3; k <= higher.order; ++k)
     higher_.push_back(conservative_derivative(grid().axes[0], k, half + (k - 2) / 2));
   if (higher_.empty()) return;
@@ -50,13 +43,6 @@ CentralFluxes::CentralFluxes(const GridCoefficients& coefficients, const HigherT
 }
 
 void CentralFluxes::set_time(double time) {
-  for (size_t i = 0; i < grid().dimension(); ++i) {
-    for (size_t j = 0; j <= i; ++j) {
-      const View values = coefficients_.diffusion(i, j);
-      const bool varies = std::ranges::adjacent_find(values, std::not_equal_to()) != values.end();
-      uniform_[i][j] = uniform_[j][i] = varies ? std::nullopt : std::optional(values[0]);
-    }
-  }
   if (higher_.empty()) return;
   fill_higher_(time, Span(higher_coefficients_.values).first((higher_.size() - 1) * grid().size()));
   const size_t terms = higher_.size() - 1;
@@ -72,92 +58,48 @@ void CentralFluxes::set_time(double time) {
 size_t CentralFluxes::cross_terms() const {
   const size_t d = grid().dimension();
   size_t count = 0;
-  for (size_t k = 0; k < d * d; ++k) count += couples(k / d, k % d) ? 1 : 0;
+  for (size_t k = 0; k < d * d; ++k) count += coefficients_.couples(k / d, k % d) ? 1 : 0;
   return count;
 }
 
 double CentralFluxes::cost() const {
-  return grid().size() * 4.0 * (2 * grid().dimension() + higher_.size() + cross_terms()) + 300;
+  return grid().size() * 2.0 * (2 * grid().dimension() + 4 * higher_.size() + cross_terms()) + 150;
 }
 
-// The factors are the peaks of the stencils' symbols. A cross term peaks at a longer wave than the others, so less than
-// its own peak of 3 covers the sum.
+// The factors are the peaks of the stencils' symbols. A cross term peaks at a longer wave than the others, and so adds
+// far less than its own peak of 6.
 double CentralFluxes::stiffness() const {
-  constexpr double first_peak = 1.8;
+  constexpr double first_peak = 1.75;
   constexpr double second_peak = 6.6;
+  constexpr double cross_peak = 2.7;
   Vector bounds(grid().size());
+  double everywhere = 0;
   const auto add = [&](double peak, View coefficient) {
     for (size_t node = 0; node < bounds.size(); ++node) bounds[node] += peak * std::abs(coefficient[node]);
   };
   for (size_t i = 0; i < grid().dimension(); ++i) {
     add(first_peak, coefficients_.drift(i));
-    add(second_peak, coefficients_.diffusion(i, i));
-    for (size_t j = 0; j < i; ++j) {
-      if (couples(i, j)) add(4, coefficients_.diffusion(i, j));
+    for (size_t j = 0; j <= i; ++j) {
+      const double peak = i == j ? second_peak : cross_peak;
+      const std::optional<double> value = coefficients_.uniform(i, j);
+      everywhere += peak * std::abs(value.value_or(0));
+      if (!value) add(peak, coefficients_.diffusion(i, j));
     }
   }
-  return max_abs(bounds);
+  return everywhere + max_abs(bounds);
 }
 
-View CentralFluxes::diffused(size_t i, size_t j, View masses, size_t first, Span out) const {
-  if (const std::optional<double> value = uniform_[i][j]) {
-    multiply_all(*value, &masses[first], out);
-  } else {
-    multiply_entries(&coefficients_.diffusion(std::max(i, j), std::min(i, j))[first], &masses[first], out);
-  }
-  return out;
-}
-
-void CentralFluxes::fill_flow(size_t axis, View masses, size_t first, Span flow) {
-  multiply_entries(&coefficients_.drift(axis)[first], &masses[first], flow);
-  for (size_t j = 1; j < grid().dimension(); ++j) {
-    if (couples(axis, j)) pointwise_[j].add(grid().stride(j), -1, diffused(axis, j, masses, first, product_), flow);
-  }
-}
-
-void CentralFluxes::add_divergence(size_t axis, View masses, size_t first, Span out) {
-  const size_t stride = grid().stride(axis);
-  second_[axis].add(stride, 1, diffused(axis, axis, masses, first, product_), out);
-  first_[axis].add(stride, -1, flow_, out);
-}
-
-// One sweep along the first axis. What its stencils need is kept for a few slabs only, and so stays in the cache.
-void CentralFluxes::apply_by_slabs(View masses, Span out) {
-  const Axis& axis = grid().axes[0];
-  const size_t slab = flow_.size();
-  const size_t reach = first_[0].reach();
-  for (size_t turn = 0; turn < axis.cells + 2 * reach; ++turn) {  // It takes in slab turn - reach.
-    const size_t slot = turn % flows_.rows;
-    const size_t ahead = (turn + reach * axis.cells - reach) % axis.cells * slab;
-    if (axis.is_periodic() || (turn >= reach && turn < axis.cells + reach)) {
-      fill_flow(0, masses, ahead, flows_.row(slot).first(slab));
-      for (size_t j = 0; j < grid().dimension(); ++j) {
-        if (j == 0 || couples(0, j)) diffused(0, j, masses, ahead, diffusions_[j].row(slot).first(slab));
-      }
+double CentralFluxes::apply(View masses, const PieceUse& use) {
+  if (higher_.empty()) return sweep_.apply(masses, use);
+  return sweep_.apply(masses, [&](size_t /*first*/, View line) {
+    Vector rate(line.begin(), line.end());
+    Vector product(line.size());
+    for (size_t k = 0; k < higher_.size(); ++k) {
+      std::ranges::transform(higher_coefficients_.row(k), masses, product.begin(), std::multiplies());
+      higher_[k].add(product, rate);
     }
-    if (turn < 2 * reach) continue;
-    const size_t k = turn - 2 * reach;
-    const Span own = out.subspan(k * slab, slab);
-    std::ranges::fill(own, 0);
-    second_[0].add_row(k, 1, diffusions_[0], own);
-    first_[0].add_row(k, -1, flows_, own);
-    for (size_t i = 1; i < grid().dimension(); ++i) {
-      fill_flow(i, masses, k * slab, flow_);
-      if (couples(i, 0)) pointwise_[0].add_row(k, -1, diffusions_[i], flow_);
-      add_divergence(i, masses, k * slab, own);
-    }
-  }
-}
-
-void CentralFluxes::apply(View masses, Span out) {
-  if (grid().dimension() > 1) return apply_by_slabs(masses, out);
-  std::ranges::fill(out, 0);
-  fill_flow(0, masses, 0, flow_);
-  add_divergence(0, masses, 0, out);
-  for (size_t k = 0; k < higher_.size(); ++k) {
-    multiply_entries(higher_coefficients_.row(k).data(), masses.data(), product_);
-    higher_[k].add(1, 1, product_, out);
-  }
+    return use(0, rate);
+  });
 }
 
 JumpChain CentralFluxes::assemble(Effort& effort) const {
@@ -178,12 +120,12 @@ JumpChain CentralFluxes::assemble(Effort& effort) const {
       });
     };
     for (size_t i = 0; i < d; ++i) {
-      add_column(i, first_[i], node, -coefficients_.drift(i)[node]);
-      add_column(i, second_[i], node, coefficients_.diffusion(i, i)[node]);
+      add_column(i, derivatives_[i].first, node, -coefficients_.drift(i)[node]);
+      add_column(i, derivatives_[i].second, node, coefficients_.diffusion(i, i)[node]);
       for (size_t j = 0; j < d; ++j) {
-        if (!couples(i, j)) continue;
-        for_each_in_column(grid, j, pointwise_[j], node, [&](size_t via, double weight) {
-          add_column(i, first_[i], via, weight * coefficients_.diffusion(i, j)[node]);
+        if (!coefficients_.couples(i, j)) continue;
+        for_each_in_column(grid, j, derivatives_[j].pointwise, node, [&](size_t via, double weight) {
+          add_column(i, derivatives_[i].first, via, weight * coefficients_.diffusion(i, j)[node]);
         });
       }
     }

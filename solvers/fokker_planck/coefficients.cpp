@@ -11,19 +11,20 @@ namespace {
 
 constexpr double slack = 1e-10;  // By which a diffusion may be indefinite and be left as it is.
 
+// Not if they are infinite.
+bool is_uniform(View values) { return values.front() == values.back() && distance_l1(values.subspan(1), values) == 0; }
+
 }  // namespace
 
 GridCoefficients::GridCoefficients(const DriftDiffusion& model, const Grid& grid, Effort& effort)
     : grid_(grid),
       effort_(effort),
       depends_on_time_(model.depends_on_time()),
-      points_(grid.dimension(), grid.size()),
       drift_(grid.dimension(), grid.size()),
       diffusion_(grid.dimension() * grid.dimension(), grid.size()),
       interfaces_(model, grid) {
-  points_.values = grid.points();
-  effort.spend(300.0 * points_.values.size());
-  bound_ = model.bind(points_.values);
+  effort.spend(300.0 * drift_.values.size());
+  bound_ = model.bind(grid.points());
   for (const Axis& axis : grid.axes) {
     Matrix& slopes = slopes_.emplace_back(axis.map.is_even() ? 0 : axis.cells, 2);
     const Vector x = slopes.empty() ? Vector() : axis.nodes();
@@ -31,11 +32,13 @@ GridCoefficients::GridCoefficients(const DriftDiffusion& model, const Grid& grid
   }
 }
 
+template <size_t Dimension>
 void GridCoefficients::validate(double time) {
-  const size_t d = grid_.dimension();
+  constexpr size_t d = Dimension;
+  const bool are_alike = has_constant_diffusion_ && sum_abs(drift_.values) < inf;
   const auto refuse = [&](Option option, const char* fault, size_t node) {
     Vector point;
-    for (size_t i = 0; i < d; ++i) point.push_back(points_(i, node));
+    for (size_t i = 0; i < d; ++i) point.push_back(grid_.axes[i].at(grid_.index(node, i)));
     throw OptionError(
         option, fmt::format("{} at ({:.6g}){}; correct it, or give `bounds` that leave that state out", fault,
                             fmt::join(point, ", "), depends_on_time_ ? fmt::format(" and t = {:.6g}", time) : ""));
@@ -61,6 +64,7 @@ void GridCoefficients::validate(double time) {
                           entry(1, 1) * square(entry(0, 2)) - entry(2, 2) * square(entry(0, 1));
       is_definite = diagonal + rest >= -slack * diagonal;
     }
+    if (is_definite && are_alike) return;
     if (is_definite) continue;
     const Vector before = given.values;
     for (size_t k = 0; k < d * d; ++k) given.values[k] = diffusion_(k, node);
@@ -75,24 +79,24 @@ bool GridCoefficients::set_time(double time) {
   time_ = time;
   effort_.spend(30.0 * diffusion_.values.size());
   bound_(time, drift_.values, diffusion_.values);
-  validate(time);
   has_constant_diffusion_ = true;
   for (size_t k = 0; k < diffusion_.rows && has_constant_diffusion_; ++k)
-    has_constant_diffusion_ =
-        std::ranges::adjacent_find(diffusion_.row(k), std::not_equal_to()) == diffusion_.row(k).end();
-  interfaces_.average(time, drift_, diffusion_);
+    has_constant_diffusion_ = is_uniform(diffusion_.row(k));
   const size_t d = grid_.dimension();
-  Vector inverse(drift_.columns);
+  d == 1 ? validate<1>(time) : d == 2 ? validate<2>(time) : validate<3>(time);
+  interfaces_.average(time, drift_, diffusion_);
+  Vector inverse;
   for (size_t i = 0; i < d; ++i) {
     const Axis& axis = grid_.axes[i];
-    std::ranges::fill(inverse, 1 / axis.step());
     const Matrix& slopes = slopes_[i];
-    for (size_t node = 0, stride = grid_.stride(i); !slopes.empty() && node < inverse.size(); ++node) {
+    inverse.assign(slopes.empty() ? 0 : drift_.columns, 1 / axis.step());
+    for (size_t node = 0, stride = grid_.stride(i); node < inverse.size(); ++node) {
       const size_t k = node / stride % axis.cells;
       drift_(i, node) += diffusion_(i * (d + 1), node) * slopes(k, 1) / slopes(k, 0);
       inverse[node] *= slopes(k, 0);
     }
     const auto rescale = [&](Span values) {
+      if (slopes.empty()) scale(values, 1 / axis.step());
       for (size_t node = 0; node < inverse.size(); ++node) values[node] *= inverse[node];
     };
     rescale(drift_.row(i));
@@ -100,6 +104,10 @@ bool GridCoefficients::set_time(double time) {
       rescale(diffusion_.row(i * d + j));
       rescale(diffusion_.row(j * d + i));
     }
+  }
+  for (size_t i = 0; i < d; ++i) {
+    for (size_t j = 0; j <= i; ++j)
+      uniform_[i][j] = uniform_[j][i] = is_uniform(diffusion(i, j)) ? std::optional(diffusion(i, j)[0]) : std::nullopt;
   }
   return true;
 }
@@ -120,19 +128,28 @@ bool GridCoefficients::has_inertia() const {
 }
 
 double GridCoefficients::rotation() const {
+  const size_t d = drift_.rows;
+  std::array<size_t, max_grid_dimension> strides{};
+  std::array<size_t, max_grid_dimension> index{};
+  std::array<Vector, max_grid_dimension> nodes;
+  std::array<Vector, max_grid_dimension> widths;
+  for (size_t i = 0; i < d; ++i) {
+    strides[i] = grid_.stride(i);
+    widths[i] = nodes[i] = grid_.axes[i].nodes();
+    for (double& x : widths[i]) x = grid_.axes[i].width(x);
+  }
   const auto slope = [&](size_t i, size_t j, size_t node) {  // Of drift i along axis j.
-    const size_t after = node + grid_.stride(j);
-    const size_t before = node - grid_.stride(j);
-    return (drift_(i, after) - drift_(i, before)) * grid_.axes[i].width(points_(i, node)) /
-           (points_(j, after) - points_(j, before));
+    return (drift_(i, node + strides[j]) - drift_(i, node - strides[j])) * widths[i][index[i]] /
+           (nodes[j][index[j] + 1] - nodes[j][index[j] - 1]);
   };
   double largest = 0;
   for (size_t node = 0; node < drift_.columns; ++node) {
     double curl = 0;
-    for (size_t i = 0; i < drift_.rows && (grid_.index(node, i) + 1) % grid_.axes[i].cells > 1; ++i) {
+    for (size_t i = 0; i < d && index[i] > 0 && index[i] + 1 < nodes[i].size(); ++i) {
       for (size_t j = 0; j < i; ++j) curl += square(slope(i, j, node) - slope(j, i, node));
     }
     largest = std::max(largest, curl);
+    for (size_t i = d; i-- > 0 && ++index[i] == nodes[i].size();) index[i] = 0;
   }
   return std::sqrt(largest) / 2;
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "grid/effort.hpp"
 #include "grid/interfaces.hpp"
 
@@ -18,7 +20,10 @@ class GridCoefficients {
   const Grid& grid() const { return grid_; }
   const Interfaces& interfaces() const { return interfaces_; }
   View drift(size_t axis) const { return drift_.row(axis); }
-  View diffusion(size_t i, size_t j) const { return diffusion_.row(i * grid_.dimension() + j); }
+  View diffusion(size_t i, size_t j) const { return diffusion_.row(i * drift_.rows + j); }
+  /// That entry of the diffusion, if it is the same at every node.
+  std::optional<double> uniform(size_t i, size_t j) const { return uniform_[i][j]; }
+  bool couples(size_t i, size_t j) const { return i != j && uniform_[i][j] != 0.0; }
 
   bool is_diagonal() const;
   /// In the state, whatever the axes make of it.
@@ -31,6 +36,7 @@ class GridCoefficients {
 
  private:
   /// It also undoes the rounding of a singular diffusion; see `as_covariance`.
+  template <size_t Dimension>
   void validate(double time);
 
   const Grid& grid_;
@@ -38,11 +44,11 @@ class GridCoefficients {
   bool depends_on_time_;
   bool has_constant_diffusion_ = false;
   double time_ = -inf;
-  Matrix points_;
   std::vector<Matrix> slopes_;  ///< Of the map of each axis that is not even: (index, derivative).
   DriftDiffusion::Bound bound_;
   Matrix drift_;
   Matrix diffusion_;
+  std::array<std::array<std::optional<double>, max_grid_dimension>, max_grid_dimension> uniform_;
   Interfaces interfaces_;
 };
 

@@ -81,7 +81,7 @@ DensityPlan plan_for(const DriftDiffusion& model, const HigherTerms& higher, con
   const TimeIntegrator integrator = has_waves ? TimeIntegrator::crank_nicolson : options.integrator;
   const auto scheme = [&](Flux flux) {
     const auto solve = [&, flux, settles, integrator, fields](Frames& frames, double tolerance, Effort& effort) {
-      FluxOperator op(model, higher, frames.grid(), flux, effort);
+      FluxOperator op(model, higher, frames.grid(), flux, effort, options.threads);
       if (settles) {
         const bool is_balanced =
             settle(op, flux, higher.order <= 2 ? &model : nullptr, problem, options.tolerance, frames);
@@ -122,7 +122,10 @@ std::optional<DensitySolution> follow_packet(const DriftDiffusion& model, const 
   for (size_t i = 0; i < options.bounds.size(); ++i) {
     if (reach[i][0] < options.bounds[i][0] || reach[i][1] > options.bounds[i][1]) return std::nullopt;
   }
-  const GridOptions free{.tolerance = options.tolerance, .integrator = options.integrator, .storage = options.storage};
+  const GridOptions free{.tolerance = options.tolerance,
+                         .integrator = options.integrator,
+                         .storage = options.storage,
+                         .threads = options.threads};
   const HigherTerms none;
   DensityPlan plan = plan_for(*travelling, none, problem, free, Wanted::all);
   plan.diffusion = nullptr;

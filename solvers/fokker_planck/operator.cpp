@@ -43,9 +43,9 @@ class Corrected final : public Resolvent {
 }  // namespace
 
 FluxOperator::FluxOperator(const DriftDiffusion& model, const HigherTerms& higher, const Grid& grid, Flux flux,
-                           Effort& effort, size_t half)
+                           Effort& effort, int threads, size_t half)
     : coefficients_(model, grid, effort), effort_(effort), flux_(flux) {
-  if (flux == Flux::central) central_ = std::make_unique<CentralFluxes>(coefficients_, higher, half);
+  if (flux == Flux::central) central_ = std::make_unique<CentralFluxes>(coefficients_, higher, half, threads);
 }
 
 void FluxOperator::set_time(double time) {
@@ -62,7 +62,19 @@ double FluxOperator::cost() const {
 
 void FluxOperator::apply(View masses, Span out) {
   effort_.spend(cost());
-  central_ ? central_->apply(masses, out) : fitted().forward(masses, out);
+  if (!central_) return fitted().forward(masses, out);
+  central_->apply(masses, [&](size_t first, View piece) {
+    std::ranges::copy(piece, out.subspan(first).begin());
+    return 0.0;
+  });
+}
+
+PiecewiseMap FluxOperator::counted_map() {
+  return [this, whole = in_one_piece([this](View masses, Span out) { fitted().forward(masses, out); })](
+             View masses, const PieceUse& use) {
+    effort_.spend(cost() + 3.0 * masses.size());
+    return central_ ? central_->apply(masses, use) : whole(masses, use);
+  };
 }
 
 double FluxOperator::stiffness() {

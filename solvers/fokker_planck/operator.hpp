@@ -17,7 +17,7 @@ class FluxOperator {
  public:
   /// Everything must outlive it. `half` is half the order of the central fluxes.
   FluxOperator(const DriftDiffusion& model, const HigherTerms& higher, const Grid& grid, Flux flux, Effort& effort,
-               size_t half = 4);
+               int threads = 1, size_t half = widest_half);
 
   const Grid& grid() const { return coefficients_.grid(); }
   const GridCoefficients& coefficients() const { return coefficients_; }
@@ -26,15 +26,12 @@ class FluxOperator {
   /// Call it before anything below.
   void set_time(double time);
 
+  /// Whether it is central, with no higher terms.
+  bool is_plain() const { return central_ && !central_->has_higher_terms(); }
   bool has_jumps() const { return coefficients_.interfaces().any(); }
   void apply(View masses, Span out);
   /// `apply`, with the effort of a term of a series counted.
-  std::function<void(View, Span)> counted_map() {
-    return [this](View masses, Span rate) {
-      effort_.spend(4.0 * rate.size());
-      apply(masses, rate);
-    };
-  }
+  PiecewiseMap counted_map();
   double cost() const;
   /// A bound on the size of its eigenvalues.
   double stiffness();

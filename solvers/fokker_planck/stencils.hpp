@@ -5,6 +5,9 @@
 
 namespace sgdcast {
 
+/// Of the first two derivatives.
+constexpr size_t widest_half = 4;
+
 /// The derivative of the given order as a difference of fluxes through the faces, from `2 half` nodes about each.
 /// Near a wall the stencils narrow to stay centred. No flux passes a reflecting wall, and the value is zero on an
 /// absorbing one. From the third derivative up, values beyond a wall count as zero instead, which keeps it stable.

@@ -119,18 +119,21 @@ class Rational final : public Doubling {
 // well settle early.
 double series_products(FluxOperator& op, double stiffness, View times) {
   const auto [factorising, solving] = op.direct_costs();
+  const double speed = op.speed();
   double rational = 0;
   double series = 0;
   double last_span = 0;
   for (size_t j = 0; j < times.size(); ++j) {
     const double span = times[j] - (j == 0 ? 0 : times[j - 1]);
     if (span == 0) continue;
-    const double steps = 6 + std::min(4096.0, op.frequency() * span);
-    rational +=
-        (std::abs(span - last_span) > 1e-12 * span ? 3 * factorising : 0) + steps * RationalStep::solves * solving;
-    series += 8 + 4 * std::sqrt(stiffness * span) + 2 * op.speed() * span;
+    rational += (std::abs(span - last_span) > 1e-12 * span ? 3 * factorising : 0) + 6 * RationalStep::solves * solving;
+    series += 8 + 4 * std::sqrt(stiffness * span) + 2 * speed * span;
     last_span = span;
   }
+  // Oscillations take more steps.
+  for (size_t j = 0; j < times.size() && series >= rational / op.cost(); ++j)
+    rational +=
+        std::min(4096.0, op.frequency() * (times[j] - (j == 0 ? 0 : times[j - 1]))) * RationalStep::solves * solving;
   return series < rational / op.cost() ? inf : rational / op.cost() / 3;
 }
 
@@ -182,7 +185,7 @@ std::unique_ptr<TimeStepper> make_stepper(TimeIntegrator integrator, FluxOperato
     return std::make_unique<CvodeStepper>(op, model, times.back(), tolerance, frames);
   if (model.depends_on_time()) return make_extrapolated_stepper(op, model, times.back(), tolerance, frames);
   op.set_time(0);
-  if (op.grid().dimension() == 1) return std::make_unique<Rational>(op, frames);
+  if (op.grid().dimension() == 1 && !op.is_plain()) return std::make_unique<Rational>(op, frames);
   return std::make_unique<Exponential>(op, op.stiffness(), times, frames);
 }
 

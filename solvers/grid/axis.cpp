@@ -64,12 +64,13 @@ SGDCAST_KERNEL void Axis::to_positions(Span x) const {
 
 Vector Axis::nodes() const {
   Vector x(cells);
-  for (size_t k = 0; k < cells; ++k) {
+  for (size_t k = 0; map.foci.empty() && k < cells; ++k) x[k] = at(k);
+  for (size_t k = 0; !map.foci.empty() && k < cells; ++k) {
     // The last nodes foretell the next so well that two of Newton's steps mostly settle it.
     const double u = low + (k + 0.5) * step();
     double gap = inf;
-    if (!map.foci.empty() && k > 2) x[k] = x[k - 3] + 3 * (x[k - 1] - x[k - 2]);
-    for (int pass = 0; !map.foci.empty() && k > 2 && pass < 4 && !(std::abs(gap) < nearly_settled * step()); ++pass) {
+    if (k > 2) x[k] = x[k - 3] + 3 * (x[k - 1] - x[k - 2]);
+    for (int pass = 0; k > 2 && pass < 4 && !(std::abs(gap) < nearly_settled * step()); ++pass) {
       gap = map.to_coordinate(x[k]) - u;
       x[k] -= gap / map.slopes(x[k]).first;
     }

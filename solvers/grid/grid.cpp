@@ -22,19 +22,20 @@ SGDCAST_INLINE void lagrange_weights(double offset, Stencil& s) {
   }
 }
 
-// Interpolates along one axis of a row-major array, from `cells` nodes.
-Vector gathered(View in, size_t inner, size_t cells, const std::vector<Stencil>& stencils) {
-  Vector out(in.size() / cells * stencils.size());
+// Interpolates along one axis of a row-major array, from `cells` nodes. `out` starts at zero.
+SGDCAST_KERNEL void gather(View in, size_t inner, size_t cells, const std::vector<Stencil>& stencils, Span out) {
   for (size_t line = 0, point = 0; point < out.size(); line += cells * inner) {
     for (const Stencil& s : stencils) {
-      for (size_t k = 0; k < s.count; ++k) {
+      double total = 0;
+      for (size_t k = 0; inner == 1 && k < s.count; ++k) total += s.weights[k] * in[line + s.nodes[k]];
+      out[point] = total;
+      for (size_t k = 0; inner > 1 && k < s.count; ++k) {
         const double* from = &in[line + s.nodes[k] * inner];
         for (size_t i = 0; i < inner; ++i) out[point + i] += s.weights[k] * from[i];
       }
       point += inner;
     }
   }
-  return out;
 }
 
 // Shares the values at the middles of the parts of each cell among the nodes. Nodes beyond a wall are mirrored, so that
@@ -176,7 +177,7 @@ Stencil stencil(const Axis& axis, double position, size_t width, Edges edges) {
 }
 
 Vector densities_at(const Grid& grid, View masses, const std::vector<Vector>& places) {
-  Vector values(masses.begin(), masses.end());
+  Vector values;
   size_t inner = 1;
   for (size_t axis = grid.dimension(); axis-- > 0; inner *= places[axis].size()) {
     const Axis& source = grid.axes[axis];
@@ -187,7 +188,9 @@ Vector densities_at(const Grid& grid, View masses, const std::vector<Vector>& pl
       stencils[k] = stencil(source, position, 8, Edges::extrapolate);
       scale(Span(stencils[k].weights).first(stencils[k].count), 1 / source.width(places[axis][k]));
     }
-    values = gathered(values, inner, source.cells, stencils);
+    Vector next(masses.size() / source.cells * stencils.size());
+    gather(masses, inner, source.cells, stencils, next);
+    masses = values = std::move(next);
   }
   return values;
 }

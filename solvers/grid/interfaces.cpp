@@ -9,21 +9,31 @@ namespace {
 constexpr double standing_out = 0.2;  // Of a difference, from its neighbours.
 constexpr double lasting = 0.1;       // The share of a change that must outlast bisection.
 
+// A jump makes one difference stand out from both its neighbours, in the same direction.
+SGDCAST_INLINE bool stands_out(const double* value, size_t step) {
+  const double own = value[step] - value[0];
+  const double before = own - (value[0] - *(value - step));
+  const double after = own - (value[2 * step] - value[step]);
+  const double least = standing_out * std::abs(own) + 1e-6 * std::abs(value[0]);
+  return (before * after > 0 ? std::min(std::abs(before), std::abs(after)) : 0) > least;
+}
+
+SGDCAST_KERNEL size_t count_standing_out(View line, size_t step) {
+  size_t count = 0;
+  for (size_t k = step; k < line.size() - 2 * step; ++k) count += stands_out(&line[k], step) ? 1 : 0;
+  return count;
+}
+
 }  // namespace
 
-// A jump makes one difference stand out from both its neighbours, in the same direction.
 void Interfaces::suspect(View values, size_t component, bool in_diffusion, std::vector<Jump>& found) const {
   for (size_t axis = 0; axis < grid_.dimension(); ++axis) {
     const size_t step = grid_.stride(axis);
     const size_t line = step * grid_.axes[axis].cells;
     for (size_t first = 0; first < values.size(); first += line) {
+      if (line < 4 * step || count_standing_out(values.subspan(first, line), step) == 0) continue;
       for (size_t node = first + step; node + 2 * step < first + line; ++node) {
-        const double own = values[node + step] - values[node];
-        const double before = own - (values[node] - values[node - step]);
-        const double after = own - (values[node + 2 * step] - values[node + step]);
-        const double least = standing_out * std::abs(own) + 1e-6 * std::abs(values[node]);
-        if (before * after > 0 && std::min(std::abs(before), std::abs(after)) > least)
-          found.push_back({node, axis, component, in_diffusion});
+        if (stands_out(&values[node], step)) found.push_back({node, axis, component, in_diffusion});
       }
     }
   }

@@ -1,6 +1,6 @@
 #include "linear/chebyshev.hpp"
 
-#include "core/reduce.hpp"
+#include "core/quad.hpp"
 
 namespace sgdcast {
 namespace {
@@ -29,29 +29,39 @@ Vector coefficient_tails(double z, size_t count) {
 
 // Takes `before` two places on in the recurrence, and adds its difference from `term` to the sum. With the tails as
 // weights, each partial sum gives all that it leaves out to its last term. Returns the L1 norm of the new term.
-SGDCAST_KERNEL double next_term(View product, double factor, double turns, View term, Span before, double tail,
-                                Span sum) {
-  const double* __restrict p = product.data();
-  const double* __restrict t = term.data();
-  double* __restrict b = before.data();
-  double* __restrict s = sum.data();
-  double size = 0;
-  for (size_t first = 0; first < sum.size(); first += 512) {
-    const size_t last = std::min(first + 512, sum.size());
-    for (size_t i = first; i < last; ++i) {
-      b[i] = turns * (t[i] + factor * p[i]) - b[i];
-      s[i] += tail * (b[i] - t[i]);
-    }
-    size += interleaved_sum(last - first, [=](size_t i) { return std::abs(b[first + i]); });
+SGDCAST_KERNEL double next_term(View product, double factor, double turns, const double* term, double* before,
+                                double tail, double* sum) {
+  Quad sizes{};
+  size_t i = 0;
+  for (; i + 4 <= product.size(); i += 4) {
+    const Quad own = load(term + i);
+    const Quad next = turns * (own + factor * load(&product[i])) - load(before + i);
+    store(before + i, next);
+    add_to(sum + i, tail * (next - own));
+    sizes += Quad{std::abs(next[0]), std::abs(next[1]), std::abs(next[2]), std::abs(next[3])};
+  }
+  double size = lane_sum(sizes);
+  for (; i < product.size(); ++i) {
+    before[i] = turns * (term[i] + factor * product[i]) - before[i];
+    sum[i] += tail * (before[i] - term[i]);
+    size += std::abs(before[i]);
   }
   return size;
 }
 
-SGDCAST_KERNEL void add_difference(Span sum, double tail, View later, View earlier) {
+SGDCAST_KERNEL void add_difference(Span sum, double tail, const double* later, const double* earlier) {
   for (size_t i = 0; i < sum.size(); ++i) sum[i] += tail * (later[i] - earlier[i]);
 }
 
 }  // namespace
+
+PiecewiseMap in_one_piece(LinearMap a) {
+  return [a = std::move(a), product = Vector()](View x, const PieceUse& use) mutable {
+    product.resize(x.size());
+    a(x, product);
+    return use(0, product);
+  };
+}
 
 ChebyshevExponential::Series ChebyshevExponential::sum_series(View x, double step, size_t thirds, double tolerance,
                                                               double most_cancellation) {
@@ -64,18 +74,24 @@ ChebyshevExponential::Series ChebyshevExponential::sum_series(View x, double ste
   }
   term_.assign(x.begin(), x.end());
   before_.assign(x.size(), 0);
-  product_.resize(x.size());
   const double first = sum_abs(x);
   double total = (1 - tails[0][1]) * first;
   double size = first;
-  for (size_t k = 1; k + 1 < count; ++k) {
-    a_(term_, product_);
+  size_t k = 1;
+  const PieceUse extend = [&](size_t from, View product) {
+    const double* term = &term_[from];
+    double* next = &before_[from];
+    const double own = next_term(product, 2 / radius_, k == 1 ? 1 : 2, term, next, tails[0][k], &sums_[0][from]);
+    for (size_t part = 1; part < thirds; ++part) {
+      if (tails[part][k] * size > tolerance * first)
+        add_difference(Span(sums_[part]).subspan(from, product.size()), tails[part][k], next, term);
+    }
+    return own;
+  };
+  for (; k + 1 < count; ++k) {
     --products_left_;
     const double earlier = size;
-    size = or_inf(next_term(product_, 2 / radius_, k == 1 ? 1 : 2, term_, before_, tails[0][k], sums_[0]));
-    for (size_t part = 1; part < thirds; ++part) {
-      if (tails[part][k] * size > tolerance * first) add_difference(sums_[part], tails[part][k], before_, term_);
-    }
+    size = or_inf(a_(term_, extend));
     term_.swap(before_);
     total += (tails[0][k] - tails[0][k + 1]) * size;
     // Terms that grow by e^g each reach their peak, about e^(g^2 z / 2), only later.

@@ -6,6 +6,14 @@
 
 namespace sgdcast {
 
+/// Takes the entries of a product from `first` on. It may be called on several threads at once, and must not throw.
+using PieceUse = std::function<double(size_t first, View piece)>;
+/// Hands A x over in pieces, each while it is in the cache. Returns the sum of what `use` returns. Neither the pieces
+/// nor the order of that sum depend on the threads.
+using PiecewiseMap = std::function<double(View x, const PieceUse& use)>;
+
+PiecewiseMap in_one_piece(LinearMap a);
+
 /// x -> exp(t A) x by the Chebyshev series on [-radius, 0], in about 4 sqrt(radius t) products.
 ///
 /// The series converges for any A, and conserves whatever A conserves. Eigenvalues off the interval make its terms grow
@@ -13,8 +21,10 @@ namespace sgdcast {
 class ChebyshevExponential {
  public:
   /// `watch`, if given, is shown some states on the way. It begins no step once it has taken about `products` in all.
-  ChebyshevExponential(LinearMap a, double radius, std::function<void(View)> watch, double products = inf)
+  ChebyshevExponential(PiecewiseMap a, double radius, std::function<void(View)> watch, double products = inf)
       : a_(std::move(a)), radius_(radius), watch_(std::move(watch)), products_left_(products) {}
+  ChebyshevExponential(LinearMap a, double radius, std::function<void(View)> watch)
+      : ChebyshevExponential(in_one_piece(std::move(a)), radius, std::move(watch)) {}
 
   /// For when the map has changed.
   void set_radius(double radius) { radius_ = radius; }
@@ -36,13 +46,13 @@ class ChebyshevExponential {
   /// Leaves the state after each third of the step in `sums_`, or if `thirds` is 1 only the last.
   Series sum_series(View x, double step, size_t thirds, double tolerance, double most_cancellation);
 
-  LinearMap a_;
+  PiecewiseMap a_;
   double radius_;
   std::function<void(View)> watch_;
   double products_left_;
   double step_ = inf;
   std::array<Vector, 3> sums_;  ///< The latest state first.
-  Vector before_, term_, product_;
+  Vector before_, term_;
 };
 
 }  // namespace sgdcast

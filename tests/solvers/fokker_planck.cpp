@@ -27,6 +27,22 @@ struct Linear final : DriftDiffusion {
   }
 };
 
+// The same with a diffusion that varies, in the entries that `varies` marks.
+struct Uneven final : DriftDiffusion {
+  Linear even;
+  std::vector<bool> varies;
+
+  Uneven(Linear model, std::vector<bool> entries) : even(std::move(model)), varies(std::move(entries)) {}
+  size_t dimension() const override { return even.dimension(); }
+
+  void coefficients(double time, View points, Span drift, Span diffusion) const override {
+    even.coefficients(time, points, drift, diffusion);
+    const size_t count = points.size() / dimension();
+    for (size_t k = 0; k < diffusion.size(); ++k)
+      diffusion[k] *= varies[k / count] ? 1 + 0.1 * std::sin(points[k % count] + points.last(count)[k % count]) : 1;
+  }
+};
+
 const Observer no_observer;
 const HigherTerms no_higher_terms;
 
@@ -51,7 +67,7 @@ double truncation_error(const Linear& model, Flux flux, size_t half, size_t cell
   const Vector mean(d, 0.3);
   const Vector covariance = d == 1 ? Vector{0.8} : Vector{0.8, 0.2, 0.2, 0.9};
   Effort effort(inf, no_observer);
-  FluxOperator op(model, no_higher_terms, grid, flux, effort, half);
+  FluxOperator op(model, no_higher_terms, grid, flux, effort, 1, half);
   op.set_time(0);
   Vector rate(grid.size());
   op.apply(gaussian_masses(grid, mean, covariance, 8), rate);
@@ -61,6 +77,9 @@ double truncation_error(const Linear& model, Flux flux, size_t half, size_t cell
 
 Linear line() { return {1, Vector{1}, {0.5}}; }
 Linear plane() { return {2, Vector{1, 0.7, -0.4, 0.6}, {0.5, 0.3, 0.3, 0.4}}; }
+Linear space() {
+  return {3, Vector{1, 0.7, 0.2, -0.4, 0.6, 0, 0.1, 0.3, 1}, {0.5, 0.3, 0, 0.3, 0.4, 0.1, 0, 0.1, 0.6}};
+}
 
 double l1_error(const Group& group, double mean, double variance) {
   const Vector& x = group.at("w1").values;
@@ -161,10 +180,9 @@ TEST_CASE("the series takes about twice the products on a grid that is twice as 
 }
 
 TEST_CASE("the assembled operator is the matrix-free one, at every kind of wall") {
-  const Linear space(3, Vector{1, 0.7, 0.2, -0.4, 0.6, 0, 0.1, 0.3, 1}, {0.5, 0.3, 0, 0.3, 0.4, 0.1, 0, 0.1, 0.6});
   for (size_t draw = 0; draw < 12; ++draw) {
     CAPTURE(draw);
-    const Linear model = draw % 2 == 0 ? plane() : space;
+    const Linear model = draw % 2 == 0 ? plane() : space();
     const Wall wall = std::array{Wall::reflecting, Wall::absorbing, Wall::periodic}[draw % 3];
     Grid grid{{{-1, 1, 11}, {.low = -1, .high = 2, .cells = 9, .map = {0, draw % 4 < 2 ? 0 : 0.8}}, {-1, 1, 5}}};
     grid.axes.resize(model.dimension());
@@ -186,6 +204,55 @@ TEST_CASE("the assembled operator is the matrix-free one, at every kind of wall"
     add_scaled(direct, -3, assembled);
     scale(direct, -1);
     CHECK(relative_error(direct, masses) < 1e-10);
+  }
+}
+
+TEST_CASE("the sweep is the assembled operator on every shape of grid, and on any number of threads") {
+  const std::vector<std::vector<size_t>> shapes{{4},        {7},       {9},         {11},         {12},
+                                                {30},       {4, 5},    {8, 10},     {45, 43},     {700, 13},
+                                                {131, 190}, {5, 4, 6}, {13, 9, 14}, {10, 21, 20}, {33, 29, 40}};
+  size_t draw = 0;
+  for (const std::vector<size_t>& cells : shapes) {
+    for (const Wall wall : {Wall::reflecting, Wall::absorbing, Wall::periodic}) {
+      ++draw;
+      CAPTURE(draw);
+      const size_t d = cells.size();
+      std::vector<bool> varies(d * d);
+      for (size_t k = 0; k < d * d; ++k) varies[k] = (draw / 2 + k / d + k % d) % 3 == 0;
+      const Uneven model(d == 1 ? line() : d == 2 ? plane() : space(), varies);
+      Grid grid;
+      for (const size_t count : cells)
+        grid.axes.push_back({.low = -1, .high = 2, .cells = count, .walls = {wall, wall}});
+      Vector masses(grid.size());
+      for (size_t k = 0; k < masses.size(); ++k) masses[k] = 2 + std::sin(1.7 * k * k);
+      Effort effort(inf, no_observer);
+      Vector assembled(masses.size());
+      for (const int threads : {1, 3}) {
+        FluxOperator op(model, no_higher_terms, grid, Flux::central, effort, threads);
+        op.set_time(0);
+        if (threads == 1) op.chain().forward(masses, assembled);
+        Vector direct(masses.size());
+        op.apply(masses, direct);
+        CHECK(relative_error(direct, assembled) < 1e-12);
+      }
+    }
+  }
+}
+
+TEST_CASE("a large grid gives the same bits on any number of threads") {
+  for (const Linear& model : {plane(), space()}) {
+    const size_t d = model.dimension();
+    const auto solved = [&](int threads) {
+      const GridOptions options{
+          .bounds = Box(d, {-3, 3}), .cells = std::vector<size_t>(d, d == 2 ? 250 : 41), .threads = threads};
+      return solve_density(model, {Vector(d, 0.3), {}, {0.02, 0.05}}, options);
+    };
+    const Result alone = solved(1);
+    for (const int threads : {2, 5}) {
+      const Result shared = solved(threads);
+      for (const char* name : {"density", "error_estimate"})
+        CHECK(values(shared, "fokker_planck", name) == values(alone, "fokker_planck", name));
+    }
   }
 }
 

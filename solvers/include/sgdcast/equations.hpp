@@ -132,6 +132,7 @@ struct GridOptions {
   TimeIntegrator integrator = TimeIntegrator::automatic;
   /// Makes the store for about so many numbers of saved frames. Empty: they stay in memory.
   std::function<std::shared_ptr<Storage>(std::size_t numbers)> storage;
+  int threads = 0;  ///< For large grids. 0: all cores. It never changes a result.
 };
 
 }  // namespace sgdcast

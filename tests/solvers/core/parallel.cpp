@@ -10,6 +10,18 @@
 namespace sgdcast::testing {
 namespace {
 
+TEST_CASE("a crew runs each part of each job once, also after it has fallen asleep") {
+  for (const int size : {1, 2, 7}) {
+    Crew crew(size);
+    std::vector<int> counts(size);
+    for (int job = 1; job <= 200; ++job) {
+      if (job % 50 == 0) std::this_thread::sleep_for(std::chrono::milliseconds(2));
+      crew.run([&](size_t part) { ++counts[part]; });
+      REQUIRE(std::ranges::count(counts, job) == size);
+    }
+  }
+}
+
 TEST_CASE("parallel_for runs each task once and rethrows the earliest failure") {
   for (const int threads : {1, 2, 7}) {
     std::vector<std::atomic<int>> counts(100);
