@@ -19,8 +19,9 @@ std::function<void(Span)> fitted_solver(FluxOperator& op, double time, double ga
 
 }  // namespace
 
-CvodeStepper::CvodeStepper(FluxOperator& op, const DriftDiffusion& model, double end, double tolerance, Frames& frames)
-    : frames_(frames) {
+CvodeStepper::CvodeStepper(FluxOperator& op, const DriftDiffusion& model, double end, double tolerance,
+                           const Watch& watch)
+    : watch_(watch) {
   const double size = op.grid().size();
   system_ = {
       .rhs =
@@ -53,16 +54,16 @@ double CvodeStepper::advance(Vector& masses, double from, double to, double tole
 
 double CvodeStepper::advance_while(Vector& masses, double from, double to, const std::function<bool(double)>& goes_on) {
   std::optional<double> stopped;
-  const Observer watch = [&](double time) {
-    frames_.watch(masses);
+  const Observer observer = [&](double time) {
+    watch_(masses);
     if (!goes_on(time)) stopped = time;
     return !stopped;
   };
   try {
     for (const Piece piece : pieces(from, to, system_.breakpoints)) {
-      if (!integrator_->advance(masses, piece.from, piece.to, watch))
+      if (!integrator_->advance(masses, piece.from, piece.to, observer))
         throw SolverError("the density blew up on this grid; give more `cells`");
-      poll(watch, piece.to);
+      poll(observer, piece.to);
     }
   } catch (const Interrupted&) {
     if (!stopped) throw;

@@ -2,6 +2,7 @@
 #include "fokker_planck/fitted.hpp"
 #include "fokker_planck/solve.hpp"
 #include "fokker_planck/stepping.hpp"
+#include "fokker_planck/window.hpp"
 #include "grid/line.hpp"
 #include "grid/scout.hpp"
 #include "grid/start.hpp"
@@ -11,18 +12,60 @@
 namespace sgdcast {
 namespace {
 
-void evolve(FluxOperator& op, Flux flux, const DriftDiffusion& model, const DensityProblem& problem,
-            TimeIntegrator integrator, double tolerance, Frames& frames) {
-  Vector masses = gaussian_masses(op.grid(), problem.start, problem.covariance, flux == Flux::central ? 8 : 2);
-  const auto stepper = make_stepper(integrator, op, model, problem.times, tolerance, frames);
-  double now = 0;
-  for (const double time : problem.times) {
-    if (time > now) frames.time_error += stepper->advance(masses, now, time, tolerance / problem.times.size());
-    frames.record(masses);
-    now = time;
+constexpr double cut_share = 1.0 / 16;  // Of the tolerance, for what the cuts of a window take.
+
+// The density in time, on one grid after another.
+struct Evolution {
+  const DriftDiffusion& model;
+  const HigherTerms& higher;
+  const DensityProblem& problem;
+  Flux flux;
+  TimeIntegrator integrator;
+  int threads;
+  std::optional<Trail> trail;  // If grids may be cut.
+
+  void operator()(Frames& frames, double tolerance, Effort& effort) {
+    Window window(frames.grid(), trail ? trail->take() : Box());
+    if (!record_within(window, frames, tolerance, effort)) {
+      Window whole(frames.grid(), {});
+      record_within(whole, frames, tolerance, effort);
+    }
   }
-  if (!op.grid().absorbs()) frames.time_error += std::abs(sum(masses) - 1);
-}
+
+  // Goes on from the last frame. False if it has stopped because the cuts take too much.
+  bool record_within(Window& window, Frames& frames, double tolerance, Effort& effort) {
+    const Grid& grid = frames.grid();
+    const size_t first = frames.count();
+    FluxOperator op(model, higher, window.grid(), flux, effort, threads);
+    Vector masses = first > 0 ? frames.masses(first - 1)
+                              : gaussian_masses(grid, problem.start, problem.covariance, flux == Flux::central ? 8 : 2);
+    if (trail) trail->follow(grid, masses);
+    masses = window.cropped(std::move(masses));
+    const Watch watch = [&](View part) {
+      const View state = window.padded(part);
+      frames.watch(state);
+      if (trail) trail->follow(grid, state);
+    };
+    const auto stepper = make_stepper(integrator, op, model, problem.times, tolerance, watch);
+    double harm = 0;
+    for (size_t j = first; j < problem.times.size(); ++j) {
+      const double now = j == 0 ? 0 : problem.times[j - 1];
+      const double time = problem.times[j];
+      const double error = time > now ? stepper->advance(masses, now, time, tolerance / problem.times.size()) : 0;
+      const View state = window.padded(masses);
+      if (trail) trail->follow(grid, state);
+      const double lost = grid.absorbs() ? 0 : std::abs(sum(masses) - 1);
+      const std::optional<double> own = window.is_cut() ? trail->harm_of(lost) : lost;
+      if (!own) break;
+      harm = std::max(harm, *own);
+      frames.time_error += error;
+      frames.record(state);
+    }
+    frames.time_error += harm;
+    frames.has_kinks = op.has_jumps();
+    return frames.count() == problem.times.size();
+  }
+};
 
 // Corrects the fitted equilibrium towards the central operator's, with the fitted operator as the preconditioner. The
 // likeliest node is held fixed. Between deep wells this cannot converge, and the fitted scheme takes over.
@@ -79,20 +122,23 @@ DensityPlan plan_for(const DriftDiffusion& model, const HigherTerms& higher, con
   // CVODES' higher orders are unstable for the waves that odd derivatives carry.
   const bool has_waves = higher.order > 2 && model.depends_on_time() && options.integrator == TimeIntegrator::automatic;
   const TimeIntegrator integrator = has_waves ? TimeIntegrator::crank_nicolson : options.integrator;
+  // A region's mass may be wanted far out in a tail.
+  const bool may_cut = model.dimension() > 1 && !options.bounds.empty() && options.cells.empty() &&
+                       problem.regions.empty() && std::ranges::none_of(options.walls, absorbs);
   const auto scheme = [&](Flux flux) {
-    const auto solve = [&, flux, settles, integrator, fields](Frames& frames, double tolerance, Effort& effort) {
+    Evolution evolve{model, higher, problem, flux, integrator, options.threads};
+    if (may_cut && flux == Flux::central) evolve.trail.emplace(cut_share * options.tolerance);
+    const auto solve = [&, flux, fields](Frames& frames, double /*tolerance*/, Effort& effort) {
       FluxOperator op(model, higher, frames.grid(), flux, effort, options.threads);
-      if (settles) {
-        const bool is_balanced =
-            settle(op, flux, higher.order <= 2 ? &model : nullptr, problem, options.tolerance, frames);
-        if (fields)
-          frames.currents = currents_of(model, op.grid(), frames.masses(0), is_balanced, !options.walls.empty());
-      } else {
-        evolve(op, flux, model, problem, integrator, tolerance, frames);
-      }
+      const bool is_balanced =
+          settle(op, flux, higher.order <= 2 ? &model : nullptr, problem, options.tolerance, frames);
+      if (fields)
+        frames.currents = currents_of(model, op.grid(), frames.masses(0), is_balanced, !options.walls.empty());
       frames.has_kinks = op.has_jumps();
     };
-    return DensityScheme{solve, flux == Flux::central ? high_order : 2, flux == Flux::fitted};
+    DensityScheme own{solve, flux == Flux::central ? high_order : 2, flux == Flux::fitted};
+    if (!settles) own.solve = evolve;
+    return own;
   };
   DensityPlan plan{{}, {}, wanted, higher.order <= 2, higher.order <= 2 ? &model : nullptr};
   if (higher.order > 2 || !settles || model.dimension() > 1) plan.schemes.push_back(scheme(Flux::central));

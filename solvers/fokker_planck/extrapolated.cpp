@@ -17,15 +17,15 @@ constexpr double least_factor = 0.2;  // and no less than this share of the one 
 // steps.
 class Extrapolated final : public TimeStepper {
  public:
-  Extrapolated(FluxOperator& op, const DriftDiffusion& model, double end, double tolerance, Frames& frames)
+  Extrapolated(FluxOperator& op, const DriftDiffusion& model, double end, double tolerance, const Watch& watch)
       : op_(op),
         breakpoints_(model.breakpoints(0, end)),
         probe_(model, op.grid(), end),
         series_(op.counted_map(), 0,
-                [this, &frames](View masses) {
-                  if (is_finest_) frames.watch(masses);
+                [this, &watch](View masses) {
+                  if (is_finest_) watch(masses);
                 }),
-        make_rival_([&, end, tolerance] { return std::make_unique<CvodeStepper>(op, model, end, tolerance, frames); }),
+        make_rival_([&, end, tolerance] { return std::make_unique<CvodeStepper>(op, model, end, tolerance, watch); }),
         end_(end),
         step_(end / 48),
         lap_{0, op.effort().spent()} {
@@ -164,8 +164,8 @@ class Extrapolated final : public TimeStepper {
 }  // namespace
 
 std::unique_ptr<TimeStepper> make_extrapolated_stepper(FluxOperator& op, const DriftDiffusion& model, double end,
-                                                       double tolerance, Frames& frames) {
-  return std::make_unique<Extrapolated>(op, model, end, tolerance, frames);
+                                                       double tolerance, const Watch& watch) {
+  return std::make_unique<Extrapolated>(op, model, end, tolerance, watch);
 }
 
 }  // namespace sgdcast

@@ -16,8 +16,8 @@ namespace {
 // wanted, at the output, after the stiff modes of the start have died.
 class Doubling : public TimeStepper {
  public:
-  Doubling(FluxOperator& op, Vector breakpoints, Frames& frames, double gain)
-      : op_(op), frames_(frames), breakpoints_(std::move(breakpoints)), gain_(gain) {}
+  Doubling(FluxOperator& op, Vector breakpoints, const Watch& watch, double gain)
+      : op_(op), watch_(watch), breakpoints_(std::move(breakpoints)), gain_(gain) {}
 
   double advance(Vector& masses, double from, double to, double tolerance) final {
     const std::vector<Piece> all = pieces(from, to, breakpoints_);
@@ -43,7 +43,7 @@ class Doubling : public TimeStepper {
         break;
       }
       masses = std::move(coarse);
-      frames_.watch(masses);
+      watch_(masses);
     }
     return total;
   }
@@ -56,7 +56,7 @@ class Doubling : public TimeStepper {
   virtual void pass(Span masses, Piece piece, size_t steps) = 0;
 
   FluxOperator& op_;
-  Frames& frames_;
+  const Watch& watch_;
   size_t steps_ = 2;
 
  private:
@@ -66,8 +66,8 @@ class Doubling : public TimeStepper {
 
 class CrankNicolson final : public Doubling {
  public:
-  CrankNicolson(FluxOperator& op, const DriftDiffusion& model, double end, Frames& frames)
-      : Doubling(op, model.breakpoints(0, end), frames, 2.5) {
+  CrankNicolson(FluxOperator& op, const DriftDiffusion& model, double end, const Watch& watch)
+      : Doubling(op, model.breakpoints(0, end), watch, 2.5) {
     if (model.depends_on_time()) probe_.emplace(model, op.grid(), end);
   }
 
@@ -95,7 +95,7 @@ class CrankNicolson final : public Doubling {
 
 class Rational final : public Doubling {
  public:
-  Rational(FluxOperator& op, Frames& frames) : Doubling(op, {}, frames, 10) {}
+  Rational(FluxOperator& op, const Watch& watch) : Doubling(op, {}, watch, 10) {}
 
  private:
   void pass(Span masses, Piece piece, size_t steps) override {
@@ -108,7 +108,7 @@ class Rational final : public Doubling {
     }
     for (size_t k = 0; k < steps; ++k) {
       RationalStep::take(*found->second, found->first, masses);
-      if (steps >= 8 && k >= 4 && k % (steps / 8) == 0) frames_.watch(masses);
+      if (steps >= 8 && k >= 4 && k % (steps / 8) == 0) watch_(masses);
     }
   }
 
@@ -140,15 +140,15 @@ double series_products(FluxOperator& op, double stiffness, View times) {
 // A Chebyshev series for as long as it pays, and then rational steps.
 class Exponential final : public TimeStepper {
  public:
-  Exponential(FluxOperator& op, double stiffness, View times, Frames& frames)
+  Exponential(FluxOperator& op, double stiffness, View times, const Watch& watch)
       : series_(
             op.counted_map(), stiffness,
-            [&frames](View masses) {
+            [&watch](View masses) {
               check_bounded(masses);
-              frames.watch(masses);
+              watch(masses);
             },
             series_products(op, stiffness, times)),
-        rational_(op, frames) {}
+        rational_(op, watch) {}
 
   // Digits cost the series little, and what it cuts off lies in the tails, by which the bounds are judged.
   double advance(Vector& masses, double from, double to, double tolerance) override {
@@ -178,15 +178,15 @@ void crank_nicolson(FluxOperator& op, bool depends_on_time, Span masses, double 
 }
 
 std::unique_ptr<TimeStepper> make_stepper(TimeIntegrator integrator, FluxOperator& op, const DriftDiffusion& model,
-                                          View times, double tolerance, Frames& frames) {
+                                          View times, double tolerance, const Watch& watch) {
   if (integrator == TimeIntegrator::crank_nicolson)
-    return std::make_unique<CrankNicolson>(op, model, times.back(), frames);
+    return std::make_unique<CrankNicolson>(op, model, times.back(), watch);
   if (integrator == TimeIntegrator::cvode || (model.depends_on_time() && op.grid().dimension() == 1))
-    return std::make_unique<CvodeStepper>(op, model, times.back(), tolerance, frames);
-  if (model.depends_on_time()) return make_extrapolated_stepper(op, model, times.back(), tolerance, frames);
+    return std::make_unique<CvodeStepper>(op, model, times.back(), tolerance, watch);
+  if (model.depends_on_time()) return make_extrapolated_stepper(op, model, times.back(), tolerance, watch);
   op.set_time(0);
-  if (op.grid().dimension() == 1 && !op.is_plain()) return std::make_unique<Rational>(op, frames);
-  return std::make_unique<Exponential>(op, op.stiffness(), times, frames);
+  if (op.grid().dimension() == 1 && !op.is_plain()) return std::make_unique<Rational>(op, watch);
+  return std::make_unique<Exponential>(op, op.stiffness(), times, watch);
 }
 
 }  // namespace sgdcast

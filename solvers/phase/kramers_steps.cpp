@@ -28,7 +28,8 @@ double carry_kramers(FluxOperator& op, const DriftDiffusion& equation, const Den
                      TimeIntegrator integrator, double tolerance, Frames& phase,
                      const std::function<void(View)>& record) {
   const View times = problem.times;
-  const auto stepper = make_stepper(integrator, op, equation, times, tolerance, phase);
+  const Watch watch = [&](View state) { phase.watch(state); };
+  const auto stepper = make_stepper(integrator, op, equation, times, tolerance, watch);
   const bool is_narrow = max_abs(problem.covariance) < square(op.grid().axes[0].width(problem.start[0]));
   double error = 0;
   for (double now = 0; const double time : times) {

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <optional>
+#include <utility>
+
+#include "grid/frames.hpp"
+
+// Bounds that a user gives are often generous. Once a coarse grid has shown where the mass goes, finer ones are solved
+// only there. The cuts absorb, so what a cut changes is no more than the mass that it takes.
+namespace sgdcast {
+
+/// A grid without some of its outer cells.
+class Window {
+ public:
+  /// It holds the box, with absorbing walls where it is cut. It is the whole grid if that would save little. The grid
+  /// must outlive it.
+  Window(const Grid& whole, const Box& box);
+
+  const Grid& grid() const { return part_; }
+  bool is_cut() const { return part_.size() < whole_.size(); }
+
+  Vector cropped(Vector masses) const;
+  /// On the whole grid, and if it is cut of total one. It is valid until the next call.
+  View padded(View masses);
+
+ private:
+  /// Calls visit(node of the whole, node of the part) for the start of each line along the last axis.
+  template <class Visit>
+  void for_each_line(Visit visit) const;
+
+  const Grid& whole_;
+  Grid part_;
+  std::array<size_t, max_grid_dimension> firsts_{};
+  Vector padded_;
+};
+
+/// Where the mass has been, with room for tails like a normal law's.
+class Trail {
+ public:
+  /// `harm` is the error that cuts may cause.
+  explicit Trail(double harm) : harm_(harm) {}
+
+  /// Empty at first, and once the tails have proved heavier.
+  Box take() { return std::exchange(box_, {}); }
+  void follow(const Grid& grid, View masses);
+  /// The error if so much mass is missing from the state last followed. Nothing if it is too large; the trail then
+  /// ends.
+  std::optional<double> harm_of(double lost);
+
+ private:
+  double harm_;
+  double leverage_ = 0;  ///< The most that a unit of mass within the bounds changes that state, or its moments.
+  bool has_ended_ = false;
+  Box box_;
+};
+
+}  // namespace sgdcast
