@@ -25,9 +25,10 @@ struct Products {
   SGDCAST_INLINE Quad operator()(size_t i) const { return load(x + i) * load(y + i); }
 };
 
-SGDCAST_INLINE void fill(Products products, double* out, size_t count) {
-  for (size_t i = 0; i < count - 4; i += 4) store(out + i, products(i));
-  store(out + count - 4, products(count - 4));
+template <class Source>
+SGDCAST_INLINE void fill(Source source, double* out, size_t count) {
+  for (size_t i = 0; i < count - 4; i += 4) store(out + i, source(i));
+  store(out + count - 4, source(count - 4));
 }
 
 int threads_for(size_t slabs, size_t slab, int threads) {
@@ -64,6 +65,7 @@ FluxSweep::FluxSweep(const GridCoefficients& coefficients, const std::vector<Axi
   }
   for (Room& room : rooms_) {
     room.flows.resize(ring * pitch);
+    room.masses.resize(run_slabs_ > 1 ? 0 : ring * pitch);
     room.flow.resize(run_slabs_ * slab_);
     room.product.resize(run_slabs_ * slab_);
     room.piece.resize(piece_slabs_ * slab_);
@@ -107,7 +109,7 @@ SGDCAST_INLINE void FluxSweep::add_divergence(size_t axis, const double* masses,
 SGDCAST_INLINE FluxSweep::Scaled FluxSweep::diffused(size_t i, size_t j, const double* masses, Run run,
                                                      double* spare) const {
   if (const std::optional<double> value = coefficients_.uniform(i, j)) return {masses + run.first, *value};
-  fill({&coefficients_.diffusion(i, j)[run.first], masses + run.first}, spare, run.count);
+  fill(Products{&coefficients_.diffusion(i, j)[run.first], masses + run.first}, spare, run.count);
   return {spare, 1};
 }
 
@@ -136,9 +138,12 @@ SGDCAST_INLINE void FluxSweep::take_in(const double* masses, size_t from, size_t
     next = is_beyond ? turn + 1 : std::min({turn + run_slabs_, to, slabs_ + reach});
     if (is_beyond && !coefficients_.grid().axes[0].is_periodic()) continue;
     const Run run{places_[0][turn], (next - turn) * slab_};
+    bool needs_masses = false;
     for (size_t j = 0; j < dimension_; ++j) {
       if (!coefficients_.uniform(0, j)) diffused(0, j, masses, run, &room.diffused[j][slots_[turn]]);
+      needs_masses = needs_masses || (coefficients_.uniform(0, j) && (j == 0 || coefficients_.couples(0, j)));
     }
+    if (needs_masses && run_slabs_ == 1) fill(Values{masses + run.first}, &room.masses[slots_[turn]], run.count);
     fill_flow(0, masses, run, false, room, &room.flows[slots_[turn]]);
   }
 }
@@ -146,8 +151,8 @@ SGDCAST_INLINE void FluxSweep::take_in(const double* masses, size_t from, size_t
 // The product on a run of slabs, whose neighbours are in the rings.
 SGDCAST_INLINE void FluxSweep::give_out(const double* masses, size_t from, size_t to, Room& room, double* out) const {
   const auto neighbours = [&](size_t j) SGDCAST_LAMBDA {
-    return coefficients_.uniform(0, j) ? Neighbours{masses, places_[0].data()}
-                                       : Neighbours{room.diffused[j].data(), slots_.data()};
+    if (!coefficients_.uniform(0, j)) return Neighbours{room.diffused[j].data(), slots_.data()};
+    return run_slabs_ > 1 ? Neighbours{masses, places_[0].data()} : Neighbours{room.masses.data(), slots_.data()};
   };
   const auto factor = [&](size_t j) SGDCAST_LAMBDA { return coefficients_.uniform(0, j).value_or(1); };
   const Run run{from * slab_, (to - from) * slab_};
@@ -174,7 +179,7 @@ SGDCAST_KERNEL void FluxSweep::sweep_slabs(const double* masses, size_t from, si
 }
 
 SGDCAST_KERNEL void FluxSweep::sweep_line(const double* masses, Room& room) const {
-  fill({coefficients_.drift(0).data(), masses}, room.flow.data(), slab_);
+  fill(Products{coefficients_.drift(0).data(), masses}, room.flow.data(), slab_);
   add_divergence(0, masses, {0, slab_}, room, Nothing{}, room.piece.data());
 }
 

@@ -31,8 +31,9 @@ class FluxSweep {
 
   /// What one thread works in.
   struct Room {
-    AlignedVector flows;  ///< A ring of the last slabs of the first axis' flow,
-    /// and of the masses times each diffusion (0, j) that varies.
+    /// Rings of the last slabs: of the first axis' flow, of the masses, and of them times each diffusion (0, j) that
+    /// varies. Where the rings would hold all the masses, those are read in place.
+    AlignedVector flows, masses;
     std::array<AlignedVector, max_grid_dimension> diffused;
     AlignedVector flow, product, piece;
   };

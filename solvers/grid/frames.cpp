@@ -54,18 +54,18 @@ FrameMoments frame_moments(const Grid& grid, View masses) {
   const size_t d = grid.dimension();
   FrameMoments moments{sum(masses), Vector(d), Vector(d * d)};
   if (!(moments.mass > least_mass)) return moments;
-  Matrix x(d, masses.size());
-  x.values = grid.points();
+  Vector points = grid.points();
+  const auto x = [&](size_t axis) { return Span(points).subspan(axis * masses.size(), masses.size()); };
   Vector weighted(masses.begin(), masses.end());
   for (size_t power = 1; d == 1 && power <= highest_moment; ++power) {
-    for (size_t k = 0; k < weighted.size(); ++k) weighted[k] *= x(0, k);
+    for (size_t k = 0; k < weighted.size(); ++k) weighted[k] *= points[k];
     moments.raw.push_back(sum(weighted) / moments.mass);
   }
   for (size_t i = 0; i < d; ++i) {
-    moments.mean[i] = dot(x.row(i), masses) / moments.mass;
-    for (size_t k = 0; k < weighted.size(); ++k) weighted[k] = masses[k] * (x(i, k) -= moments.mean[i]);
+    moments.mean[i] = dot(x(i), masses) / moments.mass;
+    for (size_t k = 0; k < weighted.size(); ++k) weighted[k] = masses[k] * (x(i)[k] -= moments.mean[i]);
     for (size_t j = 0; j <= i; ++j)
-      moments.covariance[i * d + j] = moments.covariance[j * d + i] = dot(weighted, x.row(j)) / moments.mass;
+      moments.covariance[i * d + j] = moments.covariance[j * d + i] = dot(weighted, x(j)) / moments.mass;
   }
   return moments;
 }

@@ -30,6 +30,9 @@ class Swarm {
   void pass_breakpoint() { is_smooth_ = false; }
 
  private:
+  template <size_t D>
+  void step_in(double time, Span lengths);
+  template <size_t D>
   void follow_turns(double time, View lengths);
 
   const DriftDiffusion& model_;
