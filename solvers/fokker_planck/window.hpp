@@ -6,7 +6,7 @@
 #include "grid/frames.hpp"
 
 // Bounds that a user gives are often generous. Once a coarse grid has shown where the mass goes, finer ones are solved
-// only there. The cuts absorb, so what a cut changes is no more than the mass that it takes.
+// only there. The cuts absorb, so the mass that they take measures what they change.
 namespace sgdcast {
 
 /// A grid without some of its outer cells.
@@ -34,23 +34,24 @@ class Window {
   Vector padded_;
 };
 
-/// Where the mass has been, with room for tails like a normal law's.
+/// Where the mass has been, with room for its tails, and at least for a normal law's.
 class Trail {
  public:
   /// `harm` is the error that cuts may cause.
   explicit Trail(double harm) : harm_(harm) {}
 
-  /// Empty at first, and once the tails have proved heavier.
+  /// The box of all that it has followed since the last call. It stays empty once cuts have failed too often.
   Box take() { return std::exchange(box_, {}); }
   void follow(const Grid& grid, View masses);
   /// The error if so much mass is missing from the state last followed. Nothing if it is too large; the trail then
-  /// ends.
+  /// starts again, with more room.
   std::optional<double> harm_of(double lost);
 
  private:
   double harm_;
   double leverage_ = 0;  ///< The most that a unit of mass within the bounds changes that state, or its moments.
-  bool has_ended_ = false;
+  double margin_ = 10;   ///< A cut takes more than would lie beyond it at any one time.
+  int failures_ = 0;
   Box box_;
 };
 
