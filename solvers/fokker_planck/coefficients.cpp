@@ -149,7 +149,9 @@ double GridCoefficients::rotation() const {
       for (size_t j = 0; j < i; ++j) curl += square(slope(i, j, node) - slope(j, i, node));
     }
     largest = std::max(largest, curl);
-    for (size_t i = d; i-- > 0 && ++index[i] == nodes[i].size();) index[i] = 0;
+    for (size_t i = d; i-- > 0; index[i] = 0) {
+      if (++index[i] < nodes[i].size()) break;
+    }
   }
   return std::sqrt(largest) / 2;
 }

@@ -49,7 +49,8 @@ class Ladder {
     std::optional<Stop> stop;
     while (!(stop = reason_to_stop(is_rough))) {
       try {
-        if (!add_rung(grid_at(first_, level_ += step_))) return result(Stop::stalled, is_rough);
+        level_ += step_;
+        if (!add_rung(grid_at(first_, level_))) return result(Stop::stalled, is_rough);
       } catch (const OutOfEffort&) {
         if (!plain_ || policy_.is_fixed) throw;
         return result(Stop::out_of_effort, is_rough);
