@@ -30,8 +30,9 @@ class LinearAveraging final : public Averaging {
 
 std::unique_ptr<Averaging> make_averaging(const Committee& model, size_t silent) {
   if (model.activation == Activation::erf)
-    return erf_averaging(model.students, model.fields() + silent, model.noise_variance);
-  if (model.activation == Activation::relu) return relu_averaging(model.fields(), model.noise_variance);
+    return erf_averaging(model.students, model.fields(), model.fields() + silent, model.noise_variance);
+  if (model.activation == Activation::relu)
+    return relu_averaging(model.students, model.fields(), model.fields() + silent, model.noise_variance);
   return std::make_unique<LinearAveraging>(model.noise_variance);
 }
 

@@ -14,6 +14,15 @@ struct Fields {
   Vector signs;
 
   explicit Fields(size_t count) : covariance(count, count), signs(count) {}
+
+  void clear() {
+    std::ranges::fill(covariance.values, 0);
+    std::ranges::fill(signs, 0);
+  }
+  void add(const Fields& other) {
+    add_scaled(covariance.values, 1, other.covariance.values);
+    add_scaled(signs, 1, other.signs);
+  }
 };
 
 /// The averages, or weights on them. `scatter` uses its upper triangle.
@@ -32,7 +41,9 @@ class Averaging {
   virtual void evaluate(const Fields& at, Averages& values, const Averages* weights, Fields* gradient) = 0;
 };
 
-std::unique_ptr<Averaging> erf_averaging(size_t students, size_t fields, double noise_variance);
+/// Only the first `sounding` fields add to the output.
+std::unique_ptr<Averaging> erf_averaging(size_t students, size_t sounding, size_t fields, double noise_variance);
+std::unique_ptr<Averaging> four_field_averaging(size_t students, double noise_variance);
 /// `silent` further fields follow the model's, with signs of zero.
 std::unique_ptr<Averaging> make_averaging(const Committee& model, size_t silent = 0);
 

@@ -163,8 +163,7 @@ void CommitteeDynamics::pull_back(double time, View state, View controls, View c
     weights_.scatter(i, k) = gains_[i] * gains_[k] * costate[q];
     on_gains_[i] = 0;
   }
-  std::ranges::fill(back_.covariance.values, 0);
-  std::ranges::fill(back_.signs, 0);
+  back_.clear();
   averaging_->evaluate(at_, values_, &weights_, &back_);
 
   const Vector& pull = values_.pull.values;

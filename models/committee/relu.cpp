@@ -6,40 +6,32 @@
 // They are found once for each set of up to four fields, and serve every term that has that set.
 #include "committee/relu.hpp"
 
-#include "committee/arcsine.hpp"
+#include "committee/orthant.hpp"
+#include "control/crew.hpp"
 
 namespace sgdcast {
 namespace {
 
 constexpr double per_turn = 1 / (2 * pi);
 constexpr double tiny = 1e-60;
-constexpr size_t path_nodes = 28;
+constexpr size_t least_part = 16;  // Of sets of four, so that a part outweighs its summing.
+constexpr size_t most_parts = 32;
 
-template <class Number, size_t N>
-using Square = std::array<std::array<Number, N>, N>;
+using Four = std::array<size_t, 4>;
 
 // Two of four fields, and the other two.
-constexpr std::array<std::array<size_t, 4>, 6> splits{
+constexpr std::array<Four, 6> splits{
     {{0, 1, 2, 3}, {0, 2, 1, 3}, {0, 3, 1, 2}, {1, 2, 0, 3}, {1, 3, 0, 2}, {2, 3, 0, 1}}};
 
-SGDCAST_INLINE Quad safe_root(Quad x) { return root(x > tiny ? x : Quad{} + tiny); }
-
-// The probability that two fields with this correlation are both positive.
-SGDCAST_INLINE Quad quadrant(Quad correlation) {
-  const Quad one = Quad{} + 1;
-  return 0.25 + per_turn * arcsine(correlation > 1 ? one : correlation < -1 ? -one : correlation);
-}
-
 // The covariance of a and b where p and q are zero, times the determinant of those two.
-template <class Number>
-SGDCAST_INLINE Number given(const Square<Number, 4>& c, size_t p, size_t q, size_t a, size_t b) {
+SGDCAST_INLINE double given(const Square<4>& c, size_t p, size_t q, size_t a, size_t b) {
   return (c[p][p] * c[q][q] - c[p][q] * c[p][q]) * c[a][b] -
          (c[a][p] * (c[q][q] * c[b][p] - c[p][q] * c[b][q]) + c[a][q] * (c[p][p] * c[b][q] - c[p][q] * c[b][p]));
 }
 
 template <size_t N>
-SGDCAST_INLINE Square<double, N> product(const Square<double, N>& a, const Square<double, N>& b) {
-  Square<double, N> c{};
+SGDCAST_INLINE Square<N> product(const Square<N>& a, const Square<N>& b) {
+  Square<N> c{};
   for (size_t p = 0; p < N; ++p) {
     for (size_t r = 0; r < N; ++r) {
       for (size_t q = 0; q < N; ++q) c[p][q] += a[p][r] * b[r][q];
@@ -50,16 +42,18 @@ SGDCAST_INLINE Square<double, N> product(const Square<double, N>& a, const Squar
 
 class ReluAveraging final : public Averaging {
  public:
-  ReluAveraging(size_t sounding, double noise_variance)
+  ReluAveraging(size_t students, size_t sounding, size_t fields, double noise_variance)
       : sounding_(sounding), noise_variance_(noise_variance), area_(sounding, sounding), quadrant_(area_) {
-    const Quadrature panel = Law::uniform(0, 1).gauss_rule(7);
-    constexpr std::array<double, 5> cuts{0, 0.003, 0.03, 0.25, 1};
-    for (size_t k = 0; k < path_nodes; ++k) {  // In t = 1 - u^2, crowded where fields may be parallel.
-      const double width = cuts[k / 7 + 1] - cuts[k / 7];
-      const double u = cuts[k / 7] + width * panel.nodes[k % 7];
-      path_.nodes.push_back(1 - u * u);
-      path_.weights.push_back(2 * u * width * panel.weights[k % 7]);
+    // A term has two students, or one twice and then at most three fields.
+    for (size_t q = 1; q < students; ++q) {
+      for (size_t p = 0; p < q; ++p) {
+        for (size_t r = q + 1; r < sounding; ++r) {
+          for (size_t s = r + 1; s < sounding; ++s) fours_.push_back({p, q, r, s});
+        }
+      }
     }
+    if (fours_.size() >= 2 * least_part)
+      parts_.assign(std::min(fours_.size() / least_part, most_parts), {Averages(students, 0), Fields(fields)});
   }
 
   void evaluate(const Fields& at, Averages& values, const Averages* weights, Fields* gradient) override {
@@ -78,8 +72,24 @@ class ReluAveraging final : public Averaging {
       quadrant_(p, p) = 0.5;
     }
     const Job job{at.signs, values, weights, gradient};
-    pulls(job);
-    scatters(job);
+    const auto own_part = [&](std::span<const Four> fours) {
+      pulls(job);
+      add_small_sets(job);
+      add_fours(job, fours);
+    };
+    if (parts_.empty()) return own_part(fours_);
+    Crew::share_out(parts_.size() + 1, [&](size_t k) {
+      if (k == parts_.size()) return own_part({});
+      Part& part = parts_[k];
+      std::ranges::fill(part.values.scatter.values, 0);
+      if (weights != nullptr) part.gradient.clear();
+      const auto first = [&](size_t index) { return fours_.begin() + index * fours_.size() / parts_.size(); };
+      add_fours({at.signs, part.values, weights, &part.gradient}, {first(k), first(k + 1)});
+    });
+    for (const Part& part : parts_) {
+      add_scaled(values.scatter.values, 1, part.values.scatter.values);
+      if (weights != nullptr) gradient->add(part.gradient);
+    }
   }
 
  private:
@@ -88,6 +98,12 @@ class ReluAveraging final : public Averaging {
     Averages& values;
     const Averages* weights;
     Fields* gradient;
+  };
+
+  /// What a share of the sets of four adds.
+  struct Part {
+    Averages values;
+    Fields gradient;
   };
 
   void add_area_slope(Matrix& back, size_t p, size_t q, double weight) const {
@@ -138,41 +154,23 @@ class ReluAveraging final : public Averaging {
     }
   }
 
-  SGDCAST_KERNEL void scatters(const Job& job) const {
+  SGDCAST_KERNEL void add_small_sets(const Job& job) const {
     for (size_t p = 0; p < job.values.pull.rows; ++p) {
       add_set<1>(job, {p});
       for (size_t q = p + 1; q < sounding_; ++q) {
         add_set<2>(job, {p, q});
-        for (size_t r = q + 1; r < sounding_; ++r) {
-          add_set<3>(job, {p, q, r});
-          // A term has two students, or one twice and then at most three fields.
-          for (size_t s = r + 1; s < sounding_ && q < job.values.pull.rows; ++s) add_set<4>(job, {p, q, r, s});
-        }
+        for (size_t r = q + 1; r < sounding_; ++r) add_set<3>(job, {p, q, r});
       }
     }
   }
 
-  // Plackett's integral, along the path on which the covariances grow from zero.
-  SGDCAST_INLINE double probability_of_four(const Square<double, 4>& c) const {
-    Quad total{};
-    for (size_t k = 0; k < path_nodes; k += 4) {
-      Square<Quad, 4> shrunk;
-      for (size_t pq = 0; pq < 16; ++pq)
-        shrunk[pq / 4][pq % 4] = c[pq / 4][pq % 4] * (pq % 5 == 0 ? Quad{} + 1 : load(&path_.nodes[k]));
-#pragma GCC unroll 6
-      for (const auto& [p, q, r, s] : splits) {
-        const Quad lengths = given(shrunk, p, q, r, r) * given(shrunk, p, q, s, s);
-        total += c[p][q] * load(&path_.weights[k]) * quadrant(given(shrunk, p, q, r, s) / safe_root(lengths)) /
-                 safe_root(shrunk[p][p] * shrunk[q][q] - shrunk[p][q] * shrunk[p][q]);
-      }
-    }
-    return 1.0 / 16 + per_turn * lane_sum(total);
+  SGDCAST_KERNEL void add_fours(const Job& job, std::span<const Four> fours) const {
+    for (const Four& set : fours) add_set<4>(job, set);
   }
 
   // The slope of the quadrant of r and s where p and q are zero. Their covariance there is u c v, for the vectors that
   // take out of each what p and q explain.
-  SGDCAST_INLINE static void add_face_slope(const Square<double, 4>& c, const std::array<size_t, 4>& split,
-                                            double weight, Square<double, 4>& back) {
+  SGDCAST_INLINE static void add_face_slope(const Square<4>& c, const Four& split, double weight, Square<4>& back) {
     const auto [p, q, r, s] = split;
     const double determinant = c[p][p] * c[q][q] - c[p][q] * c[p][q];
     const double rr = given(c, p, q, r, r);
@@ -212,33 +210,33 @@ class ReluAveraging final : public Averaging {
 
   template <size_t N>
   SGDCAST_INLINE void add_set(const Job& job, const std::array<size_t, N>& set) const {
-    Square<double, N> c;
+    Square<N> c;
     for (size_t pq = 0; pq < N * N; ++pq) c[pq / N][pq % N] = c_(set[pq / N], set[pq % N]);
-    double probability = N == 1 ? 0.5 : N == 2 ? 0 : -0.25;
+    double probability = N == 1 ? 0.5 : N == 2 ? 0 : N == 3 ? -0.25 : -0.3125;
     alignas(32) std::array<double, 8> rests{};  // For each pair, the chance of the others where it is zero.
     rests.fill(N == 2 ? 1 : 0.5);
     if constexpr (N == 4) {
-      probability = probability_of_four(c);
+      probability += remainder_.of(c);
       for (size_t k = 0; k < splits.size(); ++k) {
         const auto [p, q, r, s] = splits[k];
         rests[k] = given(c, p, q, r, s) / std::sqrt(std::max(given(c, p, q, r, r) * given(c, p, q, s, s), tiny));
       }
-      for (const size_t k : {0, 4}) store(&rests[k], quadrant(load(&rests[k])));
+      for (const size_t k : {0, 4}) store(&rests[k], 0.25 + per_turn * clamped_arcsine(load(&rests[k])));
     }
-    Square<double, N> f{};
+    Square<N> f{};
     for (size_t k = 0; k < splits.size(); ++k) {
       const size_t p = splits[k][0];
       const size_t q = splits[k][1];
       if (q >= N) continue;
-      if (N < 4) probability += rests[k] * quadrant_(set[p], set[q]);
+      probability += (N < 4 ? rests[k] : 0.25) * quadrant_(set[p], set[q]);
       f[p][q] = f[q][p] = per_turn * rests[k] / area_(set[p], set[q]);
       f[p][p] -= c[p][q] * f[p][q];
       f[q][q] -= c[p][q] * f[p][q];
     }
     for (size_t p = 0; p < N; ++p) f[p][p] /= c[p][p];
-    const Square<double, N> cf = product(c, f);
-    const Square<double, N> cfc = product(cf, c);
-    Square<double, N> w{};  // On the moments.
+    const Square<N> cf = product(c, f);
+    const Square<N> cfc = product(cf, c);
+    Square<N> w{};  // On the moments.
     for_each_term(set, job.values.pull.rows,
                   [&](size_t i, size_t k, size_t a, size_t b, double copies) __attribute__((always_inline)) {
                     const double moment = copies * (cfc[a][b] + c[a][b] * probability);
@@ -254,9 +252,9 @@ class ReluAveraging final : public Averaging {
                   });
     if (job.weights == nullptr) return;
 
-    const Square<double, N> wc = product(w, c);
-    const Square<double, N> on_f = product(c, wc);
-    Square<double, N> back = product(w, cf);
+    const Square<N> wc = product(w, c);
+    const Square<N> on_f = product(c, wc);
+    Square<N> back = product(w, cf);
     double on_probability = 0;
     for (size_t p = 0; p < N; ++p) on_probability += wc[p][p];
     for (size_t pq = 0; pq < N * N; ++pq) {
@@ -279,15 +277,17 @@ class ReluAveraging final : public Averaging {
 
   size_t sounding_;  ///< The fields that add to the output.
   double noise_variance_;
-  Quadrature path_;
-  Matrix c_;                ///< The covariance, with the fields kept just short of parallel.
-  Matrix area_, quadrant_;  ///< Of each pair: the root of its determinant, and the chance that both are positive.
+  OrthantRemainder remainder_;
+  std::vector<Four> fours_;
+  std::vector<Part> parts_;  ///< Empty if the sets are too few to share out.
+  Matrix c_;                 ///< The covariance, with the fields kept just short of parallel.
+  Matrix area_, quadrant_;   ///< Of each pair: the root of its determinant, and the chance that both are positive.
 };
 
 }  // namespace
 
-std::unique_ptr<Averaging> relu_averaging(size_t sounding, double noise_variance) {
-  return std::make_unique<ReluAveraging>(sounding, noise_variance);
+std::unique_ptr<Averaging> relu_averaging(size_t students, size_t sounding, size_t fields, double noise_variance) {
+  return std::make_unique<ReluAveraging>(students, sounding, fields, noise_variance);
 }
 
 }  // namespace sgdcast
