@@ -10,7 +10,8 @@ double span_of(const Vector& t, size_t k, double if_alone) {
 
 }  // namespace
 
-Coordinates::Coordinates(const std::vector<Control>& controls, const Knots& knots, double hamiltonian, double steps) {
+Coordinates::Coordinates(const std::vector<Control>& controls, const Knots& knots, double hamiltonian, double steps)
+    : times_(knots.times) {
   for (size_t k = 0; k < knots.times.size(); ++k) {
     for (const Control& control : controls) {
       poles_.push_back(control.approaches_one ? 1 : -control.typical * std::min(0.02, 1 / steps));
@@ -21,7 +22,8 @@ Coordinates::Coordinates(const std::vector<Control>& controls, const Knots& knot
 }
 
 Coordinates::Coordinates(const std::vector<Control>& controls, const Knots& knots, const Survey& survey, double size,
-                         double end) {
+                         double end)
+    : times_(knots.times) {
   const size_t width = controls.size();
   const Vector reach = reaches(controls, knots);
   Vector slope(width);
@@ -65,6 +67,23 @@ Vector Coordinates::residual(const Minimum& point) const {
   Vector residual = projected_gradient(point, low, high);
   for (size_t i = 0; i < residual.size(); ++i) residual[i] *= 2 / weights_[i];
   return residual;
+}
+
+// A step is a function of time, and a change of the gradient a density in it.
+Secants Coordinates::inherit(const Secants& secants, const Coordinates& other) const {
+  const size_t width = weights_.size() / times_.size();
+  const auto carry = [&](bool is_density) {
+    return [&, is_density](Vector entries) {
+      const auto unit = [&](const Coordinates& z, size_t i) {
+        return is_density ? span_of(z.times_, i / width, 1) / z.weights_[i] : z.weights_[i];
+      };
+      for (size_t i = 0; i < entries.size(); ++i) entries[i] /= unit(other, i);
+      entries = resampled({other.times_, entries}, times_).values;
+      for (size_t i = 0; i < entries.size(); ++i) entries[i] *= unit(*this, i);
+      return entries;
+    };
+  };
+  return secants.mapped(carry(false), carry(true));
 }
 
 }  // namespace sgdcast

@@ -23,12 +23,15 @@ class Coordinates {
   /// See `OptimalSchedule::residual`.
   Vector residual(const Minimum& point) const;
 
+  /// What a search in the variables `other` learnt of the curvature, in these. The knots may differ.
+  Secants inherit(const Secants& secants, const Coordinates& other) const;
+
   Vector low, high;
 
  private:
   void add(double weight, double lowest, double highest);
 
-  Vector poles_, weights_, lowest_, highest_;
+  Vector times_, poles_, weights_, lowest_, highest_;
 };
 
 }  // namespace sgdcast

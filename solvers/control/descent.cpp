@@ -7,10 +7,15 @@
 namespace sgdcast {
 namespace {
 
+constexpr double fineness = 1.7;        // A step times the fastest rate. Runge-Kutta is stable up to 2.78.
 constexpr double heaviest_load = 2.25;  // What a search may make of the fineness.
 constexpr double stride_share = 0.4;    // Strides must also follow the fastest modes, which may be the only ones.
 constexpr double deepest_fall = 30;     // Of a pass without logarithms, in sizes.
 constexpr double widest_radius = 2;     // Of such a pass, in reaches.
+
+constexpr double shortening = 0.7;  // Of the steps that check a gain.
+constexpr double roughness = 2;
+constexpr double finest_caution = 0.2;
 
 // A cost may be the small difference of larger parts, which the Hamiltonian measures.
 double size_of(const Merit& merit, View last, double parts) {
@@ -29,13 +34,28 @@ Descent::Descent(ControlledSystem& own_system, double own_end, const ScheduleOpt
       step_share(!system.is_discrete()       ? 1
                  : may_stride && end >= 2000 ? stride_share
                                              : 0),
-      has_real_rates(may_stride && !system.is_discrete()) {}
+      has_real_rates_(may_stride && !system.is_discrete()),
+      is_stabilised_(has_real_rates_) {}
 
-Sweep Descent::sweep_for(const Knots& knots, const Merit& merit) const {
-  const double accuracy = options.takes_logarithms ? 0 : 1e-2 * std::pow(step_share, 4);
-  return {system,  std::cref(merit),    knots,
-          end,     options.breakpoints, {step_share * fineness, accuracy, false, has_real_rates},
-          observer};
+Sweep Descent::sweep_for(const Knots& knots, const Merit& merit, double share) const {
+  share *= caution_;
+  const Spacing spacing{.fineness = share * step_share * fineness,
+                        .accuracy = options.takes_logarithms ? 0 : 1e-2 * std::pow(step_share, 4),
+                        .has_real_rates = has_real_rates_,
+                        .stabilised = is_stabilised_ ? share * (is_rough ? roughness : 1) : 0};
+  return {system, std::cref(merit), knots, end, options.breakpoints, spacing, observer};
+}
+
+Sweep Descent::finer_sweep(const Knots& knots, const Merit& merit, View times) const {
+  const Spacing spacing{.fineness = system.is_discrete() ? 0 : fineness * caution_ * (is_stabilised_ ? 1 : shortening),
+                        .has_real_rates = has_real_rates_};
+  return {system, merit, knots, end, merge_times(times, options.breakpoints), spacing, observer};
+}
+
+bool Descent::takes_finer_steps() {
+  if (caution_ < finest_caution || spent > work_limit) return false;
+  if (!std::exchange(is_stabilised_, false)) caution_ *= shortening;
+  return true;
 }
 
 // The most that these steps can bear at each knot. Beyond it their errors would grow, and pass for gains. The first
@@ -56,7 +76,7 @@ Vector Descent::bearable(const Sweep& sweep, View values) const {
   return limits;
 }
 
-std::optional<Coordinates> Descent::prepare(Candidate& candidate, Pass& pass, bool is_first, double radius) {
+std::optional<Coordinates> Descent::prepare(Candidate& candidate, Pass& pass, double radius) {
   Sweep& sweep = pass.sweep;
   const Vector& values = pass.from;
   pass.lowest = pass.highest = values;
@@ -74,21 +94,24 @@ std::optional<Coordinates> Descent::prepare(Candidate& candidate, Pass& pass, bo
     candidate.merit = merit;
   }
   if (options.takes_logarithms) {
-    if (candidate.hamiltonian == 0 || !is_first) {
-      pass.first.gradient.resize(values.size());
-      pass.first.value = sweep.evaluate(values, pass.first.gradient);
-      if (pass.first.value == inf) return std::nullopt;
-      candidate.hamiltonian = sweep.hamiltonian();
-    }
+    pass.first.gradient.resize(values.size());
+    candidate.value = pass.first.value = sweep.evaluate(values, pass.first.gradient);
+    if (pass.first.value == inf) return std::nullopt;
+    candidate.hamiltonian = sweep.hamiltonian();
+    candidate.activity = sweep.activity();
+    candidate.mesh = sweep.mesh();
     pass.highest = bearable(sweep, pass.from);
     scale(pass.lowest, least_share);
-    return Coordinates(options.controls, candidate.knots, std::max(candidate.hamiltonian, 0.3 / end), updates(sweep));
+    const Coordinates z(options.controls, candidate.knots, std::max(candidate.hamiltonian, 0.3 / end), updates(sweep));
+    if (candidate.coordinates) candidate.secants = z.inherit(candidate.secants, *candidate.coordinates);
+    return candidate.coordinates = z;
   }
   const Survey seen = survey(sweep, system, options.controls, candidate.knots);
   spent += 2 * sweep.cost();
   if (seen.value == inf) return std::nullopt;
   pass.first = {{}, seen.value, seen.gradient};
   candidate.value = seen.value;
+  candidate.secants = {};
   candidate.last = sweep.last();
   candidate.mesh = sweep.mesh();
   candidate.is_implicit = sweep.is_implicit();
@@ -115,17 +138,18 @@ void Descent::search(Candidate& candidate, Pass& pass, const Coordinates& z, dou
     const bool is_known = pass.first.value < inf && distance_l1(values, pass.from) <= 1e-14 * sum_abs(pass.from);
     if (is_known) std::ranges::copy(pass.first.gradient, gradient.begin());
     const double known = std::exchange(pass.first.value, inf);
-    const double value = (is_known ? known : sweep.evaluate(values, gradient)) / candidate.size;
+    const double merit = is_known ? known : sweep.evaluate(values, gradient, {}, by_gradient ? inf : least);
+    const double value = merit / candidate.size;
     for (size_t i = 0; i < x.size(); ++i) gradient[i] *= z.slope(i, values[i]) / candidate.size;
-    if (value < least) candidate.last = sweep.last();
-    least = std::min(least, value);
+    if (merit < least) candidate.last = sweep.last();
+    least = std::min(least, merit);
     // So deep a fall is either the error of the steps, or needs new scales. A flat floor ends the search.
     if (value < deepest) std::ranges::fill(gradient, 0);
     if (!by_gradient || value == inf) return value;
     double smooth = anchor.at.empty() ? value : anchor.value;
     for (size_t i = 0; i < anchor.at.size(); ++i)
       smooth += (gradient[i] + anchor.gradient[i]) * (x[i] - anchor.at[i]) / 2;
-    if (std::abs(smooth - value) > options.tolerance + 10 * options.floor / std::exp(value)) smooth = value;
+    if (std::abs(smooth - value) > options.tolerance + rounding(value)) smooth = value;
     if (smooth < anchor.value) anchor = {{x.begin(), x.end()}, smooth, {gradient.begin(), gradient.end()}};
     return smooth;
   };
@@ -136,11 +160,10 @@ void Descent::search(Candidate& candidate, Pass& pass, const Coordinates& z, dou
     minimum.at[i] = z.of(i, values[i]);
     std::tie(low[i], high[i]) = std::minmax({z.of(i, pass.lowest[i]), z.of(i, pass.highest[i])});
   }
-  Secants memory;
   for (int round = 1;; ++round) {
     const auto allowed =
         static_cast<size_t>(std::clamp<double>((work_limit - spent) / 3 / sweep.cost(), 10, evaluations));
-    minimum = minimise_smooth(f, minimum.at, low, high, tolerance, allowed, &memory);
+    minimum = minimise_smooth(f, minimum.at, low, high, tolerance, allowed, &candidate.secants);
     spent += minimum.evaluations * sweep.cost();
     gradients += minimum.evaluations;
     candidate.is_exhausted = minimum.evaluations >= allowed;
@@ -160,7 +183,7 @@ void Descent::search(Candidate& candidate, Pass& pass, const Coordinates& z, dou
   candidate.hamiltonian = minimum.value < inf ? sweep.hamiltonian() : 0;
   candidate.residual = minimum.value < inf ? max_abs(z.residual(minimum)) : inf;
   candidate.promised = minimum.value < inf ? promised_gain(minimum, z.low, z.high) : inf;
-  candidate.mesh = sweep.mesh();
+  candidate.activity = sweep.activity();
 }
 
 bool Descent::has_outgrown(const Candidate& candidate, const Pass& pass) const {
@@ -176,18 +199,18 @@ bool Descent::has_outgrown(const Candidate& candidate, const Pass& pass) const {
   return candidate.value == inf;
 }
 
-// A great gain may be the error of the frozen steps, tuned against a small objective. Stabilised steps have more error
-// to offer, and once a search has taken it they are given up.
-bool Descent::is_confirmed(Candidate& candidate, const Candidate& before, const Pass& pass, double first_value) {
-  const double gain = first_value - candidate.value;
-  const bool is_stabilised = pass.sweep.classical_steps() > pass.sweep.steps();
-  if (gain < (is_stabilised ? 0.02 : 1) || candidate.mesh.empty() || candidate.value == inf) return true;
-  const bool allowed = std::exchange(has_real_rates, false);
-  const double truth = sweep_for(candidate.knots, candidate.merit).first_value(candidate.knots);
-  const bool holds = truth < candidate.value + std::min(0.5, 0.05 + gain / 4);
-  has_real_rates = allowed && holds;
-  if (is_stabilised && !holds) candidate = before;
-  return holds;
+// A gain may be the error of the frozen steps, tuned against a small objective. Shorter steps tell.
+bool Descent::is_confirmed(Candidate& candidate, const Candidate& before) {
+  const double gain = before.value - candidate.value;
+  if (!(gain > bearable_error) || candidate.mesh.empty()) return true;
+  Sweep finer = sweep_for(candidate.knots, candidate.merit, shortening);
+  spent += finer.cost() / 2;
+  const double truth = finer.first_value(candidate.knots);
+  if (truth < candidate.value + std::min(0.5, bearable_error + gain / 3) + rounding(truth)) return true;
+  candidate.value = truth;
+  if (!(truth < before.value)) candidate = before;
+  candidate.secants.forget();
+  return false;
 }
 
 bool Descent::review(Candidate& candidate, const Candidate& before, const Pass& pass, double tolerance,
@@ -233,13 +256,14 @@ bool Descent::review(Candidate& candidate, const Candidate& before, const Pass& 
 Candidate Descent::polish(Candidate candidate, double tolerance, size_t evaluations, bool by_gradient) {
   Vector& values = candidate.knots.values;
   double radius = widest_radius;
+  double last_start = inf;
   for (int passes = 0, retreats = 0; passes < (options.takes_logarithms ? 6 : 30); ++passes) {
     for (size_t i = 0; i < values.size(); ++i) {
       const Control& control = options.controls[i % options.controls.size()];
       values[i] = std::clamp(values[i], control.lowest, control.highest);
     }
     Pass pass{sweep_for(candidate.knots, candidate.merit), values};
-    const std::optional<Coordinates> z = prepare(candidate, pass, passes == 0, radius);
+    const std::optional<Coordinates> z = prepare(candidate, pass, radius);
     if (!z) {
       if (++retreats > 12) return {};
       scale(values, 0.6);
@@ -247,11 +271,14 @@ Candidate Descent::polish(Candidate candidate, double tolerance, size_t evaluati
       continue;
     }
     const Candidate before = candidate;
-    const double first_value = std::min(pass.first.value, candidate.value);
     search(candidate, pass, *z, tolerance, evaluations, by_gradient);
-    if (options.takes_logarithms ? is_confirmed(candidate, before, pass, first_value) && !has_outgrown(candidate, pass)
-                                 : !review(candidate, before, pass, tolerance, radius) || spent > work_limit)
+    // If new steps deny all that the last pass gained, further passes would only go to and fro.
+    const bool is_circling = before.value > std::exchange(last_start, before.value) && candidate.value < inf;
+    if (!options.takes_logarithms) {
+      if (!review(candidate, before, pass, tolerance, radius) || spent > work_limit) return candidate;
+    } else if (is_confirmed(candidate, before) ? is_circling || !has_outgrown(candidate, pass) : !takes_finer_steps()) {
       return candidate;
+    }
   }
   // It may owe its value to steps that are too long for it.
   candidate.value = sweep_for(candidate.knots, candidate.merit).first_value(candidate.knots);

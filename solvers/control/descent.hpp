@@ -14,9 +14,12 @@ struct Candidate {
   double residual = inf;  ///< The largest at any knot.
   double promised = inf;  ///< By the gradient, relative to the size.
   Vector mesh;
+  Vector activity;           ///< See `Sweep::activity`.
   Vector last;               ///< The state at the end.
   bool is_implicit = false;  ///< Of the steps of the mesh.
   bool is_exhausted = false;
+  Secants secants;                         ///< Of the latest search.
+  std::optional<Coordinates> coordinates;  ///< In which it moved, if it took logarithms.
 };
 
 /// Improves schedules on their own knots, and keeps count of the work. Its arguments must outlive it.
@@ -29,8 +32,15 @@ class Descent {
   Descent& operator=(const Descent&) = delete;
 
   Candidate candidate(Knots knots) const { return {std::move(knots), {system, options}}; }
-  /// On the steps that a search from there would take. The merit must outlive it.
-  Sweep sweep_for(const Knots& knots, const Merit& merit) const;
+  /// On the steps that a search from there would take, or on this share of their length. The merit must outlive it.
+  Sweep sweep_for(const Knots& knots, const Merit& merit, double share = 1) const;
+  /// To check a search with logarithms: on steps more accurate than its own, which also end at `times`.
+  Sweep finer_sweep(const Knots& knots, const Merit& merit, View times) const;
+  /// Makes those the steps of all further searches. False if they are fine enough for anything, or the work has run
+  /// out.
+  bool takes_finer_steps();
+  /// How uncertain the logarithm of the objective is, at this value.
+  double rounding(double value) const { return 10 * options.floor / std::exp(value); }
   double updates(const Sweep& sweep) const { return system.is_discrete() ? end : sweep.classical_steps(); }
 
   /// Searches on frozen steps, and again on new ones for as long as the schedule has outgrown them.
@@ -44,15 +54,14 @@ class Descent {
   double meet_budgets(Candidate& candidate, View prices);
 
   static constexpr double work_limit = 1e12;
-  /// A step times the fastest rate. Runge-Kutta is stable up to 2.78.
-  static constexpr double fineness = 1.7;
+  static constexpr double bearable_error = 0.025;  ///< That the steps make in the logarithm of the objective.
 
   ControlledSystem& system;
   const ScheduleOptions& options;
   const double end;
   const Observer observer;
-  double step_share;  ///< Of the usual length of steps; 0 for a discrete system's own.
-  bool has_real_rates;
+  double step_share;      ///< Of the usual length of steps; 0 for a discrete system's own.
+  bool is_rough = false;  ///< Stabilised steps are then longer, as will do to choose among first guesses.
   double progress = 0;
   double spent = 0;
   size_t gradients = 0;
@@ -69,14 +78,18 @@ class Descent {
   };
 
   /// Also sets the bounds of the pass. Nothing if the schedule diverges.
-  std::optional<Coordinates> prepare(Candidate& candidate, Pass& pass, bool is_first, double radius);
+  std::optional<Coordinates> prepare(Candidate& candidate, Pass& pass, double radius);
   Vector bearable(const Sweep& sweep, View values) const;
   void search(Candidate& candidate, Pass& pass, const Coordinates& z, double tolerance, size_t evaluations,
               bool by_gradient);
   bool has_outgrown(const Candidate& candidate, const Pass& pass) const;
-  bool is_confirmed(Candidate& candidate, const Candidate& before, const Pass& pass, double first_value);
+  bool is_confirmed(Candidate& candidate, const Candidate& before);
   /// Takes back a pass whose gain was the error of its steps. Returns whether another pass is needed.
   bool review(Candidate& candidate, const Candidate& before, const Pass& pass, double tolerance, double& radius);
+
+  bool has_real_rates_;
+  bool is_stabilised_;
+  double caution_ = 1;  ///< The share of its steps that is left to a search that has tuned their error.
 };
 
 }  // namespace sgdcast

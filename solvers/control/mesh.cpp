@@ -1,5 +1,4 @@
 // How a sweep chooses its steps.
-#include "control/schemes.hpp"
 #include "control/sweep.hpp"
 
 namespace sgdcast {
@@ -8,6 +7,67 @@ namespace {
 constexpr size_t longest_mesh = 2'000'000;
 constexpr size_t largest_implicit_system = 150;
 constexpr double shortest_stride = 8;
+
+// Stabilised schemes trade accuracy for stability. What still moves at the time t has changed by a bounded factor, so
+// its rate is a bounded multiple of 1/t, and they follow it once t is this many steps.
+constexpr double third_order_age = 25;
+constexpr double second_order_age = 80;
+// No scheme follows the fast modes at its limit; it only damps them. What it gets wrong there lasts to the end, unless
+// this many steps of fineness one follow, or the step is this share of a classical one.
+constexpr double closing_steps = 8.5;
+constexpr double closing_share = 0.4;
+
+// How long the steps may be where the fast rates are real.
+class RealRateSteps {
+ public:
+  RealRateSteps(const Knots& knots, double end, Spacing spacing)
+      : knots_(knots),
+        share_(spacing.stabilised),
+        fineness_(spacing.fineness),
+        controls_(knots.values.size() / knots.times.size()) {
+    for (const Piece piece : pieces(0, end, knots.times)) left_ += covered(piece);
+  }
+
+  /// The pieces must come in order.
+  void enter(Piece piece) {
+    piece_ = piece;
+    left_ -= covered(piece);
+  }
+
+  double longest(double now, double classical) {
+    const double length = piece_.to - piece_.from;
+    const double third_order = std::min(schemes[1].reach * classical, std::min(share_ * now / third_order_age, length));
+    const double second_order = std::min(chebyshev_scheme(ChebyshevScheme::most_stages).reach * classical,
+                                         std::min(share_ * now / second_order_age, length / 2));
+    const double highest = std::max(pace(piece_.from), pace(piece_.to));
+    const double time_left = highest > 0 ? (left_ + covered({now, piece_.to})) / highest : inf;
+    return std::min(std::max({classical, third_order, second_order}),
+                    std::max(closing_share * classical, fineness_ * time_left / closing_steps));
+  }
+
+ private:
+  double pace(double time) {
+    controls_at(knots_, time, controls_);
+    return controls_[0];
+  }
+  double covered(Piece piece) { return (piece.to - piece.from) * pace((piece.from + piece.to) / 2); }
+
+  const Knots& knots_;
+  double share_, fineness_;
+  Vector controls_;
+  Piece piece_{};
+  double left_ = 0;  ///< The integral of the pace after this piece.
+};
+
+// The cheapest of the highest order that is stable for so many classical steps at once; see `Sweep::schemes_`.
+std::pair<size_t, double> scheme_and_reach(double classical_steps) {
+  for (size_t k = 0; k < schemes.size(); ++k) {
+    if (classical_steps <= 1.000001 * schemes[k].reach) return {k, schemes[k].reach};
+  }
+  size_t stages = ChebyshevScheme::least_stages;
+  while (stages < ChebyshevScheme::most_stages && classical_steps > chebyshev_scheme(stages).reach) ++stages;
+  return {stages, chebyshev_scheme(stages).reach};
+}
 
 }  // namespace
 
@@ -101,24 +161,28 @@ bool Sweep::choose_mesh(const Knots& knots, double end, View stops, Spacing spac
   Vector x = start_;
   Vector probe(x.size());
   for (size_t i = 0; i < probe.size(); ++i) probe[i] = std::cos(1.0 + 2.4 * i);
-  Vector record(4 * x.size());
+  Vector record((spacing.has_real_rates ? ChebyshevScheme::most_stages : 4) * x.size());
   double fastest = 0;
-  double longest = inf;  // That the errors allow.
+  const bool counts_steps = is_discrete_ || checks;  // Otherwise one that a knot cuts short counts for less.
+  double opened = counts_steps ? 0.4 : 0.15;         // The share of its length that the next step may have.
+  double longest = inf;                              // That the errors allow.
+  std::optional<RealRateSteps> real;
+  if (spacing.has_real_rates) real.emplace(knots, end, spacing);
   mesh_ = {0};
   loads_.assign(times_.size(), 0);
+  records_.clear();
+  bool keeps_records = true;  // They save the first gradient its forward pass.
   steps_ = 0;
   evaluations_ = 0;
   for (const Piece piece : pieces(0, end, merge_times(times_, stops))) {
+    if (real) real->enter(piece);
     for (size_t count = 0; mesh_.back() < piece.to; ++count) {
       const double now = mesh_.back();
       if (count % (is_discrete_ && count > 16 ? 64 : 4) == 0 && all_finite(x))
         fastest = fastest_rate(knots, piece, x, probe, fastest, checks);
-      const double opening = std::min(1.0, 0.3 + 0.1 * mesh_.size());
+      const double opening = std::min(1.0, opened);
       const double classical = spacing.fineness * opening / fastest;
-      double stable = classical;
-      for (size_t k = 1; k < schemes.size() && spacing.has_real_rates; ++k)
-        stable = std::max(stable,
-                          std::min({schemes[k].reach * classical, now / schemes[k].age, (piece.to - piece.from) / k}));
+      const double stable = real ? real->longest(now, classical) : classical;
       double steps_left = std::ceil((piece.to - now) / stable);
       if (mesh_.size() + (is_discrete_ || (checks && count < 200) ? 0 : steps_left) > most ||
           (is_discrete_ && evaluations_ > end / 2))
@@ -128,9 +192,8 @@ bool Sweep::choose_mesh(const Knots& knots, double end, View stops, Spacing spac
       double next = steps_left > 1 ? now + (piece.to - now) / steps_left : piece.to;
       if (is_discrete_) next = next - now < shortest_stride ? now + 1 : std::round(next);
       mesh_.push_back(next);
-      unsigned char scheme = 0;
-      if (spacing.has_real_rates) {
-        while (scheme + 1U < schemes.size() && next - now > 1.000001 * schemes[scheme].reach * classical) ++scheme;
+      const auto [scheme, reach] = scheme_and_reach(real ? (next - now) / classical : 1);
+      if (real) {
         schemes_.push_back(scheme);
         if (scheme > 0) saved_steps_ += (next - now) / classical - 1;
       }
@@ -149,13 +212,17 @@ bool Sweep::choose_mesh(const Knots& knots, double end, View stops, Spacing spac
         }
         for (size_t i = 0; i < x.size(); ++i) peaks_[i] = std::max(peaks_[i], std::abs(x[i]));
       }
+      keeps_records = keeps_records && records_.size() + record.size() < largest_record / 8;
+      if (keeps_records) append(records_, View(record).first(stages(steps_) * x.size()));
       ++steps_;
+      opened += 0.1 * (counts_steps ? 1 : (next - now) / classical);
       evaluations_ += evaluations;
       double& load = loads_[place((piece.from + piece.to) / 2).knot];
-      if (evaluations > 1) load = std::max(load, (next - now) * fastest / opening / schemes[scheme].reach);
+      if (evaluations > 1) load = std::max(load, (next - now) * fastest / opening / reach);
     }
   }
   last_ = x;
+  if (keeps_records) recorded_ = knots.values;
   return true;
 }
 

@@ -9,9 +9,21 @@ namespace sgdcast {
 namespace {
 
 constexpr size_t first_knots = 17;
+constexpr size_t ample_knots = 129;
 constexpr size_t most_knots = 2100;
+constexpr size_t most_rounds = 16;
 constexpr double most_alternating_steps = 20'000;
 constexpr double work_limit = Descent::work_limit;
+
+// Whether a tenth of the knots made nearly all of the move from the guess.
+bool is_local_change(const Knots& guess, const Candidate& found) {
+  if (!found.coordinates) return false;
+  Vector moves(guess.values.size());
+  for (size_t i = 0; i < moves.size(); ++i)
+    moves[i] = square(found.coordinates->of(i, found.knots.values[i]) - found.coordinates->of(i, guess.values[i]));
+  std::ranges::sort(moves, std::greater());
+  return sum(View(moves).first(moves.size() / 10)) > 0.8 * sum(moves);
+}
 
 // The course of a search with logarithms, where the controls are rates.
 class Search {
@@ -26,38 +38,27 @@ class Search {
         bare_(system_, options_) {}
 
   OptimalSchedule run(View times) {
+    descent_.is_rough = true;
     Candidate best = best_start();
+    descent_.is_rough = false;
     if (best.value == inf) throw SolverError("every first guess diverged; lower `highest`");
-    bool settled = false;
-    for (size_t count = 2 * first_knots - 1, round = 1;
-         !settled && count < 2 * most_knots && descent_.spent < work_limit; count = 2 * count - 1, ++round) {
-      descent_.progress = 1 - std::pow(0.7, round);
-      const double before = best.value;
-      Candidate finer = best;
-      finer.knots =
-          resampled(best.knots, best.knots.times.size() > count
-                                    ? best.knots.times
-                                    : placed_knots(window(), std::min(count, most_knots), best.knots, best.mesh));
-      finer = descent_.polish(std::move(finer), options_.tolerance / 4, 400);
-      // Halving the spacing cuts a smooth schedule's loss sixteenfold, so the next round would gain far less than this.
-      settled = before - finer.value < 8 * options_.tolerance && !finer.is_exhausted &&
-                (round > 1 || system_.is_discrete() || before - finer.value < options_.tolerance);
-      if (finer.value < before + 0.05) best = std::move(finer);
+    if (!system_.is_discrete()) {
+      best.value = present_value(best);
+      best = use_idle_time(std::move(best));
     }
-    if (!best.mesh.empty() && best.residual >= 1e-3 && descent_.spent <= work_limit / 10) {
-      // The transient is then so small a part of the window that it has hardly been felt.
-      Candidate sharper = descent_.polish(best, 1e-7, anneals_early_ ? 80 : 16, true);
-      if (sharper.value < best.value + options_.tolerance + 10 * options_.floor / std::exp(best.value))
-        best = std::move(sharper);
-    }
+    bool settled = refine(best);
+    sharpen(best);
     if (may_alternate()) settled = try_alternating(best) && settled;
-    return certify(std::move(best), times, settled);
+    return certify_on_finer_steps(std::move(best), times, settled);
   }
 
  private:
   Window window() const { return {begin_, end_, system_.is_discrete(), options_.controls[0].typical}; }
 
   Sweep sweep_for(const Knots& knots) const { return descent_.sweep_for(knots, bare_); }
+  double present_value(const Candidate& candidate) const {
+    return descent_.sweep_for(candidate.knots, candidate.merit).first_value(candidate.knots);
+  }
   Candidate polish(const Knots& guess, double tolerance, size_t evaluations) {
     return descent_.polish(descent_.candidate(guess), tolerance, evaluations);
   }
@@ -96,6 +97,58 @@ class Search {
       const bool has_own_knots =
           guess.times.size() > times.size() && guess.times.back() == end_ && guess.times[0] == begin_;
       attempt(resampled(guess, has_own_knots ? guess.times : times));
+    }
+    return best;
+  }
+
+  // Doubles the knots until that gains nothing. False if the work ran out first.
+  bool refine(Candidate& best) {
+    size_t count = 2 * first_knots - 1;
+    for (size_t round = 1; round <= most_rounds && count < 2 * most_knots && descent_.spent < work_limit; ++round) {
+      descent_.progress = 1 - std::pow(0.7, round);
+      const double before = best.value;
+      const Knots guess =
+          resampled(best.knots, best.knots.times.size() > count
+                                    ? best.knots.times
+                                    : placed_knots(window(), std::min(count, most_knots), best.knots, best.mesh));
+      Candidate finer = best;
+      finer.knots = guess;
+      finer = descent_.polish(std::move(finer), options_.tolerance / 4, 400);
+      // Halving the spacing cuts a smooth schedule's loss sixteenfold, so the next round would gain far less than this.
+      const bool settled = before - finer.value < 8 * options_.tolerance && !finer.is_exhausted &&
+                           (round > 1 || system_.is_discrete() || std::abs(before - finer.value) < options_.tolerance);
+      // A spike or a jump needs knots nearer to it, which the next placing gives, and no more of them elsewhere.
+      if (count < ample_knots || finer.is_exhausted || !is_local_change(guess, finer)) count = 2 * count - 1;
+      if (finer.value < before + 0.05) best = std::move(finer);
+      if (settled) return true;
+    }
+    return false;
+  }
+
+  // Settles the short stretches that the objective hardly feels, if that is cheap.
+  void sharpen(Candidate& best) {
+    if (best.mesh.empty() || best.residual < 1e-3 || descent_.spent > work_limit / 20) return;
+    // Where it anneals early, the transient is so small a part of the window that it has hardly been felt.
+    Candidate sharper = descent_.polish(best, 1e-7, anneals_early_ ? 80 : 16, true);
+    if (sharper.value < best.value + options_.tolerance + descent_.rounding(best.value)) best = std::move(sharper);
+  }
+
+  // Along an optimum the Hamiltonian is constant, if the system does not change with time. But a system that forgets
+  // may idle through much of the window, and do all that counts at the end. No small change on fixed knots leads from
+  // there, since the whole of that end must move. So it is stretched into the idle time, for as long as that gains.
+  Candidate use_idle_time(Candidate best) {
+    constexpr double least_idle_share = 0.2;
+    const auto idle = [&] { return idle_time(best.knots, best.activity); };
+    const auto improves = [&](const Knots& guess) {
+      const Vector times = placed_knots(window(), 2 * first_knots - 1, guess, best.mesh);
+      Candidate own = polish(resampled(guess, times), 5 * options_.tolerance, 200);
+      const bool gains = own.value < best.value - std::max(options_.tolerance, descent_.rounding(best.value));
+      if (gains) best = std::move(own);
+      return gains;
+    };
+    if (idle() < least_idle_share * end_ || !improves(best.knots)) return best;
+    for (double share = 1; share > 0.2 && idle() >= least_idle_share * end_ && descent_.spent < work_limit / 2;) {
+      if (!improves(stretched(best.knots, idle(), share * std::min(end_ - idle(), idle()) / 2))) share /= 2;
     }
     return best;
   }
@@ -146,11 +199,28 @@ class Search {
     return early_annealing(window(), options_.controls[0].highest, end_ / descent_.updates(sweep), forward, rival);
   }
 
-  OptimalSchedule certify(Candidate best, View times, bool settled) {
+  // In a narrow valley the steps' error moves the optimum enough to matter. Finer steps then find a slope there, and
+  // the search goes on with them.
+  OptimalSchedule certify_on_finer_steps(Candidate best, View times, bool settled) {
+    OptimalSchedule found = certify(best, times);
+    while (!found.has_converged && !system_.is_discrete() && descent_.takes_finer_steps()) {
+      best.value = present_value(best);
+      Candidate own = descent_.polish(best, options_.tolerance / 4, 400);
+      if (!(own.value < best.value - options_.tolerance - descent_.rounding(own.value))) break;
+      best = std::move(own);
+      found = certify(best, times);
+    }
+    const double error = std::abs(std::log(found.objective) - best.value);
+    found.has_converged = found.has_converged || (settled && found.overspent <= 1e-6 &&
+                                                  error < Descent::bearable_error + descent_.rounding(best.value));
+    found.gradients = descent_.gradients;
+    return found;
+  }
+
+  OptimalSchedule certify(Candidate best, View times) {
     OptimalSchedule found{.prices = best.merit.prices(best.last)};
     found.overspent = descent_.meet_budgets(best, found.prices);
-    Sweep sweep(system_, best.merit.at_prices(found.prices), best.knots, end_, merge_times(times, options_.breakpoints),
-                {system_.is_discrete() ? 0 : Descent::fineness}, descent_.observer);
+    Sweep sweep = descent_.finer_sweep(best.knots, best.merit.at_prices(found.prices), times);
     const Vector& values = best.knots.values;
     Minimum point{Vector(values.size()), 0, Vector(values.size())};
     point.value = sweep.evaluate(values, point.gradient, sweep.record_costates(times, found.multipliers));
@@ -162,12 +232,11 @@ class Search {
       point.gradient[i] *= z.slope(i, values[i]);
     }
     found.knots = best.knots;
-    found.objective = std::exp(best.value);
+    found.objective = std::exp(system_.is_discrete() ? best.value : point.value);
     found.residual = z.residual(point);
     const double promised = square(norm(projected_gradient(point, z.low, z.high))) / 2;
     found.optimality = 2 * std::sqrt(2 * promised) / norm(z.weights());
-    found.has_converged = (settled || promised < 5 * options_.tolerance) && found.overspent <= 1e-6;
-    found.gradients = descent_.gradients;
+    found.has_converged = promised < 5 * options_.tolerance && found.overspent <= 1e-6;
     return found;
   }
 

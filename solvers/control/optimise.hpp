@@ -7,7 +7,7 @@ namespace sgdcast {
 
 struct OptimalSchedule {
   Knots knots;
-  double objective = inf;  ///< On the search's own steps; report a replay.
+  double objective = inf;  ///< On fixed steps; report a replay.
   Matrix multipliers;      ///< (time, component)
   /// (knot, control): the projected derivative of the Hamiltonian by the control's logarithm, over the mean
   /// Hamiltonian. For a rate it is twice the relative residual of Saad and Rattray's equation 6.

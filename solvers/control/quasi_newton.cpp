@@ -83,6 +83,12 @@ void Secants::add(Vector step, Vector change) {
   curvature_ = std::ranges::min_element(recent, pairs_.end(), {}, &Pair::curvature)->curvature;
 }
 
+Secants Secants::mapped(const Map& step, const Map& change) const {
+  Secants other;
+  for (const Pair& pair : pairs_) other.add(step(pair.step), change(pair.change));
+  return other;
+}
+
 // The model is c - W K^-1 W', where W holds the changes and the steps (Byrd, Nocedal and Schnabel). With v = K^-1 W' d,
 // its least point has d = (W v - gradient)/c, cut off at the bounds. Each round solves for v with one set of them.
 Vector Secants::target(const Minimum& point, View low, View high) const {

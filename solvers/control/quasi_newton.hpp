@@ -19,7 +19,11 @@ struct Minimum {
 /// A model of the Hessian from the last steps and the changes of the gradient along them.
 class Secants {
  public:
+  using Map = std::function<Vector(Vector)>;
+
   void add(Vector step, Vector change);
+  /// In other variables.
+  Secants mapped(const Map& step, const Map& change) const;
   void forget() { pairs_.clear(); }
   /// Where the model about this point is least, within the bounds.
   Vector target(const Minimum& point, View low, View high) const;
@@ -36,7 +40,8 @@ class Secants {
 
 /// For variables scaled so that the curvature is about one. It stops when eight evaluations together have gained less
 /// than `tolerance`, or the projected gradient promises less than a tenth of that, and returns the best point it saw.
-/// f may be inf. `memory` carries the curvature on to a search of a like function.
+/// f may be inf, and need give no gradient but at its lowest values so far.
+/// `memory` carries the curvature on to a search of a like function.
 Minimum minimise_smooth(const std::function<double(View x, Span gradient)>& f, Vector start, View low, View high,
                         double tolerance, size_t max_evaluations, Secants* memory = nullptr);
 

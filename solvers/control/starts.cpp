@@ -62,6 +62,34 @@ std::vector<Knots> screened_starts(const std::vector<Control>& controls, const V
   return starts;
 }
 
+double idle_time(const Knots& knots, View activity) {
+  constexpr double idle_share = 0.01;
+  size_t first = 0;
+  for (double left = idle_share * sum(activity); first + 2 < knots.times.size() && activity[first] < left; ++first)
+    left -= activity[first];
+  return knots.times[first];
+}
+
+Knots stretched(const Knots& knots, double from, double gain) {
+  constexpr double least_share = 0.05;  // Of the peak, so that a pause does not take all.
+  const Vector& times = knots.times;
+  const size_t width = knots.values.size() / times.size();
+  const size_t first = std::ranges::lower_bound(times, from) - times.begin();
+  double peak = std::numeric_limits<double>::min();
+  for (size_t k = first; k < times.size(); ++k) peak = std::max(peak, knots.values[k * width]);
+  const auto want = [&](size_t k) { return 1 / std::sqrt(knots.values[k * width] / peak + least_share); };
+  Vector wanted(times.size());  // From each knot to the end.
+  for (size_t k = times.size() - 1; k-- > first;)
+    wanted[k] = wanted[k + 1] + (times[k + 1] - times[k]) * (want(k) + want(k + 1));
+  Knots moved;
+  for (size_t k = 0; k < times.size(); ++k) {
+    if (k < first && times[k] >= from - gain) continue;
+    moved.times.push_back(times[k] - gain * wanted[k] / wanted[first]);
+    append(moved.values, View(knots.values).subspan(k * width, width));
+  }
+  return moved;
+}
+
 std::vector<Knots> alternating_starts(const Control& control, const Knots& smooth, double end) {
   Vector times;
   while (times.size() < end) times.push_back(times.size() + 1);

@@ -17,6 +17,13 @@ Knots held_then_lowered(const std::vector<Control>& controls, const Vector& time
 std::vector<Knots> screened_starts(const std::vector<Control>& controls, const Vector& times,
                                    const std::function<double(const Knots&)>& value, double decisive);
 
+/// The last knot before which there is next to none of the `activity` between the knots.
+double idle_time(const Knots& knots, View activity);
+
+/// The schedule from the knot at `from` on, begun earlier by `gain` in place of what was there. The time gained goes
+/// mostly to where the first control is low.
+Knots stretched(const Knots& knots, double from, double gain);
+
 /// With a knot at every step from 1 to `end`: short steps of the first control with long ones between them, in nine
 /// rhythms and then at random. The other controls are those of `smooth`.
 std::vector<Knots> alternating_starts(const Control& control, const Knots& smooth, double end);

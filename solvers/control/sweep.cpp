@@ -2,14 +2,7 @@
 
 #include <utility>
 
-#include "control/schemes.hpp"
-
 namespace sgdcast {
-namespace {
-
-constexpr size_t largest_record = 20'000'000;
-
-}  // namespace
 
 Sweep::Sweep(ControlledSystem& system, Function function, const Knots& knots, double end, View stops, Spacing spacing,
              const Observer& observer)
@@ -26,6 +19,8 @@ Sweep::Sweep(ControlledSystem& system, Function function, const Knots& knots, do
       sum_(rate_),
       costate_(rate_),
       seed_(rate_),
+      move_(rate_),
+      earlier_(rate_),
       peaks_(rate_) {
   choose_steps(knots, end, stops, spacing);
 }
@@ -86,10 +81,67 @@ SGDCAST_INLINE void Sweep::add_gradient(Place at, View by_controls, Span gradien
   }
 }
 
-// Records the state at each stage.
-SGDCAST_KERNEL double Sweep::step_forward(size_t step, View values, Span x, double* record) {
+SGDCAST_INLINE const ChebyshevScheme* Sweep::chebyshev_at(size_t step) const {
+  return schemes_.empty() || schemes_[step] < schemes.size() ? nullptr : &chebyshev_scheme(schemes_[step]);
+}
+
+// `sum_` keeps the first slope.
+SGDCAST_INLINE void Sweep::chebyshev_forward(const ChebyshevScheme& scheme, Piece piece, View values, Span x,
+                                             double* record) {
   const size_t n = x.size();
-  const Step rule = step_at(step);
+  const double h = piece.to - piece.from;
+  for (size_t s = 0; s < scheme.stages.size(); ++s) {
+    const auto [offset, last, earlier, slope, first] = scheme.stages[s];
+    const double t = piece.inside(piece.from + offset * h);
+    set_controls(values, place(t));
+    system_.rhs(t, {record + s * n, n}, controls_, s == 0 ? sum_ : rate_);
+    double* next = s + 1 < scheme.stages.size() ? record + (s + 1) * n : x.data();
+    if (s == 0) {
+      for (size_t i = 0; i < n; ++i) {
+        move_[i] = 0;
+        earlier_[i] = h * slope * sum_[i];
+      }
+    } else {
+      for (size_t i = 0; i < n; ++i)
+        earlier_[i] = (last * move_[i] + earlier * earlier_[i] + h * first * sum_[i]) + h * slope * rate_[i];
+    }
+    move_.swap(earlier_);
+    for (size_t i = 0; i < n; ++i) next[i] = record[i] + move_[i];
+  }
+}
+
+// `move_` and `earlier_` are the derivatives by the last two moves, and `sum_` that by the first slope.
+SGDCAST_INLINE void Sweep::chebyshev_backward(const ChebyshevScheme& scheme, Piece piece, View values,
+                                              const double* record, Span gradient) {
+  const size_t n = costate_.size();
+  const double h = piece.to - piece.from;
+  for (size_t i = 0; i < n; ++i) {
+    move_[i] = costate_[i];
+    earlier_[i] = sum_[i] = 0;
+  }
+  for (size_t s = scheme.stages.size(); s-- > 0;) {
+    const auto [offset, last, earlier, slope, first] = scheme.stages[s];
+    const double t = piece.inside(piece.from + offset * h);
+    const Place at = place(t);
+    set_controls(values, at);
+    for (size_t i = 0; i < n; ++i) seed_[i] = h * slope * move_[i] + (s == 0 ? sum_[i] : 0);
+    system_.pull_back(t, {record + s * n, n}, controls_, seed_, rate_, by_controls_);
+    add_gradient(at, by_controls_, gradient);
+    for (size_t i = 0; i < n; ++i) {
+      const double own = move_[i];
+      move_[i] = (earlier_[i] + last * own) + rate_[i];
+      earlier_[i] = earlier * own;
+      sum_[i] += h * first * own;
+      costate_[i] += rate_[i];
+    }
+  }
+}
+
+// Records the state at each stage.
+double Sweep::step_forward(size_t step, View values, Span x, double* record) {
+  const size_t n = x.size();
+  const ChebyshevScheme* chebyshev = chebyshev_at(step);
+  const Step rule = chebyshev != nullptr ? Step{chebyshev->stages.size()} : step_at(step);
   const double evaluations = is_implicit_ ? RadauStep::evaluations(system_, n) / 2.5 : rule.stages;
   work_ += evaluations * system_.cost();
   if (work_ > 2e7) {
@@ -100,6 +152,10 @@ SGDCAST_KERNEL double Sweep::step_forward(size_t step, View values, Span x, doub
   if (is_implicit_) {
     radau_step({time(step), time(step + 1)}, values).solve(x, {record + n, RadauStep::stages * n});
     std::copy_n(record + RadauStep::stages * n, n, x.begin());
+    return evaluations;
+  }
+  if (chebyshev != nullptr) {
+    chebyshev_forward(*chebyshev, {time(step), time(step + 1)}, values, x, record);
     return evaluations;
   }
   for (size_t s = 0; s < rule.stages; ++s) {
@@ -116,7 +172,7 @@ SGDCAST_KERNEL double Sweep::step_forward(size_t step, View values, Span x, doub
   return evaluations;
 }
 
-SGDCAST_KERNEL void Sweep::step_backward(size_t step, View values, const double* record, Span gradient) {
+void Sweep::step_backward(size_t step, View values, const double* record, Span gradient) {
   const size_t n = costate_.size();
   if (is_implicit_) {
     const RadauStep implicit = radau_step({time(step), time(step + 1)}, values);
@@ -124,6 +180,8 @@ SGDCAST_KERNEL void Sweep::step_backward(size_t step, View values, const double*
     for (size_t s = 0; s < RadauStep::stages; ++s) add_gradient(place(implicit.times[s]), by_controls[s], gradient);
     return;
   }
+  if (const ChebyshevScheme* chebyshev = chebyshev_at(step))
+    return chebyshev_backward(*chebyshev, {time(step), time(step + 1)}, values, record, gradient);
   const Step rule = step_at(step);
   for (size_t s = rule.stages; s-- > 0;) {
     const double t = rule.times[s];
@@ -138,43 +196,55 @@ SGDCAST_KERNEL void Sweep::step_backward(size_t step, View values, const double*
   for (size_t i = 0; i < n; ++i) costate_[i] += sum_[i];
 }
 
-double Sweep::evaluate(View values, Span gradient, const Visitor& visit) {
+double Sweep::evaluate(View values, Span gradient, const Visitor& visit, double ceiling) {
   if (has_diverged_) return inf;
   const size_t n = start_.size();
-  const size_t stages = mesh_.empty() ? 1 : 4;
-  const size_t each = stages * n;
+  const size_t widest = n * (schemes_.empty() ? stages(0) : std::max<size_t>(4, std::ranges::max(schemes_)));
   const size_t segment = gradient.empty() ? 1
-                         : steps_ * each <= largest_record
+                         : steps_ * widest <= largest_record
                              ? steps_
-                             : std::max(largest_record / 2 / each, ceil_size(std::sqrt(steps_ / (1.0 * stages))));
-  records_.resize(std::max(records_.size(), segment * each));
+                             : std::max(largest_record / 2 / widest, ceil_size(std::sqrt(1.0 * steps_ * n / widest)));
   Vector checkpoints;
   Vector x = start_;
-  for (size_t step = 0, slot = 0; step < steps_; ++step, slot = slot + 1 == segment ? 0 : slot + 1) {
-    if (slot == 0 && !gradient.empty()) append(checkpoints, x);
-    step_forward(step, values, x, &records_[slot * each]);
-    if (!std::isfinite(x[0])) return inf;
+  size_t filled = 0;  // Of the records.
+  const auto advance = [&](size_t step) {
+    if (step % segment == 0) filled = 0;
+    if (records_.size() < filled + widest) records_.resize(segment * widest);
+    step_forward(step, values, x, &records_[filled]);
+    filled += stages(step) * n;
+  };
+  if (segment == steps_ && std::ranges::equal(values, recorded_)) {
+    checkpoints = std::exchange(x, last_);
+    filled = records_.size();
+  } else {
+    for (size_t step = 0; step < steps_ && std::isfinite(x[0]); ++step) {
+      if (step % segment == 0 && !gradient.empty()) append(checkpoints, x);
+      advance(step);
+    }
   }
+  recorded_.clear();
+  if (!std::isfinite(x[0])) return inf;
   last_ = x;
   const double value = last_value();
-  if (value == inf || gradient.empty()) return value;
+  if (value >= ceiling || gradient.empty()) return value;
 
   std::ranges::fill(gradient, 0);
-  hamiltonian_ = 0;
+  activity_.assign(times_.size(), 0);
   Vector later = x;
   for (size_t part = checkpoints.size() / n; part-- > 0;) {
     const size_t first = part * segment;
     const size_t last = std::min(first + segment, steps_);
     if (last < steps_) {
       std::copy_n(&checkpoints[part * n], n, x.begin());
-      for (size_t step = first; step < last; ++step) step_forward(step, values, x, &records_[(step - first) * each]);
+      for (size_t step = first; step < last; ++step) advance(step);
     }
     for (size_t step = last; step-- > first;) {
-      const double* record = &records_[(step - first) * each];
+      filled -= stages(step) * n;
+      const double* record = &records_[filled];
       if (visit) visit(step + 1, later, costate_);
       double change = 0;
       for (size_t i = 0; i < n; ++i) change += costate_[i] * (std::exchange(later[i], record[i]) - record[i]);
-      hamiltonian_ += std::abs(change) / time(steps_);
+      activity_[place((time(step) + time(step + 1)) / 2).knot] += std::abs(change);
       step_backward(step, values, record, gradient);
     }
   }

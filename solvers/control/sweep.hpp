@@ -4,6 +4,7 @@
 
 #include "control/knots.hpp"
 #include "control/radau.hpp"
+#include "control/schemes.hpp"
 #include "core/schedule.hpp"
 
 namespace sgdcast {
@@ -14,7 +15,9 @@ struct Spacing {
   double fineness = 0;
   double accuracy = 0;       ///< If positive, a step's relative error is at most this too, and steps may be implicit.
   bool is_implicit = false;  ///< For the stops alone.
-  bool has_real_rates = false;  ///< Then stabilised schemes may take longer steps.
+  /// The fast rates are real, and in proportion to the first control. Steps then shorten towards the end.
+  bool has_real_rates = false;
+  double stabilised = 0;  ///< With real rates: the share of their usual steps that stabilised schemes may take.
 };
 
 /// A function of the last state under a fixed discretisation, and its exact gradient by the knots' values.
@@ -52,11 +55,14 @@ class Sweep {
   /// The largest size of each component while the steps were chosen.
   const Vector& peaks() const { return peaks_; }
 
-  /// inf if the state leaves every bound. `gradient` may be empty.
-  double evaluate(View values, Span gradient, const Visitor& visit = {});
+  /// inf if the state leaves every bound. `gradient` may be empty, and is left alone unless the value is below
+  /// `ceiling`.
+  double evaluate(View values, Span gradient, const Visitor& visit = {}, double ceiling = inf);
 
   /// After a gradient: the mean of |costate . rhs| over time.
-  double hamiltonian() const { return hamiltonian_; }
+  double hamiltonian() const { return sum(activity_) / time(steps_); }
+  /// And its integral over each interval between knots.
+  const Vector& activity() const { return activity_; }
   /// Keeps the costates at `times`, which must be among the stops. Both arguments must outlive it.
   Visitor record_costates(View times, Matrix& costates) const;
   static constexpr size_t widest_record = 10'000;  ///< Components of a costate that are kept.
@@ -72,6 +78,8 @@ class Sweep {
     size_t stages;
     std::array<double, 4> times, offsets, weights;
   };
+
+  static constexpr size_t largest_record = 20'000'000;
 
   void choose_steps(const Knots& knots, double end, View stops, Spacing spacing);
   /// False if it would have over `most` steps.
@@ -92,6 +100,14 @@ class Sweep {
   void set_controls(View values, Place place);
   RadauStep radau_step(Piece piece, View values);
   void add_gradient(Place at, View by_controls, Span gradient) const;
+  /// The states that a step records.
+  size_t stages(size_t step) const {
+    return mesh_.empty() ? 1 : std::max<size_t>(4, schemes_.empty() ? 0 : schemes_[step]);
+  }
+  /// Null if the step has another scheme.
+  const ChebyshevScheme* chebyshev_at(size_t step) const;
+  void chebyshev_forward(const ChebyshevScheme& scheme, Piece piece, View values, Span x, double* record);
+  void chebyshev_backward(const ChebyshevScheme& scheme, Piece piece, View values, const double* record, Span gradient);
   /// Returns its cost, in evaluations of the system.
   double step_forward(size_t step, View values, Span x, double* record);
   void step_backward(size_t step, View values, const double* record, Span gradient);
@@ -99,8 +115,9 @@ class Sweep {
   ControlledSystem& system_;
   Function function_;
   const Observer& observer_;
-  Vector times_, mesh_, loads_;
-  std::vector<unsigned char> schemes_;  ///< Of each step; empty if all are classical.
+  Vector times_, mesh_, loads_, activity_;
+  /// Of each step: one of `schemes`, or past them the stages of a Chebyshev scheme. Empty if all are classical.
+  std::vector<unsigned char> schemes_;
   size_t width_, steps_ = 0;
   bool is_discrete_;
   bool is_implicit_ = false;
@@ -108,9 +125,9 @@ class Sweep {
   double evaluations_ = 0;     ///< Of the right-hand side in one pass.
   bool has_diverged_ = false;  ///< While the steps were chosen.
   size_t cursor_ = 0;
-  double hamiltonian_ = 0;
   double work_ = 0;
-  Vector start_, controls_, by_controls_, rate_, sum_, costate_, seed_, peaks_, last_, records_;
+  Vector start_, controls_, by_controls_, rate_, sum_, costate_, seed_, move_, earlier_, peaks_, last_, records_;
+  Vector recorded_;  ///< The knots' values of which `records_` and `last_` hold the whole pass, if there are any.
 };
 
 }  // namespace sgdcast

@@ -43,6 +43,31 @@ TEST_CASE("a search begins inside its bounds, and bounds out of order are an err
                        SolverError);
 }
 
+TEST_CASE("each Chebyshev scheme is of second order, and damps every mode within its reach") {
+  for (size_t stages = ChebyshevScheme::least_stages; stages <= ChebyshevScheme::most_stages; ++stages) {
+    CAPTURE(stages);
+    const ChebyshevScheme& scheme = chebyshev_scheme(stages);
+    const auto moved = [&](const std::function<double(double time, double x)>& slope) {
+      double last = 0;
+      double earlier = 0;
+      for (const ChebyshevScheme::Stage& stage : scheme.stages) {
+        earlier = stage.last * last + stage.earlier * earlier + stage.slope * slope(stage.offset, 1 + last) +
+                  stage.first * slope(0, 1);
+        std::swap(last, earlier);
+      }
+      return last;
+    };
+    CHECK(moved([](double time, double) { return 1 + time; }) == near(1.5, 1e-13));
+    CHECK(std::abs(moved([](double, double x) { return -0.01 * x; }) - std::expm1(-0.01)) < 1e-6 / 6);
+    double largest = 0;
+    for (int k = 0; k <= 1000; ++k) {
+      const double rate = 1 + (2.785 * scheme.reach - 1) * k / 1000;
+      largest = std::max(largest, std::abs(1 + moved([&](double, double x) { return -rate * x; })));
+    }
+    CHECK(largest < 0.86);
+  }
+}
+
 TEST_CASE("a user's own system gets the optimum that is known in closed form") {
   Quadratic system;
   const Result result = optimise_schedule(system, Vector{0, 200}, {.controls = {{.typical = 0.3}}});

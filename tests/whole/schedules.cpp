@@ -110,6 +110,47 @@ TEST_CASE("strides over many updates converge on the recursion, and have an exac
   CHECK(relative_error(gradient, differenced_gradient(coarse, knots.values)) < 1e-5);
 }
 
+// x' = -u (x - y) / 1000 beside y' = -u (y - 1).
+struct TwoRates final : ControlledSystem {
+  Vector initial_state() override { return {3, 2}; }
+  void rhs(double /*time*/, View x, View u, Span rate) override {
+    rate[0] = -u[0] * (x[0] - x[1]) / 1000;
+    rate[1] = -u[0] * (x[1] - 1);
+  }
+
+  void pull_back(double /*time*/, View x, View u, View costate, Span by_state, Span by_controls) override {
+    by_state[0] = -u[0] * costate[0] / 1000;
+    by_state[1] = -by_state[0] - u[0] * costate[1];
+    by_controls[0] = -costate[0] * (x[0] - x[1]) / 1000 - costate[1] * (x[1] - 1);
+  }
+
+  double objective(View x, Span gradient) override {
+    gradient[0] = gradient[1] = 1;
+    return x[0] + x[1] - 2;
+  }
+};
+
+TEST_CASE("stabilised steps are of second order, far fewer than classical ones, and have an exact adjoint") {
+  TwoRates system;
+  const ScheduleOptions options;
+  const Knots knots{{0, 1500, 4000}, {1, 2, 0.5}};
+  constexpr double integral = 1500 * 1.5 + 2500 * 1.25;  // Of the control.
+  const double exact = std::log(2 + 1.0 / 999) - integral / 1000;
+  const auto sweep = [&](double share) {
+    return Sweep(system, Merit(system, options), knots, 4000, {},
+                 {.fineness = 1.7, .has_real_rates = true, .stabilised = share}, no_observer);
+  };
+  Sweep coarse = sweep(1);
+  const double error = std::abs(coarse.first_value(knots) - exact);
+  CHECK(error < 5e-3);
+  CHECK(error / std::abs(sweep(0.5).first_value(knots) - exact) == near(4, 0.15));
+  CHECK(coarse.cost() < sweep(0).cost() / 5);
+  Vector gradient(knots.values.size());
+  coarse.evaluate(knots.values, gradient);
+  CHECK(relative_error(gradient, differenced_gradient(coarse, knots.values)) < 1e-6);
+  CHECK(relative_error(gradient, Vector{-0.75, -2, -1.25}) < 5e-3);
+}
+
 TEST_CASE("in a long window one mode's optimum is still the greedy schedule, and takes few gradients") {
   const Result result = answer(R"(model = { kind = 'lms', eigenvalues = [2], noise_variance = 1 }
     start.at = 1
@@ -174,12 +215,38 @@ TEST_CASE("first guesses that diverge do not keep a rectified student from its t
   }
 }
 
-TEST_CASE("a search does not tune its steps' error against a tiny objective") {
-  const Result result = answer(
+// Against weight decay the best schedule overshoots in a long burst of unstable rates, and lets the decay bring the
+// student back. A short burst at the end is a local optimum, above 5e-6. The values are the least that any start has
+// given.
+TEST_CASE("against weight decay a search uses the whole window, and does not tune its steps' error") {
+  const std::string problem =
       "model = { kind = 'committee', students = 2, teachers = 2 }\nrule.weight_decay = 1e-3\n"
-      "question = { kind = 'schedule', methods = ['optimal', 'wsd'], until = 1000 }");
-  CHECK(scalar(result, "optimal", "objective") < scalar(result, "wsd", "objective"));
-  CHECK_FALSE(result.warned("not_converged"));
+      "start = { R = [[8e-7, 3e-7], [1e-7, 6e-7]], Q = [[0.2, 5e-7], [5e-7, 0.4]] }\n";
+  for (const auto& [until, best] : {std::pair("900", 3.2777e-6), {"950", 3.2416e-6}, {"1200", 3.1141e-6}}) {
+    const Result result =
+        answer(problem + "question = { kind = 'schedule', methods = ['optimal'], until = " + until + " }");
+    CHECK(scalar(result, "optimal", "objective") == near(best, 1e-3));
+    CHECK(scalar(result, "optimal", "gradient_evaluations") < 4000);
+    CHECK(result.warnings.empty());
+  }
+}
+
+TEST_CASE("a spike at the start gets knots of its own, and the rest of the schedule no more") {
+  const Result result = answer(
+      "model = { kind = 'committee', students = 3, teachers = 3, noise_variance = 0.01 }\n"
+      "question = { kind = 'schedule', methods = ['optimal'], until = 1000 }");
+  const Vector& knots = values(result, "optimal", "knot");
+  CHECK(knots.size() < 200);
+  CHECK(knots[1] < 0.1);
+  CHECK(result.warnings.empty());
+}
+
+TEST_CASE("a search can be interrupted within a sweep") {
+  int asked = 0;
+  const Result result = run(Problem::from_text("model = { kind = 'committee', students = 10, teachers = 10 }\n"
+                                               "question = { kind = 'schedule', methods = ['optimal'], until = 6000 }"),
+                            {2, [&](std::string_view, double) { return ++asked < 5; }});
+  CHECK(result.interrupted);
 }
 
 TEST_CASE("among the many orders of long and short steps, a wider bound never does worse") {
