@@ -1,6 +1,6 @@
-#include "control/crew.hpp"
 #include "control/gradient.hpp"
 #include "control/minimise.hpp"
+#include "control/sharing.hpp"
 #include "control/whole.hpp"
 #include "formula/breakpoints.hpp"
 #include "questions/linear.hpp"
@@ -123,7 +123,7 @@ double store_batches(const Task& task, const Flow& flow, const Knots& knots) {
 
 // The shared rate is optimised alone first. Further controls start from that, so they can only do better.
 void solve_optimal(const Task& task) {
-  const Crew crew(task.threads);
+  const Sharing sharing(task.threads);
   const Setup& setup = task.setup;
   const Names& names = setup.question.controls;
   const auto flow = flow_of(task);
@@ -200,7 +200,7 @@ constexpr Baseline averaged_baseline{"average_after", "update from which the wei
 
 template <const Baseline& Form>
 void solve_baseline(const Task& task) {
-  const Crew crew(task.threads);
+  const Sharing sharing(task.threads);
   const Setup& setup = task.setup;
   const auto flow = flow_of(task);
   const double end = setup.question.end();
@@ -233,7 +233,7 @@ void solve_baseline(const Task& task) {
 }
 
 void solve_greedy(const Task& task) {
-  const Crew crew(task.threads);
+  const Sharing sharing(task.threads);
   store_course(task, flow_of(task)->follow_greedy(task.setup.question.times, task.setup.settings.ode, task.observer));
 }
 

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "committee/tilt.hpp"
-#include "control/crew.hpp"
+#include "control/sharing.hpp"
 
 namespace sgdcast {
 namespace {
@@ -57,7 +57,7 @@ class ErfAveraging final : public Averaging {
       scatters(parts_[0], at, values, weights, gradient);
       return pulls(at, values, weights, gradient);
     }
-    Crew::share_out(parts_.size() + 1, [&](size_t k) {
+    Sharing::run(parts_.size() + 1, [&](size_t k) {
       if (k == parts_.size()) return pulls(at, values, weights, gradient);
       if (weights != nullptr) parts_[k].gradient.clear();
       scatters(parts_[k], at, values, weights, &parts_[k].gradient);

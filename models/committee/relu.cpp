@@ -7,7 +7,7 @@
 #include "committee/relu.hpp"
 
 #include "committee/orthant.hpp"
-#include "control/crew.hpp"
+#include "control/sharing.hpp"
 
 namespace sgdcast {
 namespace {
@@ -78,7 +78,7 @@ class ReluAveraging final : public Averaging {
       add_fours(job, fours);
     };
     if (parts_.empty()) return own_part(fours_);
-    Crew::share_out(parts_.size() + 1, [&](size_t k) {
+    Sharing::run(parts_.size() + 1, [&](size_t k) {
       if (k == parts_.size()) return own_part({});
       Part& part = parts_[k];
       std::ranges::fill(part.values.scatter.values, 0);

@@ -1,7 +1,7 @@
 // The Gaussian averages of a committee, against their plain formulas.
 #include "committee/dynamics.hpp"
 #include "committee/orthant.hpp"
-#include "control/crew.hpp"
+#include "control/sharing.hpp"
 #include "sgdcast/control.hpp"
 #include "support.hpp"
 
@@ -108,7 +108,7 @@ TEST_CASE("averages that are taken in parts have an exact adjoint, and the same 
     const Vector rate{0.3};
     CHECK(check_derivatives(dynamics, 0, state, rate) < 1e-6);
     const auto walked = [&dynamics, &rate, start = state](int threads) {
-      const Crew crew(threads);
+      const Sharing sharing(threads);
       Vector x = start;
       Vector change(x.size());
       Vector by_rate(1);
