@@ -120,8 +120,9 @@ void Frames::inspect_edges(View masses, const FrameMoments* moments) {
     const size_t power = moments != nullptr && moments->covariance[i * (d + 1)] > 0 ? highest_ : 0;
     const Vector nodes = power > 0 ? axis.nodes() : Vector();
     const auto weight = [&](size_t k) {
-      return power == 0 ? 0
-                        : std::pow(square(nodes[k] - moments->mean[i]) / moments->covariance[i * (d + 1)], power / 2.0);
+      if (power == 0) return 0.0;
+      const double squared = square(nodes[k] - moments->mean[i]) / moments->covariance[i * (d + 1)];
+      return power == 2 ? squared : std::pow(squared, power / 2.0);
     };
     double whole = power == 2 ? 1 : 0;
     for (size_t k = 0; power > 2 && k < axis.cells; ++k) whole += mass[k] * weight(k);

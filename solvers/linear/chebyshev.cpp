@@ -15,15 +15,20 @@ constexpr double longest_step = 2e6;  // Times the radius. The recurrence's roun
 constexpr double settling = 30;       // Times the radius: by then a rough start has lost its ripples.
 
 // Entry k is the sum from k on of the coefficients of exp(z (x - 1)), which are Bessel's 2 exp(-z) I_k(z), halved for
-// k = 0. They add up to one.
-Vector coefficient_tails(double z, size_t count) {
-  Vector tails(count + 1);
-  for (size_t k = count; k-- > 1;) tails[k] = 1 / (2 * k / z + tails[k + 1]);  // I_k / I_(k-1)
-  tails[0] = 2;
-  for (size_t k = 1; k < count; ++k) tails[k] *= tails[k - 1];
-  tails[0] = 1;
-  for (size_t k = count; k-- > 0;) tails[k] += tails[k + 1];
-  scale(tails, 1 / tails[0]);
+// k = 0. They add up to one. Its lanes are for z, and for two thirds and a third of that.
+using Tails = std::array<double, 3>;
+std::vector<Tails> coefficient_tails(double z, size_t count) {
+  std::vector<Tails> tails(count + 1);
+  const auto each = [&](size_t k, auto value) { tails[k] = {value(0), value(1), value(2)}; };
+  const Tails slopes{2 / z, 3 / z, 6 / z};
+  for (size_t k = count; k-- > 1;)  // I_k / I_(k-1)
+    each(k, [&](size_t part) { return 1 / (k * slopes[part] + tails[k + 1][part]); });
+  tails[0].fill(2);
+  for (size_t k = 1; k < count; ++k) each(k, [&](size_t part) { return tails[k][part] * tails[k - 1][part]; });
+  tails[0].fill(1);
+  for (size_t k = count; k-- > 0;) each(k, [&](size_t part) { return tails[k][part] + tails[k + 1][part]; });
+  const Tails shares{1 / tails[0][0], 1 / tails[0][1], 1 / tails[0][2]};
+  for (size_t k = 0; k < count; ++k) each(k, [&](size_t part) { return tails[k][part] * shares[part]; });
   return tails;
 }
 
@@ -36,8 +41,8 @@ SGDCAST_KERNEL double next_term(View product, double factor, double turns, const
   for (; i + 4 <= product.size(); i += 4) {
     const Quad own = load(term + i);
     const Quad next = turns * (own + factor * load(&product[i])) - load(before + i);
-    store(before + i, next);
     add_to(sum + i, tail * (next - own));
+    store(before + i, next);
     sizes += Quad{std::abs(next[0]), std::abs(next[1]), std::abs(next[2]), std::abs(next[3])};
   }
   double size = lane_sum(sizes);
@@ -67,24 +72,22 @@ ChebyshevExponential::Series ChebyshevExponential::sum_series(View x, double ste
                                                               double most_cancellation) {
   const double z = radius_ * step / 2;
   const size_t count = 60 + ceil_size(16 * std::sqrt(z));
-  std::array<Vector, 3> tails;
-  for (size_t part = 0; part < thirds; ++part) {
-    tails[part] = coefficient_tails(z * (3 - part) / 3, count);
-    sums_[part].assign(x.begin(), x.end());
-  }
+  const std::vector<Tails> tails = coefficient_tails(z, count);
+  for (size_t part = 0; part < thirds; ++part) sums_[part].assign(x.begin(), x.end());
   term_.assign(x.begin(), x.end());
   before_.assign(x.size(), 0);
   const double first = sum_abs(x);
-  double total = (1 - tails[0][1]) * first;
+  double total = (1 - tails[1][0]) * first;
   double size = first;
+  const double most_total = first * std::exp(most_cancellation);
   size_t k = 1;
   const PieceUse extend = [&](size_t from, View product) {
     const double* term = &term_[from];
     double* next = &before_[from];
-    const double own = next_term(product, 2 / radius_, k == 1 ? 1 : 2, term, next, tails[0][k], &sums_[0][from]);
+    const double own = next_term(product, 2 / radius_, k == 1 ? 1 : 2, term, next, tails[k][0], &sums_[0][from]);
     for (size_t part = 1; part < thirds; ++part) {
-      if (tails[part][k] * size > tolerance * first)
-        add_difference(Span(sums_[part]).subspan(from, product.size()), tails[part][k], next, term);
+      if (tails[k][part] * size > tolerance * first)
+        add_difference(Span(sums_[part]).subspan(from, product.size()), tails[k][part], next, term);
     }
     return own;
   };
@@ -93,13 +96,13 @@ ChebyshevExponential::Series ChebyshevExponential::sum_series(View x, double ste
     const double earlier = size;
     size = or_inf(a_(term_, extend));
     term_.swap(before_);
-    total += (tails[0][k] - tails[0][k + 1]) * size;
+    total += (tails[k][0] - tails[k + 1][0]) * size;
     // Terms that grow by e^g each reach their peak, about e^(g^2 z / 2), only later.
-    if (!(total < first * std::exp(most_cancellation)))
+    if (!(total < most_total))
       return {inf, std::max(2 * most_cancellation, square(std::log(size / first) / k) * z / 2)};
     const double growth = std::max(1.0, size / earlier);
-    const double fall = growth * tails[0][k + 1] / tails[0][k];
-    const double error = tails[0][k + 1] * growth * (size + earlier) / (1 - fall);
+    const double fall = growth * tails[k + 1][0] / tails[k][0];
+    const double error = tails[k + 1][0] * growth * (size + earlier) / (1 - fall);
     if (!(fall < 1) || error > tolerance * first) continue;
     const double reached = sum_abs(sums_[0]);
     const double cancellation = std::log(total / reached);
