@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <optional>
 
 #include "core/parallel.hpp"
@@ -20,9 +21,22 @@ class Sharing {
   static void run(size_t count, const std::function<void(size_t index)>& part);
 
  private:
+  using Clock = std::chrono::steady_clock;
+
+  /// The shared jobs since the crew was last judged.
+  struct Trial {
+    Clock::duration whole{}, own{};  ///< Their time, and that which this thread spent on parts.
+    size_t parts = 0, own_parts = 0;
+  };
+
+  /// False if the crew is not to be used now.
+  bool share(size_t count, const std::function<void(size_t index)>& part);
+
   int threads_;
   Sharing* outer_;
   std::optional<Crew> crew_;
+  Trial trial_;
+  Clock::time_point rests_until_;
 };
 
 }  // namespace sgdcast
