@@ -178,13 +178,13 @@ class ErfAveraging final : public Averaging {
   SGDCAST_KERNEL void scatters(Part& part, const Fields& at, Averages& values, const Averages* weights,
                                Fields* gradient) const {
     for (const FourPairs& pairs : part.pairs) {
-      Tilt tilt(at.covariance, sounding_, pairs, part.fields.data());
+      Tilt tilt(at.covariance.values.data(), at.covariance.columns, sounding_, pairs, part.fields.data());
       tilt.correlate(part.correlations.data());
       if (weights == nullptr) {
         tilt.store_scatter(angles<false>(part, Quad{}), noise_variance_, values.scatter);
       } else {
         tilt.store_scatter(angles<true>(part, tilt.weigh(weights->scatter)), noise_variance_, values.scatter);
-        tilt.pull_back(part.slopes.data(), part.on_entries.data(), gradient->covariance);
+        tilt.pull_back(part.slopes.data(), part.on_entries.data(), gradient->covariance.values.data());
       }
     }
     for (size_t a = 0, place = 0; weights != nullptr && a < sounding_; ++a) {

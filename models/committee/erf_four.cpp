@@ -53,7 +53,7 @@ SGDCAST_INLINE void scatters(const FourPairs& pairs, double noise_variance, cons
   std::array<AlignedQuad, entries> correlations;
   std::array<AlignedQuad, entries> slopes;
   std::array<Quad, count> on_signs{};
-  Tilt tilt(at.covariance, count, pairs, fields.data());
+  Tilt tilt(at.covariance.values.data(), count, count, pairs, fields.data());
   tilt.correlate(correlations.data());
   const auto angles = [&]<class Series>(Series) __attribute__((always_inline)) {
     Quad total{};
@@ -85,13 +85,14 @@ SGDCAST_INLINE void scatters(const FourPairs& pairs, double noise_variance, cons
   if constexpr (Backward) {
     const Quad on_angles = 2 * tilt.weigh(weights->scatter);
     std::array<AlignedQuad, entries> on_entries{};
-    tilt.pull_back(slopes.data(), on_entries.data(), gradient->covariance);
+    double* __restrict back = gradient->covariance.values.data();
+    tilt.pull_back(slopes.data(), on_entries.data(), back);
 #pragma GCC unroll 4
     for (size_t a = 0; a < count; ++a) {
       gradient->signs[a] += lane_sum(on_angles * on_signs[a]);
 #pragma GCC unroll 4
       for (size_t b = 0; b <= a; ++b)
-        gradient->covariance(a, b) += (a == b ? 1 : 2) * lane_sum(on_entries[a * (a + 1) / 2 + b].lanes);
+        back[a * count + b] += (a == b ? 1 : 2) * lane_sum(on_entries[a * (a + 1) / 2 + b].lanes);
     }
   }
 }

@@ -43,8 +43,8 @@ struct alignas(32) TiltedField {
 /// until `pull_back`.
 class Tilt {
  public:
-  SGDCAST_INLINE Tilt(const Matrix& covariance, size_t n, const FourPairs& pairs, TiltedField* fields)
-      : c_(covariance.values.data()), stride_(covariance.columns), n_(n), pairs_(pairs), fields_(fields) {
+  SGDCAST_INLINE Tilt(const double* covariance, size_t stride, size_t n, const FourPairs& pairs, TiltedField* fields)
+      : c_(covariance), stride_(stride), n_(n), pairs_(pairs), fields_(fields) {
     const auto& [i, k, used] = pairs;
     ii_ = 1 + gather(c_, stride_, i, i);
     kk_ = 1 + gather(c_, stride_, k, k);
@@ -91,9 +91,9 @@ class Tilt {
   }
 
   /// `slopes` has s_a s_b times the arcsine's slope, for the lower triangle row by row. Adds G to `on_entries`, which
-  /// is laid out alike, and the rest of the derivative to `back`.
+  /// is laid out alike, and the rest of the derivative to `back`, which is laid out as the covariance.
   SGDCAST_INLINE void pull_back(const AlignedQuad* __restrict slopes, AlignedQuad* __restrict on_entries,
-                                Matrix& back) const {
+                                double* __restrict back) const {
     TiltedField* __restrict fields = fields_;
 #pragma GCC unroll 4
     for (size_t a = 0; a < n_; ++a) {
@@ -138,14 +138,16 @@ class Tilt {
       on_kk += field.ak * field.yk;
       on_ik += 2 * field.ai * field.yk;
     }
-    for (size_t lane = 0; lane < pairs_.used; ++lane) {
+#pragma GCC unroll 4
+    for (size_t lane = 0; lane < 4; ++lane) {
+      if (lane == pairs_.used) break;
       const size_t i = pairs_.first[lane];
       const size_t k = pairs_.second[lane];
-      for (size_t a = 0; a < n_; ++a) back(i, a) -= 2 * fields[a].yi[lane];
-      for (size_t a = 0; a < n_; ++a) back(k, a) -= 2 * fields[a].yk[lane];
-      back(i, i) += on_ii[lane];
-      back(k, k) += on_kk[lane];
-      back(i, k) += on_ik[lane];
+      for (size_t a = 0; a < n_; ++a) back[i * stride_ + a] -= 2 * fields[a].yi[lane];
+      for (size_t a = 0; a < n_; ++a) back[k * stride_ + a] -= 2 * fields[a].yk[lane];
+      back[i * (stride_ + 1)] += on_ii[lane];
+      back[k * (stride_ + 1)] += on_kk[lane];
+      back[i * stride_ + k] += on_ik[lane];
     }
   }
 
