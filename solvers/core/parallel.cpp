@@ -200,7 +200,10 @@ class Crew::Helpers {
     task_ = &task;
     unfinished_ = parts_;
     unclaimed_ = parts_;
-    wake();
+    const bool has_slept = wake();
+    for (std::thread& thread : threads_) {  // One that wakes is queued like a new one.
+      if (has_slept && thread.joinable()) move_off_this_core(thread);
+    }
     work();
     await([&] { return unfinished_ == 0; });
   }
@@ -223,20 +226,25 @@ class Crew::Helpers {
     }
   }
 
-  void wake() {
+  // Returns whether any slept.
+  bool wake() {
     const std::scoped_lock lock(mutex_);
     changed_.notify_all();
+    return sleepers_ > 0;
   }
 
   // Waking takes longer than most waits, so it stays awake at first.
   template <class Ready>
   void await(Ready is_ready) {
-    constexpr std::chrono::microseconds wakeful(200);
+    constexpr std::chrono::microseconds wakeful(1000);
     for (const auto end = std::chrono::steady_clock::now() + wakeful; std::chrono::steady_clock::now() < end;) {
       if (is_ready()) return;
+      std::this_thread::yield();
     }
     std::unique_lock lock(mutex_);
+    ++sleepers_;
     changed_.wait(lock, is_ready);
+    --sleepers_;
   }
 
   size_t parts_;
@@ -244,6 +252,7 @@ class Crew::Helpers {
   std::atomic<size_t> unclaimed_ = 0;
   std::atomic<size_t> unfinished_ = 0;
   std::atomic<bool> is_over_ = false;
+  size_t sleepers_ = 0;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::vector<std::thread> threads_;
