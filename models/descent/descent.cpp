@@ -7,12 +7,14 @@ namespace {
 
 class DescentTile final : public Tile {
  public:
-  DescentTile(const LearningModel& model, Rule rule, Chain chain, const StartSampler& start, const Random& random)
+  DescentTile(const LearningModel& model, Rule rule, const ChainMaker& chain, const StartSampler& start,
+              const Random& random)
       : rule_(std::move(rule)),
         random_(random),
         gradients_(model.gradients()),
         direction_(model, *gradients_, rule_.order, random_),
-        chain_(std::move(chain)),
+        chain_(chain ? chain({model.dimension(), model.lanes()}) : chain_of(rule_, {model.dimension(), model.lanes()})),
+        is_rate_alone_(!chain && chain_.size() == 1),
         updates_(256) {
     const Vector drawn = start.draw(random_, model.lanes());
     weights_.assign(drawn.begin(), drawn.end());
@@ -42,6 +44,7 @@ class DescentTile final : public Tile {
  private:
   void take(const Update& update) {
     ++time_;
+    if (is_rate_alone_ && update.batch == 1) return direction_.descend(weights_, -update.rate);
     Step step{time_, update, weights_, *gradients_, direction_, rule_.is_searching(time_)};
     direction_.begin(weights_, update.batch);
     for (const auto& transform : chain_) transform->apply(step);
@@ -54,6 +57,7 @@ class DescentTile final : public Tile {
   std::unique_ptr<Gradients> gradients_;
   Direction direction_;
   Chain chain_;
+  bool is_rate_alone_;
   double time_ = 0;
   AlignedVector weights_;
   std::vector<Update> updates_;
@@ -80,9 +84,7 @@ class Descent final : public StochasticProcess {
   }
 
   std::unique_ptr<Tile> start(const Random& random) const override {
-    const TileShape shape{model_->dimension(), lanes()};
-    return std::make_unique<DescentTile>(*model_, rule_, chain_ ? chain_(shape) : chain_of(rule_, shape), start_,
-                                         random);
+    return std::make_unique<DescentTile>(*model_, rule_, chain_, start_, random);
   }
 
  private:

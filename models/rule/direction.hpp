@@ -16,6 +16,8 @@ class Direction {
   /// The gradient at these weights over a new batch, which the end of an epoch cuts short; of size inf, over all
   /// samples.
   void begin(View weights, double batch);
+  /// The same as `begin` with a batch of one, `scale` and `add_to` the weights, for a fraction of the calls.
+  void descend(Span weights, double factor);
   /// Has that gradient also written to `out`, by the time the direction is used. Call it before it is formed.
   void copy_gradient(Span out) { copy_ = out; }
 
@@ -62,6 +64,11 @@ class Direction {
 inline View evenly(AlignedVector& coefficients, double value) {
   if (coefficients[0] != value) std::ranges::fill(coefficients, value);
   return coefficients;
+}
+
+inline void Direction::descend(Span weights, double factor) {
+  gradients_.draw(random_, rows_.next(random_));
+  gradients_.accumulate(weights, {{}, evenly(even_, factor)}, weights);
 }
 
 }  // namespace sgdcast

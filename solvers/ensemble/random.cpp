@@ -3,6 +3,7 @@
 #include "core/numbers.hpp"
 
 #include <bit>
+#include <cstring>
 
 namespace sgdcast {
 namespace {
@@ -11,15 +12,18 @@ using std::int32_t;
 using std::uint32_t;
 using std::uint64_t;
 constexpr size_t lanes = Random::lanes;
+constexpr size_t generators = lanes / 2;
+static_assert(std::endian::native == std::endian::little, "the halves of a word would change places");
 
 SGDCAST_INLINE uint64_t rotate(uint64_t x, int bits) { return (x << bits) | (x >> (64 - bits)); }
 
+// Its lowest three bits are weak, and nothing here rests on them.
 SGDCAST_INLINE uint64_t next_bits(Random::State& s, size_t lane) {
   const uint64_t a = s[0][lane];
   const uint64_t b = s[1][lane];
   const uint64_t c = s[2][lane] ^ a;
   const uint64_t d = s[3][lane] ^ b;
-  const uint64_t result = rotate(a + s[3][lane], 23) + a;
+  const uint64_t result = a + s[3][lane];
   s[0][lane] = a ^ d;
   s[1][lane] = b ^ c;
   s[2][lane] = c ^ (b << 17);
@@ -27,53 +31,67 @@ SGDCAST_INLINE uint64_t next_bits(Random::State& s, size_t lane) {
   return result;
 }
 
-// The polynomials here are minimax fits over the ranges that they meet.
-// sqrt(-2 ln u), with u = 2^e m at most 1, m near 1, and ln m = 2 atanh((m - 1)/(m + 1)).
-SGDCAST_INLINE float radius(float u) {
-  const int32_t exponent = (std::bit_cast<int32_t>(u) - 0x3f3504f3) >> 23;
-  const auto m = std::bit_cast<float>(std::bit_cast<int32_t>(u) - exponent * (1 << 23));
-  const float z = (m - 1) / (m + 1);
-  const float z2 = z * z;
-  const float series = -4.00000047F + z2 * (-1.33304447F + z2 * -0.825927507F);
-  return std::sqrt(z * series - static_cast<float>(exponent) * (2 * std::numbers::ln2_v<float>));
+// Two steps of each generator, between which its state stays in registers.
+SGDCAST_INLINE void next_words(Random::State& state, uint64_t* __restrict words) {
+  for (size_t k = 0; k < generators; ++k) {
+    words[k] = next_bits(state, k);
+    words[generators + k] = next_bits(state, k);
+  }
 }
 
+// The halves of the first 32 words make radii, and the others angles. The polynomials are minimax fits over the ranges
+// that they meet. Each pass is short, so that the processor has several vectors under way while it divides.
 SGDCAST_WIDE_KERNEL void generate_rows(Random::State& state, double* __restrict out, double first, double second) {
-  alignas(64) std::array<uint32_t, lanes> high;
-  alignas(64) std::array<uint32_t, lanes> low;
+  alignas(64) std::array<uint64_t, lanes> words;
+  next_words(state, words.data());
+  const auto half_word = [&](size_t k) __attribute__((always_inline)) {
+    int32_t half = 0;
+    std::memcpy(&half, std::as_bytes(std::span(words)).data() + k * sizeof half, sizeof half);
+    return half;
+  };
+  // r^2 = -2 ln u, where u = m / 2^e, m is near 1, and ln m = 2 atanh(z) with z = (m - 1)/(m + 1).
+  alignas(64) std::array<float, lanes> z;
+  alignas(64) std::array<float, lanes> radius;
   for (size_t lane = 0; lane < lanes; ++lane) {
-    const uint64_t bits = next_bits(state, lane);
-    high[lane] = static_cast<uint32_t>(bits >> 32);
-    low[lane] = static_cast<uint32_t>(bits);
+    constexpr float one = 0x1p31F;
+    constexpr int32_t exponent_bits = -(1 << 23);
+    const auto u = std::bit_cast<int32_t>(std::abs(static_cast<float>(half_word(lane)) + 0.5F));
+    const int32_t e = (std::bit_cast<int32_t>(one * std::numbers::sqrt2_v<float>) - u) & exponent_bits;
+    const auto m = std::bit_cast<float>(u + e);
+    z[lane] = (m - one) / (m + one);
+    radius[lane] = static_cast<float>(e) * (0x1p-22F * std::numbers::ln2_v<float>);
   }
-  alignas(64) std::array<float, lanes> length;
-  for (size_t lane = 0; lane < lanes; ++lane) {  // 31 + 9 bits make the radius.
-    const auto coarse = static_cast<float>(static_cast<int32_t>(high[lane] >> 1));
-    const auto fine = static_cast<float>(static_cast<int32_t>(2 * (low[lane] & 511U) + 1));
-    length[lane] = radius(coarse * 0x1p-31F + fine * 0x1p-41F);
+  for (size_t lane = 0; lane < lanes; ++lane) {  // The sign picks a half of the circle.
+    const float z2 = z[lane] * z[lane];
+    const float r = std::sqrt(radius[lane] + z[lane] * (-4.00000047F + z2 * (-1.33304447F + z2 * -0.825927507F)));
+    radius[lane] = std::bit_cast<float>(std::bit_cast<int32_t>(r) ^ (half_word(lane) & std::bit_cast<int32_t>(-0.0F)));
   }
-  for (size_t lane = 0; lane < lanes; ++lane) {  // 23 bits make an angle in a half circle, and one picks the half.
-    const auto steps = static_cast<float>(static_cast<int32_t>(low[lane] | 256U) >> 8);
-    const float x = steps * (std::numbers::pi_v<float> * 0x1p-25F);  // Half the angle.
-    const float x2 = x * x;
-    const float sine = x + x * x2 * (-0.166666507F + x2 * (0.00833197866F + x2 * -0.000194956364F));
-    const float cosine = 1 + x2 * (-0.499998948F + x2 * (0.0416562946F + x2 * -0.00135978231F));
-    const auto r = std::bit_cast<float>(std::bit_cast<uint32_t>(length[lane]) ^ (high[lane] << 31));
-    const float twice = r * (sine + sine);
-    out[lane] = first * (r - twice * sine);
-    out[lanes + lane] = second * (twice * cosine);
+  for (size_t lane = 0; lane < lanes; ++lane) {  // The sine and the cosine are of half the angle, times root two.
+    constexpr auto factor = [](double coefficient, int power) {
+      for (; power > 0; --power) coefficient *= pi / 4;
+      return static_cast<float>(std::numbers::sqrt2 * coefficient);
+    };
+    constexpr std::array odd{factor(0x1p-31, 1), factor(-0.166666507 * 0x1p-31, 3), factor(0.00833197866 * 0x1p-31, 5),
+                             factor(-0.000194956364 * 0x1p-31, 7)};
+    constexpr std::array even{factor(1, 0), factor(-0.499998948, 2), factor(0.0416562946, 4),
+                              factor(-0.00135978231, 6)};
+    const auto x = static_cast<float>(half_word(lanes + lane));
+    const float x2 = x * x * 0x1p-62F;
+    const float sine = x * (odd[0] + x2 * (odd[1] + x2 * (odd[2] + x2 * odd[3])));
+    const float cosine = even[0] + x2 * (even[1] + x2 * (even[2] + x2 * even[3]));
+    const float along = radius[lane] * sine;
+    out[lane] = first * (radius[lane] - along * sine);
+    out[lanes + lane] = second * (along * cosine);
   }
 }
 
 void generate_normals(Random::State& state, double* out) { generate_rows(state, out, 1, 1); }
 
 SGDCAST_WIDE_KERNEL void generate_uniforms(Random::State& state, double* __restrict out) {
-  for (size_t half = 0; half < 2; ++half) {
-    for (size_t lane = 0; lane < lanes; ++lane) {
-      const auto one_to_two = std::bit_cast<double>((next_bits(state, lane) >> 12) | 0x3ff0000000000000U);
-      out[half * lanes + lane] = one_to_two - (1 - 0x1p-53);
-    }
-  }
+  alignas(64) std::array<uint64_t, 2 * lanes> words;
+  for (size_t half = 0; half < 2; ++half) next_words(state, &words[half * lanes]);
+  for (size_t k = 0; k < words.size(); ++k)
+    out[k] = std::bit_cast<double>((words[k] >> 12) | std::bit_cast<uint64_t>(1.0)) - (1 - 0x1p-53);
 }
 
 // Philox4x64-10 of Salmon, Moraes, Dror and Shaw, "Parallel random numbers: as easy as 1, 2, 3" (2011).
@@ -91,7 +109,7 @@ std::array<uint64_t, 4> philox(std::array<uint64_t, 4> x, std::array<uint64_t, 2
 }  // namespace
 
 Random::Random(uint64_t seed, uint64_t stream) {
-  for (size_t lane = 0; lane < lanes; ++lane) {
+  for (size_t lane = 0; lane < generators; ++lane) {
     const auto words = philox({stream, lane, 0, 0}, {seed, 0});
     for (size_t k = 0; k < 4; ++k) state_[k][lane] = words[k];
   }

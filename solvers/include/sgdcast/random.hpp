@@ -8,16 +8,16 @@
 
 namespace sgdcast {
 
-/// One random stream: 64 xoshiro256++ generators side by side, seeded by Philox from (seed, stream).
+/// One random stream: 32 xoshiro256+ generators side by side, seeded by Philox from (seed, stream).
 /// It gives the same bits on every instruction set.
 class Random {
  public:
   static constexpr std::size_t lanes = 64;
-  using State = std::array<std::array<std::uint64_t, lanes>, 4>;
+  using State = std::array<std::array<std::uint64_t, lanes / 2>, 4>;
 
   Random(std::uint64_t seed, std::uint64_t stream);
 
-  /// Standard normals by Box-Muller in single precision, reaching 7.5 standard deviations. A pair of radius r is within
+  /// Standard normals by Box-Muller in single precision, reaching 6.6 standard deviations. A pair of radius r is within
   /// 2e-6 + 1e-7/r of the exact transform of its 64 random bits.
   void fill_normal(std::span<double> values);
   /// (row, lane) normals, with one standard deviation for each row.

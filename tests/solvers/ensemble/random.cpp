@@ -20,7 +20,7 @@ class Lane {
       : s_(r123::Philox4x64()({{stream, lane, 0, 0}}, {{seed, 0}})) {}
 
   std::uint64_t next() {
-    const std::uint64_t result = std::rotl(s_[0] + s_[3], 23) + s_[0];
+    const std::uint64_t result = s_[0] + s_[3];
     const std::uint64_t shifted = s_[1] << 17U;
     s_[2] ^= s_[0];
     s_[3] ^= s_[1];
@@ -37,12 +37,12 @@ class Lane {
 
 std::vector<Lane> lanes_of(std::uint64_t seed, std::uint64_t stream) {
   std::vector<Lane> lanes;
-  lanes.reserve(Random::lanes);
-  for (size_t lane = 0; lane < Random::lanes; ++lane) lanes.emplace_back(seed, stream, lane);
+  lanes.reserve(Random::lanes / 2);
+  for (size_t lane = 0; lane < Random::lanes / 2; ++lane) lanes.emplace_back(seed, stream, lane);
   return lanes;
 }
 
-TEST_CASE("uniforms are the top 52 bits of xoshiro256++, centred in their interval") {
+TEST_CASE("uniforms are the top 52 bits of xoshiro256+, centred in their interval") {
   std::vector<Lane> lanes = lanes_of(7, 3);
   Vector got(1000);
   Random(7, 3).fill_uniform(got);
@@ -54,18 +54,21 @@ TEST_CASE("uniforms are the top 52 bits of xoshiro256++, centred in their interv
 TEST_CASE("normals are the Box-Muller transform of their bits") {
   std::vector<Lane> lanes = lanes_of(1, 2);
   Random random(1, 2);
-  Vector got(2 * lanes.size());
+  Vector got(2 * Random::lanes);
   double worst = 0;
   for (int block = 0; block < 30000; ++block) {
     random.fill_normal(got);
-    for (size_t lane = 0; lane < lanes.size(); ++lane) {
-      const std::uint64_t bits = lanes[lane].next();
-      const double uniform = (((bits >> 33U) << 9U | (bits & 511U)) + 0.5) * 0x1p-40;
-      const double radius = std::sqrt(-2 * std::log(uniform));
-      const double angle = ((static_cast<std::int32_t>(bits) >> 9) + 0.5) * pi * 0x1p-23;
-      const double sign = (bits >> 32U & 1U) != 0 ? -1 : 1;
+    std::vector<std::int32_t> halves;
+    for (size_t k = 0; k < Random::lanes; ++k) {
+      const std::uint64_t bits = lanes[k % lanes.size()].next();
+      halves.insert(halves.end(), {static_cast<std::int32_t>(bits), static_cast<std::int32_t>(bits >> 32U)});
+    }
+    for (size_t lane = 0; lane < Random::lanes; ++lane) {
+      const double radius = std::sqrt(-2 * std::log(std::abs(halves[lane] + 0.5) * 0x1p-31));
+      const double angle = halves[Random::lanes + lane] * pi * 0x1p-32;
+      const double sign = halves[lane] < 0 ? -1 : 1;
       const double error = std::max(std::abs(got[lane] - sign * radius * std::cos(angle)),
-                                    std::abs(got[lanes.size() + lane] - sign * radius * std::sin(angle)));
+                                    std::abs(got[Random::lanes + lane] - sign * radius * std::sin(angle)));
       worst = std::max(worst, error / (2e-6 + 1e-7 / radius));
     }
   }
