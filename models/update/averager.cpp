@@ -6,15 +6,19 @@
 
 namespace sgdcast {
 
+void Averager::check_atoms(double total) {
+  if (total > max_atoms) {
+    throw InputError("model", fmt::format("averaging over its random variables takes {:.7g} points, and the limit is "
+                                          "{:.7g}; use the method simulation",
+                                          total, max_atoms));
+  }
+}
+
 SampleRule product_rule(const Matrix& rows, const std::vector<Quadrature>& rules) {
   const size_t row_count = std::max<size_t>(rows.rows, 1);
   double total = row_count;
   for (const Quadrature& rule : rules) total *= rule.nodes.size();
-  if (total > Averager::max_atoms) {
-    throw InputError("model", fmt::format("averaging over its random variables takes {:.7g} points, and the limit is "
-                                          "{:.7g}; use the method simulation",
-                                          total, Averager::max_atoms));
-  }
+  Averager::check_atoms(total);
   Matrix atoms(0, rows.columns + rules.size());
   Vector weights;
   Vector atom(atoms.columns);

@@ -19,6 +19,8 @@ SampleRule product_rule(const Matrix& rows, const std::vector<Quadrature>& rules
 class Averager {
  public:
   static constexpr double max_atoms = 2e6;
+  /// Throws InputError if a rule has more.
+  static void check_atoms(double total);
 
   /// The formulas have the update's variables. Throws InputError if the rule would have over `max_atoms`.
   Averager(const SampledUpdate& update, const std::vector<Formula>& formulas, double atoms = 16384);

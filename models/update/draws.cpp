@@ -70,4 +70,52 @@ Quadrature cut_rule(const Law& law, View cuts, size_t count) {
   return rule;
 }
 
+SampleRule normal_lattice(size_t dimension, double spacing, double reach) {
+  constexpr double even = 5;  // The points are evenly spaced in asinh(z / even).
+  Matrix points(1, 0);
+  Vector weights{1};
+  for (size_t j = 0; j < dimension; ++j) {
+    Matrix longer(0, j + 1);
+    Vector shares;
+    for (size_t q = 0; q < points.rows; ++q) {
+      const double left = std::sqrt(std::max(0.0, square(reach) - dot(points.row(q), points.row(q))));
+      const double end = even * std::asinh(left / even) / spacing;
+      const double shift = std::fmod(0.25 + q * std::numbers::phi, 1);
+      for (double k = std::ceil(-end - shift); k + shift <= end; ++k, ++longer.rows) {
+        const double u = (k + shift) * spacing / even;
+        append(longer.values, points.row(q));
+        longer.values.push_back(even * std::sinh(u));
+        shares.push_back(weights[q] * std::cosh(u) * std::exp(-square(longer.values.back()) / 2));
+      }
+    }
+    points = std::move(longer);
+    weights = std::move(shares);
+  }
+  const double cosine = 1 / std::hypot(1, std::numbers::phi - 1);
+  const double sine = cosine * (std::numbers::phi - 1);
+  for (size_t q = 0; q < points.rows; ++q) {
+    for (size_t j = 1; j < dimension; ++j) {
+      const std::array pair{points(q, j - 1), points(q, j)};
+      points(q, j - 1) = cosine * pair[0] - sine * pair[1];
+      points(q, j) = sine * pair[0] + cosine * pair[1];
+    }
+  }
+  scale(weights, 1 / sum(weights));
+  return {transpose(points), weights};
+}
+
+SampleRule crossed(const SampleRule& rule, const SampleRule& lattice, const std::vector<size_t>& variables,
+                   View deviations) {
+  const size_t points = lattice.weights.size();
+  Averager::check_atoms(1.0 * rule.weights.size() * points);
+  SampleRule all{Matrix(rule.samples.rows, rule.weights.size() * points)};
+  for (size_t q = 0; q < all.samples.columns; ++q) {
+    for (size_t j = 0; j < rule.samples.rows; ++j) all.samples(j, q) = rule.samples(j, q / points);
+    for (size_t k = 0; k < variables.size(); ++k)
+      all.samples(variables[k], q) += deviations[k] * lattice.samples(k, q % points);
+    all.weights.push_back(rule.weights[q / points] * lattice.weights[q % points]);
+  }
+  return all;
+}
+
 }  // namespace sgdcast

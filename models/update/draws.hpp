@@ -1,7 +1,7 @@
 #pragma once
 
 #include "formula/program.hpp"
-#include "update/sampled_update.hpp"
+#include "update/averager.hpp"
 
 namespace sgdcast {
 
@@ -11,5 +11,13 @@ std::vector<Vector> cuts_in_draws(const SampledUpdate& update, const std::vector
 /// The law's even rule, or if there are cuts, panels that end at them. Each stretch between two cuts has exactly its
 /// probability, however rare.
 Quadrature cut_rule(const Law& law, View cuts, size_t count);
+
+/// For independent standard normal draws: a lattice of this spacing within a ball, thinner far out. Its lines
+/// are shifted and the whole is turned, so that no two points share a coordinate or mirror each other.
+SampleRule normal_lattice(size_t dimension, double spacing, double reach);
+
+/// Adds each point of a standard lattice, stretched to these laws, to each atom's variables of the same numbers.
+SampleRule crossed(const SampleRule& rule, const SampleRule& lattice, const std::vector<size_t>& variables,
+                   View deviations);
 
 }  // namespace sgdcast

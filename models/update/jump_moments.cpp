@@ -81,7 +81,40 @@ class SampledChain final : public UpdateChain {
     for (size_t j = 0; j < rules.size(); ++j)
       rules[j] =
           cut_rule(update_.laws[j], cuts_[j], 2 * ceil_size(std::min<double>(longest, j == fine ? inf : share) / 2));
-    SampleRule rule = product_rule(update_.rows, rules);
+    return draws_of(product_rule(update_.rows, rules));
+  }
+
+  Draws bulk_draws(double count, size_t longest, double rarest) const override {
+    constexpr double span = 8;          // Of the lattice, in deviations, as it would be if it filled a cube.
+    constexpr double fewest_nodes = 8;  // Along it. Gauss's rule serves fewer better.
+    constexpr double least_root = 2.4;  // Two laws need fewer draws than three.
+    constexpr double whole_reach = 8.5;
+    constexpr int mild_degree = 2;  // Under higher ones, rare draws weigh in the moments.
+    const double open = std::ranges::count(update_.laws, false, &Law::is_discrete);
+    const double nodes = std::min<double>(longest, std::pow(count, 1 / (open > 1 ? std::max(open, least_root) : 1)));
+    if (nodes < fewest_nodes) return draws(count, longest);
+    std::vector<Quadrature> rules;
+    std::vector<size_t> normals;
+    Vector deviations;
+    for (size_t j = 0; j < update_.laws.size(); ++j) {
+      const Law& law = update_.laws[j];
+      if (law.kind != Law::Kind::normal || law.is_discrete() || !cuts_[j].empty()) {
+        rules.push_back(cut_rule(law, cuts_[j], 2 * ceil_size(nodes / 2)));
+        continue;
+      }
+      rules.push_back(law.gauss_rule(1));
+      normals.push_back(update_.rows.columns + j);
+      deviations.push_back(law.deviation);
+      for (const Formula& direction : update_.direction)
+        rarest = direction.degree(dimension() + normals.back()) > mild_degree ? 0 : rarest;
+    }
+    const double reach = std::min(whole_reach, std::sqrt(normals.size() - 2 * std::log(rarest)));
+    return draws_of(crossed(product_rule(update_.rows, rules), normal_lattice(normals.size(), span / nodes, reach),
+                            normals, deviations));
+  }
+
+ private:
+  Draws draws_of(SampleRule rule) const {
     auto fill = [samples = std::move(rule.samples), evaluator = Evaluator(program_), inputs = std::vector<View>()](
                     double rate, View state, Span jumps) mutable {
       inputs.clear();
@@ -93,7 +126,6 @@ class SampledChain final : public UpdateChain {
     return {std::move(rule.weights), std::move(fill), 1.0 * program_.instructions.size()};
   }
 
- private:
   // The last continuous law in which the direction is linear; past the end if there is none.
   size_t additive_law() const {
     for (size_t j = update_.laws.size(); j-- > 0;) {

@@ -50,12 +50,21 @@ double AxisMap::inverted(double u) const {
 }
 
 SGDCAST_KERNEL void Axis::to_positions(Span x) const {
-  if (!map.foci.empty()) {
-    for (double& value : x) value = map.to_coordinate(value);
-  } else if (map.is_stretched()) {
-    const double middle = map.centre;
-    const double inverse = 1 / map.scale;
-    for (double& value : x) value = vector_asinh((value - middle) * inverse);
+  constexpr size_t block = 256;
+  for (size_t first = 0; !map.is_even() && first < x.size(); first += block) {
+    const Span part = x.subspan(first, std::min(block, x.size() - first));
+    std::array<double, block> states;
+    std::ranges::copy(part, states.begin());
+    const auto add = [&](AxisMap::Focus term) __attribute__((always_inline)) {
+      const double inverse = 1 / term.scale;
+      for (size_t k = 0; k < part.size(); ++k)
+        part[k] += term.weight * vector_asinh((states[k] - term.centre) * inverse);
+    };
+    if (map.is_stretched()) {
+      std::ranges::fill(part, 0);
+      add({map.centre, map.scale, 1});
+    }
+    for (const AxisMap::Focus& focus : map.foci) add(focus);
   }
   const double first = low;
   const double density = 1 / step();

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "core/schedule.hpp"
-#include "grid/features.hpp"
+#include "grid/frames.hpp"
 #include "grid/line.hpp"
 #include "grid/swarm.hpp"
 
@@ -118,16 +118,12 @@ std::optional<Vector> nearest_on_lattice(const Condition& target, View start, co
   return nearest;
 }
 
-}  // namespace
-
-Box scout_paths(const DriftDiffusion& model, const DensityProblem& problem, double end, const Condition& target) {
+// Shows the swarm to `look` at the start and every few steps, with the time that it has reached and the middle of its
+// last step.
+void follow_paths(const DriftDiffusion& model, const DensityProblem& problem, double end, const Condition& target,
+                  const std::function<void(const Swarm&, double reached, double middle)>& look) {
   Swarm swarm(model, problem);
-  Box box(model.dimension(), {inf, -inf});
-  const auto look = [&](double time) {
-    for (size_t i = 0; i < box.size(); ++i)
-      cover(box[i], tail_end(model, swarm, i, 0, time), tail_end(model, swarm, i, 1, time));
-  };
-  look(0);
+  look(swarm, 0, 0);
   Vector arrived(paths);
   const std::vector<Piece> all = pieces(0, end, model.breakpoints(0, end));
   const size_t steps = std::clamp<size_t>(4000 / (all.size() + 1), 1, 60);
@@ -140,10 +136,36 @@ Box scout_paths(const DriftDiffusion& model, const DensityProblem& problem, doub
       for (size_t p = 0; p < paths; ++p) lengths[p] = arrived[p] != 0 ? 0 : lengths[p];
       const double middle = (time(k) + time(k + 1)) / 2;
       swarm.step(middle, lengths);
-      if (k % 3 == 2 || k + 1 == steps) look(middle);
+      if (k % 3 == 2 || k + 1 == steps) look(swarm, time(k + 1), middle);
     }
   }
+}
+
+}  // namespace
+
+Box scout_paths(const DriftDiffusion& model, const DensityProblem& problem, double end, const Condition& target) {
+  Box box(model.dimension(), {inf, -inf});
+  follow_paths(model, problem, end, target, [&](const Swarm& swarm, double /*reached*/, double time) {
+    for (size_t i = 0; i < box.size(); ++i)
+      cover(box[i], tail_end(model, swarm, i, 0, time), tail_end(model, swarm, i, 1, time));
+  });
   return with_room(box, problem.start);
+}
+
+std::vector<Spot> scout_bulk(const DriftDiffusion& model, const DensityProblem& problem) {
+  if (problem.times.empty()) return scout_attractors(model, problem).bulk;
+  const double first = problem.times[starts_singular(problem) && problem.times.size() > 1 ? 1 : 0];
+  std::vector<Spot> bulk;
+  follow_paths(model, problem, problem.times.back(), {}, [&](const Swarm& swarm, double reached, double /*middle*/) {
+    if (reached <= first) bulk.clear();
+    Spot& spot = bulk.emplace_back();
+    for (size_t i = 0; i < model.dimension(); ++i) {
+      const Vector x(swarm.axis(i).begin(), swarm.axis(i).end());
+      spot.centre.push_back(quantile(x, 0.5));
+      spot.widths.push_back(half_width(x));
+    }
+  });
+  return bulk;
 }
 
 Attractors scout_attractors(const DriftDiffusion& model, const DensityProblem& problem) {
@@ -160,7 +182,7 @@ Attractors scout_attractors(const DriftDiffusion& model, const DensityProblem& p
     for (size_t p = 0; p < paths; ++p) lengths[p] = std::min(1.5 * lengths[p], 0.5 / swarm.stiffness()[p]);
     for (size_t i = 0; k >= settling && i < visited.size(); ++i) visited[i].push_back(swarm.axis(i / paths)[i % paths]);
   }
-  Attractors found{Box(d, {inf, -inf})};
+  Attractors found{.box = Box(d, {inf, -inf}), .bulk = std::vector(paths, Spot{Vector(d, inf), Vector(d)})};
   for (size_t p = 0; p < paths; ++p) {
     bool stays = true;
     for (size_t i = 0; i < d; ++i) stays = stays && std::abs(swarm.axis(i)[p]) < 1e15 * size;
@@ -180,8 +202,10 @@ Attractors scout_attractors(const DriftDiffusion& model, const DensityProblem& p
     }
     const double width = quantile(widths, 0.5);
     for (size_t p = 0; p < paths; ++p) {  // A path that is still travelling has found no attractor.
-      if (widths[p] <= 5 * width)
-        cover(found.box[i], centres[p] - whole_reach * width, centres[p] + whole_reach * width);
+      if (!(widths[p] <= 5 * width)) continue;
+      cover(found.box[i], centres[p] - whole_reach * width, centres[p] + whole_reach * width);
+      found.bulk[p].centre[i] = centres[p];
+      found.bulk[p].widths[i] = width;
     }
   }
   found.box = with_room(found.box, problem.start);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "grid/features.hpp"
 #include "grid/first_grid.hpp"
 
 // First guesses at bounds, from a few hundred crude sample paths with a fixed seed. The solvers then widen them.
@@ -9,11 +10,15 @@ namespace sgdcast {
 Box scout_paths(const DriftDiffusion& model, const DensityProblem& problem, double end, const Condition& target = {});
 
 struct Attractors {
-  Box box;              ///< Holds every attractor found from starts at many scales, also behind high barriers.
-  double escaping = 0;  ///< The share of those starts from which paths leave every bound.
+  Box box;                 ///< Holds every attractor found from starts at many scales, also behind high barriers.
+  double escaping = 0;     ///< The share of those starts from which paths leave every bound.
+  std::vector<Spot> bulk;  ///< Where each path stays; not finite if it does not.
 };
 
 Attractors scout_attractors(const DriftDiffusion& model, const DensityProblem& problem);
+
+/// The medians and deviations of the paths, from the first output time that has a density to the last.
+std::vector<Spot> scout_bulk(const DriftDiffusion& model, const DensityProblem& problem);
 
 /// The user's bounds, and a hair beyond each absorbing wall: a path absorbed there has arrived if the target holds
 /// there.

@@ -1,5 +1,7 @@
 #include "markov/chain_builder.hpp"
 
+#include <utility>
+
 #include "grid/sampling.hpp"
 #include "grid/targets.hpp"
 #include "markov/batch.hpp"
@@ -18,8 +20,28 @@ constexpr double lattice_density = 1.7;  // Points to a cell. Any fewer would le
 constexpr double stays = 0;
 constexpr double absorbed = -inf;
 
-Draws atoms_for(const UpdateChain& chain, const Grid& grid) {
+// In a plane each level has a quarter of the draws, and serves nodes with a sixteenth of the mass, which makes the
+// least error for the work. A matrix may serve so many updates that its slightest nodes decide how fast wells fill.
+constexpr double fewer_draws = 4;
+constexpr int cloud_level = -1;
+constexpr int coarsest_built = 2;
+constexpr int coarsest_carried = 3;
+// In units of `rarest`: the flow between two nodes that a matrix leaves out, and the mass that waits to be carried.
+constexpr double slight_flow = 1e-6;
+constexpr double idle_mass = 1e-4;
+
+// For a node with this share of the mass at the summit. Level 0 is for a quarter of it.
+double level_for(double share, double coarsest) {
+  return std::clamp(-std::log(fewer_draws * share) / std::log(square(fewer_draws)), 0.0, coarsest);
+}
+
+Draws atoms_for(const UpdateChain& chain, const Grid& grid, const DensityNeeds& needs, int level) {
   const double cells = grid.fineness();
+  if (needs.is_plane) {
+    constexpr double fewest = 64;
+    const double count = std::max(fewest, needs.draws / std::pow(fewer_draws, level));
+    return chain.bulk_draws(count, ceil_size(4 * cells), needs.rarest);
+  }
   const double count = grid.dimension() == 1 ? std::clamp(cells * cells / 3, 400.0, most_draws)
                                              : (grid.dimension() == 2 ? 40 : 30) * cells;
   return chain.draws(count, ceil_size(2 * cells));
@@ -49,16 +71,21 @@ SGDCAST_KERNEL std::array<double, 3> jump_moments(View landings, View weights, d
 }  // namespace
 
 ChainBuilder::ChainBuilder(const UpdateChain& chain, const Grid& grid, const Condition& target, Effort& effort,
-                           size_t power)
-    : grid_(grid),
+                           const DensityNeeds& needs)
+    : chain_(chain),
+      grid_(grid),
       target_(target),
       effort_(effort),
-      width_(grid.dimension() == 1 && !chain.is_discrete() && !target ? 6 : 4),
+      width_(needs.is_plane                                             ? PlaneSpread::width
+             : grid.dimension() == 1 && !chain.is_discrete() && !target ? 6
+                                                                        : 4),
       batch_(chain.batch()),
       is_discrete_(chain.is_discrete()),
-      power_(power),
-      atoms_(atoms_for(chain, grid)),
+      needs_(needs),
+      points_(grid.points()),
+      atoms_(atoms_for(chain, grid, needs, 0)),
       cloud_spill_(3 * grid.dimension(), 1) {
+  if (needs.is_plane) plane_.emplace(grid);
   for (size_t axis = 0; axis < grid.dimension(); ++axis)
     edges_[axis] = {grid.axes[axis].edge(0), grid.axes[axis].edge(1)};
   // Where the update jumps with the state, as under an L1 penalty, a cell takes each side's jumps in its share.
@@ -66,7 +93,7 @@ ChainBuilder::ChainBuilder(const UpdateChain& chain, const Grid& grid, const Con
   if (const Enclosure all = guide->enclose(grid.box(), 0, 0); all.is_sampled || all.is_plain) return;
   Matrix drift(grid.dimension(), grid.size());
   Matrix diffusion(grid.dimension() * grid.dimension(), grid.size());
-  guide->coefficients(0, grid.points(), drift.values, diffusion.values);
+  guide->coefficients(0, points_, drift.values, diffusion.values);
   Interfaces interfaces(*guide, grid);
   interfaces.average(0, drift, diffusion);
   for (const Interfaces::Split& split : interfaces.splits()) splits_.emplace(split.node, split);
@@ -86,10 +113,32 @@ bool ChainBuilder::confine(size_t axis, double& x) const {
   return wall != Wall::absorbing;
 }
 
+Draws& ChainBuilder::atoms_at(int level) {
+  if (level == 0) return atoms_;
+  if (!other_atoms_.contains(level)) other_atoms_[level] = atoms_for(chain_, grid_, needs_, level);
+  return other_atoms_[level];
+}
+
+// A sudden change of quadrature from one node to the next would be an edge in the mass that each of them carries.
+double ChainBuilder::spread_by_level(double level, size_t node, double rate, double mass, Row& row) {
+  const double finer = std::floor(level);
+  const double share = square(level - finer) * (3 - 2 * (level - finer));
+  JumpChain unused;
+  double lost = spread_node(atoms_at(static_cast<int>(finer)), node, rate, 1 - share, mass, row, unused)[1];
+  if (share > 0) lost += spread_node(atoms_at(static_cast<int>(finer) + 1), node, rate, share, mass, row, unused)[1];
+  return lost;
+}
+
+Vector ChainBuilder::state_at(size_t node) const {
+  Vector state(grid_.dimension());
+  for (size_t axis = 0; axis < state.size(); ++axis) state[axis] = points_[axis * grid_.size() + node];
+  return state;
+}
+
 void ChainBuilder::add_spill(View state, View weights, double factor, Matrix& sums, size_t column) const {
   for (size_t axis = 0; axis < state.size(); ++axis) {
     const std::array<double, 3> parts = jump_moments(View(landings_).subspan(axis * weights.size(), weights.size()),
-                                                     weights, state[axis], edges_[axis], power_ > 2);
+                                                     weights, state[axis], edges_[axis], needs_.power > 2);
     for (size_t k = 0; k < parts.size(); ++k) sums(3 * axis + k, column) += factor * parts[k];
   }
 }
@@ -99,24 +148,25 @@ void ChainBuilder::report_spill(View masses, Frames& frames) const {
   const Vector sums = spill_.empty() ? cloud_spill_.values : multiply(spill_, masses);
   for (size_t k = 0; k < sums.size(); ++k) {
     if (k % 3 > 0 && sums[k - k % 3] > 0)
-      frames.spill(k / 3, k % 3 - 1, std::ldexp(std::abs(sums[k]) / sums[k - k % 3], static_cast<int>(power_)));
+      frames.spill(k / 3, k % 3 - 1, std::ldexp(std::abs(sums[k]) / sums[k - k % 3], static_cast<int>(needs_.power)));
   }
 }
 
-View ChainBuilder::land(View state, View source, std::optional<size_t> node, double rate, double share) {
+View ChainBuilder::land(Draws& atoms, View state, View source, std::optional<size_t> node, double rate, double share) {
   const Cloud* table = node && !tables_.empty() && source.data() == state.data() ? &tables_[*node] : nullptr;
-  View weights = table != nullptr ? table->weights : atoms_.weights;
+  View weights = table != nullptr ? table->weights : atoms.weights;
   size_t count = weights.size();
-  effort_.spend(count * ((table != nullptr ? 0 : atoms_.cost) + 12 * state.size() + std::pow(width_, state.size())) +
+  effort_.spend(count * ((table != nullptr ? 0 : atoms.cost) + 12 * state.size() +
+                         (plane_ ? 0 : std::pow(width_, state.size()))) +
                 400);
   landings_.resize(state.size() * count);
-  table != nullptr ? void(landings_ = table->points.values) : atoms_.fill(rate, source, landings_);
+  table != nullptr ? void(landings_ = table->points.values) : atoms.fill(rate, source, landings_);
   if (batch_ > 1) {
     Vector cells;
     for (size_t axis = 0; axis < state.size(); ++axis)
       cells.push_back(grid_.axes[axis].width(state[axis]) / lattice_density);
     const double fineness = state.size() == 1 ? grid_.fineness() : grid_.fineness() / 4;
-    weights_ = atoms_.weights;
+    weights_ = atoms.weights;
     average_batch(landings_, weights_,
                   {batch_, cells, std::max(2.0, target_ ? fineness / 16 : 0), 8 * fineness,
                    node && state.size() > 1 ? 1 + fineness / 10 : inf},
@@ -132,7 +182,7 @@ View ChainBuilder::land(View state, View source, std::optional<size_t> node, dou
   }
   fates_.assign(count, stays);
   if (target_) target_(landings_, fates_);
-  const bool is_lattice = batch_ > 1 && !is_enumerated(atoms_.weights.size(), batch_);
+  const bool is_lattice = batch_ > 1 && !is_enumerated(atoms.weights.size(), batch_);
   if (target_ && state.size() == 1 && (is_lattice || !is_discrete_) &&
       std::ranges::count(fates_, fates_[0]) < std::ssize(fates_)) {
     if (batch_ == 1) weights_.assign(weights.begin(), weights.end());
@@ -141,7 +191,7 @@ View ChainBuilder::land(View state, View source, std::optional<size_t> node, dou
     weights = weights_;
     count = weights.size();
   }
-  if (power_ > 0) add_spill(state, weights, share, node ? spill_ : cloud_spill_, node.value_or(0));
+  if (needs_.power > 0) add_spill(state, weights, share, node ? spill_ : cloud_spill_, node.value_or(0));
   for (size_t axis = 0; axis < state.size(); ++axis) {
     const auto [low, high] = edges_[axis];
     for (size_t q = 0; q < count; ++q) {
@@ -153,16 +203,15 @@ View ChainBuilder::land(View state, View source, std::optional<size_t> node, dou
 }
 
 // It is decided for the whole grid, since a change of stencil from one node to the next would leave a ripple.
-bool ChainBuilder::has_short_jumps(View points, double rate) {
+bool ChainBuilder::has_short_jumps(double rate) {
   constexpr size_t samples = 9;
   constexpr double short_jump = 0.25;  // In cells, as the root of the mean square.
   const size_t d = grid_.dimension();
   size_t votes = 0;
-  Vector state(d);
   for (size_t k = 0; k < samples; ++k) {
     const auto node = static_cast<size_t>(scattered(k, 0) * grid_.size());
-    for (size_t axis = 0; axis < d; ++axis) state[axis] = points[axis * grid_.size() + node];
-    const View weights = land(state, state, node, rate, 0);
+    const Vector state = state_at(node);
+    const View weights = land(atoms_, state, state, node, rate, 0);
     double least = inf;
     for (size_t axis = 0; axis < d; ++axis) {
       const View along = View(landings_).subspan(axis * weights.size(), weights.size());
@@ -174,67 +223,85 @@ bool ChainBuilder::has_short_jumps(View points, double rate) {
   return 2 * votes > samples;
 }
 
+std::array<double, 2> ChainBuilder::spread_node(Draws& atoms, size_t node, double rate, double part, double mass,
+                                                Row& row, JumpChain& chain) {
+  const Vector state = state_at(node);
+  double arrive = 0;
+  double lost = 0;
+  const auto add = [&](View source, double share) {
+    View weights = land(atoms, state, source, node, rate, share);
+    if (share * mass != 1) {
+      shared_.assign(weights.begin(), weights.end());
+      scale(shared_, share * mass);
+      weights = shared_;
+    }
+    for (size_t q = 0; q < weights.size(); ++q) {
+      if (fates_[q] == stays) continue;
+      (fates_[q] == absorbed ? lost : arrive) += weights[q];
+      if (fates_[q] != absorbed) chain.enter(fates_[q], weights[q]);
+    }
+    for (size_t axis = 0; axis < state.size(); ++axis)
+      grid_.axes[axis].to_positions(Span(landings_).subspan(axis * weights.size(), weights.size()));
+    if (row.is_short) effort_.spend(spread_short_jumps(grid_, node, landings_, weights, fates_, row.sums));
+    const WeightedPoints points{landings_, weights, fates_};
+    effort_.spend(plane_ ? (*plane_)(points, node, row.sums)
+                         : spread_points(grid_, width_, points, row.sums, row.links));
+  };
+  const auto split = splits_.find(node);
+  add(state, part * (split == splits_.end() ? 1 : 1 - split->second.share));
+  if (split != splits_.end()) add(state_at(split->second.neighbour), part * split->second.share);
+  return {arrive, lost};
+}
+
 JumpChain ChainBuilder::build(double rate, bool prunes) {
-  const size_t d = grid_.dimension();
   const size_t size = grid_.size();
-  const Vector points = grid_.points();
   JumpChain chain;
   JumpChain links;
-  spill_ = Matrix(power_ > 0 ? 3 * d : 0, size);
-  const bool is_short = !target_ && has_short_jumps(points, rate);
-  Vector shared;
-  RowSums row(size);
+  spill_ = Matrix(needs_.power > 0 ? 3 * grid_.dimension() : 0, size);
   RowSums linked(prunes ? size : 0);
-  Vector state(d);
+  Row row{RowSums(size), prunes ? &linked : nullptr, !target_ && !plane_ && has_short_jumps(rate)};
   for (size_t node = 0; node < size; ++node) {
-    for (size_t axis = 0; axis < d; ++axis) state[axis] = points[axis * size + node];
-    double arrive = 0;
-    double lost = 0;
-    const auto add = [&](View source, double share) {
-      View weights = land(state, source, node, rate, share);
-      if (share < 1) {
-        shared.assign(weights.begin(), weights.end());
-        scale(shared, share);
-        weights = shared;
-      }
-      for (size_t q = 0; q < weights.size(); ++q) {
-        if (fates_[q] == stays) continue;
-        (fates_[q] == absorbed ? lost : arrive) += weights[q];
-        if (fates_[q] != absorbed) chain.enter(fates_[q], weights[q]);
-      }
-      for (size_t axis = 0; axis < d; ++axis)
-        grid_.axes[axis].to_positions(Span(landings_).subspan(axis * weights.size(), weights.size()));
-      if (is_short) effort_.spend(spread_short_jumps(grid_, node, landings_, weights, fates_, row));
-      effort_.spend(spread_points(grid_, width_, {landings_, weights, fates_}, row, prunes ? &linked : nullptr));
-    };
-    const auto split = splits_.find(node);
-    add(state, split == splits_.end() ? 1 : 1 - split->second.share);
-    if (split != splits_.end()) {
-      Vector beyond(d);
-      for (size_t axis = 0; axis < d; ++axis) beyond[axis] = points[axis * size + split->second.neighbour];
-      add(beyond, split->second.share);
+    if (plane_) {
+      const std::optional<Occupancy>& foreseen = needs_.foreseen;
+      const double peak = foreseen ? foreseen->peak(node) : 1;
+      const double level = foreseen && batch_ == 1 ? level_for(peak / foreseen->summit(), coarsest_built) : 0;
+      const double lost = spread_by_level(level, node, rate, 1, row);
+      chain.finish_node(row.sums, needs_.rarest * std::min(1.0, slight_flow / peak), lost);
+    } else {
+      const auto [arrive, lost] = spread_node(atoms_, node, rate, 1, 1, row, chain);
+      row.sums.drain([&](size_t to, double weight) {
+        if (to != node) chain.add(to, weight);
+      });
+      chain.finish_node(arrive, lost);
     }
-    row.drain([&](size_t to, double weight) {
-      if (to != node) chain.add(to, weight);
-    });
-    chain.finish_node(arrive, lost);
     linked.drain([&](size_t to, double) { links.targets.push_back(static_cast<std::uint32_t>(to)); });
     links.starts.push_back(links.targets.size());
-    if (chain.rates.size() > largest_chain) throw OutOfEffort();
+    if (chain.rates.size() + chain.packed.entries() > largest_chain) throw OutOfEffort();
   }
   return prunes ? without_dead_ends(std::move(chain), links) : chain;
+}
+
+void ChainBuilder::carry(double rate, Span masses) {
+  spill_ = Matrix(needs_.power > 0 ? 3 * grid_.dimension() : 0, masses.size());
+  Row row{RowSums(masses.size())};
+  const double total = sum_abs(masses);
+  const double summit = needs_.foreseen ? total * needs_.foreseen->summit() : max_abs(masses);
+  for (size_t node = 0; node < masses.size(); ++node) {
+    const double size = std::abs(masses[node]);
+    if (size <= idle_mass * needs_.rarest * total) continue;
+    spread_by_level(level_for(size / summit, coarsest_carried), node, rate, std::exchange(masses[node], 0), row);
+  }
+  row.sums.drain([&](size_t node, double mass) { masses[node] += mass; });
 }
 
 void ChainBuilder::compress(double highest_rate) {
   const size_t d = grid_.dimension();
   const size_t count = atoms_.weights.size();
-  if (count <= 4 * std::pow(width_, d) || highest_rate == 0 || batch_ > 1) return;
-  const Vector points = grid_.points();
+  if (count <= 4 * std::pow(width_, d) || highest_rate == 0 || batch_ > 1 || needs_.is_plane) return;
   std::vector<Cloud> tables(grid_.size());
-  Vector state(d);
   size_t held = 0;
   for (size_t node = 0; node < tables.size(); ++node) {
-    for (size_t axis = 0; axis < d; ++axis) state[axis] = points[axis * tables.size() + node];
+    const Vector state = state_at(node);
     effort_.spend(count * (atoms_.cost + 40 * d + 3 * std::pow(width_, d)));
     Matrix directions(d, count);
     atoms_.fill(1, state, directions.values);
@@ -273,7 +340,8 @@ void ChainBuilder::advance(Cloud& cloud, double rate, Span arrived) {
   const size_t d = grid_.dimension();
   Cloud next{Matrix(0, d)};
   for (size_t k = 0; k < cloud.weights.size(); ++k) {
-    const View weights = land(cloud.points.row(k), cloud.points.row(k), std::nullopt, rate, cloud.weights[k]);
+    const View weights = land(carries() && cloud.weights.size() == 1 ? atoms_at(cloud_level) : atoms_,
+                              cloud.points.row(k), cloud.points.row(k), std::nullopt, rate, cloud.weights[k]);
     for (size_t q = 0; q < weights.size(); ++q) {
       if (fates_[q] != stays && fates_[q] != absorbed)
         arrived[target_index(fates_[q], arrived.size())] += cloud.weights[k] * weights[q];

@@ -6,21 +6,40 @@
 #include "grid/interfaces.hpp"
 #include "grid/start.hpp"
 #include "markov/jump_chain.hpp"
+#include "markov/occupancy.hpp"
+#include "markov/plane_spread.hpp"
 
 namespace sgdcast {
+
+/// What is asked of a chain that gives a density.
+struct DensityNeeds {
+  size_t power = 0;  ///< The moment of the jumps that `report_spill` judges.
+  /// The law is in a plane and has a density. Each node then reaches most others, so that the work goes as the square
+  /// of the nodes, and they are kept few by weights of high order.
+  bool is_plane = false;
+  double rarest = 0;                  ///< See `UpdateChain::bulk_draws`.
+  double draws = 0;                   ///< For a node that holds much.
+  std::optional<Occupancy> foreseen;  ///< Nodes that hold little take fewer draws, and keep fewer of their jumps.
+};
 
 /// Turns an UpdateChain into the probabilities of one step between the nodes of a grid.
 class ChainBuilder {
  public:
-  /// `target` may be empty. Everything must outlive the builder. `power` is the moment of the jumps that `report_spill`
-  /// judges.
-  ChainBuilder(const UpdateChain& chain, const Grid& grid, const Condition& target, Effort& effort, size_t power = 0);
+  /// `target` may be empty. Everything but `needs` must outlive the builder.
+  ChainBuilder(const UpdateChain& chain, const Grid& grid, const Condition& target, Effort& effort,
+               const DensityNeeds& needs = {});
 
   size_t width() const { return width_; }
 
   /// With a target, nodes from which it cannot be reached lose their mass at once if `prunes`. Reach is judged by
   /// linear weights, because wider ones connect what the chain does not.
   JumpChain build(double rate, bool prunes = false);
+
+  /// Whether `carry` is on offer.
+  bool carries() const { return needs_.is_plane && batch_ == 1; }
+  /// One update with no matrix, for a part of the work of building one: the less mass a node has, the fewer
+  /// draws it takes.
+  void carry(double rate, Span masses);
 
   /// Replaces each node's atoms by a few on a lattice with the same low moments, fine enough for rates up to this one.
   /// It makes building again at every update affordable, for jumps in proportion to the rate.
@@ -36,29 +55,48 @@ class ChainBuilder {
   void report_spill(View masses, Frames& frames) const;
 
  private:
+  struct Row {
+    RowSums sums;
+    RowSums* links = nullptr;
+    bool is_short = false;
+  };
+
   /// Fills `landings_` (axis, atom), within the walls, and their `fates_`; returns the atoms' weights.
   /// The state is a node, or else a point that holds this share of a cloud.
   /// The jumps are those of `source`, which is mostly the state itself.
-  View land(View state, View source, std::optional<size_t> node, double rate, double share);
+  View land(Draws& atoms, View state, View source, std::optional<size_t> node, double rate, double share);
+  /// Shares this part of a node's mass among the sums. Notes what arrives in the chain's next node, and returns that
+  /// and what is lost.
+  std::array<double, 2> spread_node(Draws& atoms, size_t node, double rate, double part, double mass, Row& row,
+                                    JumpChain& chain);
+  /// The same with the quadratures of the two levels about this one, and no target. Returns what is lost.
+  double spread_by_level(double level, size_t node, double rate, double mass, Row& row);
+  Draws& atoms_at(int level);
+  Vector state_at(size_t node) const;
   /// Adds the last jumps' moment along each axis, and the parts of it beyond each edge, to a column of `sums`.
   void add_spill(View state, View weights, double factor, Matrix& sums, size_t column) const;
-  bool has_short_jumps(View points, double rate);
+  bool has_short_jumps(double rate);
   /// Applies the walls; false if one absorbs the point.
   bool confine(size_t axis, double& x) const;
 
+  const UpdateChain& chain_;
   const Grid& grid_;
   const Condition& target_;
   Effort& effort_;
   size_t width_;
   size_t batch_;
   bool is_discrete_;
-  size_t power_;
+  DensityNeeds needs_;
+  std::optional<PlaneSpread> plane_;
+  Vector points_;
   Draws atoms_;
+  std::map<int, Draws> other_atoms_;            ///< By level.
   std::map<size_t, Interfaces::Split> splits_;  ///< By node.
   std::vector<Cloud> tables_;  ///< For each node after `compress`; the points are (axis, atom), at a rate of one.
   std::array<std::array<double, 2>, max_grid_dimension> edges_{};
   Matrix spill_, cloud_spill_;  ///< (axis x {all, below, above}, node), and the same for all clouds together.
   Vector weights_;              ///< Of the landings, where they are not those of the atoms.
+  Vector shared_;
   Vector landings_;
   Vector fates_;
 };

@@ -10,15 +10,26 @@ ChainStepper::ChainStepper(const UpdateChain& chain, Build build, const Grid& gr
       change_(grid.size()),
       part_(grid.size()) {}
 
+// Whether the rate stays within a rung for so many more updates.
+bool ChainStepper::creeps(double update, double last, int count) const {
+  for (int ahead = 1; ahead <= count; ++ahead) {
+    if (update + ahead > last || !(std::abs(std::log(chain_.rate(update + ahead) / chain_.rate(update))) < spacing_))
+      return false;
+  }
+  return true;
+}
+
 // Not for a rate that holds, nor for one that leaves its rung before the ladder has paid.
 bool ChainStepper::blends(double update, double last, double rung) const {
   const double rate = chain_.rate(update);
   if (!(rate > 0) || built_.contains(rate) || (update < last && chain_.rate(update + 1) == rate)) return false;
-  if (built_.contains(rung_rate(rung))) return true;
-  for (int ahead = 1; ahead <= 3; ++ahead) {
-    if (update + ahead > last || !(std::abs(std::log(chain_.rate(update + ahead) / rate)) < spacing_)) return false;
-  }
-  return true;
+  return built_.contains(rung_rate(rung)) || creeps(update, last, 3);
+}
+
+bool ChainStepper::would_serve(double update, double last, int count) const {
+  const double rate = chain_.rate(update);
+  return built_.contains(rate) || built_.contains(rung_rate(std::round(std::log(rate) / spacing_))) ||
+         creeps(update, last, count);
 }
 
 void ChainStepper::step(double update, double last, Span masses, Span arrived) {

@@ -20,11 +20,14 @@ class ChainStepper {
 
   /// Takes this update, of at most `last`. Adds the mass that arrives in each target to `arrived`.
   void step(double update, double last, Span masses, Span arrived);
+  /// Whether a chain is at hand for this update, or one that was built would serve so many.
+  bool would_serve(double update, double last, int count) const;
   /// For when the target has moved.
   void forget() { built_.clear(); }
 
  private:
   double rung_rate(double rung) const { return std::exp(rung * spacing_); }
+  bool creeps(double update, double last, int count) const;
   bool blends(double update, double last, double rung) const;
 
   const UpdateChain& chain_;

@@ -3,19 +3,27 @@
 #include "grid/first_grid.hpp"
 #include "markov/chain_builder.hpp"
 #include "markov/chain_stepper.hpp"
+#include "markov/plane_plan.hpp"
 #include "markov/walk.hpp"
+#include "refine/stages.hpp"
 
 namespace sgdcast {
 namespace {
 
 // From a point, the first updates are taken exactly, as a cloud, for as long as it stays small.
 constexpr double longest_cloud_stage = 40;
+constexpr int most_carried = 4;  // Updates that cost less with no matrix.
+constexpr size_t scouting_draws = 64;
+constexpr double rough_effort = 0.2;    // The share of the work limit for each stage of a rough law.
+constexpr double rare_share = 0.1;      // Of the tolerance, for the draws that are left out of all updates together.
+constexpr double fewest_updates = 100;  // To share it, since the moments feel such draws more than the mass does.
 
 class PlainWalk final : public Walk {
  public:
   // `frames`, if given, are told what the jumps spill.
   PlainWalk(const UpdateChain& chain, const RateHistory& history, const DensityProblem& problem,
-            const Condition& target, const Grid& grid, Effort& effort, Frames* frames = nullptr)
+            const Condition& target, const Grid& grid, Effort& effort, Frames* frames = nullptr,
+            const DensityNeeds& needs = {})
       : chain_(chain),
         history_(history),
         problem_(problem),
@@ -23,7 +31,7 @@ class PlainWalk final : public Walk {
         now_(target),
         grid_(grid),
         frames_(frames),
-        builder_(chain, grid, now_, effort, frames != nullptr ? frames->highest() : 0),
+        builder_(chain, grid, now_, effort, needs),
         stepper_(
             chain, [this](double rate) { return builder_.build(rate); }, grid, effort),
         cloud_{Matrix(1, problem.start.size()), {1}} {
@@ -34,7 +42,10 @@ class PlainWalk final : public Walk {
   const Grid& grid() const override { return grid_; }
   double holds_until(double update) const override { return history_.holds_until(update); }
   double settles() const override { return history_.settles(); }
-  double short_stretch() const override { return chain_.has_constant_rate() && !target_ ? 0 : 32; }
+  double short_stretch() const override {
+    if (!chain_.has_constant_rate() || target_) return 32;
+    return builder_.carries() ? most_carried : 0;
+  }
 
   bool has_cloud(double update) const override {
     return max_abs(problem_.covariance) == 0 && update <= longest_cloud_stage && builder_.can_advance(cloud_);
@@ -52,6 +63,8 @@ class PlainWalk final : public Walk {
   }
 
   void step(double update, double last, Span masses, Span arrived) override {
+    if (builder_.carries() && !stepper_.would_serve(update, last, most_carried))
+      return builder_.carry(chain_.rate(update), masses);
     stepper_.step(update, last, masses, arrived);
   }
   JumpChain build(double update, bool prunes) override { return builder_.build(history_.rate(update), prunes); }
@@ -73,22 +86,27 @@ class PlainWalk final : public Walk {
   Cloud cloud_;
 };
 
-void evolve(const UpdateChain& chain, const RateHistory& history, const DensityProblem& problem, double tolerance,
-            Frames& frames, Effort& effort) {
+Occupancy evolve(const UpdateChain& chain, const RateHistory& history, const DensityProblem& problem,
+                 const DensityNeeds& needs, double tolerance, Frames& frames, Effort& effort) {
   const Condition no_target;
-  PlainWalk walk(chain, history, problem, no_target, frames.grid(), effort, &frames);
+  PlainWalk walk(chain, history, problem, no_target, frames.grid(), effort, &frames, needs);
+  Occupancy seen(frames.grid());
+  if (needs.is_plane) seen.see(walk.masses());
   const auto record = [&](View masses) {
+    if (needs.is_plane) seen.see_frame(masses);
     walk.builder().report_spill(masses, frames);
     frames.record(masses);
   };
   frames.time_error += walk_through(walk, problem.times, tolerance, effort, record,
                                     [&, unseen = 0.0](double updates, View masses) mutable {
+                                      if (needs.is_plane) seen.see(masses);
                                       unseen += updates;
                                       if (unseen < 8) return;
                                       unseen = 0;
                                       frames.watch(masses);
                                       walk.builder().report_spill(masses, frames);
                                     });
+  return seen;
 }
 
 // Half the mean of w_i w'_j - w_j w'_i.
@@ -108,7 +126,7 @@ Currents circulation_of(const JumpChain& chain, const Grid& grid, View masses) {
 // The first two moments of the jumps, from a coarse quadrature.
 class JumpMoments final : public DriftDiffusion {
  public:
-  explicit JumpMoments(const UpdateChain& chain) : chain_(chain), draws_(chain.draws(256, 64)) {}
+  JumpMoments(const UpdateChain& chain, size_t draws) : chain_(chain), draws_(chain.draws(draws, draws / 4)) {}
 
   size_t dimension() const override { return chain_.dimension(); }
   bool depends_on_time() const override { return !chain_.has_constant_rate(); }
@@ -140,6 +158,57 @@ class JumpMoments final : public DriftDiffusion {
   Draws draws_;
 };
 
+bool is_plane(const UpdateChain& chain, Wanted wanted) {
+  return chain.dimension() == 2 && !chain.is_discrete() && wanted != Wanted::moments;
+}
+
+// All output times on one grid.
+DensitySolution stage_density(const UpdateChain& chain, const DensityProblem& problem, const GridOptions& options,
+                              Wanted wanted, const Observer& observer, bool fields, const Roughness& roughness = {}) {
+  const bool settles = problem.times.empty();
+  const double end = settles ? inf : problem.times.back();
+  const RateHistory history(chain, settles ? 1 : end + 1);
+  DensityNeeds needs{.is_plane = is_plane(chain, wanted),
+                     .rarest = rare_share * options.tolerance / std::max(end, fewest_updates)};
+  const PlanePlan plane =
+      needs.is_plane ? plane_plan(chain, JumpMoments(chain, scouting_draws), problem, roughness, options.tolerance)
+                     : PlanePlan();
+  const auto solve = [&](Frames& frames, double tolerance, Effort& effort) {
+    needs.power = frames.highest();
+    if (needs.is_plane) needs.draws = plane.draws(frames.grid());
+    if (!settles) {
+      if (needs.foreseen) needs.foreseen = needs.foreseen->on(frames.grid());
+      Occupancy seen = evolve(chain, history, problem, needs, tolerance, frames, effort);
+      if (needs.is_plane) needs.foreseen = std::move(seen);
+      return;
+    }
+    const Condition no_target;
+    const Grid& grid = frames.grid();
+    ChainBuilder builder(chain, grid, no_target, effort, needs);
+    JumpChain jumps = builder.build(chain.rate(1));
+    jumps.unpack();
+    const Vector masses =
+        stationary_masses(jumps, grid, gaussian_masses(grid, problem.start, problem.covariance, 2), effort);
+    if (fields && grid.dimension() > 1) frames.currents = circulation_of(jumps, grid, masses);
+    builder.report_spill(masses, frames);
+    frames.record(masses);
+  };
+  constexpr double low_order = 2.5;
+  constexpr double plane_order = 4;  // That of the quadrature's error is far below the weights'.
+  const bool is_singular = end <= roughness.spiky;
+  const double order = chain.is_discrete() ? 0 : needs.is_plane && !is_singular ? plane_order : low_order;
+  DensityPlan plan{.schemes = {{solve, order}},
+                   .wanted = wanted,
+                   .is_spiky = chain.is_discrete(),
+                   .is_singular = is_singular,
+                   .bulk = plane.bulk,
+                   .effort_share = end <= roughness.sharp ? rough_effort : 1};
+  // The chain's own approximation may be dear. It finds far wells, which a few updates do not reach.
+  if (end <= roughness.sharp)
+    return refine_density(std::move(plan), JumpMoments(chain, scouting_draws), problem, options, observer);
+  return refine_density(std::move(plan), *chain.approximation(), problem, options, observer);
+}
+
 }  // namespace
 
 void check_chain_problem(const UpdateChain& chain, const DensityProblem& problem, const GridOptions& options) {
@@ -151,27 +220,21 @@ void check_chain_problem(const UpdateChain& chain, const DensityProblem& problem
     throw OptionError(Option::times, "an equilibrium needs a rate that does not depend on time");
 }
 
-std::unique_ptr<DriftDiffusion> UpdateChain::approximation() const { return std::make_unique<JumpMoments>(*this); }
+std::unique_ptr<DriftDiffusion> UpdateChain::approximation() const { return std::make_unique<JumpMoments>(*this, 256); }
 
 DensitySolution chain_density(const UpdateChain& chain, const DensityProblem& problem, const GridOptions& options,
                               Wanted wanted, const Observer& observer, bool fields) {
   check_chain_problem(chain, problem, options);
-  const RateHistory history(chain, problem.times.empty() ? 1 : problem.times.back() + 1);
-  const auto solve = [&](Frames& frames, double tolerance, Effort& effort) {
-    if (!problem.times.empty()) return evolve(chain, history, problem, tolerance, frames, effort);
-    const Condition no_target;
-    const Grid& grid = frames.grid();
-    ChainBuilder builder(chain, grid, no_target, effort, frames.highest());
-    const JumpChain jumps = builder.build(chain.rate(1));
-    const Vector masses =
-        stationary_masses(jumps, grid, gaussian_masses(grid, problem.start, problem.covariance, 2), effort);
-    if (fields && grid.dimension() > 1) frames.currents = circulation_of(jumps, grid, masses);
-    builder.report_spill(masses, frames);
-    frames.record(masses);
-  };
-  constexpr double order = 2.5;
-  return refine_density({{{solve, chain.is_discrete() ? 0 : order}}, {}, wanted, true, nullptr, chain.is_discrete()},
-                        *chain.approximation(), problem, options, observer);
+  if (!is_plane(chain, wanted) || problem.times.empty() || !options.cells.empty())
+    return stage_density(chain, problem, options, wanted, observer, fields);
+  const Roughness roughness = early_roughness(chain, problem);
+  std::vector<DensitySolution> stages;
+  DensityProblem stage = problem;
+  for (const Vector& times : plane_stages(JumpMoments(chain, scouting_draws), problem, roughness)) {
+    stage.times = times;
+    stages.push_back(stage_density(chain, stage, options, wanted, observer, fields, roughness));
+  }
+  return joined(std::move(stages), problem, options);
 }
 
 PassageSolution chain_passage(const UpdateChain& chain, const DensityProblem& problem, const Condition& target,

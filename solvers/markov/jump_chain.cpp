@@ -43,6 +43,23 @@ void JumpChain::finish_node(double arrive_rate, double lost_rate) {
   starts.push_back(rates.size());
 }
 
+void JumpChain::finish_node(RowSums& jumps, double slight, double lost_rate) {
+  arrive.push_back(0);
+  lost.push_back(lost_rate);
+  outflow.push_back(packed.add_row(jumps, slight) + lost_rate);
+}
+
+void JumpChain::unpack() {
+  if (packed.empty()) return;
+  targets.reserve(packed.entries());
+  rates.reserve(packed.entries());
+  for (size_t i = 0; i < size(); ++i) {
+    packed.for_each(i, [&](size_t target, double rate) { add(target, rate); });
+    starts.push_back(rates.size());
+  }
+  packed = {};
+}
+
 double JumpChain::radius() const {
   double largest = 0;
   for (size_t i = 0; i < size(); ++i)
@@ -81,6 +98,7 @@ void JumpChain::backward(View f, Span out) const {
 
 void JumpChain::forward(View masses, Span out) const {
   for (size_t i = 0; i < size(); ++i) out[i] = -outflow[i] * masses[i];
+  if (!packed.empty()) return packed.add_transposed(masses, out);
   for (size_t i = 0; i < size(); ++i) {
     const double mass = masses[i];
     if (mass == 0) continue;

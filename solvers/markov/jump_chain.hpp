@@ -5,6 +5,7 @@
 
 #include "grid/effort.hpp"
 #include "grid/grid.hpp"
+#include "markov/packed_rows.hpp"
 
 namespace sgdcast {
 
@@ -16,6 +17,8 @@ struct JumpChain {
   std::vector<size_t> starts{0};  ///< Where each node's jumps begin.
   std::vector<std::uint32_t> targets;
   Vector rates;
+  /// If not empty it stands for the three above, and only `forward` works until `unpack`.
+  PackedRows packed;
   Vector arrive;   ///< Into the passage's target.
   Vector lost;     ///< Out of the problem.
   Vector outflow;  ///< Everything that leaves a node.
@@ -29,7 +32,7 @@ struct JumpChain {
   std::vector<Entry> entries;
 
   size_t size() const { return outflow.size(); }
-  double cost() const { return 4.0 * rates.size() + 10.0 * size(); }
+  double cost() const { return 4.0 * rates.size() + packed.entries() + 10.0 * size(); }
   /// Gershgorin's bound on the eigenvalues.
   double radius() const;
 
@@ -41,6 +44,9 @@ struct JumpChain {
   void enter(double label, double rate);
   /// Ends the jumps of the next node.
   void finish_node(double arrive_rate = 0, double lost_rate = 0);
+  /// The same for a chain that is packed; see `PackedRows::add_row`.
+  void finish_node(RowSums& jumps, double slight, double lost_rate);
+  void unpack();
 
   /// A copy in which one node also loses its mass at this rate, which makes the generator regular.
   JumpChain pinned(size_t node, double rate) const;

@@ -7,11 +7,19 @@ namespace sgdcast {
 /// Sums the weights of one row of a sparse matrix by column, and remembers roughly where it has added.
 class RowSums {
  public:
+  static constexpr size_t block = 8;
+
   explicit RowSums(size_t size) : sums_(size + 2 * block), touched_(size / block + 2) {}
 
   SGDCAST_INLINE void add(size_t column, double weight) {
     touch(column, 1);
     sums_[column] += weight;
+  }
+
+  void add(size_t column, View weights) {
+    const size_t end = column + weights.size();
+    for (size_t k = column; k < end; k += block) touch(k, std::min(block, end - k));
+    add_scaled(Span(sums_).subspan(column, weights.size()), 1, weights);
   }
 
   /// The sums from `column` on, for adding to at most eight of them.
@@ -20,24 +28,31 @@ class RowSums {
     return &sums_[column];
   }
 
-  /// Calls visit(column, sum) for the sums that are not zero, in order, and clears them.
+  /// Calls visit(first column, sums) for the blocks that were added to, in order, and clears them.
   template <class Visit>
-  void drain(Visit visit) {
+  void drain_blocks(Visit visit) {
     for (size_t k = first_; k <= last_; ++k) {
       if (touched_[k] == 0) continue;
       touched_[k] = 0;
-      for (size_t column = k * block; column < (k + 1) * block; ++column) {
-        if (sums_[column] != 0) visit(column, sums_[column]);
-        sums_[column] = 0;
-      }
+      const std::span<double, block> sums(&sums_[k * block], block);
+      visit(k * block, sums);
+      std::ranges::fill(sums, 0);
     }
     first_ = touched_.size();
     last_ = 0;
   }
 
- private:
-  static constexpr size_t block = 8;
+  /// The same with visit(column, sum), for the sums that are not zero.
+  template <class Visit>
+  void drain(Visit visit) {
+    drain_blocks([&](size_t first, View sums) {
+      for (size_t k = 0; k < block; ++k) {
+        if (sums[k] != 0) visit(first + k, sums[k]);
+      }
+    });
+  }
 
+ private:
   SGDCAST_INLINE void touch(size_t column, size_t count) {
     const size_t from = column / block;
     const size_t to = (column + count - 1) / block;

@@ -115,7 +115,7 @@ DensitySolution momentum_density(HeavyBall ball, const DensityProblem& problem, 
     stage.times = times;
     stages.push_back(stage_density(ball, stage, options, wanted, fields, observer));
   }
-  return joined(std::move(stages), problem, options, ball.chain != nullptr && ball.chain->is_discrete());
+  return joined(std::move(stages), problem, options);
 }
 
 PassageSolution momentum_passage(HeavyBall ball, const DensityProblem& problem, const Condition& target,

@@ -28,6 +28,7 @@ constexpr double thin_phase = 10;       // In its first updates, the law of the 
 constexpr int even_widenings = 2;
 constexpr double small_widening = 0.2;
 constexpr double large_widening = 0.5;
+constexpr double least_folds = 0.5;
 constexpr std::array<double, max_grid_dimension> most_folds{6, 2, 2};
 
 struct Answer {
@@ -63,9 +64,9 @@ class Question {
     if (settles) measure_.wells = plan.wells;
     const bool holds_tail =
         std::ranges::any_of(first.axes, [](const Axis& axis) { return axis.holds_tail[0] || axis.holds_tail[1]; });
-    measure_.spikes = holds_tail || measure_.collapses ? Spikes::certain
-                      : plan.is_spiky                  ? Spikes::possible
-                                                       : Spikes::none;
+    measure_.spikes = holds_tail || measure_.collapses || plan.is_singular ? Spikes::certain
+                      : plan.is_spiky                                      ? Spikes::possible
+                                                                           : Spikes::none;
   }
 
   bool suits(const DensityScheme& scheme) const { return scheme.takes_spikes || measure_.spikes != Spikes::certain; }
@@ -77,19 +78,22 @@ class Question {
   DensitySolution solution_of(const Solved<Answer>& solved) const {
     const Frames& frames = solved.answer.frames;
     const size_t d = frames.grid().dimension();
-    const bool is_smooth = options_.cells.empty() && solved.summary.error <= options_.tolerance &&
-                           measure_.spikes != Spikes::certain &&
+    const bool is_resolved = options_.cells.empty() && solved.summary.error <= options_.tolerance;
+    const bool is_smooth = is_resolved && measure_.spikes != Spikes::certain &&
                            (!rings() || frames.negative_mass() < edge_share * options_.tolerance);
+    const Drawing drawing{.tolerance = is_smooth ? options_.tolerance : inf,
+                          .mass_tolerance = is_smooth || plan_.is_singular ? options_.tolerance : inf,
+                          .fills_troughs = rings(),
+                          .offsets = plan_.offsets};
     DensitySolution solution{.region_mass = solved.answer.region_mass,
                              .negative_mass = negative_mass(solved.answer),
                              .summary = solved.summary};
-    if (measure_.has_shape)
-      solution.picture =
-          picture_of(frames, {is_smooth ? options_.tolerance : inf, rings(), plan_.offsets}, problem_, options_);
+    if (measure_.has_shape) solution.picture = picture_of(frames, drawing, problem_, options_);
     for (size_t i = 0; i < frames.currents.current.rows; ++i)
       append(solution.current, densities_at(frames.grid(), frames.currents.current.row(i), solution.picture.axes));
     solution.circulation = frames.currents.circulation.values;
     if (frames.phase) solution.phase = phase_picture(*frames.phase, solution.picture.axes[0], options_);
+    solution.picture.is_spiky = solution.phase.is_spiky = rings();
     for (size_t frame = 0; frame < frames.count(); ++frame) {
       const FrameMoments& moments = frames.moments(frame);
       const bool is_start = frame < measure_.first_frame;
@@ -200,7 +204,8 @@ class Question {
     Grid grid = frames.grid();
     const size_t d = grid.dimension();
     const bool is_small = options_.bounds.empty() ? round < even_widenings : d > 1;
-    const Reach reach{is_small ? small_widening : large_widening, std::min<double>(round, most_folds[d - 1])};
+    const Reach reach{is_small ? small_widening : large_widening,
+                      std::clamp<double>(round, least_folds, most_folds[d - 1])};
     bool is_wider = false;
     for (size_t k = 0; k < 2 * d; ++k) {
       if (!is_crowded(frames, k / 2, k % 2)) continue;
@@ -265,9 +270,10 @@ DensitySolution refine_density(const DensityPlan& plan, const DensityProblem& pr
   const Grid first = first_density_grid(plan, problem, options);
   Question question(plan, problem, options, first);
   std::optional<Solved<Answer>> best;
-  double left = options.cells.empty() ? refining_effort / (plan.wanted == Wanted::moments ? 6
-                                                           : first.dimension() == 1       ? 3
-                                                                                          : 1)
+  double left = options.cells.empty() ? plan.effort_share * refining_effort /
+                                            (plan.wanted == Wanted::moments ? 6
+                                             : first.dimension() == 1       ? 3
+                                                                            : 1)
                                       : fixed_grid_effort;
   for (const DensityScheme& scheme : plan.schemes) {
     if (!question.suits(scheme)) continue;

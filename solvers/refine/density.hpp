@@ -1,5 +1,6 @@
 #pragma once
 
+#include "grid/bulk.hpp"
 #include "grid/frames.hpp"
 #include "grid/wells.hpp"
 #include "linear/matrix.hpp"
@@ -61,10 +62,13 @@ struct DensityPlan {
   const DriftDiffusion* diffusion = nullptr;
   /// The law may have atoms, so that only its distribution function can converge.
   bool is_spiky = false;
+  bool is_singular = false;  ///< The same, for a law that is known to have no smooth density.
   std::vector<Well> wells;
   /// (frame, axis): how far the grid has travelled from where it began. The schemes work in its own coordinates. Empty
   /// if it stands still.
   Matrix offsets;
+  Bulk bulk;                  ///< If it has spots, the grid is fitted to it.
+  double effort_share = 1;    ///< Of the limit on refining.
   bool has_momentum = false;  ///< The grid is then that of the weight alone, which no natural bound stops.
 };
 

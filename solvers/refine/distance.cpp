@@ -11,26 +11,31 @@ constexpr double pointlike = 1e-6;  // Beside the way that a law has come, or be
 constexpr double collapsed = 0.01;  // Of the scale of a law that shrinks to a point: a deviation that no longer counts.
 constexpr double ringing = 20;      // Times the gap of the distribution functions: an L1 distance that atoms make.
 
+// At the faces of the cells. A mass is the density at a centre times the width, which is the cell's share to second
+// order only.
+Vector distribution(View masses) {
+  Vector below(masses.size() + 1);
+  std::partial_sum(masses.begin(), masses.end(), below.begin() + 1);
+  for (size_t k = 1; k < masses.size(); ++k) below[k] += (masses[k] - masses[k - 1]) / 24;
+  return below;
+}
+
 // The largest gap between the distribution functions along an axis. Next to an atom that never closes, and the area
 // between them, over the scale, takes its place.
 double distribution_gap(const Grid& coarse, View few, const Grid& fine, View many, size_t i, double scale) {
-  Vector below = marginal(fine, many, i);
-  below.insert(below.begin(), 0);
-  std::partial_sum(below.begin(), below.end(), below.begin());
+  const Vector below = distribution(marginal(fine, many, i));
+  const Vector own = distribution(marginal(coarse, few, i));
+  const Axis lattice{.cells = below.size()};
   Axis faces = coarse.axes[i];
   const double half = faces.step() / 2;
   faces.low += half;
   faces.high += half;
   const Vector places = faces.nodes();
-  const Vector masses = marginal(coarse, few, i);
-  double own = 0;
   double largest = 0;
   double area = 0;
-  for (size_t k = 0; k < masses.size(); ++k) {
-    const double face = std::clamp((2 * fine.axes[i].position(places[k]) + 1) / 2, 0.0, below.size() - 1.0);
-    const size_t left = std::min(static_cast<size_t>(face), below.size() - 2);
-    own += masses[k];
-    const double gap = std::abs(std::lerp(below[left], below[left + 1], face - left) - own);
+  for (size_t k = 0; k < places.size(); ++k) {
+    const Stencil s = stencil(lattice, fine.axes[i].position(places[k]) + 0.5, 6, Edges::clamp);
+    const double gap = std::abs(dot(View(s.weights).first(s.count), View(below).subspan(s.nodes[0])) - own[k + 1]);
     largest = std::max(largest, gap);
     area += gap * faces.width(places[k]);
   }

@@ -45,6 +45,9 @@ double survey(DensityPlan& plan, const DriftDiffusion& guide, const DensityProbl
     found = problem.times.empty() ? scout_attractors(guide, problem)
                                   : Attractors{scout_paths(guide, problem, end_of(problem))};
   plan.guess = found.box;
+  for (size_t i = 0; options.bounds.empty() && i < plan.bulk.reach.size(); ++i)
+    plan.guess[i] = {std::min(plan.guess[i][0], plan.bulk.reach[i][0]),
+                     std::max(plan.guess[i][1], plan.bulk.reach[i][1])};
   const std::vector<Well> wells = find_wells(guide, found.box, options.bounds);
   for (const Well& well : wells) {
     const auto is_far_deeper = [&](const Well& other) {
@@ -72,6 +75,7 @@ Grid resolving_features(Grid grid, const DensityPlan& plan, const DensityProblem
 Grid first_density_grid(const DensityPlan& plan, const DensityProblem& problem, const GridOptions& options) {
   Grid grid = first_grid(options.bounds.empty() ? plan.guess : options.bounds, options);
   const bool may_grade = options.cells.empty() && plan.may_stretch;
+  if (may_grade) fit_to_bulk(grid, plan.bulk);
   std::vector<Spot> spots(plan.wells.begin(), plan.wells.end());
   if (plan.diffusion != nullptr) {
     std::vector<NaturalBound> singular;

@@ -23,18 +23,35 @@ double interpolation_error(const Grid& grid, View masses, size_t axis) {
   return total / 64;
 }
 
-Grid stored_grid(const Frames& frames, double tolerance, const DensityProblem& problem) {
+// What the trapezoid rule is off by for each unit of mass at a node, because the cells are uneven.
+Vector trapezoid_errors(const Axis& axis) {
+  Vector errors(axis.cells);
+  const Vector x = axis.nodes();
+  for (size_t k = 1; k + 1 < x.size(); ++k) errors[k] = (x[k + 1] - x[k - 1]) / (2 * axis.width(x[k])) - 1;
+  return errors;
+}
+
+Grid stored_grid(const Frames& frames, const Drawing& drawing, const DensityProblem& problem) {
   constexpr double most_growth = 4;
   constexpr double least_growth = 1.05;
   Grid grid = frames.grid();
   Vector worst(grid.dimension());
+  Vector worst_sum(grid.dimension());
+  std::vector<Vector> uneven;
+  for (const Axis& axis : grid.axes) uneven.push_back(axis.map.is_even() ? Vector() : trapezoid_errors(axis));
   for (size_t frame = starts_singular(problem) ? 1 : 0; frame < frames.count(); ++frame) {
     const Vector masses = frames.masses(frame);
-    for (size_t axis = 0; axis < worst.size(); ++axis)
+    for (size_t axis = 0; axis < worst.size(); ++axis) {
       worst[axis] = std::max(worst[axis], interpolation_error(grid, masses, axis));
+      if (!uneven[axis].empty())
+        worst_sum[axis] = std::max(worst_sum[axis], std::abs(dot(uneven[axis], marginal(grid, masses, axis))));
+    }
   }
   for (size_t axis = 0; axis < worst.size(); ++axis) {
-    const double factor = std::min(most_growth, std::sqrt(std::sqrt(2 * worst.size() * worst[axis] / tolerance)));
+    const double shares = 2.0 * worst.size();
+    const double needed = std::sqrt(std::max(std::sqrt(shares * worst[axis] / drawing.tolerance),
+                                             shares * worst_sum[axis] / drawing.mass_tolerance));
+    const double factor = std::min(most_growth, needed);
     if (factor > least_growth && grid.size() * factor < max_grid_cells)
       grid.axes[axis].cells = ceil_size(grid.axes[axis].cells * factor);
   }
@@ -106,7 +123,7 @@ Vector travelled_nodes(const Axis& axis, const Matrix& offsets, size_t i) {
 
 Picture picture_of(const Frames& frames, const Drawing& drawing, const DensityProblem& problem,
                    const GridOptions& options) {
-  const Grid grid = stored_grid(frames, drawing.tolerance, problem);
+  const Grid grid = stored_grid(frames, drawing, problem);
   const bool travels = !drawing.offsets.empty();
   Picture picture;
   double size = 1;

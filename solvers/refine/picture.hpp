@@ -10,14 +10,16 @@ struct Picture {
   std::vector<Vector> axes;
   Vector values;                    ///< Empty if `stored` is set.
   std::shared_ptr<Storage> stored;  ///< Holds pictures too large for memory.
+  bool is_spiky = false;            ///< It may only be interpolated linearly.
 };
 
 constexpr size_t largest_held_density = 1U << 22U;
 
 struct Drawing {
-  double tolerance = inf;      ///< The nodes are made fine enough for cubic interpolation to keep to it.
-  bool fills_troughs = false;  ///< The ringing about atoms is levelled, by moving mass no further than it must go.
-  Matrix offsets;              ///< (frame, axis), of a grid that travels. The axes then cover every place where it was.
+  double tolerance = inf;       ///< The nodes are made fine enough for cubic interpolation to keep to it,
+  double mass_tolerance = inf;  ///< and for the trapezoid rule on uneven axes to keep the mass to this.
+  bool fills_troughs = false;   ///< The ringing about atoms is levelled, by moving mass no further than it must go.
+  Matrix offsets;  ///< (frame, axis), of a grid that travels. The axes then cover every place where it was.
 };
 
 Picture picture_of(const Frames& frames, const Drawing& drawing, const DensityProblem& problem,

@@ -49,8 +49,7 @@ Vector interpolated(View values, size_t inner, View from, View to, size_t width)
   return out;
 }
 
-Picture joined(const std::vector<const Picture*>& pictures, const DensityProblem& problem, const GridOptions& options,
-               bool is_spiky) {
+Picture joined(const std::vector<const Picture*>& pictures, const DensityProblem& problem, const GridOptions& options) {
   Picture all;
   size_t numbers = problem.times.size();
   for (size_t axis = 0; axis < pictures[0]->axes.size(); ++axis)
@@ -66,7 +65,8 @@ Picture joined(const std::vector<const Picture*>& pictures, const DensityProblem
       picture->stored ? picture->stored->read(first, values)
                       : void(std::copy_n(&picture->values[first], size, values.begin()));
       for (size_t axis = all.axes.size(), inner = 1; axis-- > 0; inner *= all.axes[axis].size())
-        values = interpolated(values, inner, picture->axes[axis], all.axes[axis], is_spiky || is_point ? 2 : 6);
+        values =
+            interpolated(values, inner, picture->axes[axis], all.axes[axis], picture->is_spiky || is_point ? 2 : 6);
       all.stored ? all.stored->append(values) : append(all.values, values);
       is_point = false;
     }
@@ -94,8 +94,7 @@ std::vector<Vector> stages_of(const DriftDiffusion& guide, const DensityProblem&
   return stages;
 }
 
-DensitySolution joined(std::vector<DensitySolution> stages, const DensityProblem& problem, const GridOptions& options,
-                       bool is_spiky) {
+DensitySolution joined(std::vector<DensitySolution> stages, const DensityProblem& problem, const GridOptions& options) {
   if (stages.size() == 1) return std::move(stages[0]);
   DensitySolution all{
       .summary = std::ranges::max_element(stages, {}, [](const auto& each) { return each.summary.error; })->summary};
@@ -110,8 +109,8 @@ DensitySolution joined(std::vector<DensitySolution> stages, const DensityProblem
     pictures.push_back(&stage.picture);
     phases.push_back(&stage.phase);
   }
-  all.picture = joined(pictures, problem, options, is_spiky);
-  if (!phases[0]->axes.empty()) all.phase = joined(phases, problem, options, is_spiky);
+  all.picture = joined(pictures, problem, options);
+  if (!phases[0]->axes.empty()) all.phase = joined(phases, problem, options);
   return all;
 }
 

@@ -33,5 +33,22 @@ TEST_CASE("the chain's draws, its diffusion and its Taylor coefficients have the
   CHECK(relative_error(jump_moment_series(update, 0, 2).row(2), Vector{4, 0, 3}) < 1e-12);
 }
 
+TEST_CASE("the draws for a plane have the jump's moments, and leave out only what is allowed") {
+  const Scope scope = scope_of({"x", "y", "a", "u", "b"});
+  const SampledUpdate update{{parse_formula("a*b*u - x", scope), parse_formula("b", scope)},
+                             {},
+                             {Law::normal(1, 2), Law::uniform(0, 1), Law::normal(0, 1)}};
+  const auto chain = update_chain(update, {.rate = constant_schedule(1)});
+  for (const auto& [rarest, tolerance] : {std::pair(0.0, 1e-6), {1e-6, 2e-4}}) {
+    Draws draws = chain->bulk_draws(8000, 100, rarest);
+    Matrix jumps(2, draws.weights.size());
+    draws.fill(1, Vector{0.5, 0}, jumps.values);
+    CHECK(max_abs(jumps.row(1)) > (rarest > 0 ? 4.9 : 8));
+    for (double& jump : jumps.values) jump *= jump;
+    CHECK(dot(jumps.row(0), draws.weights) == near(5.0 / 3 + 0.25, tolerance));
+    CHECK(dot(jumps.row(1), draws.weights) == near(1, tolerance));
+  }
+}
+
 }  // namespace
 }  // namespace sgdcast::testing

@@ -1,5 +1,6 @@
 // The kernels under the grid methods, against their plain definitions.
 #include "grid/start.hpp"
+#include "markov/plane_spread.hpp"
 #include "markov/resolvents.hpp"
 #include "markov/spread.hpp"
 #include "sgdcast/random.hpp"
@@ -85,6 +86,33 @@ TEST_CASE("spreading many points at once gives the weights of their stencils") {
     for (double& each : linked) each = each > 0 ? 1 : 0;
     if (width == 4) CHECK(linked == neighbours);
   }
+}
+
+TEST_CASE("spreading on a plane keeps the total, and wraps the stencils of order eight round a periodic axis") {
+  const Grid grid{{{0, 1, 21}, {.cells = 9, .walls = {Wall::periodic, Wall::periodic}}}};
+  constexpr size_t count = 101;
+  Random random(4, 0);
+  Matrix positions(2, count);
+  Vector weights(count);
+  random.fill_uniform(weights);
+  Vector expected(grid.size());
+  for (size_t q = 0; q < count; ++q) {
+    positions(0, q) = 3 + 14 * random.uniform();
+    positions(1, q) = 9 * random.uniform() - 0.5;
+    const auto along = [&](size_t i) { return stencil(grid.axes[i], positions(i, q), 8, Edges::clamp); };
+    for_each_weight(grid, {along(0), along(1)}, weights[q],
+                    [&](size_t node, double share) { expected[node] += share; });
+  }
+  RowSums sums(grid.size());
+  PlaneSpread spread(grid);
+  Vector skipped(count);
+  spread({positions.values, weights, skipped}, 0, sums);
+  CHECK(relative_error(drained(sums, grid.size()), expected) < 1e-5);
+  positions(0, 0) = -0.5;
+  positions(0, 1) = 20.5;
+  positions(1, 2) = skipped[2] = 1e9;
+  spread({positions.values, weights, skipped}, 0, sums);
+  CHECK(sum(drained(sums, grid.size())) == near(sum(weights) - weights[2], 1e-14));
 }
 
 TEST_CASE("a resolvent inverts its chain, on narrow bands and on wide ones") {

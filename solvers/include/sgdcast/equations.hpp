@@ -75,6 +75,8 @@ class UpdateChain {
   /// A quadrature with about `count` draws in all, and at most `longest` along one random variable. Both grow as the
   /// grid is refined. Evenly spread draws serve best.
   virtual Draws draws(double count, std::size_t longest) const = 0;
+  /// The same for a density in a plane. It may leave out draws whose total probability is below `rarest`.
+  virtual Draws bulk_draws(double count, std::size_t longest, double /*rarest*/) const { return draws(count, longest); }
   /// Whether there are finitely many jumps, so that `draws` always gives them all.
   virtual bool is_discrete() const { return false; }
   virtual double rate(double /*update*/) const { return 1; }

@@ -1,0 +1,32 @@
+#include "markov/packed_rows.hpp"
+
+namespace sgdcast {
+
+double PackedRows::add_row(RowSums& sums, double slight) {
+  next_.clear();
+  double total = 0;
+  sums.drain_blocks([&](size_t first, std::span<double, RowSums::block> values) {
+    if (const size_t diagonal = rows_.size() - first; diagonal < values.size()) values[diagonal] = 0;
+    if (std::ranges::all_of(values, [&](double value) { return std::abs(value) <= slight; })) return;
+    Block& block = next_.emplace_back(Block{static_cast<std::uint32_t>(first), {}});
+    for (size_t k = 0; k < values.size(); ++k) total += block.values[k] = static_cast<float>(values[k]);
+  });
+  rows_.emplace_back(next_.begin(), next_.end());
+  blocks_ += next_.size();
+  return total;
+}
+
+SGDCAST_KERNEL void PackedRows::add_transposed(View x, Span out) const {
+  Vector sums(x.size() + RowSums::block);
+  for (size_t row = 0; row < rows_.size(); ++row) {
+    const double factor = x[row];
+    if (factor == 0) continue;
+    for (const Block& block : rows_[row]) {
+      double* __restrict to = &sums[block.first];
+      for (size_t k = 0; k < RowSums::block; ++k) to[k] += factor * block.values[k];
+    }
+  }
+  add_scaled(out, 1, sums);
+}
+
+}  // namespace sgdcast

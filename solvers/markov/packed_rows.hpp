@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+
+#include "markov/row_sums.hpp"
+
+namespace sgdcast {
+
+/// The rows of a matrix whose entries come in long runs, as blocks in single precision. They take a third of the room
+/// of a list of entries, and a product is limited by how fast they can be read.
+class PackedRows {
+ public:
+  bool empty() const { return rows_.empty(); }
+  size_t entries() const { return blocks_ * RowSums::block; }
+
+  /// Adds the next row, without its diagonal and the blocks that hold only slight entries, and clears the sums.
+  /// Returns the sum of what it stored.
+  double add_row(RowSums& sums, double slight);
+  /// out += A' x
+  void add_transposed(View x, Span out) const;
+
+  /// Calls visit(column, value) for the entries of a row that are not zero, in order.
+  template <class Visit>
+  void for_each(size_t row, Visit visit) const {
+    for (const Block& block : rows_[row]) {
+      for (size_t k = 0; k < RowSums::block; ++k) {
+        if (block.values[k] != 0) visit(block.first + k, block.values[k]);
+      }
+    }
+  }
+
+ private:
+  struct Block {
+    std::uint32_t first;
+    std::array<float, RowSums::block> values;
+  };
+
+  std::vector<std::vector<Block>> rows_;
+  std::vector<Block> next_;
+  size_t blocks_ = 0;
+};
+
+}  // namespace sgdcast

@@ -1,0 +1,102 @@
+#include "markov/plane_plan.hpp"
+
+#include "grid/scout.hpp"
+#include "refine/stages.hpp"
+
+namespace sgdcast {
+namespace {
+
+constexpr size_t most_spots = 24;
+constexpr double sharp_cell = 0.6;     // In deviations.
+constexpr double flank = 4;            // In deviations: the farthest that jumps are taken to start from.
+constexpr double slight_share = 0.02;  // Of the tolerance: the jumps' second moment that may pass an edge.
+constexpr double draws_to_look = 2000;
+constexpr size_t longest_rule = 64;
+constexpr double first_draws = 700;  // Where a cell is a deviation wide.
+constexpr double draws_order = 2.5;
+constexpr double usual_cells = 16;  // Along an axis, for such cells.
+constexpr double most_cells = 64;
+constexpr double long_jump = 0.4;  // In deviations. It takes all the usual draws.
+constexpr double most_thinning = 1.0 / 16;
+
+std::vector<Spot> some_of(std::vector<Spot> spots) {
+  std::erase_if(spots, [](const Spot& spot) { return !all_finite(spot.centre) || !all_finite(spot.widths); });
+  std::vector<Spot> some;
+  for (size_t k = 0, count = std::min(spots.size(), most_spots); k < count; ++k)
+    some.push_back(spots[k * spots.size() / count]);
+  return some;
+}
+
+// The lowest and the highest jump, but for those that hold this share of the second moment.
+std::array<double, 2> usual_range(View jumps, View weights, double share) {
+  std::vector<std::pair<double, double>> moments;
+  double slight = 0;
+  for (size_t q = 0; q < jumps.size(); ++q)
+    slight += share * moments.emplace_back(jumps[q], weights[q] * square(jumps[q])).second;
+  std::ranges::sort(moments);
+  const auto first_beyond = [&](auto place, auto end) {
+    for (double passed = place->second; passed < slight && place + 1 != end;) passed += (++place)->second;
+    return place->first;
+  };
+  return {first_beyond(moments.begin(), moments.end()), first_beyond(moments.rbegin(), moments.rend())};
+}
+
+}  // namespace
+
+double PlanePlan::draws(const Grid& grid) const {
+  double fineness = bulk.spots.empty() ? grid.fineness() / usual_cells : inf;  // Cells to a deviation.
+  for (const auto& [centre, widths] : bulk.spots) {
+    const auto along = [&](size_t i) { return bulk.cell * widths[i] / grid.axes[i].width(centre[i]); };
+    fineness = std::min(fineness, std::sqrt(along(0) * along(1)));
+  }
+  return thinning * first_draws * std::pow(std::max(fineness, grid.fineness() / most_cells), draws_order);
+}
+
+// The first update needs no more than a cloud, and those of a rough law are few, so both can afford finer grids.
+std::vector<Vector> plane_stages(const DriftDiffusion& guide, const DensityProblem& problem,
+                                 const Roughness& roughness) {
+  const std::array ends{std::min(1.0, roughness.spiky), std::min(3.0, roughness.spiky), roughness.spiky,
+                        roughness.sharp};
+  std::vector<Vector> stages;
+  for (const Vector& times : stages_of(guide, problem)) {
+    double last = inf;
+    for (const double time : times) {
+      const auto lies_between = [&](double end) { return last > 0 && last <= end && end < time; };
+      if (last == inf || std::ranges::any_of(ends, lies_between)) stages.emplace_back();
+      stages.back().push_back(last = time);
+    }
+  }
+  return stages;
+}
+
+PlanePlan plane_plan(const UpdateChain& chain, const DriftDiffusion& guide, const DensityProblem& problem,
+                     const Roughness& roughness, double tolerance) {
+  const double end = problem.times.empty() ? inf : problem.times.back();
+  Bulk bulk{.spots = some_of(scout_bulk(guide, problem)),
+            .cell = end <= roughness.sharp ? sharp_cell : 1,
+            .reach = Box(2, {inf, -inf})};
+  std::vector<Spot> sources = bulk.spots;
+  if (!problem.times.empty()) sources.push_back({problem.start, Vector(2)});
+  Draws draws = chain.bulk_draws(draws_to_look, longest_rule, square(slight_share) * tolerance);
+  Matrix jumps(2, draws.weights.size());
+  double longest = 0;
+  for (const auto& [centre, widths] : sources) {
+    draws.fill(chain.rate(1), centre, jumps.values);
+    if (!all_finite(jumps.values)) continue;
+    for (size_t i = 0; i < 2; ++i) {
+      const auto [down, up] = usual_range(jumps.row(i), draws.weights, slight_share * tolerance);
+      const double batch = chain.batch();
+      bulk.reach[i] = {std::min(bulk.reach[i][0], centre[i] - flank * widths[i] + std::min(down, 0.0) / batch),
+                       std::max(bulk.reach[i][1], centre[i] + flank * widths[i] + std::max(up, 0.0) / batch)};
+      double second = 0;
+      for (size_t q = 0; q < jumps.columns; ++q) second += draws.weights[q] * square(jumps(i, q));
+      if (widths[i] > 0) longest = std::max(longest, std::sqrt(second) / widths[i]);
+    }
+  }
+  const double thinning = longest > 0 ? std::clamp(std::pow(longest / long_jump, 3), most_thinning, 1.0) : 1;
+  // Short jumps also make many updates, whose errors add up.
+  bulk.cell = std::min(bulk.cell, std::sqrt(std::sqrt(thinning)));
+  return {std::move(bulk), thinning};
+}
+
+}  // namespace sgdcast

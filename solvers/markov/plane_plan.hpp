@@ -1,0 +1,26 @@
+#pragma once
+
+#include "grid/bulk.hpp"
+#include "markov/roughness.hpp"
+
+// How to lay out the density of a chain in a plane, where each node reaches most others and so few can be afforded.
+namespace sgdcast {
+
+/// The output times, in groups that each have a grid of their own.
+std::vector<Vector> plane_stages(const DriftDiffusion& guide, const DensityProblem& problem,
+                                 const Roughness& roughness);
+
+struct PlanePlan {
+  Bulk bulk;
+  double thinning = 1;  ///< The share of the usual draws that will do.
+
+  /// For a node that holds much. They grow fast as the cells shrink beside the bulk, since a draw that contracts
+  /// strongly maps the whole law to a thin strip.
+  double draws(const Grid& grid) const;
+};
+
+/// For one such group, or for the equilibrium.
+PlanePlan plane_plan(const UpdateChain& chain, const DriftDiffusion& guide, const DensityProblem& problem,
+                     const Roughness& roughness, double tolerance);
+
+}  // namespace sgdcast
