@@ -12,12 +12,11 @@ using std::int32_t;
 using std::uint32_t;
 using std::uint64_t;
 constexpr size_t lanes = Random::lanes;
-constexpr size_t generators = lanes / 2;
 static_assert(std::endian::native == std::endian::little, "the halves of a word would change places");
 
 SGDCAST_INLINE uint64_t rotate(uint64_t x, int bits) { return (x << bits) | (x >> (64 - bits)); }
 
-// Its lowest three bits are weak, and nothing here rests on them.
+// As xoshiro256+, whose lowest three bits are weak.
 SGDCAST_INLINE uint64_t next_bits(Random::State& s, size_t lane) {
   const uint64_t a = s[0][lane];
   const uint64_t b = s[1][lane];
@@ -31,19 +30,11 @@ SGDCAST_INLINE uint64_t next_bits(Random::State& s, size_t lane) {
   return result;
 }
 
-// Two steps of each generator, between which its state stays in registers.
-SGDCAST_INLINE void next_words(Random::State& state, uint64_t* __restrict words) {
-  for (size_t k = 0; k < generators; ++k) {
-    words[k] = next_bits(state, k);
-    words[generators + k] = next_bits(state, k);
-  }
-}
-
 // The halves of the first 32 words make radii, and the others angles. The polynomials are minimax fits over the ranges
 // that they meet. Each pass is short, so that the processor has several vectors under way while it divides.
 SGDCAST_WIDE_KERNEL void generate_rows(Random::State& state, double* __restrict out, double first, double second) {
   alignas(64) std::array<uint64_t, lanes> words;
-  next_words(state, words.data());
+  for (size_t lane = 0; lane < lanes; ++lane) words[lane] = next_bits(state, lane);
   const auto half_word = [&](size_t k) __attribute__((always_inline)) {
     int32_t half = 0;
     std::memcpy(&half, std::as_bytes(std::span(words)).data() + k * sizeof half, sizeof half);
@@ -88,10 +79,13 @@ SGDCAST_WIDE_KERNEL void generate_rows(Random::State& state, double* __restrict 
 void generate_normals(Random::State& state, double* out) { generate_rows(state, out, 1, 1); }
 
 SGDCAST_WIDE_KERNEL void generate_uniforms(Random::State& state, double* __restrict out) {
-  alignas(64) std::array<uint64_t, 2 * lanes> words;
-  for (size_t half = 0; half < 2; ++half) next_words(state, &words[half * lanes]);
-  for (size_t k = 0; k < words.size(); ++k)
-    out[k] = std::bit_cast<double>((words[k] >> 12) | std::bit_cast<uint64_t>(1.0)) - (1 - 0x1p-53);
+  for (size_t half = 0; half < 2; ++half) {
+    for (size_t lane = 0; lane < lanes; ++lane) {
+      const uint64_t first = state[0][lane];
+      const uint64_t bits = rotate(next_bits(state, lane), 23) + first;  // As xoshiro256++.
+      out[half * lanes + lane] = std::bit_cast<double>((bits >> 12) | 0x3ff0000000000000U) - (1 - 0x1p-53);
+    }
+  }
 }
 
 // Philox4x64-10 of Salmon, Moraes, Dror and Shaw, "Parallel random numbers: as easy as 1, 2, 3" (2011).
@@ -109,7 +103,7 @@ std::array<uint64_t, 4> philox(std::array<uint64_t, 4> x, std::array<uint64_t, 2
 }  // namespace
 
 Random::Random(uint64_t seed, uint64_t stream) {
-  for (size_t lane = 0; lane < generators; ++lane) {
+  for (size_t lane = 0; lane < lanes; ++lane) {
     const auto words = philox({stream, lane, 0, 0}, {seed, 0});
     for (size_t k = 0; k < 4; ++k) state_[k][lane] = words[k];
   }

@@ -12,7 +12,8 @@ constexpr size_t directions = 32;
 constexpr size_t waves = 16;
 constexpr double wave_step = 0.5;  // Wave numbers are in inverse deviations.
 constexpr double longest_roughness = 40;
-constexpr double faint = 0.01;  // A normal law's characteristic function falls to it at the wave number 3.
+constexpr double on_a_line = 0.999;  // A correlation.
+constexpr double faint = 0.01;       // A normal law's characteristic function falls to it at the wave number 3.
 constexpr double sharp_wave = 4.2;
 constexpr double spiky_wave = 5;
 
@@ -63,6 +64,12 @@ Roughness early_roughness(const UpdateChain& chain, const DensityProblem& proble
     const bool is_still = !(variance > square(std::numeric_limits<float>::epsilon() * mean));
     scale(own, is_still ? 0 : 1 / std::sqrt(variance));
     if (start > 0) start = std::min(start, problem.covariance[3 * axis] / (is_still ? 1e-300 : variance));
+  }
+  double correlation = 0;
+  for (size_t q = 0; q < jumps.columns; ++q) correlation += draws.weights[q] * jumps(0, q) * jumps(1, q);
+  if (std::abs(correlation) < on_a_line) {
+    add_scaled(jumps.row(1), -correlation, jumps.row(0));
+    scale(jumps.row(1), 1 / std::sqrt(1 - square(correlation)));
   }
   const Spectrum sizes = envelope(jumps, draws.weights);
   const double batch = chain.batch();

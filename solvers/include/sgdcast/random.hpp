@@ -8,12 +8,12 @@
 
 namespace sgdcast {
 
-/// One random stream: 32 xoshiro256+ generators side by side, seeded by Philox from (seed, stream).
+/// One random stream: 64 xoshiro256 generators side by side, seeded by Philox from (seed, stream).
 /// It gives the same bits on every instruction set.
 class Random {
  public:
   static constexpr std::size_t lanes = 64;
-  using State = std::array<std::array<std::uint64_t, lanes / 2>, 4>;
+  using State = std::array<std::array<std::uint64_t, lanes>, 4>;
 
   Random(std::uint64_t seed, std::uint64_t stream);
 

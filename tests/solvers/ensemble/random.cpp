@@ -19,8 +19,8 @@ class Lane {
   Lane(std::uint64_t seed, std::uint64_t stream, std::uint64_t lane)
       : s_(r123::Philox4x64()({{stream, lane, 0, 0}}, {{seed, 0}})) {}
 
-  std::uint64_t next() {
-    const std::uint64_t result = s_[0] + s_[3];
+  std::uint64_t next(bool is_plus_plus = true) {
+    const std::uint64_t result = is_plus_plus ? std::rotl(s_[0] + s_[3], 23) + s_[0] : s_[0] + s_[3];
     const std::uint64_t shifted = s_[1] << 17U;
     s_[2] ^= s_[0];
     s_[3] ^= s_[1];
@@ -37,12 +37,12 @@ class Lane {
 
 std::vector<Lane> lanes_of(std::uint64_t seed, std::uint64_t stream) {
   std::vector<Lane> lanes;
-  lanes.reserve(Random::lanes / 2);
-  for (size_t lane = 0; lane < Random::lanes / 2; ++lane) lanes.emplace_back(seed, stream, lane);
+  lanes.reserve(Random::lanes);
+  for (size_t lane = 0; lane < Random::lanes; ++lane) lanes.emplace_back(seed, stream, lane);
   return lanes;
 }
 
-TEST_CASE("uniforms are the top 52 bits of xoshiro256+, centred in their interval") {
+TEST_CASE("uniforms are the top 52 bits of xoshiro256++, centred in their interval") {
   std::vector<Lane> lanes = lanes_of(7, 3);
   Vector got(1000);
   Random(7, 3).fill_uniform(got);
@@ -60,7 +60,7 @@ TEST_CASE("normals are the Box-Muller transform of their bits") {
     random.fill_normal(got);
     std::vector<std::int32_t> halves;
     for (size_t k = 0; k < Random::lanes; ++k) {
-      const std::uint64_t bits = lanes[k % lanes.size()].next();
+      const std::uint64_t bits = lanes[k].next(false);
       halves.insert(halves.end(), {static_cast<std::int32_t>(bits), static_cast<std::int32_t>(bits >> 32U)});
     }
     for (size_t lane = 0; lane < Random::lanes; ++lane) {
