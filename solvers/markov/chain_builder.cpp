@@ -44,7 +44,8 @@ Draws atoms_for(const UpdateChain& chain, const Grid& grid, const DensityNeeds& 
   }
   const double count = grid.dimension() == 1 ? std::clamp(cells * cells / 3, 400.0, most_draws)
                                              : (grid.dimension() == 2 ? 40 : 30) * cells;
-  return chain.draws(count, ceil_size(2 * cells));
+  const double more = std::pow(fewer_draws, -level);
+  return chain.draws(more * count, ceil_size(more * 2 * cells));
 }
 
 // The second or the eighth moment of the jumps, and the parts of it that land below and above the edges.
@@ -338,10 +339,13 @@ bool ChainBuilder::can_advance(const Cloud& cloud) const {
 
 void ChainBuilder::advance(Cloud& cloud, double rate, Span arrived) {
   const size_t d = grid_.dimension();
+  // From a single point no neighbours even out the gaps between the draws.
+  const bool refines = cloud.weights.size() == 1 && !is_discrete_ && !target_ && batch_ == 1 &&
+                       square(fewer_draws) * atoms_.weights.size() < 2 * largest_cloud;
+  Draws& atoms = refines ? atoms_at(cloud_level) : atoms_;
   Cloud next{Matrix(0, d)};
   for (size_t k = 0; k < cloud.weights.size(); ++k) {
-    const View weights = land(carries() && cloud.weights.size() == 1 ? atoms_at(cloud_level) : atoms_,
-                              cloud.points.row(k), cloud.points.row(k), std::nullopt, rate, cloud.weights[k]);
+    const View weights = land(atoms, cloud.points.row(k), cloud.points.row(k), std::nullopt, rate, cloud.weights[k]);
     for (size_t q = 0; q < weights.size(); ++q) {
       if (fates_[q] != stays && fates_[q] != absorbed)
         arrived[target_index(fates_[q], arrived.size())] += cloud.weights[k] * weights[q];
