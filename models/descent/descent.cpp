@@ -15,7 +15,7 @@ class DescentTile final : public Tile {
         direction_(model, *gradients_, rule_.order, random_),
         chain_(chain ? chain({model.dimension(), model.lanes()}) : chain_of(rule_, {model.dimension(), model.lanes()})),
         is_rate_alone_(!chain && chain_.size() == 1),
-        updates_(256) {
+        updates_(256, rule_.at(1)) {
     const Vector drawn = start.draw(random_, model.lanes());
     weights_.assign(drawn.begin(), drawn.end());
     for (const auto& transform : chain_) transform->observe(0, weights_);
@@ -24,7 +24,7 @@ class DescentTile final : public Tile {
   void advance(double /*from*/, double to) override {
     while (time_ < to) {
       const std::span updates(updates_.data(), static_cast<size_t>(std::min<double>(updates_.size(), to - time_)));
-      rule_.fill(time_ + 1, updates);
+      if (!rule_.is_constant()) rule_.fill(time_ + 1, updates);
       for (const Update& update : updates) take(update);
     }
   }

@@ -34,7 +34,10 @@ SGDCAST_INLINE uint64_t next_bits(Random::State& s, size_t lane) {
 // that they meet. Each pass is short, so that the processor has several vectors under way while it divides.
 SGDCAST_WIDE_KERNEL void generate_rows(Random::State& state, double* __restrict out, double first, double second) {
   alignas(64) std::array<uint64_t, lanes> words;
-  for (size_t lane = 0; lane < lanes; ++lane) words[lane] = next_bits(state, lane);
+  for (size_t lane = 0; lane < lanes / 2; ++lane) {  // Between two steps a generator's state stays in registers.
+    words[lane] = next_bits(state, lane);
+    words[lanes / 2 + lane] = next_bits(state, lane);
+  }
   const auto half_word = [&](size_t k) __attribute__((always_inline)) {
     int32_t half = 0;
     std::memcpy(&half, std::as_bytes(std::span(words)).data() + k * sizeof half, sizeof half);
@@ -52,27 +55,25 @@ SGDCAST_WIDE_KERNEL void generate_rows(Random::State& state, double* __restrict 
     z[lane] = (m - one) / (m + one);
     radius[lane] = static_cast<float>(e) * (0x1p-22F * std::numbers::ln2_v<float>);
   }
+  // Of half the angle, times root two.
+  alignas(64) std::array<float, lanes> sine;
+  alignas(64) std::array<float, lanes> cosine;
+  for (size_t lane = 0; lane < lanes; ++lane) {
+    constexpr auto c = [](double coefficient) { return static_cast<float>(std::numbers::sqrt2 * coefficient); };
+    const float x = static_cast<float>(half_word(lanes + lane)) * (std::numbers::pi_v<float> * 0x1p-33F);
+    const float x2 = x * x;
+    sine[lane] = x * (c(1) + x2 * (c(-0.166666507) + x2 * (c(0.00833197866) + x2 * c(-0.000194956364))));
+    cosine[lane] = c(1) + x2 * (c(-0.499998948) + x2 * (c(0.0416562946) + x2 * c(-0.00135978231)));
+  }
   for (size_t lane = 0; lane < lanes; ++lane) {  // The sign picks a half of the circle.
     const float z2 = z[lane] * z[lane];
     const float r = std::sqrt(radius[lane] + z[lane] * (-4.00000047F + z2 * (-1.33304447F + z2 * -0.825927507F)));
     radius[lane] = std::bit_cast<float>(std::bit_cast<int32_t>(r) ^ (half_word(lane) & std::bit_cast<int32_t>(-0.0F)));
   }
-  for (size_t lane = 0; lane < lanes; ++lane) {  // The sine and the cosine are of half the angle, times root two.
-    constexpr auto factor = [](double coefficient, int power) {
-      for (; power > 0; --power) coefficient *= pi / 4;
-      return static_cast<float>(std::numbers::sqrt2 * coefficient);
-    };
-    constexpr std::array odd{factor(0x1p-31, 1), factor(-0.166666507 * 0x1p-31, 3), factor(0.00833197866 * 0x1p-31, 5),
-                             factor(-0.000194956364 * 0x1p-31, 7)};
-    constexpr std::array even{factor(1, 0), factor(-0.499998948, 2), factor(0.0416562946, 4),
-                              factor(-0.00135978231, 6)};
-    const auto x = static_cast<float>(half_word(lanes + lane));
-    const float x2 = x * x * 0x1p-62F;
-    const float sine = x * (odd[0] + x2 * (odd[1] + x2 * (odd[2] + x2 * odd[3])));
-    const float cosine = even[0] + x2 * (even[1] + x2 * (even[2] + x2 * even[3]));
-    const float along = radius[lane] * sine;
-    out[lane] = first * (radius[lane] - along * sine);
-    out[lanes + lane] = second * (along * cosine);
+  for (size_t lane = 0; lane < lanes; ++lane) {
+    const float along = radius[lane] * sine[lane];
+    out[lane] = first * (radius[lane] - along * sine[lane]);
+    out[lanes + lane] = second * (along * cosine[lane]);
   }
 }
 

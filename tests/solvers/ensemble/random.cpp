@@ -60,7 +60,7 @@ TEST_CASE("normals are the Box-Muller transform of their bits") {
     random.fill_normal(got);
     std::vector<std::int32_t> halves;
     for (size_t k = 0; k < Random::lanes; ++k) {
-      const std::uint64_t bits = lanes[k].next(false);
+      const std::uint64_t bits = lanes[k % (Random::lanes / 2)].next(false);
       halves.insert(halves.end(), {static_cast<std::int32_t>(bits), static_cast<std::int32_t>(bits >> 32U)});
     }
     for (size_t lane = 0; lane < Random::lanes; ++lane) {
