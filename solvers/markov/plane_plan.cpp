@@ -34,7 +34,7 @@ std::array<double, 2> usual_range(View jumps, View weights, double share) {
   for (size_t q = 0; q < jumps.size(); ++q)
     slight += share * moments.emplace_back(jumps[q], weights[q] * square(jumps[q])).second;
   std::ranges::sort(moments);
-  const auto first_beyond = [&](auto place, auto end) {
+  const auto first_beyond = [&](auto place, const auto& end) {
     for (double passed = place->second; passed < slight && place + 1 != end;) passed += (++place)->second;
     return place->first;
   };

@@ -37,8 +37,10 @@ Grid stored_grid(const Frames& frames, const Drawing& drawing, const DensityProb
   Grid grid = frames.grid();
   Vector worst(grid.dimension());
   Vector worst_sum(grid.dimension());
-  std::vector<Vector> uneven;
-  for (const Axis& axis : grid.axes) uneven.push_back(axis.map.is_even() ? Vector() : trapezoid_errors(axis));
+  std::vector<Vector> uneven(grid.dimension());
+  for (size_t axis = 0; axis < uneven.size(); ++axis) {
+    if (!grid.axes[axis].map.is_even()) uneven[axis] = trapezoid_errors(grid.axes[axis]);
+  }
   for (size_t frame = starts_singular(problem) ? 1 : 0; frame < frames.count(); ++frame) {
     const Vector masses = frames.masses(frame);
     for (size_t axis = 0; axis < worst.size(); ++axis) {
