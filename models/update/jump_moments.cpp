@@ -68,6 +68,54 @@ class SampledChain final : public UpdateChain {
   }
 
   Draws draws(double count, size_t longest) const override {
+    // On a product of rules, the sum of several draws takes few values, and a jump in it would be a coarse staircase.
+    constexpr size_t several = 3;
+    size_t jumping = 0;
+    for (size_t j = 0; j < update_.laws.size(); ++j) jumping += is_lattice_law(j) && degree_in(j) == Formula::rough;
+    return jumping >= several ? bulk_draws(count, longest, 0) : product_draws(count, longest);
+  }
+
+  Draws bulk_draws(double count, size_t longest, double rarest) const override {
+    constexpr double span = 8;          // Of the lattice, in deviations, as it would be if it filled a cube.
+    constexpr double fewest_nodes = 8;  // Along it. Gauss's rule serves fewer better.
+    constexpr double least_root = 2.4;  // Two laws need fewer draws than three.
+    constexpr double whole_reach = 8.5;
+    constexpr int mild_degree = 2;  // Under higher ones, rare draws weigh in the moments.
+    const double open = std::ranges::count(update_.laws, false, &Law::is_discrete);
+    const double nodes = std::min<double>(longest, std::pow(count, 1 / (open > 1 ? std::max(open, least_root) : 1)));
+    if (nodes < fewest_nodes) return product_draws(count, longest);
+    std::vector<Quadrature> rules;
+    std::vector<size_t> normals;
+    Vector deviations;
+    for (size_t j = 0; j < update_.laws.size(); ++j) {
+      const Law& law = update_.laws[j];
+      if (!is_lattice_law(j)) {
+        rules.push_back(cut_rule(law, cuts_[j], 2 * ceil_size(nodes / 2)));
+        continue;
+      }
+      rules.push_back(law.gauss_rule(1));
+      normals.push_back(update_.rows.columns + j);
+      deviations.push_back(law.deviation);
+      if (degree_in(j) > mild_degree) rarest = 0;
+    }
+    const double reach = std::min(whole_reach, std::sqrt(normals.size() - 2 * std::log(rarest)));
+    return draws_of(crossed(product_rule(update_.rows, rules), normal_lattice(normals.size(), span / nodes, reach),
+                            normals, deviations));
+  }
+
+ private:
+  bool is_lattice_law(size_t j) const {
+    return update_.laws[j].kind == Law::Kind::normal && !update_.laws[j].is_discrete() && cuts_[j].empty();
+  }
+
+  int degree_in(size_t law) const {
+    int highest = 0;
+    for (const Formula& direction : update_.direction)
+      highest = std::max(highest, direction.degree(dimension() + update_.rows.columns + law));
+    return highest;
+  }
+
+  Draws product_draws(double count, size_t longest) const {
     const double open = std::ranges::count(update_.laws, false, &Law::is_discrete);
     // Landing points must lie closer than the cells along one variable at least, or a contracting map leaves ripples.
     // Additive noise serves best, and then the other variables see a smooth integrand and need few nodes.
@@ -84,36 +132,6 @@ class SampledChain final : public UpdateChain {
     return draws_of(product_rule(update_.rows, rules));
   }
 
-  Draws bulk_draws(double count, size_t longest, double rarest) const override {
-    constexpr double span = 8;          // Of the lattice, in deviations, as it would be if it filled a cube.
-    constexpr double fewest_nodes = 8;  // Along it. Gauss's rule serves fewer better.
-    constexpr double least_root = 2.4;  // Two laws need fewer draws than three.
-    constexpr double whole_reach = 8.5;
-    constexpr int mild_degree = 2;  // Under higher ones, rare draws weigh in the moments.
-    const double open = std::ranges::count(update_.laws, false, &Law::is_discrete);
-    const double nodes = std::min<double>(longest, std::pow(count, 1 / (open > 1 ? std::max(open, least_root) : 1)));
-    if (nodes < fewest_nodes) return draws(count, longest);
-    std::vector<Quadrature> rules;
-    std::vector<size_t> normals;
-    Vector deviations;
-    for (size_t j = 0; j < update_.laws.size(); ++j) {
-      const Law& law = update_.laws[j];
-      if (law.kind != Law::Kind::normal || law.is_discrete() || !cuts_[j].empty()) {
-        rules.push_back(cut_rule(law, cuts_[j], 2 * ceil_size(nodes / 2)));
-        continue;
-      }
-      rules.push_back(law.gauss_rule(1));
-      normals.push_back(update_.rows.columns + j);
-      deviations.push_back(law.deviation);
-      for (const Formula& direction : update_.direction)
-        rarest = direction.degree(dimension() + normals.back()) > mild_degree ? 0 : rarest;
-    }
-    const double reach = std::min(whole_reach, std::sqrt(normals.size() - 2 * std::log(rarest)));
-    return draws_of(crossed(product_rule(update_.rows, rules), normal_lattice(normals.size(), span / nodes, reach),
-                            normals, deviations));
-  }
-
- private:
   Draws draws_of(SampleRule rule) const {
     auto fill = [samples = std::move(rule.samples), evaluator = Evaluator(program_), inputs = std::vector<View>()](
                     double rate, View state, Span jumps) mutable {

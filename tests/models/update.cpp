@@ -50,5 +50,17 @@ TEST_CASE("the draws for a plane have the jump's moments, and leave out only wha
   }
 }
 
+TEST_CASE("a jump in the sum of several normal draws has its probability wherever it lies") {
+  const SampledUpdate update{
+      {parse_formula("a + b + c + d > w", scope_of({"w", "a", "b", "c", "d"}))}, {}, std::vector(4, Law::normal(0, 1))};
+  const auto chain = update_chain(update, {.rate = constant_schedule(1)});
+  Draws draws = chain->draws(1e4, 200);
+  Vector jumps(draws.weights.size());
+  for (const double w : {0.01, 0.1, 0.3, 1.0}) {
+    draws.fill(1, Vector{w}, jumps);
+    CHECK(dot(jumps, draws.weights) == near(std::erfc(w / std::sqrt(8)) / 2, 0.01));
+  }
+}
+
 }  // namespace
 }  // namespace sgdcast::testing
