@@ -1,8 +1,7 @@
 #include "markov/passage_steps.hpp"
 
-#include <numeric>
-
 #include "markov/crank_nicolson.hpp"
+#include "markov/inflows.hpp"
 #include "markov/rational_step.hpp"
 #include "ode/integrator.hpp"
 
@@ -12,45 +11,6 @@ namespace {
 // Shares of the tolerance, for each step of CVODES.
 constexpr double relative_share = 1e-4;
 constexpr double absolute_share = 1e-6;
-
-// The chain's `forward`, with the jumps listed by where they end: gathering is faster than scattering.
-class Inflows {
- public:
-  Inflows(const JumpChain& chain, Effort& effort) : chain_(chain), effort_(effort) {}
-
-  static double cost(const JumpChain& chain) { return 2.5 * chain.rates.size() + 6.0 * chain.size(); }
-
-  void operator()(View masses, Span rate) {
-    if (starts_.empty()) list();
-    effort_.spend(cost(chain_));
-    for (size_t i = 0; i < rate.size(); ++i) {
-      double total = -chain_.outflow[i] * masses[i];
-      for (size_t k = starts_[i]; k < starts_[i + 1]; ++k) total += rates_[k] * masses[sources_[k]];
-      rate[i] = total;
-    }
-  }
-
- private:
-  void list() {
-    starts_.resize(chain_.size() + 2);
-    for (const size_t target : chain_.targets) ++starts_[target + 2];
-    std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
-    sources_.resize(chain_.rates.size());
-    rates_.resize(chain_.rates.size());
-    for (size_t i = 0; i < chain_.size(); ++i) {
-      for (size_t k = chain_.starts[i]; k < chain_.starts[i + 1]; ++k) {
-        const size_t place = starts_[chain_.targets[k] + 1]++;
-        sources_[place] = static_cast<std::uint32_t>(i);
-        rates_[place] = chain_.rates[k];
-      }
-    }
-  }
-
-  const JumpChain& chain_;
-  Effort& effort_;
-  std::vector<std::uint32_t> starts_, sources_;
-  Vector rates_;
-};
 
 }  // namespace
 

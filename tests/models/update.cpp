@@ -54,7 +54,7 @@ TEST_CASE("a jump in the sum of several normal draws has its probability whereve
   const SampledUpdate update{
       {parse_formula("a + b + c + d > w", scope_of({"w", "a", "b", "c", "d"}))}, {}, std::vector(4, Law::normal(0, 1))};
   const auto chain = update_chain(update, {.rate = constant_schedule(1)});
-  Draws draws = chain->draws(1e4, 200);
+  Draws draws = chain->draws(5e4, 200);
   Vector jumps(draws.weights.size());
   for (const double w : {0.01, 0.1, 0.3, 1.0}) {
     draws.fill(1, Vector{w}, jumps);

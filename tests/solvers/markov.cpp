@@ -1,5 +1,6 @@
 // The kernels under the grid methods, against their plain definitions.
 #include "grid/start.hpp"
+#include "markov/inflows.hpp"
 #include "markov/plane_spread.hpp"
 #include "markov/resolvents.hpp"
 #include "markov/spread.hpp"
@@ -113,6 +114,21 @@ TEST_CASE("spreading on a plane keeps the total, and wraps the stencils of order
   positions(1, 2) = skipped[2] = 1e9;
   spread({positions.values, weights, skipped}, 0, sums);
   CHECK(sum(drained(sums, grid.size())) == near(sum(weights) - weights[2], 1e-14));
+}
+
+TEST_CASE("inflows gathered by their offsets are the chain's") {
+  const Observer no_observer;
+  Effort effort(1e12, no_observer);
+  Random random(6, 0);
+  const JumpChain chain =
+      lattice_walk({{{0, 1, 7}, {0, 1, 3}, {0, 1, 5}}}, [&](size_t, size_t, bool) { return random.uniform(); });
+  Vector masses(chain.size());
+  random.fill_normal(masses);
+  Vector expected(masses.size());
+  Vector got(masses.size());
+  chain.forward(masses, expected);
+  Inflows(chain, effort)(masses, got);
+  CHECK(relative_error(got, expected) < 1e-14);
 }
 
 TEST_CASE("a resolvent inverts its chain, on narrow bands and on wide ones") {
