@@ -50,14 +50,14 @@ void drop_unsettled_moments(DensitySolution& solution, const DensityProblem& pro
   const size_t settled = picture.axes.empty() ? 0
                                               : settled_powers(picture.axes, last_frame(picture), problem.start,
                                                                highest_moment, options.tolerance);
-  if (settled == 0) {
+  if (settled == 0 && options.cells.empty()) {
     throw SolverError(
         "the result keeps changing as the bounds widen, so it may not exist; set grid.bounds, and grid.walls if the "
         "state is confined");
   }
   if (settled <= 1) solution.mean.clear();
   if (settled <= 2) solution.covariance.clear();
-  solution.moments.resize(std::min(solution.moments.size(), settled - 1));
+  solution.moments.resize(std::min(solution.moments.size(), std::max<size_t>(settled, 1) - 1));
 }
 
 Warnings warnings_of(const std::string& method, const DensitySolution& solution, const GridOptions& options) {

@@ -13,6 +13,7 @@ constexpr double slight_share = 0.02;  // Of the tolerance: the jumps' second mo
 constexpr double draws_to_look = 2000;
 constexpr size_t longest_rule = 64;
 constexpr double first_draws = 700;  // Where a cell is a deviation wide.
+constexpr double most_draws = 1e5;
 constexpr double draws_order = 2.5;
 constexpr double usual_cells = 16;  // Along an axis, for such cells.
 constexpr double most_cells = 64;
@@ -49,7 +50,8 @@ double PlanePlan::draws(const Grid& grid) const {
     const auto along = [&](size_t i) { return bulk.cell * widths[i] / grid.axes[i].width(centre[i]); };
     fineness = std::min(fineness, std::sqrt(along(0) * along(1)));
   }
-  return thinning * first_draws * std::pow(std::max(fineness, grid.fineness() / most_cells), draws_order);
+  fineness = std::max(fineness, grid.fineness() / most_cells);
+  return std::min(most_draws, thinning * first_draws * std::pow(fineness, draws_order));
 }
 
 // The first update needs no more than a cloud, and those of a rough law are few, so both can afford finer grids.
