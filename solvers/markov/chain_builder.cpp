@@ -23,7 +23,6 @@ constexpr double absorbed = -inf;
 // In a plane each level has a quarter of the draws, and serves nodes with a sixteenth of the mass, which makes the
 // least error for the work. A matrix may serve so many updates that its slightest nodes decide how fast wells fill.
 constexpr double fewer_draws = 4;
-constexpr int cloud_level = -1;
 constexpr int coarsest_built = 2;
 constexpr int coarsest_carried = 3;
 // In units of `rarest`: the flow between two nodes that a matrix leaves out, and the mass that waits to be carried.
@@ -35,7 +34,7 @@ double level_for(double share, double coarsest) {
   return std::clamp(-std::log(fewer_draws * share) / std::log(square(fewer_draws)), 0.0, coarsest);
 }
 
-Draws atoms_for(const UpdateChain& chain, const Grid& grid, const DensityNeeds& needs, int level) {
+Draws atoms_for(const UpdateChain& chain, const Grid& grid, const DensityNeeds& needs, double level) {
   const double cells = grid.fineness();
   if (needs.is_plane) {
     constexpr double fewest = 64;
@@ -46,6 +45,19 @@ Draws atoms_for(const UpdateChain& chain, const Grid& grid, const DensityNeeds& 
                                              : (grid.dimension() == 2 ? 40 : 30) * cells;
   const double more = std::pow(fewer_draws, -level);
   return chain.draws(more * count, ceil_size(more * 2 * cells));
+}
+
+// From a single point no neighbours even out the gaps between the draws, so they are doubled twice if there is room.
+Draws first_atoms(const UpdateChain& chain, const Grid& grid, const DensityNeeds& needs, Draws atoms) {
+  constexpr double room = 1e6;
+  double growth = fewer_draws;  // A doubling also refines the other variables, by as much as the last one did.
+  for (const double level : {-0.5, -1.0}) {
+    const double size = atoms.weights.size();
+    if (growth * size > room) break;
+    atoms = atoms_for(chain, grid, needs, level);
+    growth = atoms.weights.size() / size;
+  }
+  return atoms;
 }
 
 // The second or the eighth moment of the jumps, and the parts of it that land below and above the edges.
@@ -339,10 +351,9 @@ bool ChainBuilder::can_advance(const Cloud& cloud) const {
 
 void ChainBuilder::advance(Cloud& cloud, double rate, Span arrived) {
   const size_t d = grid_.dimension();
-  // From a single point no neighbours even out the gaps between the draws.
-  const bool refines = cloud.weights.size() == 1 && !is_discrete_ && !target_ && batch_ == 1 &&
-                       square(fewer_draws) * atoms_.weights.size() < 2 * largest_cloud;
-  Draws& atoms = refines ? atoms_at(cloud_level) : atoms_;
+  const bool refines = cloud.weights.size() == 1 && !is_discrete_ && !target_ && batch_ == 1;
+  Draws finer = refines ? first_atoms(chain_, grid_, needs_, atoms_) : Draws();
+  Draws& atoms = refines ? finer : atoms_;
   Cloud next{Matrix(0, d)};
   for (size_t k = 0; k < cloud.weights.size(); ++k) {
     const View weights = land(atoms, cloud.points.row(k), cloud.points.row(k), std::nullopt, rate, cloud.weights[k]);

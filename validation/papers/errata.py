@@ -55,7 +55,9 @@ def diffusion(f: Figure) -> None:
 def tails(f: Figure) -> None:
     """The constant, the tail and the moments of the equilibrium."""
     result = f.run("lms_equilibrium")
-    peak = np.interp(0, result["fokker_planck/w1"], result["fokker_planck/density"])
+    nodes, density = result["fokker_planck/w1"], result["fokker_planck/density"]
+    nearest = np.argsort(np.abs(nodes))[:4]  # Densities are stored for cubic interpolation.
+    peak = np.polyfit(nodes[nearest], density[nearest], 3)[-1]
     printed = math.gamma(1 + 1 / 0.6) / (math.gamma(0.5) * math.gamma(0.5 + 1 / 0.6))
     f.near(
         "mass of the density as printed",
