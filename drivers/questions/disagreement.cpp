@@ -37,9 +37,13 @@ std::string first_difference(const QuestionKind& question, const Group& first, c
     const double size = std::max(
         {std::min(std::abs(a.value), std::abs(b->value)), natural_scale(first, ours, a), headline->floor, 1e-25});
     const bool one_is_infinite = std::isinf(a.value) || std::isinf(b->value);
-    const double allowed = (headline->share + grid_error(first) + grid_error(second)) * size +
-                           4 * std::hypot(a.error.value_or(0), b->error.value_or(0));
-    if (size == inf || (!one_is_infinite && std::abs(a.value - b->value) <= allowed)) continue;
+    // A standard error grows with the mean that a few large runs carry, so the gap is judged in logarithms.
+    const auto relative = [&](const Fact& fact) {
+      return fact.error.value_or(0) / std::max(size, std::abs(fact.value));
+    };
+    const double allowed = std::log1p(headline->share + grid_error(first) + grid_error(second)) +
+                           4 * std::hypot(relative(a), relative(*b));
+    if (size == inf || (!one_is_infinite && std::log1p(std::abs(a.value - b->value) / size) <= allowed)) continue;
     return fmt::format("{} is {} by {} but {} by {}", a.label, format_fact(a), first.name, format_fact(*b),
                        second.name);
   }
@@ -53,8 +57,7 @@ struct Verdict {
 
 Verdict verdict(const Setup& setup, const Result& result, const Group& first, const Group& second) {
   const Clock clock = setup.model.clock;
-  // In plain time the diffusion is the model itself.
-  const std::string truth(clock == Clock::time ? "fokker_planck" : setup.question.kind->leader);
+  const std::string truth(true_method(setup));
   const bool has_truth = first.name == truth || second.name == truth;
   if (!is_sampled(first) && !is_sampled(second))
     return {has_truth ? "trust " + truth + ", since the other is an approximation"
@@ -69,6 +72,11 @@ Verdict verdict(const Setup& setup, const Result& result, const Group& first, co
 }
 
 }  // namespace
+
+// In plain time the diffusion is the model itself.
+std::string_view true_method(const Setup& setup) {
+  return setup.model.clock == Clock::time ? "fokker_planck" : setup.question.kind->leader;
+}
 
 void compare_methods(const Setup& setup, Result& result) {
   const QuestionKind& question = *setup.question.kind;

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "questions/grid.hpp"
+#include "questions/infinite_moments.hpp"
 #include "refine/gaussians.hpp"
 #include "update/jump_moments.hpp"
 
@@ -57,6 +58,7 @@ void check_minimum(const SmallNoise& system, const Gaussian& settled, const Task
 }
 
 Gaussian settle(const SmallNoise& system, const Task& task) {
+  check_finite_variance(task);
   // A start on a point of symmetry would rest on a maximum.
   for (const double nudge : {0.0, 1e-3}) {
     Vector start = system.start.mean;

@@ -116,6 +116,9 @@ std::string work_obstacle(const Cost& cost);
 /// Work of a few seconds.
 constexpr double cheap_work = 3e10;
 
+/// The method that makes no approximation to the model.
+std::string_view true_method(const Setup& setup);
+
 /// Warns of each method whose headlines are too far from the leader's. If real runs show that the leader's
 /// approximation is poor, the attribute `trusted_method` names them instead.
 void compare_methods(const Setup& setup, Result& result);

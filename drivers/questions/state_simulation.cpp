@@ -6,6 +6,7 @@
 #include "grid/scout.hpp"
 #include "grid/wells.hpp"
 #include "questions/grid.hpp"
+#include "questions/infinite_moments.hpp"
 #include "questions/simulation.hpp"
 #include "questions/state_process.hpp"
 
@@ -151,6 +152,7 @@ void simulate_equilibrium(const Task& task) {
     if (!is_settled && end < longest()) continue;
     if (!is_settled) give_up("runs do not settle");
     store_state(task, found, runs.step());
+    mark_infinite_moments(task);
     return task.group.set_scalar("settling_time", "time for which the runs went on from the start", times[1]);
   }
 }

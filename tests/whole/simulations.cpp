@@ -1,4 +1,6 @@
 // Default simulations of diffusions, where a plain one would be biased by its step or its length.
+#include <fmt/format.h>
+
 #include "support.hpp"
 
 namespace sgdcast::testing {
@@ -20,6 +22,44 @@ TEST_CASE("the step suits a drift that is flat at the start and steep where the 
       simulated("-x^3", "1", "start.at = 0\nquestion.kind = 'curve'\nquestion.times = [20]\nsimulation.runs = 4000");
   // The density is exp(-x^4/4).
   check_within_errors(result, "covariance", 2 * std::tgamma(0.75) / std::tgamma(0.25));
+}
+
+TEST_CASE("a moment that does not exist is not given the value of a sample") {
+  const Result line = answer(
+      "model = { kind = 'lms', eigenvalues = [1], noise_variance = 1 }\nrule.learning_rate = 0.4\n"
+      "question = { kind = 'equilibrium', methods = ['exact', 'simulation'] }\ngrid.tolerance = 0.02");
+  for (size_t k = 0; k < 8; ++k)
+    CHECK((values(line, "simulation", "moment")[k] == inf) == (k + 1 >= scalar(line, "exact", "tail_exponent")));
+  // The second weight has a noise of its own, and the first is not stable in the mean square: 0.04 + 1.21 > 1.
+  const Result apart = answer(
+      "model = { kind = 'custom', state = ['a', 'b'], update = ['e - (0.8 + 1.1*f)*a', 'e - b'], random = { e.law = "
+      "'normal', f.law = 'normal' } }\nrule.learning_rate = 1\nquestion = { kind = 'equilibrium', methods = "
+      "['simulation'] }");
+  CHECK(values(apart, "simulation", "covariance")[0] == inf);
+  CHECK(apart.warned("heavy_tail"));
+  check_within_errors(apart, "covariance", 1);
+}
+
+TEST_CASE("above the mean-square limit no default method gives a variance") {
+  const std::string model = "model = { kind = 'lms', eigenvalues = [0.5, 1], noise_variance = 1 }\n";
+  for (const std::string rule : {"rule.momentum = 0.7\n", "rule.momentum = 0.3\nrule.batch_size = 2\n"}) {
+    const double limit = scalar(answer(model + rule + "question.kind = 'stability'"), "exact", "max_rate");
+    const auto at = [&](double share) {
+      return answer(model + rule +
+                    fmt::format("rule.learning_rate = {}\nquestion.kind = 'equilibrium'", share * limit));
+    };
+    const Result above = at(1.001);
+    CHECK(above.find("small_noise") == nullptr);
+    CHECK(values(above, "simulation", "covariance") == Vector(4, inf));
+    CHECK(all_finite(values(at(0.999), "simulation", "covariance")));
+  }
+}
+
+TEST_CASE("runs with a heavy tail overrule an approximation that is many times too small") {
+  const Result result = answer(
+      "model = { kind = 'lms', eigenvalues = [1, 1], noise_variance = 1 }\nstart.at = 0\n"
+      "rule = { learning_rate = 0.2, momentum = 0.7 }\nquestion = { kind = 'density', times = [100] }");
+  CHECK(result.attributes.at("trusted_method") == "simulation");
 }
 
 TEST_CASE("no run steps over a thin target, and a moving one is met where it is") {
