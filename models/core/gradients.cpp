@@ -21,6 +21,8 @@ void Gradients::trace(View weights, Span out) {
   }
 }
 
+bool Gradients::descend(Random& /*random*/, View /*rates*/, Span /*weights*/) { return false; }
+
 void Gradients::accumulate_mean(View weights, const Terms& terms, Span out) {
   const size_t count = model_.rows();
   if (count == 0)

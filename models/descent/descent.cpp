@@ -15,7 +15,7 @@ class DescentTile final : public Tile {
         direction_(model, *gradients_, rule_.order, random_),
         chain_(chain ? chain({model.dimension(), model.lanes()}) : chain_of(rule_, {model.dimension(), model.lanes()})),
         is_rate_alone_(!chain && chain_.size() == 1),
-        updates_(256, rule_.at(1)) {
+        updates_(ahead, rule_.at(1)) {
     const Vector drawn = start.draw(random_, model.lanes());
     weights_.assign(drawn.begin(), drawn.end());
     for (const auto& transform : chain_) transform->observe(0, weights_);
@@ -25,6 +25,7 @@ class DescentTile final : public Tile {
     while (time_ < to) {
       const std::span updates(updates_.data(), static_cast<size_t>(std::min<double>(updates_.size(), to - time_)));
       if (!rule_.is_constant()) rule_.fill(time_ + 1, updates);
+      if (takes_shortcut(updates)) continue;
       for (const Update& update : updates) take(update);
     }
   }
@@ -42,6 +43,18 @@ class DescentTile final : public Tile {
   }
 
  private:
+  static constexpr size_t ahead = 256;  // Updates whose settings are worked out together.
+
+  bool takes_shortcut(std::span<const Update> updates) {
+    if (!is_rate_alone_ || std::ranges::any_of(updates, [](const Update& each) { return each.batch != 1; }))
+      return false;
+    std::array<double, ahead> rates;
+    std::ranges::transform(updates, rates.begin(), &Update::rate);
+    if (!gradients_->descend(random_, View(rates).first(updates.size()), weights_)) return false;
+    time_ += updates.size();
+    return true;
+  }
+
   void take(const Update& update) {
     ++time_;
     if (is_rate_alone_ && update.batch == 1) return direction_.descend(weights_, -update.rate);

@@ -38,12 +38,6 @@ SGDCAST_WIDE_KERNEL void add_inputs(const double* weights, const Terms& terms, c
   }
 }
 
-// Plain descent of one weight needs no array between passes.
-SGDCAST_WIDE_KERNEL void descend_one(const double* __restrict factor, const double* __restrict x,
-                                     double* __restrict w) {
-  for (size_t k = 0; k < lanes; ++k) w[k] += factor[k] * (x[k] * w[k] - x[lanes + k]) * x[k];
-}
-
 SGDCAST_WIDE_KERNEL void squared_lengths(const double* x, size_t components, Span out) {
   std::ranges::copy(lane_dots(x, x, components), out.begin());
 }
@@ -54,8 +48,6 @@ LinearGradients::LinearGradients(const LinearModel& model)
     : Gradients(model), linear_(model), components_(model.dimension()), sample_((components_ + 1) * lanes) {}
 
 void LinearGradients::accumulate(View weights, const Terms& terms, Span out) {
-  if (components_ == 1 && out.data() == weights.data() && terms.curvature.empty() && terms.keep.empty())
-    return descend_one(terms.gradient.data(), sample_.data(), out.data());
   add_inputs(weights.data(), terms, sample_.data(), components_, out.data());
 }
 

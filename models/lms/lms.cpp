@@ -7,6 +7,21 @@
 #include "update/jump_moments.hpp"
 
 namespace sgdcast {
+namespace {
+
+// For one weight. Each update has a row of inputs and a row of noise, which are yet to be scaled by their deviations.
+SGDCAST_WIDE_KERNEL void descend_one(const float* __restrict draws, View rates, double input, double noise,
+                                     double* __restrict w) {
+  constexpr size_t lanes = Random::lanes;
+  for (const double rate : rates) {
+    const double pull = rate * input * input;
+    const double push = rate * input * noise;
+    for (size_t k = 0; k < lanes; ++k) w[k] += (push * draws[lanes + k] - pull * draws[k] * w[k]) * draws[k];
+    draws += 2 * lanes;
+  }
+}
+
+}  // namespace
 
 class Lms::Samples final : public LinearGradients {
  public:
@@ -18,6 +33,18 @@ class Lms::Samples final : public LinearGradients {
 
  private:
   static constexpr size_t lanes = Random::lanes;
+
+  bool descend(Random& random, View rates, Span weights) override {
+    if (deviations_.size() != 2) return false;
+    constexpr size_t at_once = 16;  // Their draws stay in the first cache.
+    alignas(64) std::array<float, at_once * 2 * lanes> draws;
+    for (size_t first = 0; first < rates.size(); first += at_once) {
+      const View some = rates.subspan(first, std::min(at_once, rates.size() - first));
+      random.fill_normal_pairs(std::span(draws).first(some.size() * 2 * lanes));
+      descend_one(draws.data(), some, deviations_[0], deviations_[1], weights.data());
+    }
+    return true;
+  }
 
   void draw(Random& random, const size_t* /*rows*/) override {
     const Span sample = this->sample();

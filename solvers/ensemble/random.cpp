@@ -32,7 +32,8 @@ SGDCAST_INLINE uint64_t next_bits(Random::State& s, size_t lane) {
 
 // The halves of the first 32 words make radii, and the others angles. The polynomials are minimax fits over the ranges
 // that they meet. Each pass is short, so that the processor has several vectors under way while it divides.
-SGDCAST_WIDE_KERNEL void generate_rows(Random::State& state, double* __restrict out, double first, double second) {
+template <class Real>
+SGDCAST_INLINE void normal_block(Random::State& state, Real* __restrict out, Real first, Real second) {
   alignas(64) std::array<uint64_t, lanes> words;
   for (size_t lane = 0; lane < lanes / 2; ++lane) {  // Between two steps a generator's state stays in registers.
     words[lane] = next_bits(state, lane);
@@ -77,6 +78,14 @@ SGDCAST_WIDE_KERNEL void generate_rows(Random::State& state, double* __restrict 
   }
 }
 
+SGDCAST_WIDE_KERNEL void generate_rows(Random::State& state, double* __restrict out, double first, double second) {
+  normal_block(state, out, first, second);
+}
+
+SGDCAST_WIDE_KERNEL void generate_singles(Random::State& state, float* __restrict out, size_t blocks) {
+  for (size_t k = 0; k < blocks; ++k) normal_block(state, out + k * 2 * lanes, 1.0F, 1.0F);
+}
+
 void generate_normals(Random::State& state, double* out) { generate_rows(state, out, 1, 1); }
 
 SGDCAST_WIDE_KERNEL void generate_uniforms(Random::State& state, double* __restrict out) {
@@ -119,6 +128,8 @@ void Random::fill_normal_rows(Span rows, View deviations) {
   fill_normal(rows.last(lanes));
   scale(rows.last(lanes), deviations.back());
 }
+
+void Random::fill_normal_pairs(std::span<float> rows) { generate_singles(state_, rows.data(), rows.size() / block); }
 
 void Random::fill_uniform(Span values) { fill(values, uniforms_, generate_uniforms); }
 

@@ -24,6 +24,15 @@ TEST_CASE("the step suits a drift that is flat at the start and steep where the 
   check_within_errors(result, "covariance", 2 * std::tgamma(0.75) / std::tgamma(0.25));
 }
 
+TEST_CASE("many updates of one weight at once are those of the general loop") {
+  const std::string problem =
+      "model = { kind = 'lms', eigenvalues = [3], noise_variance = 0.2 }\nstart.at = 1\nsimulation.runs = 70\n"
+      "question = { kind = 'curve', times = [1, 20, 301], methods = ['simulation'] }\n"
+      "rule.learning_rate = '0.05/(1 + t/90)'\n";
+  CHECK(relative_error(values(answer(problem), "simulation", "mean_square"),
+                       values(answer(problem + "rule.clip_norm = 1e100"), "simulation", "mean_square")) < 1e-12);
+}
+
 TEST_CASE("a moment that does not exist is not given the value of a sample") {
   const Result line = answer(
       "model = { kind = 'lms', eigenvalues = [1], noise_variance = 1 }\nrule.learning_rate = 0.4\n"

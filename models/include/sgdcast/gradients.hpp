@@ -54,6 +54,10 @@ class Gradients {
   /// The trace of that sample's H, in each lane. The default takes one product for each weight.
   virtual void trace(std::span<const double> weights, std::span<double> out);
 
+  /// A shortcut for a model without rows: one update of plain descent on a new sample for each of these rates. The
+  /// default does nothing and returns false.
+  virtual bool descend(Random& random, std::span<const double> rates, std::span<double> weights);
+
   /// The terms for the mean over all samples, with an empty `keep` and an `out` of its own. The sample drawn may be
   /// lost. The default goes through the rows, and throws InputError if there are none.
   virtual void accumulate_mean(std::span<const double> weights, const Terms& terms, std::span<double> out);

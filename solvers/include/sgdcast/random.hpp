@@ -22,6 +22,8 @@ class Random {
   void fill_normal(std::span<double> values);
   /// (row, lane) normals, with one standard deviation for each row.
   void fill_normal_rows(std::span<double> rows, std::span<const double> deviations);
+  /// The same, for an even number of rows of standard normals, in the precision in which they are made.
+  void fill_normal_pairs(std::span<float> rows);
   /// Uniform on the open interval (0, 1), with 52 random bits.
   void fill_uniform(std::span<double> values);
 

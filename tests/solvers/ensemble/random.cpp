@@ -143,5 +143,13 @@ TEST_CASE("rows of normals are the same stream, each times its deviation") {
   }
 }
 
+TEST_CASE("normals in single precision are the same stream") {
+  Vector plain(6 * Random::lanes);
+  std::vector<float> singles(plain.size());
+  Random(5, 0).fill_normal(plain);
+  Random(5, 0).fill_normal_pairs(singles);
+  CHECK(Vector(singles.begin(), singles.end()) == plain);
+}
+
 }  // namespace
 }  // namespace sgdcast::testing
