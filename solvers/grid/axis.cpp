@@ -49,7 +49,7 @@ double AxisMap::inverted(double u) const {
   return near.centre + near.scale * std::sinh(z);
 }
 
-SGDCAST_KERNEL void Axis::to_positions(Span x) const {
+SGDCAST_WIDE_KERNEL void Axis::to_positions(Span x) const {
   constexpr size_t block = 256;
   for (size_t first = 0; !map.is_even() && first < x.size(); first += block) {
     const Span part = x.subspan(first, std::min(block, x.size() - first));

@@ -1,12 +1,15 @@
 #include "markov/batch.hpp"
 
-#include "grid/start.hpp"
+#include <map>
+
+#include "markov/plane_spread.hpp"
 
 namespace sgdcast {
 namespace {
 
 constexpr double most_enumerated = 4096;
 constexpr size_t width = 6;
+constexpr size_t margin = PlaneSpread::width / 2;
 constexpr std::array<double, max_grid_dimension> negligible{1e-18, 1e-12, 1e-10};  // Weights, by dimension.
 
 // Weights at whole multiples of a step. Missing axes come first, and have one point.
@@ -41,24 +44,77 @@ Lattice trimmed(const Lattice& whole, double least) {
   return part;
 }
 
+// A stretch of one line of a lattice, and where it lies in a sum.
+struct Run {
+  size_t from, to, count;
+};
+
+// Those that hold all weights of at least this size.
+std::vector<Run> runs_above(const Lattice& own, double least, const Lattice& total) {
+  std::vector<Run> runs;
+  for (size_t row = 0; row < own.counts[0] * own.counts[1]; ++row) {
+    const size_t first = row * own.counts[2];
+    size_t low = 0;
+    size_t high = own.counts[2];
+    while (low < high && std::abs(own.weights[first + low]) < least) ++low;
+    while (low < high && std::abs(own.weights[first + high - 1]) < least) --high;
+    if (low < high)
+      runs.push_back({first + low, total.line(row / own.counts[1], row % own.counts[1]) + low, high - low});
+  }
+  return runs;
+}
+
+SGDCAST_WIDE_KERNEL size_t add_runs(std::span<const Run> runs, double factor, const double* __restrict from,
+                                    double* __restrict to) {
+  size_t work = 0;
+  for (const Run& run : runs) {
+    for (size_t k = 0; k < run.count; ++k) to[run.to + k] += factor * from[run.from + k];
+    work += run.count + 16;
+  }
+  return work / 2;
+}
+
+// Most products of two tails are negligible, so a weight meets only the part of the other lattice that its size needs.
 Lattice convolved(const Lattice& a, const Lattice& b, double least, Effort& effort) {
+  constexpr int binades = 3;  // Weights so near in size share their runs.
   Lattice total;
   for (size_t i = 0; i < 3; ++i) {
     total.first[i] = a.first[i] + b.first[i];
     total.counts[i] = a.counts[i] + b.counts[i] - 1;
   }
-  effort.spend(a.weights.size() * (b.weights.size() + 12.0 * b.counts[0] * b.counts[1]) / 2);
   total.weights.resize(total.line(total.counts[0], 0));
-  for (size_t k = 0; k < a.weights.size(); ++k) {
-    if (std::abs(a.weights[k]) < least) continue;
-    const size_t row = k / a.counts[2];
-    const Span corner = Span(total.weights).subspan(total.line(row / a.counts[1], row % a.counts[1]) + k % a.counts[2]);
-    for (size_t i = 0; i < b.counts[0]; ++i) {
-      for (size_t j = 0; j < b.counts[1]; ++j)
-        add_scaled(corner.subspan(total.line(i, j), b.counts[2]), a.weights[k], View(b.weights).subspan(b.line(i, j)));
+  std::map<int, std::vector<Run>> runs;
+  for (size_t row = 0; row < a.counts[0] * a.counts[1]; ++row) {
+    double* line = &total.weights[total.line(row / a.counts[1], row % a.counts[1])];
+    size_t work = 0;
+    for (size_t k = 0; k < a.counts[2]; ++k) {
+      const double weight = a.weights[row * a.counts[2] + k];
+      if (std::abs(weight) < least) continue;
+      const int level = (std::ilogb(weight) + 1) / binades;
+      const auto [own, is_new] = runs.try_emplace(level);
+      if (is_new) own->second = runs_above(b, std::ldexp(least, -binades * (level + 1)), total);
+      work += add_runs(own->second, weight, b.weights.data(), line + k);
     }
+    effort.spend(work + 4.0 * total.weights.size() / (a.counts[0] * a.counts[1]));
   }
   return trimmed(total, least);
+}
+
+// The weights at the nodes of `cells`, for points whose places are in its steps.
+Vector lattice_weights(const Grid& cells, Matrix places, View weights, Effort& effort) {
+  if (cells.dimension() != 2) {
+    effort.spend(weights.size() * (40 * places.rows + 3 * std::pow(width, places.rows)));
+    return deposit(cells, {transpose(places), {weights.begin(), weights.end()}}, width);
+  }
+  for (size_t i = 0; i < 2; ++i) cells.axes[i].to_positions(places.row(i));
+  const auto heaviest = static_cast<size_t>(std::ranges::max_element(weights) - weights.begin());
+  const auto nearest = [&](size_t i) { return static_cast<size_t>(std::lround(places(i, heaviest))); };
+  RowSums sums(cells.size());
+  effort.spend(PlaneSpread(cells)({places.values, weights, Vector(weights.size())},
+                                  nearest(0) * cells.axes[1].cells + nearest(1), sums));
+  Vector masses(cells.size());
+  sums.drain([&](size_t node, double mass) { masses[node] = mass; });
+  return masses;
 }
 
 void enumerate(Vector& jumps, Vector& weights, size_t batch) {
@@ -78,23 +134,37 @@ void enumerate(Vector& jumps, Vector& weights, size_t batch) {
 
 }  // namespace
 
+Cloud on_lattice(const Matrix& jumps, const Vector& weights, View steps, size_t stencil_width) {
+  Grid lattice;
+  for (size_t axis = 0; axis < steps.size(); ++axis) {
+    const auto [low, high] = std::ranges::minmax(jumps.row(axis));
+    const double first = std::floor(low / steps[axis]) - stencil_width / 2.0;
+    const size_t cells = ceil_size(high / steps[axis] - first) + stencil_width / 2 + 1;
+    lattice.axes.push_back({(first - 0.5) * steps[axis], (first - 0.5 + cells) * steps[axis], cells});
+  }
+  const Vector shares = deposit(lattice, {transpose(jumps), weights}, stencil_width);
+  const Vector places = lattice.points();
+  Cloud table;
+  for (size_t k = 0; k < places.size(); ++k) {
+    if (std::abs(shares[k % shares.size()]) < 1e-15) continue;
+    table.points.values.push_back(places[k]);
+    if (k < shares.size()) table.weights.push_back(shares[k]);
+  }
+  scale(table.weights, 1 / sum(table.weights));
+  return table;
+}
+
 bool is_enumerated(size_t draws, size_t batch) { return std::pow(draws, batch) <= most_enumerated; }
 
-void average_batch(Vector& jumps, Vector& weights, const Batch& batch, Effort& effort) {
-  if (weights.size() == 1 || !all_finite(jumps)) return;
+BatchLaw batch_law(View jumps, View weights, const Batch& batch, Effort& effort) {
   const size_t d = batch.longest_steps.size();
-  if (is_enumerated(weights.size(), batch.size)) {
-    effort.spend(10 * std::pow(weights.size(), batch.size) * batch.size * d);
-    return enumerate(jumps, weights, batch.size);
-  }
-  effort.spend(weights.size() * (40 * d + 3 * std::pow(width, d)));
-  Cloud shares{Matrix(weights.size(), d), weights};  // Of the mean, about their own mean and in steps.
+  Matrix shares(d, weights.size());  // Of the mean, about their own mean and in steps.
   Vector means(d);
   Vector steps(d);
   Grid cells;
   Lattice power;
   for (size_t i = 0; i < d; ++i) {
-    const View along = View(jumps).subspan(i * weights.size(), weights.size());
+    const View along = jumps.subspan(i * weights.size(), weights.size());
     means[i] = dot(along, weights);
     double variance = 0;
     for (size_t q = 0; q < along.size(); ++q) variance += weights[q] * square(along[q] - means[i]) / batch.size;
@@ -103,13 +173,13 @@ void average_batch(Vector& jumps, Vector& weights, const Batch& batch, Effort& e
                          (high - low) / batch.size / batch.most_points, std::sqrt(variance) / batch.most_per_deviation,
                          std::numeric_limits<double>::min()});
     const auto in_steps = [&](double jump) { return low < high ? (jump - means[i]) / batch.size / steps[i] : 0; };
-    for (size_t q = 0; q < along.size(); ++q) shares.points(q, i) = in_steps(along[q]);
-    const double first = power.first[3 - d + i] = std::floor(in_steps(low)) - width / 2.0;
-    const size_t count = power.counts[3 - d + i] = ceil_size(in_steps(high) - first) + width / 2 + 1;
+    for (size_t q = 0; q < along.size(); ++q) shares(i, q) = in_steps(along[q]);
+    const double first = power.first[3 - d + i] = std::floor(in_steps(low)) - margin;
+    const size_t count = power.counts[3 - d + i] = ceil_size(in_steps(high) - first) + margin + 1;
     cells.axes.push_back({(2 * first - 1) / 2, (2 * first - 1) / 2 + count, count});
   }
-  power.weights = deposit(cells, shares, width);
-  const double least = negligible[d - 1];
+  power.weights = lattice_weights(cells, std::move(shares), weights, effort);
+  const double least = std::max(negligible[d - 1], batch.slight);
   power = trimmed(power, least / batch.size);
   Lattice total{.weights = {1}};
   for (size_t left = batch.size; left > 0; left /= 2) {
@@ -121,8 +191,18 @@ void average_batch(Vector& jumps, Vector& weights, const Batch& batch, Effort& e
     for (size_t k = 0; k < total.counts[3 - d + i]; ++k)
       places[i].push_back(means[i] + (total.first[3 - d + i] + k) * steps[i]);
   }
-  jumps = product_points(places);
-  weights = std::move(total.weights);
+  return {std::move(places), std::move(total.weights)};
+}
+
+void average_batch(Vector& jumps, Vector& weights, const Batch& batch, Effort& effort) {
+  if (weights.size() == 1 || !all_finite(jumps)) return;
+  if (is_enumerated(weights.size(), batch.size)) {
+    effort.spend(10 * std::pow(weights.size(), batch.size) * batch.size * batch.longest_steps.size());
+    return enumerate(jumps, weights, batch.size);
+  }
+  BatchLaw law = batch_law(jumps, weights, batch, effort);
+  jumps = product_points(law.places);
+  weights = std::move(law.weights);
 }
 
 }  // namespace sgdcast

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "grid/effort.hpp"
+#include "grid/start.hpp"
 
 namespace sgdcast {
 
@@ -11,13 +12,27 @@ struct Batch {
   double most_points;    ///< Along an axis, for one draw. It overrules the two above.
   /// So does this. Neighbouring states fill the gaps of a lattice that is coarser than the cells.
   double most_per_deviation;
+  double slight = 0;  ///< A weight that may be left out.
 };
+
+/// (axis, draw) jumps as fewer ones at multiples of `steps`, with the same moments below `stencil_width`. Zero is a
+/// node of every such lattice, so that the weights change smoothly with the jumps. The points are again (axis, draw).
+Cloud on_lattice(const Matrix& jumps, const Vector& weights, View steps, size_t stencil_width);
 
 /// Whether the means of so many draws are few enough to be listed.
 bool is_enumerated(size_t draws, size_t batch);
 
-/// Replaces the law of a draw, as (axis, draw) jumps and their weights, by that of the mean of a batch. Unless that is
-/// enumerated it is a convolution power on a lattice, in order, which keeps the moments below the sixth.
+/// Weights at every combination of some even places on each axis.
+struct BatchLaw {
+  std::vector<Vector> places;
+  Vector weights;
+};
+
+/// The law of the mean of a batch, from that of a draw as finite (axis, draw) jumps and their weights. It is a
+/// convolution power on a lattice, which keeps the moments below the sixth.
+BatchLaw batch_law(View jumps, View weights, const Batch& batch, Effort& effort);
+
+/// Replaces the law of a draw by that one, in order, unless the means are few enough to be listed.
 void average_batch(Vector& jumps, Vector& weights, const Batch& batch, Effort& effort);
 
 }  // namespace sgdcast

@@ -6,6 +6,7 @@
 #include "grid/targets.hpp"
 #include "markov/batch.hpp"
 #include "markov/edges.hpp"
+#include "markov/lattice_spread.hpp"
 #include "markov/spread.hpp"
 
 namespace sgdcast {
@@ -142,6 +143,10 @@ double ChainBuilder::spread_by_level(double level, size_t node, double rate, dou
   return lost;
 }
 
+double ChainBuilder::slight_jump(size_t node) const {
+  return needs_.rarest * std::min(1.0, slight_flow / (needs_.foreseen ? needs_.foreseen->peak(node) : 1));
+}
+
 Vector ChainBuilder::state_at(size_t node) const {
   Vector state(grid_.dimension());
   for (size_t axis = 0; axis < state.size(); ++axis) state[axis] = points_[axis * grid_.size() + node];
@@ -215,6 +220,30 @@ View ChainBuilder::land(Draws& atoms, View state, View source, std::optional<siz
   return weights;
 }
 
+std::optional<double> ChainBuilder::spread_batch(Draws& atoms, View source, size_t node, double rate, double share,
+                                                 RowSums& sums) {
+  if (!plane_ || batch_ == 1 || is_enumerated(atoms.weights.size(), batch_)) return std::nullopt;
+  effort_.spend(atoms.weights.size() * (atoms.cost + 24));
+  landings_.resize(2 * atoms.weights.size());
+  atoms.fill(rate, source, landings_);
+  if (!all_finite(landings_)) return std::nullopt;
+  const double fineness = grid_.fineness();
+  // The lattice thins with the draws.
+  const double per_deviation = 1 + fineness / 40 * std::sqrt(1.0 * atoms.weights.size() / atoms_.weights.size());
+  BatchLaw law = batch_law(landings_, atoms.weights,
+                           {batch_, Vector(2, inf), per_deviation, 4 * fineness, inf, slight_jump(node)}, effort_);
+  const Vector state = state_at(node);
+  for (size_t axis = 0; axis < 2; ++axis) {
+    for (double& x : law.places[axis]) x += state[axis];
+  }
+  if (needs_.power > 0) {
+    landings_ = product_points(law.places);
+    add_spill(state, law.weights, share, spill_, node);
+  }
+  scale(law.weights, share);
+  return spread_lattice(grid_, law.places, law.weights, std::bind_front(&ChainBuilder::confine, this), sums, effort_);
+}
+
 // It is decided for the whole grid, since a change of stencil from one node to the next would leave a ripple.
 bool ChainBuilder::has_short_jumps(double rate) {
   constexpr size_t samples = 9;
@@ -242,6 +271,7 @@ std::array<double, 2> ChainBuilder::spread_node(Draws& atoms, size_t node, doubl
   double arrive = 0;
   double lost = 0;
   const auto add = [&](View source, double share) {
+    if (const auto gone = spread_batch(atoms, source, node, rate, share, row.sums)) return void(lost += *gone);
     View weights = land(atoms, state, source, node, rate, share);
     if (share * mass != 1) {
       shared_.assign(weights.begin(), weights.end());
@@ -268,7 +298,7 @@ std::array<double, 2> ChainBuilder::spread_node(Draws& atoms, size_t node, doubl
 
 JumpChain ChainBuilder::build(double rate, bool prunes) {
   const size_t size = grid_.size();
-  JumpChain chain;
+  JumpChain chain{.idle = slight_flow * needs_.rarest};
   JumpChain links;
   spill_ = Matrix(needs_.power > 0 ? 3 * grid_.dimension() : 0, size);
   RowSums linked(prunes ? size : 0);
@@ -276,10 +306,9 @@ JumpChain ChainBuilder::build(double rate, bool prunes) {
   for (size_t node = 0; node < size; ++node) {
     if (plane_) {
       const std::optional<Occupancy>& foreseen = needs_.foreseen;
-      const double peak = foreseen ? foreseen->peak(node) : 1;
-      const double level = foreseen && batch_ == 1 ? level_for(peak / foreseen->summit(), coarsest_built) : 0;
+      const double level = foreseen ? level_for(foreseen->peak(node) / foreseen->summit(), coarsest_built) : 0;
       const double lost = spread_by_level(level, node, rate, 1, row);
-      chain.finish_node(row.sums, needs_.rarest * std::min(1.0, slight_flow / peak), lost);
+      chain.finish_node(row.sums, slight_jump(node), lost);
     } else {
       const auto [arrive, lost] = spread_node(atoms_, node, rate, 1, 1, row, chain);
       row.sums.drain([&](size_t to, double weight) {
@@ -319,26 +348,14 @@ void ChainBuilder::compress(double highest_rate) {
     Matrix directions(d, count);
     atoms_.fill(1, state, directions.values);
     if (!all_finite(directions.values)) return;
-    Grid lattice;
+    Vector steps;
     for (size_t axis = 0; axis < d; ++axis) {
       const auto [low, high] = std::ranges::minmax(directions.row(axis));
-      const double step = std::max(grid_.axes[axis].width(state[axis]) / highest_rate / lattice_density,
-                                   (high - low) / grid_.axes[axis].cells);
-      // Zero is a node of every lattice, so that the weights change smoothly from one state to the next.
-      const double first = std::floor(low / step) - width_ / 2.0;
-      const size_t cells = ceil_size(high / step - first) + width_ / 2 + 1;
-      lattice.axes.push_back({(first - 0.5) * step, (first - 0.5 + cells) * step, cells});
+      steps.push_back(std::max(grid_.axes[axis].width(state[axis]) / highest_rate / lattice_density,
+                               (high - low) / grid_.axes[axis].cells));
     }
-    const Vector weights = deposit(lattice, {transpose(directions), atoms_.weights}, width_);
-    const Vector places = lattice.points();
-    Cloud& table = tables[node];
-    for (size_t k = 0; k < places.size(); ++k) {
-      if (std::abs(weights[k % weights.size()]) < 1e-15) continue;
-      table.points.values.push_back(places[k]);
-      if (k < weights.size()) table.weights.push_back(weights[k]);
-    }
-    scale(table.weights, 1 / sum(table.weights));
-    held += table.weights.size();
+    tables[node] = on_lattice(directions, atoms_.weights, steps, width_);
+    held += tables[node].weights.size();
     if (held > largest_chain / 4) throw OutOfEffort();
   }
   tables_ = std::move(tables);

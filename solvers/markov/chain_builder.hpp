@@ -69,9 +69,14 @@ class ChainBuilder {
   /// and what is lost.
   std::array<double, 2> spread_node(Draws& atoms, size_t node, double rate, double part, double mass, Row& row,
                                     JumpChain& chain);
+  /// The same for a batch in a plane, from the jumps of `source`. Returns what is lost, or nothing if it does not
+  /// apply.
+  std::optional<double> spread_batch(Draws& atoms, View source, size_t node, double rate, double share, RowSums& sums);
   /// The same with the quadratures of the two levels about this one, and no target. Returns what is lost.
   double spread_by_level(double level, size_t node, double rate, double mass, Row& row);
   Draws& atoms_at(int level);
+  /// In a plane, the probability of a jump from this node that may be left out.
+  double slight_jump(size_t node) const;
   Vector state_at(size_t node) const;
   /// Adds the last jumps' moment along each axis, and the parts of it beyond each edge, to a column of `sums`.
   void add_spill(View state, View weights, double factor, Matrix& sums, size_t column) const;

@@ -44,8 +44,7 @@ void ChainStepper::step(double update, double last, Span masses, Span arrived) {
     for (const double other : rates) weight *= other == own ? 1 : (rate - other) / (own - other);
     if (!built_.contains(own)) built_.emplace(own, build_(own));
     const JumpChain& jumps = built_.at(own);
-    effort_.spend(jumps.cost());
-    jumps.forward(masses, part_);
+    effort_.spend(jumps.step(masses, part_));
     add_scaled(change_, weight, part_);
     add_scaled(arrived, weight, jumps.arrivals(masses, arrived.size()));
   }

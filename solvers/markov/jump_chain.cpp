@@ -98,12 +98,26 @@ void JumpChain::backward(View f, Span out) const {
 
 void JumpChain::forward(View masses, Span out) const {
   for (size_t i = 0; i < size(); ++i) out[i] = -outflow[i] * masses[i];
-  if (!packed.empty()) return packed.add_transposed(masses, out);
+  if (!packed.empty()) return void(packed.add_transposed(masses, out));
   for (size_t i = 0; i < size(); ++i) {
     const double mass = masses[i];
     if (mass == 0) continue;
     for (size_t k = starts[i], end = starts[i + 1]; k < end; ++k) out[targets[k]] += rates[k] * mass;
   }
+}
+
+double JumpChain::step(View masses, Span change) const {
+  if (packed.empty()) {
+    forward(masses, change);
+    return cost();
+  }
+  Vector moving(masses.begin(), masses.end());
+  const double least = idle * sum_abs(masses);
+  for (size_t i = 0; i < size(); ++i) {
+    if (std::abs(moving[i]) < least) moving[i] = 0;
+    change[i] = -outflow[i] * moving[i];
+  }
+  return cost() - packed.entries() + packed.add_transposed(moving, change);
 }
 
 JumpChain without_dead_ends(JumpChain chain, const JumpChain& links) {

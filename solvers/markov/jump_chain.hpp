@@ -17,11 +17,12 @@ struct JumpChain {
   std::vector<size_t> starts{0};  ///< Where each node's jumps begin.
   std::vector<std::uint32_t> targets;
   Vector rates;
-  /// If not empty it stands for the three above, and only `forward` works until `unpack`.
+  /// If not empty it stands for the three above, and only `forward` and `step` work until `unpack`.
   PackedRows packed;
-  Vector arrive;   ///< Into the passage's target.
-  Vector lost;     ///< Out of the problem.
-  Vector outflow;  ///< Everything that leaves a node.
+  double idle = 0;  ///< A share of the mass; see `step`.
+  Vector arrive;    ///< Into the passage's target.
+  Vector lost;      ///< Out of the problem.
+  Vector outflow;   ///< Everything that leaves a node.
 
   /// A part of a node's `arrive`, by the value that the target has where it is met.
   struct Entry {
@@ -56,6 +57,8 @@ struct JumpChain {
 
   void backward(View f, Span out) const;      ///< A f
   void forward(View masses, Span out) const;  ///< A' masses
+  /// The same, but while the chain is packed a node with less than the `idle` share waits. Returns the cost.
+  double step(View masses, Span change) const;
 };
 
 /// The nodes from which `links` do not lead to the target lose their mass at once.

@@ -16,17 +16,20 @@ double PackedRows::add_row(RowSums& sums, double slight) {
   return total;
 }
 
-SGDCAST_KERNEL void PackedRows::add_transposed(View x, Span out) const {
+SGDCAST_KERNEL size_t PackedRows::add_transposed(View x, Span out) const {
   Vector sums(x.size() + RowSums::block);
+  size_t blocks = 0;
   for (size_t row = 0; row < rows_.size(); ++row) {
     const double factor = x[row];
     if (factor == 0) continue;
+    blocks += rows_[row].size();
     for (const Block& block : rows_[row]) {
       double* __restrict to = &sums[block.first];
       for (size_t k = 0; k < RowSums::block; ++k) to[k] += factor * block.values[k];
     }
   }
   add_scaled(out, 1, sums);
+  return blocks * RowSums::block;
 }
 
 }  // namespace sgdcast

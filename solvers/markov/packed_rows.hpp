@@ -16,8 +16,8 @@ class PackedRows {
   /// Adds the next row, without its diagonal and the blocks that hold only slight entries, and clears the sums.
   /// Returns the sum of what it stored.
   double add_row(RowSums& sums, double slight);
-  /// out += A' x
-  void add_transposed(View x, Span out) const;
+  /// out += A' x, which takes no time for the rows where x is zero. Returns the entries that it read.
+  size_t add_transposed(View x, Span out) const;
 
   /// Calls visit(column, value) for the entries of a row that are not zero, in order.
   template <class Visit>

@@ -9,6 +9,7 @@ namespace {
 constexpr size_t most_spots = 24;
 constexpr double sharp_cell = 0.6;     // In deviations.
 constexpr double flank = 4;            // In deviations: the farthest that jumps are taken to start from.
+constexpr double rim = 0.1;            // Of the reach. The outermost cells must stay empty, or the bounds are widened.
 constexpr double slight_share = 0.02;  // Of the tolerance: the jumps' second moment that may pass an edge.
 constexpr double draws_to_look = 2000;
 constexpr size_t longest_rule = 64;
@@ -92,8 +93,11 @@ PlanePlan plane_plan(const UpdateChain& chain, const DriftDiffusion& guide, cons
                        std::max(bulk.reach[i][1], centre[i] + flank * widths[i] + std::max(up, 0.0) / batch)};
       double second = 0;
       for (size_t q = 0; q < jumps.columns; ++q) second += draws.weights[q] * square(jumps(i, q));
-      if (widths[i] > 0) longest = std::max(longest, std::sqrt(second) / widths[i]);
+      if (widths[i] > 0) longest = std::max(longest, std::sqrt(second / batch) / widths[i]);
     }
+  }
+  for (auto& [low, high] : bulk.reach) {
+    if (low < high) std::tie(low, high) = std::pair(low - rim * (high - low), high + rim * (high - low));
   }
   const double thinning = longest > 0 ? std::clamp(std::pow(longest / long_jump, 3), most_thinning, 1.0) : 1;
   // Short jumps also make many updates, whose errors add up.

@@ -65,8 +65,7 @@ std::optional<double> ChainPowers::leap(Vector& masses, double span, double pace
 double ChainPowers::advance(Vector& masses, double updates, const Watch& watch) {
   double error = 0;
   for (const double end = done_ + updates; done_ < end;) {
-    effort_.spend(chain_.cost());
-    chain_.forward(masses, change_);
+    effort_.spend(chain_.step(masses, change_));
     const double pace = sum_abs(change_) / sum_abs(masses);
     if (!(pace * (length_ - done_) > tolerance_ / 1000)) {  // It has settled, or nothing is left.
       watch(end - done_, masses);

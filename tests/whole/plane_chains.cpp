@@ -62,6 +62,39 @@ TEST_CASE("a normal law in a plane is within its estimate, from the first update
   }
 }
 
+TEST_CASE("the mean of a batch in a plane has the law of one draw with less noise") {
+  const auto batched = [](const std::string& rest) {
+    return answer(
+        "model = { kind = 'custom', state = ['x', 'y'], update = ['2*a - x', '1.2*a + 1.6*b - 2*y'], random = { a.law "
+        "= "
+        "'normal', b.law = 'normal' } }\nrule = { learning_rate = 0.1, batch_size = 4 }\nstart.at = [1, 0.5]\n"
+        "question.methods = ['exact']\n" +
+        rest);
+  };
+  for (const auto& [question, t] :
+       {std::pair("question.kind = 'density'\nquestion.times = [30]", 30.0), {"question.kind = 'equilibrium'", inf}}) {
+    const Result result = batched(question);
+    CHECK(result.warnings.empty());
+    CHECK(autoregression_error(Plane(result), 0, t) < 2 * values(result, "exact", "error_estimate")[0]);
+  }
+  const std::string wall =
+      "grid = { bounds = [[0.5, 1.6], [-0.6, 1.1]], walls = ['absorbing', 'reflecting'], tolerance = 0.02 }";
+  CHECK(values(batched("question.kind = 'density'\nquestion.times = [6]\n" + wall), "exact", "mass")[0] ==
+        near(values(autoregression("kind = 'density', times = [6]", wall), "exact", "mass")[0], 0.02));
+}
+
+TEST_CASE("batches of two LMS weights settle to the tolerance, at the moments of their recursion") {
+  const std::string lms =
+      "model = { kind = 'lms', eigenvalues = [0.5, 2], noise_variance = 1 }\nrule = { learning_rate = 0.1, batch_size "
+      "= "
+      "4 }\nquestion.methods = ['exact']\n";
+  const Result result = answer(lms + "question.kind = 'equilibrium'");
+  CHECK(result.warnings.empty());
+  const Vector& covariance = values(result, "exact", "covariance");
+  CHECK(covariance[0] + covariance[3] ==
+        near(scalar(answer(lms + "question.kind = 'stability'"), "exact", "mean_square"), 1e-3));
+}
+
 TEST_CASE("an absorbing wall in a plane takes what lands beyond it") {
   const Result result = autoregression("kind = 'density', times = [1, 2]",
                                        "grid = { bounds = [[0.7, 1.6], [-0.4, 1.1]], walls = ['absorbing', "
