@@ -17,25 +17,25 @@ double grid_error(const Group& group) {
 }
 
 // A mean is judged against the spread about it.
-double natural_scale(const Group& group, const std::vector<Fact>& all, const Fact& fact) {
+double natural_scale(const Group& group, const Fact& fact) {
   if (fact.variable != "mean" && fact.variable != "covariance") return 0;
-  double variance = 0;
-  for (const Fact& other : all) variance = other.variable == "covariance" ? std::max(variance, other.value) : variance;
-  if (fact.variable == "covariance") return variance;
-  return group.find("covariance") == nullptr ? inf : std::sqrt(variance);
+  const Variable* covariance = group.find("covariance");
+  if (covariance == nullptr) return inf;
+  const auto count = static_cast<size_t>(square(group.at("component").size()));
+  const double variance = max_abs(covariance->read(covariance->size() - count, count));
+  return fact.variable == "covariance" ? variance : std::sqrt(variance);
 }
 
 // Empty if there is none.
 std::string first_difference(const QuestionKind& question, const Group& first, const Group& second) {
   if (last_time(first) != last_time(second)) return "";
-  const std::vector<Fact> ours = facts(first);
   const std::vector<Fact> theirs = facts(second);
-  for (const Fact& a : ours) {
+  for (const Fact& a : facts(first)) {
     const auto b = std::ranges::find(theirs, a.label, &Fact::label);
     const auto* const headline = std::ranges::find(question.headlines, a.variable, &Headline::variable);
     if (headline == question.headlines.end() || b == theirs.end() || a.value == b->value) continue;
-    const double size = std::max(
-        {std::min(std::abs(a.value), std::abs(b->value)), natural_scale(first, ours, a), headline->floor, 1e-25});
+    const double size =
+        std::max({std::min(std::abs(a.value), std::abs(b->value)), natural_scale(first, a), headline->floor, 1e-25});
     const bool one_is_infinite = std::isinf(a.value) || std::isinf(b->value);
     // A standard error grows with the mean that a few large runs carry, so the gap is judged in logarithms.
     const auto relative = [&](const Fact& fact) {

@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "questions/grid.hpp"
+#include <numeric>
+
+#include "questions/linear.hpp"
 #include "update/unbounded.hpp"
 
 namespace sgdcast {
@@ -12,12 +14,32 @@ constexpr std::string_view infinite_variance =
     "this rate is above the mean-square limit, so the variance is infinite; lower rule.learning_rate";
 
 std::vector<size_t> unbounded_weights(const Setup& setup) {
-  constexpr Features followed{Feature::momentum, Feature::batches};
-  const auto is_followed = [&](const Demand& demand) { return followed.has(demand.feature); };
-  if (!setup.model.update || !std::ranges::all_of(demands_of(setup), is_followed)) return {};
-  return unbounded_weights(*setup.model.update.make(setup.context()),
-                           diffusion_view(setup, DiffusionForm::variance)->linearise,
-                           setup.model.dimension * (setup.rule.has_momentum() ? 2 : 1));
+  const Views& model = setup.model;
+  const auto keeps_to = [demands = demands_of(setup)](Features features) {
+    return std::ranges::all_of(demands, [&](const Demand& demand) { return features.has(demand.feature); });
+  };
+  if (model.update && keeps_to(framework_features | Features{Feature::momentum, Feature::batches}))
+    return unbounded_weights(*model.update.make(setup.context()), setup.rule);
+  // A rule that uses the Hessian has its limit from the question of stability.
+  constexpr double products = 400;
+  if (!model.quadratic || !keeps_to(recursion_features) || std::ranges::count(model.quadratic->eigenvalues(), 0) > 0)
+    return {};
+  const auto noise = model.quadratic->noise(Fidelity::exact, products);
+  std::vector<size_t> all(model.dimension);
+  std::iota(all.begin(), all.end(), 0);
+  return LinearStability(*noise, SteadyRule::of(setup.rule)).is_stable(setup.rule.at(1).rate) ? std::vector<size_t>()
+                                                                                              : all;
+}
+
+// Whether some variance rests on a few runs among many, as one that does not exist always will.
+bool rests_on_few(const Group& group, size_t dimension) {
+  constexpr double few = 25;
+  constexpr double high_kurtosis = 30;
+  for (size_t k = 0; k < square(dimension); k += dimension + 1) {
+    const double carrying = square(group.at("covariance").values[k] / group.at("covariance_stderr").values[k]);
+    if (carrying < std::min(few, group.at("runs").values[0] / high_kurtosis)) return true;
+  }
+  return false;
 }
 
 }  // namespace
@@ -43,6 +65,10 @@ void mark_infinite_moments(const Task& task) {
   const Variable* known = truth == nullptr ? nullptr : truth->find("moment");
   if (known == nullptr && !weights.empty())
     task.warn("heavy_tail", fmt::format("The simulated runs have a heavy tail: {}.", infinite_variance));
+  if (truth == nullptr && rests_on_few(task.group, d))
+    task.warn("heavy_tail",
+              "A few simulated runs carry the variance, which may not exist; raise simulation.runs to see whether it "
+              "settles, or lower the rate.");
   if (d > 1) return;
   const size_t powers = task.group.at("moment").size();
   size_t finite = weights.empty() ? powers : 1;

@@ -9,7 +9,8 @@ namespace sgdcast {
 /// default method gives no answer.
 void check_finite_variance(const Task& task);
 
-/// Sets to inf the simulated moments that are known not to exist, and their standard errors.
+/// Sets to inf the simulated moments that are known not to exist, and their standard errors. Where nothing is
+/// known, it warns of a variance that a few runs carry.
 void mark_infinite_moments(const Task& task);
 
 }  // namespace sgdcast

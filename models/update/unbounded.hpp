@@ -1,12 +1,12 @@
 #pragma once
 
-#include "ode/gaussian.hpp"
+#include "rule/rule.hpp"
 #include "update/sampled_update.hpp"
 
 namespace sgdcast {
 
 /// The weights whose variance at equilibrium is infinite, if the update is linear in the weights; otherwise none.
-/// `at` gives the mean and the variance of one update, for a state of `size` numbers that begins with the weights.
-std::vector<size_t> unbounded_weights(const SampledUpdate& update, const Lineariser& at, size_t size);
+/// Of the rule it heeds the first rate, batch size, weight decay and scalar momentum, in any form.
+std::vector<size_t> unbounded_weights(const SampledUpdate& update, const Rule& rule);
 
 }  // namespace sgdcast

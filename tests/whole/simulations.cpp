@@ -49,6 +49,23 @@ TEST_CASE("a moment that does not exist is not given the value of a sample") {
   check_within_errors(apart, "covariance", 1);
 }
 
+TEST_CASE("a variance that a few runs carry is said to be doubtful") {
+  const std::string bent =
+      "model = { kind = 'custom', state = ['w'], update = ['e + sin(w)/10 - f^2*w'], random = { e.law = 'normal', "
+      "f.law = 'normal' } }\nquestion = { kind = 'equilibrium', methods = ['simulation'] }\nrule.learning_rate = ";
+  CHECK(answer(bent + "0.8").warned("heavy_tail"));
+  CHECK(answer(bent + "0.05").warnings.empty());
+}
+
+TEST_CASE("a preconditioned rule has an infinite variance above its own limit") {
+  // For two weights that is 2 / (2 + 2), whatever their eigenvalues.
+  const std::string lms =
+      "model = { kind = 'lms', eigenvalues = [0.1, 7], noise_variance = 1 }\nquestion.kind = 'equilibrium'\n"
+      "rule.precondition = 'inverse_hessian'\nrule.learning_rate = ";
+  CHECK(values(answer(lms + "0.51"), "simulation", "covariance")[0] == inf);
+  CHECK(values(answer(lms + "0.49"), "simulation", "covariance")[0] < inf);
+}
+
 TEST_CASE("above the mean-square limit no default method gives a variance") {
   const std::string model = "model = { kind = 'lms', eigenvalues = [0.5, 1], noise_variance = 1 }\n";
   for (const std::string rule : {"rule.momentum = 0.7\n", "rule.momentum = 0.3\nrule.batch_size = 2\n"}) {
@@ -62,6 +79,33 @@ TEST_CASE("above the mean-square limit no default method gives a variance") {
     CHECK(values(above, "simulation", "covariance") == Vector(4, inf));
     CHECK(all_finite(values(at(0.999), "simulation", "covariance")));
   }
+}
+
+TEST_CASE("a framework's rule has an infinite variance from the rate at which its exact curve grows") {
+  for (const std::string rule :
+       {"momentum = 0.7, nesterov = true", "momentum = 0.5, momentum_form = 'buffer', weight_decay = 0.5"}) {
+    size_t growing = 0;
+    for (const double rate : {0.1, 0.2, 0.4, 0.55}) {
+      const std::string problem = fmt::format(
+          "model = {{ kind = 'lms', eigenvalues = [1, 1], noise_variance = 1 }}\nstart.at = 0\n"
+          "rule = {{ learning_rate = {}, {} }}\nsimulation = {{ runs = 64 }}\n",
+          rate, rule);
+      const Vector curve =
+          values(answer(problem + "question = { kind = 'curve', times = [500, 1000] }"), "exact", "mean_square");
+      const bool grows = curve[1] > 2 * curve[0];
+      growing += grows ? 1 : 0;
+      CHECK((values(answer(problem + "question.kind = 'equilibrium'"), "simulation", "covariance")[0] == inf) == grows);
+    }
+    CHECK((growing > 0 && growing < 4));
+  }
+}
+
+TEST_CASE("a mean near zero is judged against the spread, in any dimension") {
+  const Result result = answer(
+      "model = { kind = 'custom', state = ['a', 'b', 'c', 'd'], update = ['e - a', 'e - b', 'e - c', 'e - d'], "
+      "random.e.law = 'normal' }\nrule.learning_rate = 0.05\nstart.at = 0\nquestion = { kind = 'curve', until = 100 }");
+  CHECK(result.groups.size() == 2);
+  CHECK(result.warnings.empty());
 }
 
 TEST_CASE("runs with a heavy tail overrule an approximation that is many times too small") {
