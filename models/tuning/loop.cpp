@@ -22,8 +22,9 @@ Lanes* lanes_of(Floats& values) { return reinterpret_cast<Lanes*>(values.data())
 [[gnu::always_inline]] inline void exponentiate(Lanes& x) {
   const Lanes bound = Lanes{} + 60.0F;
   x = x > bound ? bound : x;
+  const Lanes number = x > -bound ? x : -bound;  // A run that has diverged keeps its NaN, which has no exponent.
   x = x < -bound ? -bound : x;
-  const WholeLanes exponent = __builtin_convertvector(x * std::numbers::log2e_v<float> + 127.5F, WholeLanes);
+  const WholeLanes exponent = __builtin_convertvector(number * std::numbers::log2e_v<float> + 127.5F, WholeLanes);
   const Lanes r = x - __builtin_convertvector(exponent - 127, Lanes) * std::numbers::ln2_v<float>;
   const Lanes r2 = r * r;
   const Lanes series =

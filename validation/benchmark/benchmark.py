@@ -23,12 +23,15 @@ def require(holds: bool, what: str) -> None:
 
 
 def densities(runner: Runner) -> Iterator[Comparison]:
-    for axes, problem, tolerance, floor in (("x", problems.LINE, 4e-5, 1.5), ("xy", problems.PLANE, 1.7e-3, 1)):
+    cases = ("x", problems.LINE, 0.1, 4e-5, 1.5), ("xy", problems.PLANE, 0.25, 1.7e-3, 1)
+    for axes, problem, std, tolerance, floor in cases:
         ours = runner.run(problem, repeats=10)
         error = peers.density_error([ours.variables[axis] for axis in axes], ours.variables["density"][-1])
         require(error <= tolerance, f"L1 error {error:.2g}")
         what = f"Fokker-Planck, {len(axes)}-D, against"
-        yield f"{what} SciPy", peers.scipy_density(len(axes), tolerance)[0], ours.seconds, floor
+        scipy = peers.scipy_density(len(axes), tolerance)[0]
+        yield f"{what} SciPy", scipy, ours.seconds, floor
+        yield f"{what} SciPy, in a sweep", scipy, runner.sweep(problem, "start.std", std, 1.001 * std, 200), floor
         seconds, theirs = peers.py_pde(len(axes))
         require(tolerance / 4 < theirs < 1e-2, f"L1 error {theirs:.2g} by py-pde")
         yield f"{what} py-pde", seconds, ours.seconds, 3

@@ -148,6 +148,15 @@ class Runner:
         seconds, kilobytes = done.stderr.split()[-2:]
         return Measured(float(seconds), int(kilobytes) / 1024, {})
 
+    def sweep(self, problem: str, key: str, low: float, high: float, points: int) -> float:
+        """The method's mean seconds over a sweep on one thread, in which its code is loaded only once."""
+        source, result = self.folder / "problem.toml", self.folder / "sweep.h5"
+        source.write_text(problem)
+        command = [str(self.program), "sweep", str(source), "-q", "-o", str(result), "--threads=1", "--restart"]
+        subprocess.run([*command, f"--vary={key}=lin:{low}:{high}:{points}"], capture_output=True, check=True)
+        with h5py.File(result) as file:
+            return float(next(iter(file.values())).attrs["seconds"]) / points
+
     def run(self, problem: str, *overrides: str, threads: int = 1, repeats: int = 1) -> Measured:
         """The method's own `seconds`, best of the repeats, and the whole process's peak memory."""
         source, result, memory = (self.folder / name for name in ("problem.toml", "result.h5", "memory.txt"))
