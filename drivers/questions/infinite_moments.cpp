@@ -31,7 +31,7 @@ std::vector<size_t> unbounded_weights(const Setup& setup) {
                                                                                               : all;
 }
 
-// Whether some variance rests on a few runs among many, as one that does not exist always will.
+// Whether some variance rests on a few runs among many, as one that does not exist mostly will.
 bool rests_on_few(const Group& group, size_t dimension) {
   constexpr double few = 25;
   constexpr double high_kurtosis = 30;

@@ -12,8 +12,8 @@ constexpr int limit_level = 2;  // The runs that set the limit go out to ten dev
 constexpr size_t trial_rates = 4;
 constexpr double usual_tolerance = 1e-3;
 
-std::optional<double>& known(const Model& model, const std::string& name, const Adaptation& rule) {
-  return model.known[{name, rule.gain, rule.leak, rule.regularization}];
+std::optional<double>& known(const Model& model, std::string_view name, const Adaptation& rule) {
+  return model.known[{std::string(name), rule.gain, rule.leak, rule.regularization}];
 }
 
 template <class Find>

@@ -95,8 +95,8 @@ class QuadStencil {
  private:
   using Row = std::array<double, taps>;
 
-  /// Four rows, by the columns in which any has an entry.
-  struct Block {
+  /// Four rows, by the columns in which any has an entry. The heap would give a Quad only the baseline's alignment.
+  struct alignas(sizeof(Quad)) Block {
     std::array<Quad, 3 * reach> weights{};
     std::array<size_t, 3 * reach> columns{};
     size_t count = 0;
