@@ -14,7 +14,7 @@ target_include_directories(sgdcast INTERFACE
 set_target_properties(sgdcast PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 target_compile_features(sgdcast INTERFACE cxx_std_20)
 if(CMAKE_SYSTEM_NAME STREQUAL Linux)
-  target_link_options(sgdcast PRIVATE LINKER:-Bsymbolic-functions LINKER:--as-needed)
+  target_link_options(sgdcast PRIVATE LINKER:-Bsymbolic-functions LINKER:--as-needed LINKER:-z,relro,-z,now)
 endif()
 
 if(SGDCAST_COMMAND)

@@ -9,8 +9,21 @@ namespace sgdcast {
 /// default method gives no answer.
 void check_finite_variance(const Task& task);
 
-/// Sets to inf the simulated moments that are known not to exist, and their standard errors. Where nothing is
-/// known, it warns of a variance that a few runs carry.
-void mark_infinite_moments(const Task& task);
+/// What a linear rule, walls or the true method's answer tell of the moments that a simulation has measured.
+class KnownMoments {
+ public:
+  /// The task must outlive it.
+  explicit KnownMoments(const Task& task);
+
+  /// Up to which order they may be stored; nothing if the sample must tell.
+  std::optional<size_t> orders() const;
+  /// Sets to inf the stored moments that do not exist, and their standard errors.
+  void mark_infinite() const;
+
+ private:
+  const Task& task_;
+  std::optional<std::vector<size_t>> unbounded_;
+  Vector powers_;
+};
 
 }  // namespace sgdcast

@@ -30,6 +30,11 @@ inline std::string idle_obstacle(const Setup& setup) {
              : "";
 }
 
+/// About how often a search for the limit applies the noise.
+inline double stability_products(const Setup& setup) {
+  return setup.rule.has_momentum() ? 400 : setup.has_rate ? 100 : 30;
+}
+
 inline Context context_at(const Setup& setup, Fidelity fidelity) {
   Context context = setup.context();
   context.approximation.fidelity = fidelity;

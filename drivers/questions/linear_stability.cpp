@@ -9,8 +9,6 @@ namespace {
 
 constexpr size_t named_rows = 5;
 
-double stability_products(const Setup& setup) { return setup.rule.has_momentum() ? 400 : setup.has_rate ? 100 : 30; }
-
 void store_constant_rate(const Task& task, const LinearStability& stability, double rate) {
   Group& group = task.group;
   group.set_scalar("time_constant", "time constant of the mean's slowest mode", stability.time_constant(rate));

@@ -1,6 +1,7 @@
 // The simulated curve, density and equilibrium of a small model.
 #include <fmt/format.h>
 
+#include "ensemble/far_tail.hpp"
 #include "ensemble/histogram.hpp"
 #include "ensemble/mixing.hpp"
 #include "grid/scout.hpp"
@@ -29,6 +30,7 @@ struct Simulated {
   StateMoments moments;
   EnsembleMeans means;
   std::optional<Histogram> histogram;
+  std::optional<Outliers> outliers;  // At equilibrium.
 };
 
 void settle_step(const Task& task, StateRuns& runs, const Vector& times) {
@@ -57,13 +59,17 @@ Simulated simulate(const Task& task, const StateRuns& runs, const Vector& times,
                                   found.moments.measure(snapshot, values);
                                   if (found.histogram) found.histogram->add(snapshot);
                                 }};
-  found.means = ensemble_means(*process, measurement, times, options, task.observer);
+  TileVisitor visit;
+  if (setup.question.kind->settles)
+    visit = std::bind_front(&Outliers::see, &found.outliers.emplace(pilot.centres.row(times.size() - 1)));
+  found.means = ensemble_means(*process, measurement, times, options, task.observer, visit);
   if (with_density && found.means.runs < options.runs) throw Interrupted();
   found.moments.recentre(found.means);
   return found;
 }
 
-void store_state(const Task& task, const Simulated& found, double step) {
+// With the moments up to this order.
+void store_state(const Task& task, const Simulated& found, double step, size_t orders = 2) {
   const Setup& setup = task.setup;
   const StateMoments& layout = found.moments;
   const size_t d = setup.model.dimension;
@@ -73,6 +79,7 @@ void store_state(const Task& task, const Simulated& found, double step) {
   std::vector<Quantity> quantities{
       {"mean", "mean", {"component"}, StateMoments::mean, d},
       {"covariance", "covariance", {"component", "component2"}, layout.covariance(), d * d}};
+  quantities.resize(std::min(quantities.size(), orders));
   if (found.histogram || !setup.settings.grid.walls.empty())
     quantities.push_back({"mass", "total probability", {}, StateMoments::mass});
   if (!layout.regions.empty()) {
@@ -80,9 +87,9 @@ void store_state(const Task& task, const Simulated& found, double step) {
     quantities.push_back(
         {"region_mass", "probability of the region", {"region"}, layout.region(), layout.regions.size()});
   }
-  if (layout.powers > 0) {
-    group.set_index("power", "power", layout.powers);
-    quantities.push_back({"moment", "moment about zero", {"power"}, layout.power(), layout.powers});
+  if (const size_t powers = std::min(layout.powers, orders); powers > 0) {
+    group.set_index("power", "power", powers);
+    quantities.push_back({"moment", "moment about zero", {"power"}, layout.power(), powers});
   }
   store_means(task, found.means, quantities);
   if (found.histogram) store_density(task, *found.histogram, found.means.runs);
@@ -126,6 +133,34 @@ double hopping_time(const Task& task, const StateRuns& runs, double first, doubl
   return mixing_time(groups, first, longest, setup.settings.simulation.seed, task.observer);
 }
 
+// Up to which order the runs show the moments. One of order k has a standard error only if the tail falls faster than
+// the power 2k, and a slower tail has not filled either.
+size_t shown_orders(const Task& task, const StateRuns& runs, const Simulated& found, double end) {
+  constexpr size_t restarts = 2048;
+  constexpr double collapsed = 1e-6;  // A deviation, beside the way from the start.
+  const EnsembleMeans& means = found.means;
+  if (means.diverged[1] > 0) return highest_moment;
+  const size_t d = task.setup.model.dimension;
+  const EnsembleOptions options{restarts, ~task.setup.settings.simulation.seed, task.threads};
+  const double time = runs.step() * std::ceil(end / 8 / runs.step());
+  size_t orders = highest_moment;
+  for (size_t i = 0; i < d; ++i) {
+    const size_t variance = found.moments.covariance() + i * (d + 1);
+    if (std::sqrt(means.mean(1, variance)) <= collapsed * found.moments.size(StateMoments::mean + i)) continue;
+    const double exponent =
+        found.outliers->tail_exponent(i, *runs.process({found.outliers->state(i)}, time), time, options, task.observer);
+    if (exponent < 4 || rests_on_few(means.mean(1, variance), means.standard_error(1, variance), means.runs))
+      orders = std::min<size_t>(orders, exponent < 2 ? 0 : 1);
+  }
+  if (orders < highest_moment) {
+    task.warn("heavy_tail",
+              fmt::format("The simulated runs have a tail too heavy for a sample to give the {}, which may not exist "
+                          "and is left out; ask for the mass of regions instead.",
+                          orders == 0 ? "mean or the variance" : "variance"));
+  }
+  return orders;
+}
+
 void simulate_equilibrium(const Task& task) {
   StateRuns runs(task.setup);
   const auto longest = [&] { return task.setup.settings.max_steps * runs.step(); };
@@ -151,8 +186,14 @@ void simulate_equilibrium(const Task& task) {
     const bool is_settled = has_settled(found);
     if (!is_settled && end < longest()) continue;
     if (!is_settled) give_up("runs do not settle");
-    store_state(task, found, runs.step());
-    mark_infinite_moments(task);
+    const KnownMoments known(task);
+    const double step = runs.step();
+    std::optional<size_t> orders = known.orders();
+    // Runs that the user has named and cut short give their moments as they stand.
+    if (!orders && end >= longest() && !task.setup.question.has_default_methods) orders = highest_moment;
+    store_state(task, found, step,
+                orders ? *orders : runs.stably(end, [&] { return shown_orders(task, runs, found, times[1]); }));
+    known.mark_infinite();
     return task.group.set_scalar("settling_time", "time for which the runs went on from the start", times[1]);
   }
 }

@@ -47,13 +47,13 @@ Warnings accuracy_warnings(const std::string& method, const Summary& summary, co
 void drop_unsettled_moments(DensitySolution& solution, const DensityProblem& problem, const GridOptions& options) {
   if (!solution.summary.bounds_matter || !options.bounds.empty() || solution.tail_exponent) return;
   const Picture& picture = solution.picture;
-  const size_t settled = picture.axes.empty() ? 0
-                                              : settled_powers(picture.axes, last_frame(picture), problem.start,
-                                                               highest_moment, options.tolerance);
+  const size_t settled =
+      picture.axes.empty() ? 0 : settled_powers(picture.axes, last_frame(picture), highest_moment, options.tolerance);
   if (settled == 0 && options.cells.empty()) {
     throw SolverError(
-        "the result keeps changing as the bounds widen, so it may not exist; set grid.bounds, and grid.walls if the "
-        "state is confined");
+        fmt::format("the result still changes at the widest bounds within the limits on work{}; set grid.bounds, and "
+                    "grid.walls if the state is confined",
+                    problem.times.empty() ? ", and may not exist" : ""));
   }
   if (settled <= 1) solution.mean.clear();
   if (settled <= 2) solution.covariance.clear();

@@ -42,23 +42,27 @@ SampleRule covering_draws(const SampledUpdate& update, size_t count, Random& ran
   return draws;
 }
 
-// `values` is the direction, then the Hessian if the terms have a curvature. It is used as scratch space.
-SGDCAST_KERNEL void add_terms(const Terms& terms, double* __restrict values, size_t d, double* target) {
-  for (size_t i = 0; i < d; ++i) {
+// `values` is the direction, then the Hessian if the terms have a curvature.
+SGDCAST_FUSED_KERNEL void add_terms(const Terms& terms, double* __restrict values, size_t d, double* target) {
+  const double* __restrict gradient = terms.gradient.data();
+  if (terms.keep.empty() && terms.curvature.empty()) {
+    double* __restrict out = target;
+    for (size_t i = 0; i < d * width; i += width) {
+      for (size_t k = 0; k < width; ++k) out[i + k] -= gradient[k] * values[i + k];
+    }
+    return;
+  }
+  for (size_t i = 0; i < d; ++i) {  // `along` may be the target, so the sums wait in place of the direction.
     double* own = values + i * width;
-    for (size_t k = 0; k < width; ++k) own[k] *= -terms.gradient[k];
+    for (size_t k = 0; k < width; ++k) own[k] *= -gradient[k];
     for (size_t j = 0; !terms.curvature.empty() && j < d; ++j) {
       for (size_t k = 0; k < width; ++k)
         own[k] += terms.curvature[k] * values[(d + i * d + j) * width + k] * terms.along[j * width + k];
     }
   }
-  double* __restrict out = target;
   for (size_t i = 0; i < d * width; i += width) {
-    if (terms.keep.empty()) {
-      for (size_t k = 0; k < width; ++k) out[i + k] += values[i + k];
-    } else {
-      for (size_t k = 0; k < width; ++k) out[i + k] = terms.keep[k] * out[i + k] + values[i + k];
-    }
+    for (size_t k = 0; k < width; ++k)
+      target[i + k] = (terms.keep.empty() ? 1 : terms.keep[k]) * target[i + k] + values[i + k];
   }
 }
 
@@ -72,18 +76,23 @@ class FormulaModel::Samples final : public Gradients {
         d_(model.dimension()),
         plain_(model.direction_),
         curved_(model.curved_),
-        sample_(model.update_.rows.columns + model.update_.laws.size(), width),
+        sample_((model.update_.rows.columns + model.update_.laws.size()) * width),
         inputs_(d_),
         values_(d_ * (d_ + 1) * width) {
-    for (size_t j = 0; j < sample_.rows; ++j) inputs_.emplace_back(sample_.row(j));
+    for (size_t k = 0; k < sample_.size(); k += width) inputs_.emplace_back(&sample_[k], width);
+    const auto is_centred_normal = [](const Law& law) { return law.kind == Law::Kind::normal && law.mean == 0; };
+    if (!std::ranges::all_of(model.update_.laws, is_centred_normal)) return;
+    for (const Law& law : model.update_.laws) deviations_.push_back(law.deviation);
   }
 
   void draw(Random& random, const size_t* rows) override {
     const SampledUpdate& update = model_.update_;
     for (size_t k = 0; rows != nullptr && k < width; ++k) {
-      for (size_t j = 0; j < update.rows.columns; ++j) sample_(j, k) = update.rows(rows[k], j);
+      for (size_t j = 0; j < update.rows.columns; ++j) sample_[j * width + k] = update.rows(rows[k], j);
     }
-    for (size_t j = 0; j < update.laws.size(); ++j) update.laws[j].fill(random, sample_.row(update.rows.columns + j));
+    const Span draws = Span(sample_).last(update.laws.size() * width);
+    if (!deviations_.empty()) return random.fill_normal_rows(draws, deviations_);
+    for (size_t j = 0; j < update.laws.size(); ++j) update.laws[j].fill(random, draws.subspan(j * width, width));
   }
 
   void accumulate(View weights, const Terms& terms, Span out) override {
@@ -128,7 +137,8 @@ class FormulaModel::Samples final : public Gradients {
   size_t d_;
   Evaluator plain_;
   Evaluator curved_;
-  Matrix sample_;
+  AlignedVector sample_;
+  Vector deviations_;  // Of the laws, if all are normal about zero.
   std::vector<View> inputs_;
   AlignedVector values_;
   std::optional<Averager> averager_;

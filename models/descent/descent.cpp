@@ -14,8 +14,8 @@ class DescentTile final : public Tile {
         gradients_(model.gradients()),
         direction_(model, *gradients_, rule_.order, random_),
         chain_(chain ? chain({model.dimension(), model.lanes()}) : chain_of(rule_, {model.dimension(), model.lanes()})),
-        is_rate_alone_(!chain && chain_.size() == 1),
-        updates_(ahead, rule_.at(1)) {
+        is_rate_alone_(!chain && chain_.size() == 1) {
+    if (rule_.is_constant()) look_ahead(1);
     const Vector drawn = start.draw(random_, model.lanes());
     weights_.assign(drawn.begin(), drawn.end());
     for (const auto& transform : chain_) transform->observe(0, weights_);
@@ -23,10 +23,13 @@ class DescentTile final : public Tile {
 
   void advance(double /*from*/, double to) override {
     while (time_ < to) {
-      const std::span updates(updates_.data(), static_cast<size_t>(std::min<double>(updates_.size(), to - time_)));
-      if (!rule_.is_constant()) rule_.fill(time_ + 1, updates);
-      if (takes_shortcut(updates)) continue;
-      for (const Update& update : updates) take(update);
+      const size_t count = ceil_size(std::min<double>(ahead, to - time_));
+      if (!rule_.is_constant()) look_ahead(count);
+      if (is_plain_ && gradients_->descend(random_, View(rates_).first(count), weights_)) {
+        time_ += count;
+        continue;
+      }
+      for (size_t k = 0; k < count; ++k) take(updates_[std::min(k, updates_.size() - 1)]);
     }
   }
 
@@ -45,14 +48,13 @@ class DescentTile final : public Tile {
  private:
   static constexpr size_t ahead = 256;  // Updates whose settings are worked out together.
 
-  bool takes_shortcut(std::span<const Update> updates) {
-    if (!is_rate_alone_ || std::ranges::any_of(updates, [](const Update& each) { return each.batch != 1; }))
-      return false;
-    std::array<double, ahead> rates;
-    std::ranges::transform(updates, rates.begin(), &Update::rate);
-    if (!gradients_->descend(random_, View(rates).first(updates.size()), weights_)) return false;
-    time_ += updates.size();
-    return true;
+  // The last of them stands for all that follow.
+  void look_ahead(size_t count) {
+    updates_.resize(count);
+    rule_.fill(time_ + 1, updates_);
+    is_plain_ = is_rate_alone_ && std::ranges::all_of(updates_, [](const Update& each) { return each.batch == 1; });
+    if (!is_plain_) return;
+    std::fill(std::ranges::transform(updates_, rates_.begin(), &Update::rate).out, rates_.end(), updates_.back().rate);
   }
 
   void take(const Update& update) {
@@ -74,6 +76,8 @@ class DescentTile final : public Tile {
   double time_ = 0;
   AlignedVector weights_;
   std::vector<Update> updates_;
+  bool is_plain_ = false;  // Those updates are each a rate times the gradient of one sample.
+  std::array<double, ahead> rates_{};
 };
 
 double update_cost(const LearningModel& model, const Rule& rule, double t) {

@@ -62,7 +62,7 @@ SGDCAST_INLINE Pair sweep(const Stretch& s, double* v, const double* x, Pair ste
 }
 
 // Two updates for each pass over the taps: the second error follows from the first step and u(t).u(t-1).
-SGDCAST_KERNEL void run_pairs(const Stretch stretch, View rates, double* sums) {
+SGDCAST_FUSED_KERNEL void run_pairs(const Stretch stretch, View rates, double* sums) {
   const Stretch& s = stretch;
   std::array<Pair, Bank::max_lanes / 4> ahead{};
   for (size_t lane = 0; lane < s.lanes; lane += 4)

@@ -55,8 +55,8 @@ void assign_slots(Program& program) {
   }
 }
 
-SGDCAST_KERNEL void run_block(const Program& program, std::span<const View> inputs, size_t first, size_t count,
-                              double* scratch, const double** results) {
+SGDCAST_WIDE_KERNEL void run_block(const Program& program, std::span<const View> inputs, size_t first, size_t count,
+                                   double* scratch, const double** results) {
   for (size_t i = 0; i < program.instructions.size(); ++i) {
     const Program::Instruction& instruction = program.instructions[i];
     double* __restrict out = scratch + instruction.slot * Evaluator::block;

@@ -17,8 +17,8 @@ SGDCAST_INLINE Lanes lane_dots(const double* x, const double* y, size_t componen
   return sums;
 }
 
-SGDCAST_WIDE_KERNEL void add_inputs(const double* weights, const Terms& terms, const double* __restrict x,
-                                    size_t components, double* target) {
+SGDCAST_FUSED_KERNEL void add_inputs(const double* weights, const Terms& terms, const double* __restrict x,
+                                     size_t components, double* target) {
   const double* y = x + components * lanes;
   const double* __restrict factor = terms.gradient.data();
   alignas(64) Lanes length = lane_dots(x, weights, components);

@@ -10,8 +10,8 @@ namespace sgdcast {
 namespace {
 
 // For one weight. Each update has a row of inputs and a row of noise, which are yet to be scaled by their deviations.
-SGDCAST_WIDE_KERNEL void descend_one(const float* __restrict draws, View rates, double input, double noise,
-                                     double* __restrict w) {
+SGDCAST_FUSED_KERNEL void descend_one(const float* __restrict draws, View rates, double input, double noise,
+                                      double* __restrict w) {
   constexpr size_t lanes = Random::lanes;
   for (const double rate : rates) {
     const double pull = rate * input * input;

@@ -265,20 +265,25 @@ Linearisation UpdateDiffusion::linearise(double time, View state) const {
   const Update update = rule_.at_time(time);
   const Vector means = moments_.means(state.first(d)).values;
   const Vector slopes = jacobian(state.first(d)).values;
+  // What the weights, and then what momentum carries, take of the direction and of that.
+  const auto [a, k, p, q] = gains_of(update, rule_.momentum_form);
+  const std::array of_direction{n == d ? update.rate : -(p * k + q), -k};
+  const std::array of_carried{p * a, a - 1};
   Linearisation local{Vector(n), Matrix(n, n), Matrix(n, n)};
   for (size_t row = 0; row < n; ++row) {
     const size_t i = row % d;
-    local.drift[row] = update.rate * means[i];
-    for (size_t j = 0; j < d; ++j) local.jacobian(row, j) = update.rate * slopes[i * d + j];
+    local.drift[row] = of_direction[row / d] * means[i];
+    for (size_t j = 0; j < d; ++j) local.jacobian(row, j) = of_direction[row / d] * slopes[i * d + j];
     if (n == d) continue;
-    local.jacobian(row, d + i) = update.momentum - (row < d ? 0 : 1);
-    local.drift[row] += local.jacobian(row, d + i) * state[d + i];
+    local.jacobian(row, d + i) = of_carried[row / d];
+    local.drift[row] += of_carried[row / d] * state[d + i];
   }
-  for (size_t k = 0; k < n * n; ++k) {
-    const size_t i = k / n % d;
-    const size_t j = k % n % d;
-    local.noise.values[k] = square(update.rate) * (means[d + i * d + j] - means[i] * means[j]) / update.batch;
-    if (form_ == DiffusionForm::second_moment) local.noise.values[k] += local.drift[k / n] * local.drift[k % n];
+  for (size_t e = 0; e < n * n; ++e) {
+    const size_t i = e / n % d;
+    const size_t j = e % n % d;
+    local.noise.values[e] =
+        of_direction[e / n / d] * of_direction[e % n / d] * (means[d + i * d + j] - means[i] * means[j]) / update.batch;
+    if (form_ == DiffusionForm::second_moment) local.noise.values[e] += local.drift[e / n] * local.drift[e % n];
   }
   return local;
 }

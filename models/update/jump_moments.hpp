@@ -23,7 +23,7 @@ class UpdateDiffusion final : public DriftDiffusion {
   Enclosure enclose(const Box& box, double from, double to) const override;
   Bound bind(Vector points) const override;
 
-  /// The small-noise view. With scalar momentum the state is the weights followed by the last step.
+  /// The small-noise view. With scalar momentum the state is the weights followed by the last step, or the buffer.
   Linearisation linearise(double time, View state) const;
   /// True if the drift is a staircase, from a quadrature over a formula with jumps.
   bool is_rough() const { return !slopes_; }

@@ -19,26 +19,10 @@ bool is_linear(const SampledUpdate& update) {
   return true;
 }
 
-// The mean and the covariance of one update, for a state of the weights followed by what momentum carries.
-Linearisation update_at(const UpdateDiffusion& directions, const Rule& rule, View state) {
-  const size_t d = directions.dimension();
-  const Update update = rule.at(1);
-  const auto [a, k, p, q] = gains_of(update, rule.momentum_form);
-  const std::array by_direction{-(p * k + q), -k};
-  const std::array by_carried{p * a, a - 1};
-  const double decay = rule.weight_decay->at(0);
-  const Linearisation own = directions.linearise(0, state.first(d));
-  Linearisation whole{Vector(2 * d), Matrix(2 * d, 2 * d), Matrix(2 * d, 2 * d)};
-  for (size_t row = 0; row < 2 * d; ++row) {
-    const size_t i = row % d;
-    const double gain = by_direction[row / d];
-    whole.drift[row] = gain * (own.drift[i] - decay * state[i]) + by_carried[row / d] * state[d + i];
-    whole.jacobian(row, d + i) = by_carried[row / d];
-    for (size_t j = 0; j < d; ++j) whole.jacobian(row, j) = gain * (own.jacobian(i, j) - (i == j ? decay : 0));
-    for (size_t column = 0; column < 2 * d; ++column)
-      whole.noise(row, column) = gain * by_direction[column / d] * own.noise(i, column % d) / update.batch;
-  }
-  return whole;
+SampledUpdate with_decay(SampledUpdate update, double decay) {
+  for (size_t i = 0; i < update.direction.size(); ++i)
+    update.direction[i] = update.direction[i] - decay * Formula::variable(i);
+  return update;
 }
 
 // What one update makes of the second moments, leaving aside the noise that is added whatever the state.
@@ -74,14 +58,14 @@ std::vector<size_t> sources_of(const Matrix& map, size_t moment) {
 
 }  // namespace
 
-std::vector<size_t> unbounded_weights(const SampledUpdate& update, const Rule& rule) {
-  if (!is_linear(update)) return {};
-  const UpdateDiffusion directions(update, {.rate = constant_schedule(1)}, DiffusionForm::variance);
-  const Lineariser at = [&](double /*time*/, View state) { return update_at(directions, rule, state); };
+std::optional<std::vector<size_t>> unbounded_weights(const SampledUpdate& update, const Rule& rule) {
+  if (!is_linear(update)) return std::nullopt;
+  const UpdateDiffusion whole(with_decay(update, rule.weight_decay->at(0)), rule, DiffusionForm::variance);
+  const Lineariser at = std::bind_front(&UpdateDiffusion::linearise, &whole);
   const size_t size = 2 * update.direction.size();
   const Linearisation origin = at(0, Vector(size));
   const Matrix map = moment_map(at, origin.jacobian);
-  if (!all_finite(map.values)) return {};
+  if (!all_finite(map.values)) return std::nullopt;
   // Without noise at the centre the equilibrium is that point, even if rare runs make the mean square grow.
   Vector centre = solve(origin.jacobian, origin.drift).value_or(Vector(size));
   scale(centre, -1);

@@ -5,8 +5,8 @@
 
 namespace sgdcast {
 
-/// The weights whose variance at equilibrium is infinite, if the update is linear in the weights; otherwise none.
+/// The weights whose variance at equilibrium is infinite, if the update is linear in the weights; otherwise nothing.
 /// Of the rule it heeds the first rate, batch size, weight decay and scalar momentum, in any form.
-std::vector<size_t> unbounded_weights(const SampledUpdate& update, const Rule& rule);
+std::optional<std::vector<size_t>> unbounded_weights(const SampledUpdate& update, const Rule& rule);
 
 }  // namespace sgdcast

@@ -12,13 +12,17 @@
 #include "sgdcast/observer.hpp"
 
 // A kernel is compiled once for each instruction set and chosen when the program loads. A wide one is long,
-// regular arithmetic that also gains from AVX-512.
+// regular arithmetic that also gains from AVX-512. A fused one also rounds a product and a sum once where the processor
+// can, which changes last bits; it is for the tiles of sampled runs.
 #if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && !defined(__SANITIZE_ADDRESS__)
 #define SGDCAST_KERNEL __attribute__((target_clones("avx2", "default")))
 #define SGDCAST_WIDE_KERNEL __attribute__((target_clones("avx512f", "avx2", "default")))
+#define SGDCAST_FUSED_KERNEL \
+  __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default"), optimize("fp-contract=fast")))
 #else
 #define SGDCAST_KERNEL
 #define SGDCAST_WIDE_KERNEL
+#define SGDCAST_FUSED_KERNEL
 #endif
 // What a kernel calls must be inlined, or it stays in the baseline instruction set.
 #define SGDCAST_INLINE __attribute__((always_inline)) inline

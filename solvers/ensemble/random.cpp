@@ -78,11 +78,11 @@ SGDCAST_INLINE void normal_block(Random::State& state, Real* __restrict out, Rea
   }
 }
 
-SGDCAST_WIDE_KERNEL void generate_rows(Random::State& state, double* __restrict out, double first, double second) {
+SGDCAST_FUSED_KERNEL void generate_rows(Random::State& state, double* __restrict out, double first, double second) {
   normal_block(state, out, first, second);
 }
 
-SGDCAST_WIDE_KERNEL void generate_singles(Random::State& state, float* __restrict out, size_t blocks) {
+SGDCAST_FUSED_KERNEL void generate_singles(Random::State& state, float* __restrict out, size_t blocks) {
   for (size_t k = 0; k < blocks; ++k) normal_block(state, out + k * 2 * lanes, 1.0F, 1.0F);
 }
 

@@ -135,8 +135,8 @@ double GridCoefficients::rotation() const {
   std::array<Vector, max_grid_dimension> widths;
   for (size_t i = 0; i < d; ++i) {
     strides[i] = grid_.stride(i);
-    widths[i] = nodes[i] = grid_.axes[i].nodes();
-    for (double& x : widths[i]) x = grid_.axes[i].width(x);
+    nodes[i] = grid_.axes[i].nodes();
+    widths[i] = grid_.axes[i].widths();
   }
   const auto slope = [&](size_t i, size_t j, size_t node) {  // Of drift i along axis j.
     return (drift_(i, node + strides[j]) - drift_(i, node - strides[j])) * widths[i][index[i]] /

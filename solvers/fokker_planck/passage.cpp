@@ -103,7 +103,8 @@ class Passage {
   JumpChain chain_at(double time) {
     coefficients_.set_time(time);
     JumpChain chain = fitted_chain(coefficients_, *legs_, {&peclets_, true, is_fine_}, effort_);
-    return grid_.dimension() > 1 ? with_pace_limited(std::move(chain), tolerance_) : chain;
+    if (grid_.dimension() == 1) return chain;
+    return with_pace_limited(std::move(chain), tolerance_);
   }
 
   bool moves(Piece piece) const {

@@ -73,10 +73,13 @@ SGDCAST_WIDE_KERNEL void Axis::to_positions(Span x) const {
 
 Vector Axis::nodes() const {
   Vector x(cells);
-  for (size_t k = 0; map.foci.empty() && k < cells; ++k) x[k] = at(k);
+  const double spacing = step();
+  for (size_t k = 0; k < cells; ++k) x[k] = low + (k + 0.5) * spacing;
+  if (map.is_even()) return x;
+  for (size_t k = 0; map.foci.empty() && k < cells; ++k) x[k] = map.from_base(x[k]);
   for (size_t k = 0; !map.foci.empty() && k < cells; ++k) {
     // The last nodes foretell the next so well that two of Newton's steps mostly settle it.
-    const double u = low + (k + 0.5) * step();
+    const double u = x[k];
     double gap = inf;
     if (k > 2) x[k] = x[k - 3] + 3 * (x[k - 1] - x[k - 2]);
     for (int pass = 0; k > 2 && pass < 4 && !(std::abs(gap) < nearly_settled * step()); ++pass) {
@@ -86,6 +89,13 @@ Vector Axis::nodes() const {
     if (!(std::abs(gap) < nearly_settled * step())) x[k] = map.to_state(u);
   }
   return x;
+}
+
+Vector Axis::widths() const {
+  if (map.is_even()) return Vector(cells, step());
+  Vector all = nodes();
+  for (double& x : all) x = width(x);
+  return all;
 }
 
 void Axis::widen(size_t side, Reach reach) {

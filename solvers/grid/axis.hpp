@@ -62,16 +62,17 @@ struct Axis {
   bool absorbs() const { return sgdcast::absorbs(walls); }
   double step() const { return (high - low) / cells; }
   double at(double position) const { return map.to_state(low + (position + 0.5) * step()); }
-  double position(double x) const { return (map.to_coordinate(x) - low) / step() - 0.5; }
+  double position(double x) const { return ((map.is_even() ? x : map.to_coordinate(x)) - low) / step() - 0.5; }
   /// Replaces states by their positions. Those of states that are not finite are off the axis, or NaN.
   void to_positions(Span x) const;
   /// Of a cell at x.
-  double width(double x) const { return step() / map.slopes(x).first; }
+  double width(double x) const { return map.is_even() ? step() : step() / map.slopes(x).first; }
   double edge(size_t side) const { return map.to_state(side == 0 ? low : high); }
   double length() const { return edge(1) - edge(0); }
   /// On a stretched axis, an edge is about e^folds times as far out as the cells stay even.
   double folds(size_t side) const { return std::abs(map.to_base(edge(side))); }
   Vector nodes() const;
+  Vector widths() const;
 
   /// Keeps the count of cells.
   void set_edge(size_t side, double x) { (side == 0 ? low : high) = map.to_coordinate(x); }

@@ -1,9 +1,5 @@
 #include "grid/grid.hpp"
 
-#include <utility>
-
-#include "linear/matrix.hpp"
-
 namespace sgdcast {
 namespace {
 
@@ -22,67 +18,39 @@ SGDCAST_INLINE void lagrange_weights(double offset, Stencil& s) {
   }
 }
 
-// Interpolates along one axis of a row-major array, from `cells` nodes. `out` starts at zero.
-SGDCAST_KERNEL void gather(View in, size_t inner, size_t cells, const std::vector<Stencil>& stencils, Span out) {
-  for (size_t line = 0, point = 0; point < out.size(); line += cells * inner) {
+// Interpolates along one axis of a row-major array, from `cells` nodes to some of so many `places`. `out` begins at the
+// first of those, and starts at zero.
+SGDCAST_KERNEL void gather(View in, size_t inner, size_t cells, size_t places, std::span<const Stencil> stencils,
+                           Span out) {
+  for (size_t line = 0; line * cells * inner < in.size(); ++line) {
+    const double* from = &in[line * cells * inner];
+    double* to = &out[line * places * inner];
     for (const Stencil& s : stencils) {
       double total = 0;
-      for (size_t k = 0; inner == 1 && k < s.count; ++k) total += s.weights[k] * in[line + s.nodes[k]];
-      out[point] = total;
+      for (size_t k = 0; inner == 1 && k < s.count; ++k) total += s.weights[k] * from[s.nodes[k]];
+      *to = total;
       for (size_t k = 0; inner > 1 && k < s.count; ++k) {
-        const double* from = &in[line + s.nodes[k] * inner];
-        for (size_t i = 0; i < inner; ++i) out[point + i] += s.weights[k] * from[i];
+        for (size_t i = 0; i < inner; ++i) to[i] += s.weights[k] * from[s.nodes[k] * inner + i];
       }
-      point += inner;
+      to += inner;
     }
   }
 }
 
-// Shares the values at the middles of the parts of each cell among the nodes. Nodes beyond a wall are mirrored, so that
-// a region that holds whole cells gives their nodes weight one.
-Vector scattered_to_nodes(View in, size_t inner, const Axis& axis, size_t parts) {
-  constexpr size_t reach = 3;
-  Matrix shares(2 * reach + 1, parts);
-  for (size_t k = 0; k < parts; ++k) {
-    const size_t first = 2 * k + 1 < parts ? 0 : 1;
-    Stencil s;
-    lagrange_weights<2 * reach>((2.0 * k + 1 - parts) / (2 * parts) + reach - first, s);
-    for (size_t j = 0; j < 2 * reach; ++j) shares(first + j, k) = s.weights[j] / parts;
-  }
-  const size_t cells = axis.cells;
-  Vector out(in.size() / parts);
-  for (size_t cell = 0; cell < out.size() / inner; ++cell) {
-    const View values = in.subspan(cell * parts * inner, parts * inner);
-    for (size_t j = 0; j < shares.rows; ++j) {
-      const size_t unfolded = (cell % cells + j + 4 * cells - reach) % (2 * cells);
-      const size_t node = axis.is_periodic() ? unfolded % cells : std::min(unfolded, 2 * cells - 1 - unfolded);
-      const Span sums = Span(out).subspan((cell - cell % cells + node) * inner, inner);
-      if (inner == 1) sums[0] += dot(shares.row(j), values);
-      for (size_t k = 0; inner > 1 && k < parts; ++k) add_scaled(sums, shares(j, k), values.subspan(k * inner, inner));
-    }
-  }
-  return out;
+// For the density at a place, from the masses.
+Stencil density_stencil(const Axis& axis, double place) {
+  const double position = axis.position(place);
+  if (!(position > -0.5 && position < axis.cells - 0.5)) return {};
+  Stencil s = stencil(axis, position, Stencil::widest, Edges::extrapolate);
+  const double density = 1 / axis.width(place);
+  for (size_t k = 0; k < s.count; ++k) s.weights[k] *= density;
+  return s;
 }
 
 std::vector<Vector> nodes_of(const Grid& grid) {
   std::vector<Vector> nodes(grid.dimension());
   std::ranges::transform(grid.axes, nodes.begin(), &Axis::nodes);
   return nodes;
-}
-
-// The middles of so many parts of each cell. Within a sixteenth of a cell the map counts as straight.
-Vector subdivided(Axis axis, size_t parts) {
-  const size_t count = axis.cells * parts;
-  axis.cells *= axis.map.foci.empty() ? parts : std::min<size_t>(parts, 16);
-  Vector known = axis.nodes();
-  if (known.size() == count) return known;
-  Vector places(count);
-  for (size_t k = 0; k < count; ++k) {
-    const double position = ((2.0 * k + 1) * known.size() / count - 1) / 2;
-    const auto left = static_cast<size_t>(std::clamp(position, 0.0, known.size() - 2.0));
-    places[k] = known[left] + (position - left) * (known[left + 1] - known[left]);
-  }
-  return places;
 }
 
 }  // namespace
@@ -113,13 +81,12 @@ size_t Grid::stride(size_t axis) const {
 
 size_t Grid::longest() const { return std::ranges::max(axes, {}, &Axis::cells).cells; }
 
-Vector Grid::points() const { return product_points(nodes_of(*this)); }
+Vector Grid::points() const { return dimension() == 1 ? axes[0].nodes() : product_points(nodes_of(*this)); }
 
 Vector Grid::volumes() const {
-  Vector volumes{1};
-  for (const Axis& axis : axes) {
-    Vector widths = axis.nodes();
-    for (double& x : widths) x = axis.width(x);
+  Vector volumes = axes[0].widths();
+  for (const Axis& axis : std::span(axes).subspan(1)) {
+    const Vector widths = axis.widths();
     Vector longer;
     longer.reserve(volumes.size() * axis.cells);
     for (const double volume : volumes) {
@@ -181,15 +148,14 @@ Vector densities_at(const Grid& grid, View masses, const std::vector<Vector>& pl
   size_t inner = 1;
   for (size_t axis = grid.dimension(); axis-- > 0; inner *= places[axis].size()) {
     const Axis& source = grid.axes[axis];
-    std::vector<Stencil> stencils(places[axis].size());
-    for (size_t k = 0; k < stencils.size(); ++k) {
-      const double position = source.position(places[axis][k]);
-      if (!(position > -0.5 && position < source.cells - 0.5)) continue;
-      stencils[k] = stencil(source, position, 8, Edges::extrapolate);
-      scale(Span(stencils[k].weights).first(stencils[k].count), 1 / source.width(places[axis][k]));
+    const size_t count = places[axis].size();
+    Vector next(masses.size() / source.cells * count);
+    std::array<Stencil, 32> stencils;
+    for (size_t first = 0; first < count; first += stencils.size()) {
+      const std::span some = std::span(stencils).first(std::min(stencils.size(), count - first));
+      for (size_t k = 0; k < some.size(); ++k) some[k] = density_stencil(source, places[axis][first + k]);
+      gather(masses, inner, source.cells, count, some, Span(next).subspan(first * inner));
     }
-    Vector next(masses.size() / source.cells * stencils.size());
-    gather(masses, inner, source.cells, stencils, next);
     masses = values = std::move(next);
   }
   return values;
@@ -199,27 +165,6 @@ Vector resample(const Grid& from, View masses, const Grid& to) {
   Vector values = densities_at(from, masses, nodes_of(to));
   std::ranges::transform(values, to.volumes(), values.begin(), std::multiplies());
   return values;
-}
-
-Vector region_weights(const Grid& grid, const Condition& region) {
-  const size_t d = grid.dimension();
-  const double samples = d == 1 ? 1e5 : 4e6;
-  const size_t parts = std::max(d == 3 ? 2.0 : 4.0, std::floor(std::pow(samples / grid.size(), 1.0 / d)));
-  std::vector<Vector> places(d);
-  for (size_t axis = 0; axis < d; ++axis) places[axis] = subdivided(grid.axes[axis], parts);
-  // One slab across the first axis at a time, so that the fine grid is never held whole.
-  const Vector across = d > 1 ? std::exchange(places[0], Vector(1)) : Vector(1);
-  Vector points = product_points(places);
-  Vector slabs;
-  for (const double x : across) {
-    Vector inside(points.size() / d);
-    if (d > 1) std::fill_n(points.begin(), inside.size(), x);
-    region(points, inside);
-    for (double& value : inside) value = value != 0 ? 1 : 0;
-    for (size_t axis = d; axis-- > 1;) inside = scattered_to_nodes(inside, grid.stride(axis), grid.axes[axis], parts);
-    append(slabs, inside);
-  }
-  return scattered_to_nodes(slabs, grid.stride(0), grid.axes[0], parts);
 }
 
 }  // namespace sgdcast

@@ -72,7 +72,4 @@ Vector densities_at(const Grid& grid, View masses, const std::vector<Vector>& pl
 /// The same as the masses of another grid.
 Vector resample(const Grid& from, View masses, const Grid& to);
 
-/// Weights that integrate a smooth density, given by its masses, over a region that cuts through cells.
-Vector region_weights(const Grid& grid, const Condition& region);
-
 }  // namespace sgdcast

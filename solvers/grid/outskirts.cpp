@@ -2,7 +2,11 @@
 
 namespace sgdcast {
 
-size_t settled_powers(const std::vector<Vector>& axes, View density, View centre, size_t highest, double tolerance) {
+size_t settled_powers(const std::vector<Vector>& axes, View density, size_t highest, double tolerance) {
+  Vector centre(axes.size());
+  for (size_t i = axes.size(), rest = std::ranges::max_element(density) - density.begin(); i-- > 0;
+       rest /= axes[i].size())
+    centre[i] = axes[i][rest % axes[i].size()];
   Vector whole(highest + 1);
   Vector outer(highest + 1);
   for (size_t node = 0; node < density.size(); ++node) {

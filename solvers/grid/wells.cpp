@@ -140,8 +140,8 @@ bool holds(const Box& box, View point) {
 // far from the given box.
 class Zeros {
  public:
-  Zeros(const DriftDiffusion& model, const Box& box, const Box& bounds, bool is_outward)
-      : model_(model), is_outward_(is_outward) {
+  Zeros(const DriftDiffusion& model, const Box& box, const Box& bounds, View widest, bool is_outward)
+      : model_(model), widest_(widest), is_outward_(is_outward) {
     Box whole = bounds;
     for (size_t i = 0; i < box.size(); ++i) {
       maps_.push_back({(box[i][0] + box[i][1]) / 2, box[i][1] - box[i][0]});
@@ -159,7 +159,7 @@ class Zeros {
       waiting_.pop();
       const Enclosure all = model_.enclose(box, 0, 0);
       const auto keeps_sign = [](Extremes drift) { return drift.low > 0 || drift.high < 0; };
-      if (std::ranges::any_of(all.drift, keeps_sign)) continue;
+      if (std::ranges::any_of(all.drift, keeps_sign) || is_gentle(box)) continue;
       Vector centre;
       Vector folds;
       bool is_point = true;
@@ -185,6 +185,18 @@ class Zeros {
   }
 
  private:
+  // Whether from no point of the box the potential rises by two within the widest width that is sought.
+  bool is_gentle(Box box) const {
+    if (widest_.empty()) return false;
+    for (size_t i = 0; i < box.size(); ++i) box[i] = {box[i][0] - widest_[i], box[i][1] + widest_[i]};
+    const Enclosure all = model_.enclose(box, 0, 0);
+    for (size_t i = 0; i < box.size(); ++i) {
+      const double steepest = std::max(-all.drift[i].low, all.drift[i].high);
+      if (!(steepest * widest_[i] < 2 * all.diffusion[i * (box.size() + 1)].low)) return false;
+    }
+    return true;
+  }
+
   double distance(const Box& box) const {
     double total = 0;
     for (size_t i = 0; i < box.size(); ++i)
@@ -193,6 +205,7 @@ class Zeros {
   }
 
   const DriftDiffusion& model_;
+  View widest_;
   bool is_outward_;
   std::vector<AxisMap> maps_;
   std::priority_queue<std::pair<double, Box>> waiting_;
@@ -218,13 +231,13 @@ void add_wells(const DriftDiffusion& model, const Box& box, Zeros& zeros, std::v
 
 }  // namespace
 
-std::vector<Well> find_wells(const DriftDiffusion& model, const Box& box, const Box& bounds) {
+std::vector<Well> find_wells(const DriftDiffusion& model, const Box& box, const Box& bounds, View widest) {
   if (model.depends_on_time() || model.enclose(box, 0, 0).is_sampled) return {};
   std::vector<Well> wells;
   // A line on which the drift jumps across zero can use a search up, and hide what lies behind it. The second then
   // takes the largest boxes first.
   for (const bool is_outward : {true, false}) {
-    Zeros zeros(model, box, bounds, is_outward);
+    Zeros zeros(model, box, bounds, widest, is_outward);
     add_wells(model, box, zeros, wells);
     if (zeros.is_done()) break;
   }

@@ -13,7 +13,8 @@ struct Well : Spot {
 
 /// The wells of a model that does not depend on time and can be enclosed, the nearest first: within `bounds`, or
 /// without them up to a billion times the size of `box` away. If they have no end, only those in the box.
-std::vector<Well> find_wells(const DriftDiffusion& model, const Box& box, const Box& bounds);
+/// Those that are wider than `widest` along every axis may be left out.
+std::vector<Well> find_wells(const DriftDiffusion& model, const Box& box, const Box& bounds, View widest = {});
 
 /// The least that holds the box and the wells' reach.
 Box box_holding(const std::vector<Well>& wells, Box box);

@@ -36,10 +36,9 @@ class Banded final : public Resolvent {
     for (size_t node = 0; node < chain.size(); ++node) {
       const size_t i = band_.place(node);
       leak[i] = shift + chain.arrive[node] + chain.lost[node];
-      for (size_t k = chain.starts[node]; k < chain.starts[node + 1]; ++k)
-        values_[at(i, band_.place(chain.targets[k]))] += chain.rates[k];
+      chain.for_each_jump(node, [&](size_t to, double rate) { values_[at(i, band_.place(to))] += rate; });
     }
-    constexpr size_t rows = 8;
+    constexpr size_t rows = 16;
     for (size_t i = 0; i < chain.size(); i += rows) {
       effort.spend(band_.work * rows / chain.size());
       eliminate(i, std::min(i + rows, chain.size()), leak.data());
@@ -73,20 +72,55 @@ class Banded final : public Resolvent {
     return sweeps;
   }
 
+  // Adds to row i, in the columns from `first` up to `end`, this multiple of the pivot row j.
+  SGDCAST_INLINE void add_row(size_t i, size_t j, size_t first, size_t end) {
+    const double factor = values_[at(i, j)];
+    const double* __restrict pivot_row = values_.data() + at(j, first);
+    double* __restrict row = values_.data() + at(i, first);
+    for (size_t k = 0; k < end - first; ++k) row[k] += factor * pivot_row[k];
+  }
+
+  // Takes pivot j out of row i, as far as the column before `end`.
+  SGDCAST_INLINE void take_pivot(size_t i, size_t j, size_t end, double* leak) {
+    if (j < band_.first[i] || values_[at(i, j)] == 0) return;
+    leak[i] += (values_[at(i, j)] *= values_[at(j, j)]) * leak[j];
+    add_row(i, j, j + 1, end);
+  }
+
+  // The same for four pivots from j on, in one pass over the row.
+  SGDCAST_INLINE void take_four(size_t i, size_t j, double* leak) {
+    const size_t shared = band_.last[j] + 1;
+    std::array<double, 4> factors;
+    std::array<const double*, 4> x;
+    for (size_t m = 0; m < 4; ++m) {
+      take_pivot(i, j + m, j + 4, leak);
+      add_row(i, j + m, shared, band_.last[j + m] + 1);
+      factors[m] = values_[at(i, j + m)];
+      x[m] = values_.data() + at(j + m, j + 4);
+    }
+    double* row = values_.data() + at(i, j + 4);
+#pragma GCC ivdep
+    for (size_t k = 0; k < shared - j - 4; ++k)
+      row[k] += (factors[0] * x[0][k] + factors[1] * x[1][k]) + (factors[2] * x[2][k] + factors[3] * x[3][k]);
+  }
+
   // Several rows share each pivot row while it is in the cache.
-  SGDCAST_KERNEL void eliminate(size_t from, size_t to, double* leak) {
-    double* values = values_.data();
-    for (size_t j = *std::min_element(&band_.first[from], &band_.first[to - 1] + 1); j < to; ++j) {
-      const double* __restrict pivot_row = values + at(j, j) + 1;
+  SGDCAST_WIDE_KERNEL void eliminate(size_t from, size_t to, double* leak) {
+    constexpr size_t long_row = 48;
+    for (size_t j = *std::min_element(&band_.first[from], &band_.first[to - 1] + 1); j < to;) {
       const size_t length = band_.last[j] - j;
-      if (j >= from) values[at(j, j)] = 1 / (leak[j] + interleaved_sum(length, [=](size_t k) { return pivot_row[k]; }));
+      const double* pivot_row = values_.data() + at(j, j) + 1;
+      if (j >= from)
+        values_[at(j, j)] = 1 / (leak[j] + interleaved_sum(length, [=](size_t k) { return pivot_row[k]; }));
+      const size_t count = j + 4 <= from && length >= long_row ? 4 : 1;
       for (size_t i = std::max(from, j + 1); i < to; ++i) {
-        if (j < band_.first[i] || values[at(i, j)] == 0) continue;
-        const double factor = values[at(i, j)] *= values[at(j, j)];
-        double* __restrict row = values + at(i, j) + 1;
-        for (size_t k = 0; k < length; ++k) row[k] += factor * pivot_row[k];
-        leak[i] += factor * leak[j];
+        if (count == 4 && j >= band_.first[i]) {
+          take_four(i, j, leak);
+          continue;
+        }
+        for (size_t m = j; m < j + count; ++m) take_pivot(i, m, band_.last[m] + 1, leak);
       }
+      j += count;
     }
   }
 
@@ -145,10 +179,10 @@ Envelope::Envelope(const JumpChain& chain, const Grid& grid)
   for (size_t node = 0; node < chain.size(); ++node) {
     const size_t i = place(node);
     first[i] = last[i] = i;
-    for (size_t k = chain.starts[node]; k < chain.starts[node + 1]; ++k) {
-      first[i] = std::min(first[i], place(chain.targets[k]));
-      last[i] = std::max(last[i], place(chain.targets[k]));
-    }
+    chain.for_each_jump(node, [&](size_t to, double /*rate*/) {
+      first[i] = std::min(first[i], place(to));
+      last[i] = std::max(last[i], place(to));
+    });
   }
   offsets.reserve(chain.size() + 1);
   for (size_t i = 0; i < chain.size(); ++i) {

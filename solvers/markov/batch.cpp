@@ -134,26 +134,6 @@ void enumerate(Vector& jumps, Vector& weights, size_t batch) {
 
 }  // namespace
 
-Cloud on_lattice(const Matrix& jumps, const Vector& weights, View steps, size_t stencil_width) {
-  Grid lattice;
-  for (size_t axis = 0; axis < steps.size(); ++axis) {
-    const auto [low, high] = std::ranges::minmax(jumps.row(axis));
-    const double first = std::floor(low / steps[axis]) - stencil_width / 2.0;
-    const size_t cells = ceil_size(high / steps[axis] - first) + stencil_width / 2 + 1;
-    lattice.axes.push_back({(first - 0.5) * steps[axis], (first - 0.5 + cells) * steps[axis], cells});
-  }
-  const Vector shares = deposit(lattice, {transpose(jumps), weights}, stencil_width);
-  const Vector places = lattice.points();
-  Cloud table;
-  for (size_t k = 0; k < places.size(); ++k) {
-    if (std::abs(shares[k % shares.size()]) < 1e-15) continue;
-    table.points.values.push_back(places[k]);
-    if (k < shares.size()) table.weights.push_back(shares[k]);
-  }
-  scale(table.weights, 1 / sum(table.weights));
-  return table;
-}
-
 bool is_enumerated(size_t draws, size_t batch) { return std::pow(draws, batch) <= most_enumerated; }
 
 BatchLaw batch_law(View jumps, View weights, const Batch& batch, Effort& effort) {

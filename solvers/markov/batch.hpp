@@ -15,10 +15,6 @@ struct Batch {
   double slight = 0;  ///< A weight that may be left out.
 };
 
-/// (axis, draw) jumps as fewer ones at multiples of `steps`, with the same moments below `stencil_width`. Zero is a
-/// node of every such lattice, so that the weights change smoothly with the jumps. The points are again (axis, draw).
-Cloud on_lattice(const Matrix& jumps, const Vector& weights, View steps, size_t stencil_width);
-
 /// Whether the means of so many draws are few enough to be listed.
 bool is_enumerated(size_t draws, size_t batch);
 

@@ -6,7 +6,6 @@
 #include "grid/targets.hpp"
 #include "markov/batch.hpp"
 #include "markov/edges.hpp"
-#include "markov/lattice_spread.hpp"
 #include "markov/spread.hpp"
 
 namespace sgdcast {
@@ -17,25 +16,8 @@ constexpr size_t largest_cloud = 300'000;
 constexpr double most_draws = 4e5;
 constexpr double farthest = 1e300;
 constexpr double lattice_density = 1.7;  // Points to a cell. Any fewer would leave ripples.
-// The fates of a landing. Any other value means that it has arrived.
-constexpr double stays = 0;
-constexpr double absorbed = -inf;
 
-// In a plane each level has a quarter of the draws, and serves nodes with a sixteenth of the mass, which makes the
-// least error for the work. A matrix may serve so many updates that its slightest nodes decide how fast wells fill.
-constexpr double fewer_draws = 4;
-constexpr int coarsest_built = 2;
-constexpr int coarsest_carried = 3;
-// In units of `rarest`: the flow between two nodes that a matrix leaves out, and the mass that waits to be carried.
-constexpr double slight_flow = 1e-6;
-constexpr double idle_mass = 1e-4;
-
-// For a node with this share of the mass at the summit. Level 0 is for a quarter of it.
-double level_for(double share, double coarsest) {
-  return std::clamp(-std::log(fewer_draws * share) / std::log(square(fewer_draws)), 0.0, coarsest);
-}
-
-Draws atoms_for(const UpdateChain& chain, const Grid& grid, const DensityNeeds& needs, double level) {
+Draws atoms_for(const UpdateChain& chain, const Grid& grid, const ChainNeeds& needs, double level) {
   const double cells = grid.fineness();
   if (needs.is_plane) {
     constexpr double fewest = 64;
@@ -48,15 +30,37 @@ Draws atoms_for(const UpdateChain& chain, const Grid& grid, const DensityNeeds& 
   return chain.draws(more * count, ceil_size(more * 2 * cells));
 }
 
+// (axis, draw) jumps as fewer ones at multiples of `steps`, with the same moments below `stencil_width`. Zero is a
+// node of every such lattice, so that the weights change smoothly with the jumps. The points are again (axis, draw).
+Cloud on_lattice(const Matrix& jumps, const Vector& weights, View steps, size_t stencil_width) {
+  Grid lattice;
+  for (size_t axis = 0; axis < steps.size(); ++axis) {
+    const auto [low, high] = std::ranges::minmax(jumps.row(axis));
+    const double first = std::floor(low / steps[axis]) - stencil_width / 2.0;
+    const size_t cells = ceil_size(high / steps[axis] - first) + stencil_width / 2 + 1;
+    lattice.axes.push_back({(first - 0.5) * steps[axis], (first - 0.5 + cells) * steps[axis], cells});
+  }
+  const Vector shares = deposit(lattice, {transpose(jumps), weights}, stencil_width);
+  const Vector places = lattice.points();
+  Cloud table;
+  for (size_t k = 0; k < places.size(); ++k) {
+    if (std::abs(shares[k % shares.size()]) < 1e-15) continue;
+    table.points.values.push_back(places[k]);
+    if (k < shares.size()) table.weights.push_back(shares[k]);
+  }
+  scale(table.weights, 1 / sum(table.weights));
+  return table;
+}
+
 // From a single point no neighbours even out the gaps between the draws, so they are doubled twice if there is room.
-Draws first_atoms(const UpdateChain& chain, const Grid& grid, const DensityNeeds& needs, Draws atoms) {
+std::optional<Draws> first_atoms(const UpdateChain& chain, const Grid& grid, const ChainNeeds& needs, double size) {
   constexpr double room = 1e6;
+  std::optional<Draws> atoms;
   double growth = fewer_draws;  // A doubling also refines the other variables, by as much as the last one did.
   for (const double level : {-0.5, -1.0}) {
-    const double size = atoms.weights.size();
     if (growth * size > room) break;
     atoms = atoms_for(chain, grid, needs, level);
-    growth = atoms.weights.size() / size;
+    growth = atoms->weights.size() / std::exchange(size, atoms->weights.size());
   }
   return atoms;
 }
@@ -85,7 +89,7 @@ SGDCAST_KERNEL std::array<double, 3> jump_moments(View landings, View weights, d
 }  // namespace
 
 ChainBuilder::ChainBuilder(const UpdateChain& chain, const Grid& grid, const Condition& target, Effort& effort,
-                           const DensityNeeds& needs)
+                           const ChainNeeds& needs)
     : chain_(chain),
       grid_(grid),
       target_(target),
@@ -131,20 +135,6 @@ Draws& ChainBuilder::atoms_at(int level) {
   if (level == 0) return atoms_;
   if (!other_atoms_.contains(level)) other_atoms_[level] = atoms_for(chain_, grid_, needs_, level);
   return other_atoms_[level];
-}
-
-// A sudden change of quadrature from one node to the next would be an edge in the mass that each of them carries.
-double ChainBuilder::spread_by_level(double level, size_t node, double rate, double mass, Row& row) {
-  const double finer = std::floor(level);
-  const double share = square(level - finer) * (3 - 2 * (level - finer));
-  JumpChain unused;
-  double lost = spread_node(atoms_at(static_cast<int>(finer)), node, rate, 1 - share, mass, row, unused)[1];
-  if (share > 0) lost += spread_node(atoms_at(static_cast<int>(finer) + 1), node, rate, share, mass, row, unused)[1];
-  return lost;
-}
-
-double ChainBuilder::slight_jump(size_t node) const {
-  return needs_.rarest * std::min(1.0, slight_flow / (needs_.foreseen ? needs_.foreseen->peak(node) : 1));
 }
 
 Vector ChainBuilder::state_at(size_t node) const {
@@ -220,28 +210,33 @@ View ChainBuilder::land(Draws& atoms, View state, View source, std::optional<siz
   return weights;
 }
 
-std::optional<double> ChainBuilder::spread_batch(Draws& atoms, View source, size_t node, double rate, double share,
-                                                 RowSums& sums) {
-  if (!plane_ || batch_ == 1 || is_enumerated(atoms.weights.size(), batch_)) return std::nullopt;
-  effort_.spend(atoms.weights.size() * (atoms.cost + 24));
-  landings_.resize(2 * atoms.weights.size());
-  atoms.fill(rate, source, landings_);
-  if (!all_finite(landings_)) return std::nullopt;
-  const double fineness = grid_.fineness();
-  // The lattice thins with the draws.
-  const double per_deviation = 1 + fineness / 40 * std::sqrt(1.0 * atoms.weights.size() / atoms_.weights.size());
-  BatchLaw law = batch_law(landings_, atoms.weights,
-                           {batch_, Vector(2, inf), per_deviation, 4 * fineness, inf, slight_jump(node)}, effort_);
-  const Vector state = state_at(node);
-  for (size_t axis = 0; axis < 2; ++axis) {
-    for (double& x : law.places[axis]) x += state[axis];
+ChainBuilder::Exits ChainBuilder::sort_fates(View weights, Row& row, JumpChain& chain) {
+  const size_t count = weights.size();
+  const auto is_within = [&](size_t axis, size_t q) {
+    return landings_[axis * count + q] >= edges_[axis][0] && landings_[axis * count + q] <= edges_[axis][1];
+  };
+  Exits exits;
+  for (size_t q = 0; q < count; ++q) {
+    if (fates_[q] == stays) continue;
+    if (fates_[q] == absorbed) {
+      exits.lost += weights[q];
+      continue;
+    }
+    row.meets_target = row.meets_target || weights[q] > 0;
+    if (plane_ && !row.is_sharp && is_within(0, q) && is_within(1, q)) {
+      fates_[q] = stays;
+      continue;
+    }
+    exits.arrive += weights[q];
+    chain.enter(fates_[q], weights[q]);
   }
-  if (needs_.power > 0) {
-    landings_ = product_points(law.places);
-    add_spill(state, law.weights, share, spill_, node);
-  }
-  scale(law.weights, share);
-  return spread_lattice(grid_, law.places, law.weights, std::bind_front(&ChainBuilder::confine, this), sums, effort_);
+  return exits;
+}
+
+void ChainBuilder::to_positions() {
+  const size_t count = landings_.size() / grid_.dimension();
+  for (size_t axis = 0; axis < grid_.dimension(); ++axis)
+    grid_.axes[axis].to_positions(Span(landings_).subspan(axis * count, count));
 }
 
 // It is decided for the whole grid, since a change of stencil from one node to the next would leave a ripple.
@@ -265,26 +260,21 @@ bool ChainBuilder::has_short_jumps(double rate) {
   return 2 * votes > samples;
 }
 
-std::array<double, 2> ChainBuilder::spread_node(Draws& atoms, size_t node, double rate, double part, double mass,
-                                                Row& row, JumpChain& chain) {
+ChainBuilder::Exits ChainBuilder::spread_node(Draws& atoms, size_t node, double rate, double part, double mass,
+                                              Row& row, JumpChain& chain) {
   const Vector state = state_at(node);
-  double arrive = 0;
-  double lost = 0;
+  Exits exits;
   const auto add = [&](View source, double share) {
-    if (const auto gone = spread_batch(atoms, source, node, rate, share, row.sums)) return void(lost += *gone);
+    if (const auto own = spread_batch(atoms, source, node, rate, share, row, chain)) return exits += *own;
     View weights = land(atoms, state, source, node, rate, share);
     if (share * mass != 1) {
       shared_.assign(weights.begin(), weights.end());
       scale(shared_, share * mass);
       weights = shared_;
     }
-    for (size_t q = 0; q < weights.size(); ++q) {
-      if (fates_[q] == stays) continue;
-      (fates_[q] == absorbed ? lost : arrive) += weights[q];
-      if (fates_[q] != absorbed) chain.enter(fates_[q], weights[q]);
-    }
-    for (size_t axis = 0; axis < state.size(); ++axis)
-      grid_.axes[axis].to_positions(Span(landings_).subspan(axis * weights.size(), weights.size()));
+    exits += sort_fates(weights, row, chain);
+    to_positions();
+    if (plane_ && row.links != nullptr && !row.meets_target) link_cells(row);
     if (row.is_short) effort_.spend(spread_short_jumps(grid_, node, landings_, weights, fates_, row.sums));
     const WeightedPoints points{landings_, weights, fates_};
     effort_.spend(plane_ ? (*plane_)(points, node, row.sums)
@@ -293,7 +283,7 @@ std::array<double, 2> ChainBuilder::spread_node(Draws& atoms, size_t node, doubl
   const auto split = splits_.find(node);
   add(state, part * (split == splits_.end() ? 1 : 1 - split->second.share));
   if (split != splits_.end()) add(state_at(split->second.neighbour), part * split->second.share);
-  return {arrive, lost};
+  return exits;
 }
 
 JumpChain ChainBuilder::build(double rate, bool prunes) {
@@ -303,12 +293,12 @@ JumpChain ChainBuilder::build(double rate, bool prunes) {
   spill_ = Matrix(needs_.power > 0 ? 3 * grid_.dimension() : 0, size);
   RowSums linked(prunes ? size : 0);
   Row row{RowSums(size), prunes ? &linked : nullptr, !target_ && !plane_ && has_short_jumps(rate)};
+  if (plane_ && target_ && !shares_) shares_.emplace(grid_, target_, needs_.labels, effort_);
+  Vector meets;
   for (size_t node = 0; node < size; ++node) {
     if (plane_) {
-      const std::optional<Occupancy>& foreseen = needs_.foreseen;
-      const double level = foreseen ? level_for(foreseen->peak(node) / foreseen->summit(), coarsest_built) : 0;
-      const double lost = spread_by_level(level, node, rate, 1, row);
-      chain.finish_node(row.sums, slight_jump(node), lost);
+      const auto [arrive, lost] = plane_row(node, rate, row, chain);
+      chain.finish_node(row.sums, slight_jump(node), arrive, lost);
     } else {
       const auto [arrive, lost] = spread_node(atoms_, node, rate, 1, 1, row, chain);
       row.sums.drain([&](size_t to, double weight) {
@@ -316,24 +306,15 @@ JumpChain ChainBuilder::build(double rate, bool prunes) {
       });
       chain.finish_node(arrive, lost);
     }
-    linked.drain([&](size_t to, double) { links.targets.push_back(static_cast<std::uint32_t>(to)); });
+    linked.drain([&](size_t to, double) {
+      if (!row.meets_target) links.targets.push_back(static_cast<std::uint32_t>(to));
+    });
+    meets.push_back(std::exchange(row.meets_target, false) ? 1 : 0);
     links.starts.push_back(links.targets.size());
     if (chain.rates.size() + chain.packed.entries() > largest_chain) throw OutOfEffort();
   }
-  return prunes ? without_dead_ends(std::move(chain), links) : chain;
-}
-
-void ChainBuilder::carry(double rate, Span masses) {
-  spill_ = Matrix(needs_.power > 0 ? 3 * grid_.dimension() : 0, masses.size());
-  Row row{RowSums(masses.size())};
-  const double total = sum_abs(masses);
-  const double summit = needs_.foreseen ? total * needs_.foreseen->summit() : max_abs(masses);
-  for (size_t node = 0; node < masses.size(); ++node) {
-    const double size = std::abs(masses[node]);
-    if (size <= idle_mass * needs_.rarest * total) continue;
-    spread_by_level(level_for(size / summit, coarsest_carried), node, rate, std::exchange(masses[node], 0), row);
-  }
-  row.sums.drain([&](size_t node, double mass) { masses[node] += mass; });
+  if (!prunes) return chain;
+  return without_dead_ends(std::move(chain), links, std::move(meets));
 }
 
 void ChainBuilder::compress(double highest_rate) {
@@ -362,6 +343,7 @@ void ChainBuilder::compress(double highest_rate) {
 }
 
 bool ChainBuilder::can_advance(const Cloud& cloud) const {
+  if (plane_ && target_) return false;  // The target's shares are more exact than a count of draws.
   return cloud.weights.size() == 1 ||
          cloud.weights.size() * std::pow(atoms_.weights.size(), batch_) <= std::min(largest_cloud, 100 * grid_.size());
 }
@@ -369,8 +351,8 @@ bool ChainBuilder::can_advance(const Cloud& cloud) const {
 void ChainBuilder::advance(Cloud& cloud, double rate, Span arrived) {
   const size_t d = grid_.dimension();
   const bool refines = cloud.weights.size() == 1 && !is_discrete_ && !target_ && batch_ == 1;
-  Draws finer = refines ? first_atoms(chain_, grid_, needs_, atoms_) : Draws();
-  Draws& atoms = refines ? finer : atoms_;
+  std::optional<Draws> finer = refines ? first_atoms(chain_, grid_, needs_, atoms_.weights.size()) : std::nullopt;
+  Draws& atoms = finer ? *finer : atoms_;
   Cloud next{Matrix(0, d)};
   for (size_t k = 0; k < cloud.weights.size(); ++k) {
     const View weights = land(atoms, cloud.points.row(k), cloud.points.row(k), std::nullopt, rate, cloud.weights[k]);

@@ -3,6 +3,7 @@
 #include "grid/first_grid.hpp"
 #include "markov/chain_builder.hpp"
 #include "markov/chain_stepper.hpp"
+#include "markov/plane_passage.hpp"
 #include "markov/plane_plan.hpp"
 #include "markov/walk.hpp"
 #include "refine/stages.hpp"
@@ -13,6 +14,7 @@ namespace {
 // From a point, the first updates are taken exactly, as a cloud, for as long as it stays small.
 constexpr double longest_cloud_stage = 40;
 constexpr int most_carried = 4;  // Updates that cost less with no matrix.
+constexpr double low_order = 2.5;
 constexpr size_t scouting_draws = 64;
 constexpr double rough_effort = 0.2;    // The share of the work limit for each stage of a rough law.
 constexpr double rare_share = 0.1;      // Of the tolerance, for the draws that are left out of all updates together.
@@ -23,7 +25,7 @@ class PlainWalk final : public Walk {
   // `frames`, if given, are told what the jumps spill.
   PlainWalk(const UpdateChain& chain, const RateHistory& history, const DensityProblem& problem,
             const Condition& target, const Grid& grid, Effort& effort, Frames* frames = nullptr,
-            const DensityNeeds& needs = {})
+            const ChainNeeds& needs = {})
       : chain_(chain),
         history_(history),
         problem_(problem),
@@ -70,6 +72,7 @@ class PlainWalk final : public Walk {
   JumpChain build(double update, bool prunes) override { return builder_.build(history_.rate(update), prunes); }
   void aim(double update) override {
     now_ = target_.motion->at(update);
+    builder_.aim();
     stepper_.forget();
   }
 
@@ -87,7 +90,7 @@ class PlainWalk final : public Walk {
 };
 
 Occupancy evolve(const UpdateChain& chain, const RateHistory& history, const DensityProblem& problem,
-                 const DensityNeeds& needs, double tolerance, Frames& frames, Effort& effort) {
+                 const ChainNeeds& needs, double tolerance, Frames& frames, Effort& effort) {
   const Condition no_target;
   PlainWalk walk(chain, history, problem, no_target, frames.grid(), effort, &frames, needs);
   Occupancy seen(frames.grid());
@@ -168,8 +171,8 @@ DensitySolution stage_density(const UpdateChain& chain, const DensityProblem& pr
   const bool settles = problem.times.empty();
   const double end = settles ? inf : problem.times.back();
   const RateHistory history(chain, settles ? 1 : end + 1);
-  DensityNeeds needs{.is_plane = is_plane(chain, wanted),
-                     .rarest = rare_share * options.tolerance / std::max(end, fewest_updates)};
+  ChainNeeds needs{.is_plane = is_plane(chain, wanted),
+                   .rarest = rare_share * options.tolerance / std::max(end, fewest_updates)};
   const PlanePlan plane =
       needs.is_plane ? plane_plan(chain, JumpMoments(chain, scouting_draws), problem, roughness, options.tolerance)
                      : PlanePlan();
@@ -185,15 +188,13 @@ DensitySolution stage_density(const UpdateChain& chain, const DensityProblem& pr
     const Condition no_target;
     const Grid& grid = frames.grid();
     ChainBuilder builder(chain, grid, no_target, effort, needs);
-    JumpChain jumps = builder.build(chain.rate(1));
-    jumps.unpack();
+    const JumpChain jumps = builder.build(chain.rate(1));
     const Vector masses =
         stationary_masses(jumps, grid, gaussian_masses(grid, problem.start, problem.covariance, 2), effort);
     if (fields && grid.dimension() > 1) frames.currents = circulation_of(jumps, grid, masses);
     builder.report_spill(masses, frames);
     frames.record(masses);
   };
-  constexpr double low_order = 2.5;
   constexpr double plane_order = 4;  // That of the quadrature's error is far below the weights'.
   const bool is_singular = end <= roughness.spiky;
   const double order = chain.is_discrete() ? 0 : needs.is_plane && !is_singular ? plane_order : low_order;
@@ -241,12 +242,25 @@ PassageSolution chain_passage(const UpdateChain& chain, const DensityProblem& pr
                               const GridOptions& options, const Observer& observer, const Splitting& splitting) {
   check_chain_problem(chain, problem, options);
   const RateHistory history(chain, last_update);
+  std::optional<PlanePassage> plane;
   const auto solve = [&](const Grid& grid, double tolerance, Effort& effort) {
-    PlainWalk walk(chain, history, problem, target, grid, effort);
+    const ChainNeeds needs{
+        .is_plane = plane.has_value(), .labels = splitting.targets.size(), .draws = plane ? plane->draws(grid) : 0};
+    PlainWalk walk(chain, history, problem, target, grid, effort, nullptr, needs);
     return walk_to_target(walk, problem.times, target, splitting, tolerance, effort);
   };
-  return refine_passage({solve, chain.is_discrete() ? 0 : 2.0, true}, *chain.approximation(), problem, target,
-                        splitting, options, observer);
+  PassageScheme scheme{solve, chain.is_discrete() ? 0 : 2.0, true};
+  if (is_plane(chain, Wanted::all)) {
+    scheme.order = low_order;
+    scheme.rough = [&](const PassageGrid& first) {
+      plane.emplace(chain, target, first.goal);
+      if (!options.cells.empty()) return first.grid;
+      const bool may_cut = options.bounds.empty() && !splitting.fields;
+      return plane->rough(may_cut ? short_of_target(first.grid, first.core, target) : first.grid);
+    };
+    scheme.graded = [&](Grid grid) { return plane ? plane->graded(std::move(grid)) : grid; };
+  }
+  return refine_passage(scheme, *chain.approximation(), problem, target, splitting, options, observer);
 }
 
 }  // namespace sgdcast

@@ -36,7 +36,7 @@ void Inflows::list() {
   };
   for (size_t i = 0; i < chain_.size(); ++i) {
     if (chain_.outflow[i] != 0) add(i, i, -chain_.outflow[i]);
-    for (size_t k = chain_.starts[i]; k < chain_.starts[i + 1]; ++k) add(i, chain_.targets[k], chain_.rates[k]);
+    chain_.for_each_jump(i, std::bind_front(add, i));
   }
   starts_ = {0};
   for (std::vector<Diagonal>& own : blocks) {

@@ -1,5 +1,7 @@
 #include "markov/jump_chain.hpp"
 
+#include <utility>
+
 #include "grid/targets.hpp"
 
 namespace sgdcast {
@@ -8,6 +10,7 @@ namespace {
 constexpr double slowest = 1e-250;  // Beside the fastest rate.
 
 bool is_birth_death(const JumpChain& chain) {
+  if (!chain.packed.empty()) return false;
   for (size_t i = 0; i < chain.size(); ++i) {
     const size_t neighbours = i == 0 || i + 1 == chain.size() ? 1 : 2;
     if (chain.starts[i + 1] - chain.starts[i] != neighbours) return false;
@@ -43,27 +46,19 @@ void JumpChain::finish_node(double arrive_rate, double lost_rate) {
   starts.push_back(rates.size());
 }
 
-void JumpChain::finish_node(RowSums& jumps, double slight, double lost_rate) {
-  arrive.push_back(0);
+void JumpChain::finish_node(RowSums& jumps, double slight, double arrive_rate, double lost_rate) {
+  arrive.push_back(arrive_rate);
   lost.push_back(lost_rate);
-  outflow.push_back(packed.add_row(jumps, slight) + lost_rate);
-}
-
-void JumpChain::unpack() {
-  if (packed.empty()) return;
-  targets.reserve(packed.entries());
-  rates.reserve(packed.entries());
-  for (size_t i = 0; i < size(); ++i) {
-    packed.for_each(i, [&](size_t target, double rate) { add(target, rate); });
-    starts.push_back(rates.size());
-  }
-  packed = {};
+  outflow.push_back(packed.add_row(jumps, slight) + arrive_rate + lost_rate);
 }
 
 double JumpChain::radius() const {
   double largest = 0;
-  for (size_t i = 0; i < size(); ++i)
-    largest = std::max(largest, outflow[i] + sum_abs(View(rates).subspan(starts[i], starts[i + 1] - starts[i])));
+  for (size_t i = 0; i < size(); ++i) {
+    double total = outflow[i];
+    for_each_jump(i, [&](size_t /*target*/, double rate) { total += std::abs(rate); });
+    largest = std::max(largest, total);
+  }
   return largest;
 }
 
@@ -89,60 +84,64 @@ JumpChain JumpChain::pinned(size_t node, double rate) const {
 }
 
 void JumpChain::backward(View f, Span out) const {
+  for (size_t i = 0; i < size(); ++i) out[i] = -(arrive[i] + lost[i]) * f[i];
+  if (!packed.empty()) return packed.add_rises(f, out);
   for (size_t i = 0; i < size(); ++i) {
-    double total = -(arrive[i] + lost[i]) * f[i];
+    double total = out[i];
     for (size_t k = starts[i]; k < starts[i + 1]; ++k) total += rates[k] * (f[targets[k]] - f[i]);
     out[i] = total;
   }
 }
 
-void JumpChain::forward(View masses, Span out) const {
+double JumpChain::step(View masses, Span out, bool may_wait) const {
+  Vector moving;
+  if (may_wait && idle > 0) {
+    const double least = idle * sum_abs(masses);
+    for (const double mass : masses) moving.push_back(std::abs(mass) < least ? 0 : mass);
+    masses = moving;
+  }
   for (size_t i = 0; i < size(); ++i) out[i] = -outflow[i] * masses[i];
-  if (!packed.empty()) return void(packed.add_transposed(masses, out));
+  if (!packed.empty()) return cost() - packed.entries() + packed.add_transposed(masses, out);
   for (size_t i = 0; i < size(); ++i) {
     const double mass = masses[i];
     if (mass == 0) continue;
     for (size_t k = starts[i], end = starts[i + 1]; k < end; ++k) out[targets[k]] += rates[k] * mass;
   }
+  return cost();
 }
 
-double JumpChain::step(View masses, Span change) const {
-  if (packed.empty()) {
-    forward(masses, change);
-    return cost();
-  }
-  Vector moving(masses.begin(), masses.end());
-  const double least = idle * sum_abs(masses);
-  for (size_t i = 0; i < size(); ++i) {
-    if (std::abs(moving[i]) < least) moving[i] = 0;
-    change[i] = -outflow[i] * moving[i];
-  }
-  return cost() - packed.entries() + packed.add_transposed(moving, change);
-}
-
-JumpChain without_dead_ends(JumpChain chain, const JumpChain& links) {
-  std::vector<char> reaches(chain.size());
+JumpChain without_dead_ends(JumpChain chain, const JumpChain& links, Vector arrives) {
+  const auto reaches = [&](size_t node) { return arrives[node] > 0; };
   for (bool grew = true, upward = true; grew; upward = !upward) {
     grew = false;
     for (size_t k = 0; k < chain.size(); ++k) {
       const size_t i = upward ? k : chain.size() - 1 - k;
-      if (reaches[i] != 0) continue;
       const auto first = links.targets.begin();
-      if (chain.arrive[i] > 0 || std::any_of(first + links.starts[i], first + links.starts[i + 1],
-                                             [&](size_t j) { return reaches[j] != 0; })) {
-        reaches[i] = 1;
-        grew = true;
-      }
+      if (reaches(i) || std::none_of(first + links.starts[i], first + links.starts[i + 1], reaches)) continue;
+      arrives[i] = 1;
+      grew = true;
     }
   }
-  if (std::ranges::count(reaches, 0) == 0) return chain;
-  JumpChain pruned{.entries = std::move(chain.entries)};
-  for (size_t i = 0; i < chain.size(); ++i) {
-    for (size_t k = chain.starts[i]; reaches[i] != 0 && k < chain.starts[i + 1]; ++k)
-      pruned.add(chain.targets[k], chain.rates[k]);
-    pruned.finish_node(chain.arrive[i], reaches[i] != 0 ? chain.lost[i] : 1);
+  std::erase_if(chain.entries, [&](const JumpChain::Entry& entry) { return !reaches(entry.node); });
+  size_t kept = 0;
+  for (size_t i = 0, from = 0; i < chain.size(); ++i) {
+    if (!reaches(i)) {
+      chain.arrive[i] = 0;
+      chain.outflow[i] = chain.lost[i] = 1;
+    }
+    if (!chain.packed.empty()) {
+      if (!reaches(i)) chain.packed.clear_row(i);
+      continue;
+    }
+    for (size_t k = from; reaches(i) && k < chain.starts[i + 1]; ++k, ++kept) {
+      chain.targets[kept] = chain.targets[k];
+      chain.rates[kept] = chain.rates[k];
+    }
+    from = std::exchange(chain.starts[i + 1], kept);
   }
-  return pruned;
+  chain.targets.resize(kept);
+  chain.rates.resize(kept);
+  return chain;
 }
 
 Vector stationary_masses(const JumpChain& chain, const Grid& grid, View start, Effort& effort) {

@@ -17,7 +17,7 @@ struct JumpChain {
   std::vector<size_t> starts{0};  ///< Where each node's jumps begin.
   std::vector<std::uint32_t> targets;
   Vector rates;
-  /// If not empty it stands for the three above, and only `forward` and `step` work until `unpack`.
+  /// If not empty it stands for the three above.
   PackedRows packed;
   double idle = 0;  ///< A share of the mass; see `step`.
   Vector arrive;    ///< Into the passage's target.
@@ -46,8 +46,14 @@ struct JumpChain {
   /// Ends the jumps of the next node.
   void finish_node(double arrive_rate = 0, double lost_rate = 0);
   /// The same for a chain that is packed; see `PackedRows::add_row`.
-  void finish_node(RowSums& jumps, double slight, double lost_rate);
-  void unpack();
+  void finish_node(RowSums& jumps, double slight, double arrive_rate, double lost_rate);
+
+  /// Calls visit(target, rate) for the jumps of a node.
+  template <class Visit>
+  void for_each_jump(size_t node, Visit visit) const {
+    if (!packed.empty()) return packed.for_each(node, visit);
+    for (size_t k = starts[node]; k < starts[node + 1]; ++k) visit(targets[k], rates[k]);
+  }
 
   /// A copy in which one node also loses its mass at this rate, which makes the generator regular.
   JumpChain pinned(size_t node, double rate) const;
@@ -55,14 +61,14 @@ struct JumpChain {
   /// The flow from these masses into each of so many targets; see `first_of`.
   Vector arrivals(View masses, size_t count) const;
 
-  void backward(View f, Span out) const;      ///< A f
-  void forward(View masses, Span out) const;  ///< A' masses
-  /// The same, but while the chain is packed a node with less than the `idle` share waits. Returns the cost.
-  double step(View masses, Span change) const;
+  void backward(View f, Span out) const;                                   ///< A f
+  void forward(View masses, Span out) const { step(masses, out, false); }  ///< A' masses
+  /// The same, but a node with less than the `idle` share may wait. Returns the cost.
+  double step(View masses, Span out, bool may_wait = true) const;
 };
 
-/// The nodes from which `links` do not lead to the target lose their mass at once.
-JumpChain without_dead_ends(JumpChain chain, const JumpChain& links);
+/// The nodes from which `links` do not lead to one that `arrives` lose their mass at once.
+JumpChain without_dead_ends(JumpChain chain, const JumpChain& links, Vector arrives);
 
 /// Solves with (shift - A) or its transpose.
 ///

@@ -32,4 +32,22 @@ SGDCAST_KERNEL size_t PackedRows::add_transposed(View x, Span out) const {
   return blocks * RowSums::block;
 }
 
+SGDCAST_KERNEL void PackedRows::add_rises(View f, Span out) const {
+  Vector padded(f.size() + RowSums::block);
+  std::ranges::copy(f, padded.begin());
+  for (size_t row = 0; row < rows_.size(); ++row) {
+    std::array<double, RowSums::block> sums{};
+    for (const Block& block : rows_[row]) {
+#pragma GCC unroll 1
+      for (size_t k = 0; k < RowSums::block; ++k) sums[k] += block.values[k] * (padded[block.first + k] - f[row]);
+    }
+    out[row] += sum(sums);
+  }
+}
+
+void PackedRows::clear_row(size_t row) {
+  blocks_ -= rows_[row].size();
+  rows_[row].clear();
+}
+
 }  // namespace sgdcast

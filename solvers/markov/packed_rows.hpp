@@ -18,6 +18,9 @@ class PackedRows {
   double add_row(RowSums& sums, double slight);
   /// out += A' x, which takes no time for the rows where x is zero. Returns the entries that it read.
   size_t add_transposed(View x, Span out) const;
+  /// out[row] += the sum of each entry times (f[column] - f[row]).
+  void add_rises(View f, Span out) const;
+  void clear_row(size_t row);
 
   /// Calls visit(column, value) for the entries of a row that are not zero, in order.
   template <class Visit>

@@ -186,7 +186,7 @@ std::optional<PassageGrid> first_passage_grid(const DriftDiffusion& model, const
     grade(grid, spots);
     if (is_diffusion) grid = resolving_features(std::move(grid), model, problem, target, options.tolerance);
   }
-  return PassageGrid{std::move(grid), std::move(core)};
+  return PassageGrid{std::move(grid), std::move(core), std::move(goal)};
 }
 
 }  // namespace sgdcast

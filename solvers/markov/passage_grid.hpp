@@ -8,7 +8,8 @@ namespace sgdcast {
 
 struct PassageGrid {
   Grid grid;
-  Box core;  ///< Holds the start, and the nearest point of each target.
+  Box core;     ///< Holds the start, and the nearest point of each target.
+  Vector goal;  ///< The nearest of all.
 };
 
 struct PassageKind {

@@ -20,6 +20,8 @@ constexpr double usual_cells = 16;  // Along an axis, for such cells.
 constexpr double most_cells = 64;
 constexpr double long_jump = 0.4;  // In deviations. It takes all the usual draws.
 constexpr double most_thinning = 1.0 / 16;
+constexpr double usual_flattening = 0.015;  // The usual draws serve up to this chance of it.
+constexpr double most_thickening = 10;
 
 std::vector<Spot> some_of(std::vector<Spot> spots) {
   std::erase_if(spots, [](const Spot& spot) { return !all_finite(spot.centre) || !all_finite(spot.widths); });
@@ -43,6 +45,27 @@ std::array<double, 2> usual_range(View jumps, View weights, double share) {
   return {first_beyond(moments.begin(), moments.end()), first_beyond(moments.rbegin(), moments.rend())};
 }
 
+// The chance that a draw maps the bulk about a spot to a thin strip, or folds it over.
+double flattening(const UpdateChain& chain, Draws& draws, const Spot& spot, const Matrix& jumps) {
+  constexpr double thin = 0.3;    // Of the area.
+  constexpr double nudge = 1e-4;  // Of a width: so short that it seldom crosses a jump of the update.
+  if (!(spot.widths[0] > 0 && spot.widths[1] > 0)) return 0;
+  std::array moved{jumps, jumps};
+  for (size_t j = 0; j < 2; ++j) {
+    Vector state = spot.centre;
+    state[j] += nudge * spot.widths[j];
+    draws.fill(chain.rate(1), state, moved[j].values);
+  }
+  double chance = 0;
+  for (size_t q = 0; q < jumps.columns; ++q) {
+    const auto slope = [&](size_t i, size_t j) {
+      return (i == j ? 1 : 0) + (moved[j](i, q) - jumps(i, q)) / (nudge * spot.widths[j] * chain.batch());
+    };
+    chance += slope(0, 0) * slope(1, 1) - slope(0, 1) * slope(1, 0) < thin ? draws.weights[q] : 0;
+  }
+  return chance;
+}
+
 }  // namespace
 
 double PlanePlan::draws(const Grid& grid) const {
@@ -52,7 +75,7 @@ double PlanePlan::draws(const Grid& grid) const {
     fineness = std::min(fineness, std::sqrt(along(0) * along(1)));
   }
   fineness = std::max(fineness, grid.fineness() / most_cells);
-  return std::min(most_draws, thinning * first_draws * std::pow(fineness, draws_order));
+  return std::min(most_draws, share * first_draws * std::pow(fineness, draws_order));
 }
 
 // The first update needs no more than a cloud, and those of a rough law are few, so both can afford finer grids.
@@ -83,9 +106,12 @@ PlanePlan plane_plan(const UpdateChain& chain, const DriftDiffusion& guide, cons
   Draws draws = chain.bulk_draws(draws_to_look, longest_rule, square(slight_share) * tolerance);
   Matrix jumps(2, draws.weights.size());
   double longest = 0;
-  for (const auto& [centre, widths] : sources) {
+  double thickening = 1;
+  for (const Spot& source : sources) {
+    const auto& [centre, widths] = source;
     draws.fill(chain.rate(1), centre, jumps.values);
     if (!all_finite(jumps.values)) continue;
+    thickening = std::clamp(flattening(chain, draws, source, jumps) / usual_flattening, thickening, most_thickening);
     for (size_t i = 0; i < 2; ++i) {
       const auto [down, up] = usual_range(jumps.row(i), draws.weights, slight_share * tolerance);
       const double batch = chain.batch();
@@ -102,7 +128,7 @@ PlanePlan plane_plan(const UpdateChain& chain, const DriftDiffusion& guide, cons
   const double thinning = longest > 0 ? std::clamp(std::pow(longest / long_jump, 3), most_thinning, 1.0) : 1;
   // Short jumps also make many updates, whose errors add up.
   bulk.cell = std::min(bulk.cell, std::sqrt(std::sqrt(thinning)));
-  return {std::move(bulk), thinning};
+  return {std::move(bulk), thinning * thickening};
 }
 
 }  // namespace sgdcast

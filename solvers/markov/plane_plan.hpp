@@ -12,7 +12,7 @@ std::vector<Vector> plane_stages(const DriftDiffusion& guide, const DensityProbl
 
 struct PlanePlan {
   Bulk bulk;
-  double thinning = 1;  ///< The share of the usual draws that will do.
+  double share = 1;  ///< Of the usual draws. Short jumps need fewer, and draws that flatten the law more.
 
   /// For a node that holds much. They grow fast as the cells shrink beside the bulk, since a draw that contracts
   /// strongly maps the whole law to a thin strip.

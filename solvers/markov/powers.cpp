@@ -34,7 +34,6 @@ void ChainPowers::take(Span masses, double count) {
       std::ranges::find_if(factors_, [&](const auto& entry) { return std::abs(entry.first / shift - 1) < same_shift; });
   if (found == factors_.end()) {
     if (factors_.size() == (grid_.dimension() == 1 ? 6 : 2)) factors_.pop_back();
-    chain_.unpack();
     found = factors_.emplace(factors_.begin(), shift, make_resolvent(chain_, grid_, shift, effort_, 60));
   }
   RationalStep::take_power(*found->second, found->first, count, masses);

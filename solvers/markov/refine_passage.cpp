@@ -1,6 +1,5 @@
 #include "markov/refine_passage.hpp"
 
-#include "markov/passage_grid.hpp"
 #include "markov/tally.hpp"
 #include "refine/bounds.hpp"
 
@@ -145,6 +144,10 @@ PassageSolution refine_passage(const PassageScheme& scheme, const DriftDiffusion
     return {never, {Stop::converged, 0}};
   }
   const Box window = first->grid.box();
+  if (scheme.rough) first->grid = scheme.rough(*first);
+  const auto graded = [&](const Grid& grid) {
+    return scheme.graded && options.cells.empty() ? scheme.graded(grid) : grid;
+  };
   if (splitting.fields && options.walls.empty() && options.cells.empty())
     first->grid = padded(first->grid, model, target);
 
@@ -185,16 +188,17 @@ PassageSolution refine_passage(const PassageScheme& scheme, const DriftDiffusion
                                           coarse =
                                               resolving_features(std::move(coarse), model, problem, target, tolerance);
                                         if ((is_line && !target.motion) || !options.bounds.empty() || bounds_matter)
-                                          return coarse;
-                                        return trimmed(steps, coarse, splitting.fields ? window : first->core,
-                                                       tolerance, {refining_effort / 10, observer});
+                                          return graded(coarse);
+                                        return graded(trimmed(steps, coarse, splitting.fields ? window : first->core,
+                                                              tolerance, {refining_effort / 10, observer}));
                                       }};
   const Policy policy{.tolerance = tolerance,
                       .is_fixed = !options.cells.empty(),
                       .stalling_cells = Policy().stalling_cells * (scheme.discrete ? 10 : 1),
                       .rough_tolerance = rough_tolerance,
                       .widenings = widenings};
-  Solved<PassageLaw> solved = refine(steps, bounds, first->grid, policy, effort);
+  Solved<PassageLaw> solved =
+      refine(steps, bounds, options.walls.empty() ? first->grid : graded(first->grid), policy, effort);
   if (!solved.answer.sees_target)
     throw OptionError(Option::target,
                       "the target is smaller than the cells of the finest grid; widen it, or tighten `bounds`");

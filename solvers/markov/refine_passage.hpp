@@ -3,6 +3,7 @@
 #include "grid/effort.hpp"
 #include "grid/targets.hpp"
 #include "markov/passage_fields.hpp"
+#include "markov/passage_grid.hpp"
 #include "markov/passage_law.hpp"
 #include "refine/policy.hpp"
 
@@ -15,6 +16,10 @@ struct PassageScheme {
   bool discrete = false;
   double effort = refining_effort;  ///< For refining to a tolerance.
   bool has_momentum = false;        ///< The grid is then that of the weight alone, which no natural bound stops.
+  /// Optional: the grid on which to judge the bounds, from the usual one. It is called first.
+  std::function<Grid(const PassageGrid& first)> rough;
+  /// Optional: the grid from which to climb, once the bounds are settled.
+  std::function<Grid(Grid grid)> graded;
 };
 
 struct PassageSolution {

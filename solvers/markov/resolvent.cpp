@@ -18,7 +18,8 @@ std::unique_ptr<Resolvent> make_resolvent(const JumpChain& chain, const Grid& gr
   const bool may_pay =
       cost(std::pow(envelope.reach, 3) / 4, 3.0 * square(envelope.reach)) < to_beat || grid.dimension() == 2;
   // Dissection pays only where jumps are short beside the grid.
-  if (grid.dimension() > 1 && may_pay && envelope.reach > 30 && chain.rates.size() < 60 * chain.size()) {
+  if (grid.dimension() > 1 && may_pay && envelope.reach > 30 && chain.packed.empty() &&
+      chain.rates.size() < 60 * chain.size()) {
     effort.spend(60.0 * chain.rates.size());
     Dissection order(chain, grid);
     if (cost(order.work, order.entries + square(order.widest)) < to_beat)

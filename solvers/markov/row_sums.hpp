@@ -22,22 +22,30 @@ class RowSums {
     add_scaled(Span(sums_).subspan(column, weights.size()), 1, weights);
   }
 
+  double at(size_t column) const { return sums_[column]; }
+
   /// The sums from `column` on, for adding to at most eight of them.
   SGDCAST_INLINE double* open(size_t column) {
     touch(column, block);
     return &sums_[column];
   }
 
-  /// Calls visit(first column, sums) for the blocks that were added to, in order, and clears them.
+  /// Calls visit(first column, sums) for the blocks that were added to, in order.
+  template <class Visit>
+  void visit_blocks(Visit visit) {
+    for (size_t k = first_; k <= last_; ++k) {
+      if (touched_[k] != 0) visit(k * block, std::span<double, block>(&sums_[k * block], block));
+    }
+  }
+
+  /// The same, and clears them.
   template <class Visit>
   void drain_blocks(Visit visit) {
-    for (size_t k = first_; k <= last_; ++k) {
-      if (touched_[k] == 0) continue;
-      touched_[k] = 0;
-      const std::span<double, block> sums(&sums_[k * block], block);
-      visit(k * block, sums);
+    visit_blocks([&](size_t first, std::span<double, block> sums) {
+      touched_[first / block] = 0;
+      visit(first, sums);
       std::ranges::fill(sums, 0);
-    }
+    });
     first_ = touched_.size();
     last_ = 0;
   }

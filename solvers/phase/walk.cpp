@@ -226,7 +226,9 @@ JumpChain PhaseWalk::composed(double update, bool links) {
 
 JumpChain PhaseWalk::build(double update, bool prunes) {
   JumpChain chain = composed(update, false);
-  return prunes ? without_dead_ends(std::move(chain), composed(update, true)) : chain;
+  if (!prunes) return chain;
+  Vector arrives = chain.arrive;
+  return without_dead_ends(std::move(chain), composed(update, true), std::move(arrives));
 }
 
 }  // namespace sgdcast

@@ -5,6 +5,7 @@
 
 #include <numeric>
 
+#include "grid/regions.hpp"
 #include "grid/start.hpp"
 #include "refine/bounds.hpp"
 #include "refine/distance.hpp"
@@ -29,6 +30,7 @@ constexpr int even_widenings = 2;
 constexpr double small_widening = 0.2;
 constexpr double large_widening = 0.5;
 constexpr double least_folds = 0.5;
+constexpr double slow_folds = 0.4;
 constexpr std::array<double, max_grid_dimension> most_folds{6, 2, 2};
 
 struct Answer {
@@ -39,11 +41,17 @@ struct Answer {
 using Spikes = DensityMeasure::Spikes;
 
 Condition shifted(const Condition& region, View offset) {
-  return [&region, offset](View points, Span inside) {
+  Condition own = [&region, offset](View points, Span inside) {
     Vector moved(points.begin(), points.end());
     for (size_t k = 0; k < moved.size(); ++k) moved[k] += offset[k / inside.size()];
     region(moved, inside);
   };
+  if (!region.enclose) return own;
+  own.enclose = [&region, offset](Box box) {
+    for (size_t i = 0; i < box.size(); ++i) box[i] = {box[i][0] + offset[i], box[i][1] + offset[i]};
+    return region.enclose(box);
+  };
+  return own;
 }
 
 // The question, as the ladder and the loop for bounds ask it.
@@ -199,19 +207,37 @@ class Question {
            share > std::max(edge_share * options_.tolerance, rings() ? 0 : frames.negative_mass());
   }
 
+  // Where the cells stay even. Beyond a line they are dear, so it is no more than the bulk of the law.
+  std::array<double, 2> core_of(const Frames& frames, size_t i) const {
+    constexpr double bulk = 3;  // Deviations.
+    const size_t d = first_.dimension();
+    const std::array whole{first_.axes[i].edge(0), first_.axes[i].edge(1)};
+    std::array core{inf, -inf};
+    for (size_t frame = 0; frame < frames.count(); ++frame) {
+      const FrameMoments& moments = frames.moments(frame);
+      const double reach = bulk * std::sqrt(std::abs(moments.covariance[i * (d + 1)]));
+      core = {std::min(core[0], moments.mean[i] - reach), std::max(core[1], moments.mean[i] + reach)};
+    }
+    const double length = core[1] - core[0];
+    return d > 1 && length > first_.axes[i].length() / 20 && length < first_.axes[i].length() ? core : whole;
+  }
+
   std::optional<Grid> widened(const Frames& frames, int round) {
     if (const auto tail = measure_.moments == highest_moment ? power_tail(frames) : std::nullopt) tail_ = tail;
     Grid grid = frames.grid();
     const size_t d = grid.dimension();
     const bool is_small = options_.bounds.empty() ? round < even_widenings : d > 1;
+    // Noise that grows far out along one axis stiffens the steps along the others, so those bounds grow slowly.
+    const double folds = d > 1 && !problem_.times.empty() ? slow_folds * (round - 1) : round;
     const Reach reach{is_small ? small_widening : large_widening,
-                      std::clamp<double>(round, least_folds, most_folds[d - 1])};
+                      std::clamp<double>(folds, least_folds, most_folds[d - 1])};
     bool is_wider = false;
     for (size_t k = 0; k < 2 * d; ++k) {
       if (!is_crowded(frames, k / 2, k % 2)) continue;
-      const Axis& core = first_.axes[k / 2];
-      if (round >= even_widenings && plan_.may_stretch)
-        grid.axes[k / 2].stretch(std::midpoint(core.edge(0), core.edge(1)), core.length() / 2);
+      if (round >= even_widenings && plan_.may_stretch) {
+        const auto [low, high] = core_of(frames, k / 2);
+        grid.axes[k / 2].stretch(std::midpoint(low, high), (high - low) / 2);
+      }
       grid.axes[k / 2].widen(k % 2, reach);
       is_wider = true;
     }

@@ -70,8 +70,8 @@ class Ladder {
     const std::optional<Stop> stop = verdict(rungs_, is_rough, policy_);
     if (policy_.is_fixed) return level_ >= 0 ? stop.value_or(Stop::out_of_effort) : is_rough ? stop : std::nullopt;
     if (stop || rungs_.empty()) return stop;
-    const double foreseen = rungs_.back().effort * std::pow(Policy::growth, step_ * (first_.dimension() + 1));
-    return foreseen > effort_.left() ? std::optional(Stop::out_of_effort) : std::nullopt;
+    return foreseen_effort(rungs_, step_, first_.dimension()) > effort_.left() ? std::optional(Stop::out_of_effort)
+                                                                               : std::nullopt;
   }
 
   // False if finer cells only add rounding, which high derivatives amplify.

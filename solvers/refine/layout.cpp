@@ -48,7 +48,12 @@ double survey(DensityPlan& plan, const DriftDiffusion& guide, const DensityProbl
   for (size_t i = 0; options.bounds.empty() && i < plan.bulk.reach.size(); ++i)
     plan.guess[i] = {std::min(plan.guess[i][0], plan.bulk.reach[i][0]),
                      std::max(plan.guess[i][1], plan.bulk.reach[i][1])};
-  const std::vector<Well> wells = find_wells(guide, found.box, options.bounds);
+  // In time and within given bounds, a well matters only if the cells must be graded to it.
+  Vector cells;
+  if (!problem.times.empty() && !options.bounds.empty() && plan.bulk.spots.empty()) {
+    for (const Axis& axis : first_grid(options.bounds, options).axes) cells.push_back(axis.step());
+  }
+  const std::vector<Well> wells = find_wells(guide, found.box, options.bounds, cells);
   for (const Well& well : wells) {
     const auto is_far_deeper = [&](const Well& other) {
       const double height = &other == &well ? 0 : way_to(well, guide, other.centre).height;

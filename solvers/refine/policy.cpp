@@ -66,6 +66,17 @@ double next_step(const std::vector<Rung>& rungs, double order, const Policy& pol
   return 1;
 }
 
+double foreseen_effort(const std::vector<Rung>& rungs, double step, size_t dimension) {
+  constexpr double doubt = 0.85;  // A grid that might just fit is tried.
+  const auto seen = [&](size_t back) {
+    const Rung& later = rungs[rungs.size() - back];
+    return std::pow(later.effort / (rungs[rungs.size() - back - 1].effort + 1), 1 / later.step);
+  };
+  const double least = std::pow(Policy::growth, dimension + 1);
+  const double growth = rungs.size() > 2 ? doubt * std::min(seen(1), seen(2)) : 0;
+  return rungs.back().effort * std::pow(std::max(growth, least), step);
+}
+
 bool shows_order(View changes, double order) {
   if (changes.size() < 2) return false;
   const double ratio = changes[changes.size() - 2] / changes.back() / std::pow(Policy::growth, order);

@@ -1,5 +1,7 @@
 // Axes, interpolation between grids, and what is known of a model between its nodes.
+#include "formula/condition.hpp"
 #include "grid/first_grid.hpp"
+#include "grid/regions.hpp"
 #include "grid/start.hpp"
 #include "support.hpp"
 
@@ -57,6 +59,26 @@ TEST_CASE("a density keeps its shape and its region masses from any axis to any 
     CHECK(dot(region_weights({{from}}, above), masses({{from}})) == near(std::erfc(std::sqrt(0.5)) / 2, 1e-3));
     for (const Axis& to : {each_kind_of_axis()[1], Axis{-4, 9, 333}})
       CHECK(distance_l1(resample({{from}}, masses({{from}}), {{to}}), masses({{to}})) < 1e-6);
+  }
+}
+
+TEST_CASE("a region has its mass in any dimension, even if its edge lies along an axis or its formula ends") {
+  const auto below = [](double z) { return std::erfc(-z / std::numbers::sqrt2) / 2; };
+  for (const size_t d : {1, 2, 3}) {
+    CAPTURE(d);
+    const Grid grid{std::vector(d, Axis{-6, 6.3, 37})};
+    Vector covariance(d * d);
+    for (size_t i = 0; i < d; ++i) covariance[i * (d + 1)] = 1;
+    const Vector masses = gaussian_masses(grid, Vector(d), covariance, 8);
+    const auto mass = [&](const char* text) {
+      std::vector<std::string> names{"x", "y", "z"};
+      names.resize(d);
+      return dot(region_weights(grid, condition_of(parse_formula(text, scope_of(names)), d)), masses);
+    };
+    CHECK(std::abs(mass("x < 0.31") - below(0.31)) < 1e-4);
+    CHECK(std::abs(mass("sqrt(x) < 1.1") - (below(1.21) - 0.5)) < 1e-4);
+    CHECK(std::abs(mass("0.7 < x < 0.71") - (below(0.71) - below(0.7))) < 1e-5);
+    if (d > 1) CHECK(std::abs(mass("x^2 + y^2 < 2") - (1 - std::exp(-1))) < 1e-4);
   }
 }
 

@@ -107,6 +107,15 @@ TEST_CASE("changes of order one are no stall, and bounds are not judged on dear 
   CHECK(verdict({{}, {100, 0.1, 0.2, 2 * Policy::dear}}, false, policy) == std::nullopt);
 }
 
+TEST_CASE("the next grid's work is foreseen from the last three, and is at least that of its cells") {
+  const auto growth = [](double first, double second, double third) {
+    return foreseen_effort({{.effort = first}, {.effort = second}, {.effort = third}}, 1, 2) / third;
+  };
+  CHECK(growth(1e3, 1e3, 1e5) == near(std::pow(1.5, 3), 1e-12));
+  CHECK(growth(1e3, 7e3, 49e3) > 5);
+  CHECK(growth(1e3, 7e3, 49e3) <= 7);
+}
+
 TEST_CASE("a variance far from zero is not taken from the raw moments") {
   DensitySolution solution{.mean = {1e9}, .covariance = {1}};
   solution.set_moments({1e9, 1e18 + 1}, std::nullopt);

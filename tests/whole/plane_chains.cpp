@@ -83,7 +83,7 @@ TEST_CASE("the mean of a batch in a plane has the law of one draw with less nois
         near(values(autoregression("kind = 'density', times = [6]", wall), "exact", "mass")[0], 0.02));
 }
 
-TEST_CASE("batches of two LMS weights settle to the tolerance, at the moments of their recursion") {
+TEST_CASE("two LMS weights in batches of four settle to the tolerance, at the moments of their recursion") {
   const std::string lms =
       "model = { kind = 'lms', eigenvalues = [0.5, 2], noise_variance = 1 }\nrule = { learning_rate = 0.1, batch_size "
       "= "
@@ -93,6 +93,18 @@ TEST_CASE("batches of two LMS weights settle to the tolerance, at the moments of
   const Vector& covariance = values(result, "exact", "covariance");
   CHECK(covariance[0] + covariance[3] ==
         near(scalar(answer(lms + "question.kind = 'stability'"), "exact", "mean_square"), 1e-3));
+}
+
+TEST_CASE("two LMS weights reach the tolerance at a rate at which draws often flatten their law") {
+  const std::string lms =
+      "model = { kind = 'lms', eigenvalues = [0.5, 2], noise_variance = 1 }\nrule.learning_rate = 0.1\nstart.at = 1\n"
+      "question = { times = [40], methods = ['exact'], kind = ";
+  const Result result = answer(lms + "'density' }");
+  CHECK(result.warnings.empty());
+  const Vector covariance = values(result, "exact", "covariance");
+  const Vector mean = values(result, "exact", "mean");
+  CHECK(covariance[0] + covariance[3] + dot(mean, mean) ==
+        near(values(answer(lms + "'curve' }"), "exact", "mean_square")[0], 1e-3));
 }
 
 TEST_CASE("an absorbing wall in a plane takes what lands beyond it") {

@@ -49,12 +49,46 @@ TEST_CASE("a moment that does not exist is not given the value of a sample") {
   check_within_errors(apart, "covariance", 1);
 }
 
-TEST_CASE("a variance that a few runs carry is said to be doubtful") {
+TEST_CASE("a variance that a few runs carry is left out") {
   const std::string bent =
       "model = { kind = 'custom', state = ['w'], update = ['e + sin(w)/10 - f^2*w'], random = { e.law = 'normal', "
       "f.law = 'normal' } }\nquestion = { kind = 'equilibrium', methods = ['simulation'] }\nrule.learning_rate = ";
-  CHECK(answer(bent + "0.8").warned("heavy_tail"));
+  const Result heavy = answer(bent + "0.8");
+  CHECK(heavy.warned("heavy_tail"));
+  CHECK(heavy.at("simulation").find("covariance") == nullptr);
   CHECK(answer(bent + "0.05").warnings.empty());
+}
+
+TEST_CASE("a tail that fills slowly has no simulated variance") {
+  // Along the valley the density is (1 + u^2)^(-pull/2), and its variance is 1/(pull - 3) or infinite.
+  const auto valley = [](double pull, double turn) {
+    const std::string u = fmt::format("({}*x + {}*y)", std::cos(turn), std::sin(turn));
+    const std::string along = fmt::format("(-{}*{}/(1 + {}^2))", pull, u, u);
+    const std::string across = fmt::format("({}*x - {}*y)", std::sin(turn), std::cos(turn));
+    return answer(
+        fmt::format("model = {{ kind = 'diffusion', state = ['x', 'y'], diffusion = [[1, 0], [0, 1]], drift = "
+                    "['{0}*{2} - {1}*{3}', "
+                    "'{1}*{2} + {0}*{3}'] }}\nquestion = {{ kind = 'equilibrium', methods = ['simulation'] "
+                    "}}\nsimulation.runs = 2000",
+                    std::cos(turn), std::sin(turn), along, across));
+  };
+  for (const double turn : {0.0, 0.6}) {
+    const Result slow = valley(2.5, turn);
+    CHECK(slow.at("simulation").find("covariance") == nullptr);
+    CHECK(slow.at("simulation").find("density") != nullptr);
+    CHECK(slow.warned("heavy_tail"));
+  }
+  check_within_errors(valley(11, pi / 2), "covariance", 1.0 / 8);
+}
+
+TEST_CASE("the simulation alone knows which moments of a linear update exist") {
+  const std::string lms =
+      "model = { kind = 'lms', eigenvalues = [1], noise_variance = 1 }\nrule.learning_rate = 0.4\n"
+      "grid.tolerance = 0.02\nquestion = { kind = 'equilibrium', methods = ";
+  const double exponent = scalar(answer(lms + "['exact'] }"), "exact", "tail_exponent");
+  const Result alone = answer(lms + "['simulation'] }");
+  for (size_t k = 0; k < 8; ++k) CHECK((values(alone, "simulation", "moment")[k] == inf) == (k + 1 >= exponent));
+  CHECK(alone.warned("heavy_tail"));
 }
 
 TEST_CASE("a preconditioned rule has an infinite variance above its own limit") {

@@ -9,7 +9,7 @@
 namespace sgdcast {
 
 /// One random stream: 64 xoshiro256 generators side by side, seeded by Philox from (seed, stream).
-/// It gives the same bits on every instruction set.
+/// Only the rounding of its normals depends on the processor: on whether that fuses products and sums.
 class Random {
  public:
   static constexpr std::size_t lanes = 64;

@@ -1,0 +1,141 @@
+#include "markov/plane_passage.hpp"
+
+#include <numeric>
+
+#include "linear/matrix.hpp"
+
+namespace sgdcast {
+namespace {
+
+constexpr double draws_to_look = 20'000;
+constexpr size_t longest_rule = 256;
+
+}  // namespace
+
+PlanePassage::PlanePassage(const UpdateChain& chain, const Condition& target, Vector goal)
+    : chain_(chain), target_(target), goal_(std::move(goal)), few_(chain.bulk_draws(draws_to_look, longest_rule, 0)) {}
+
+PlanePassage::Jumps PlanePassage::jumps_from(View state, size_t axis) const {
+  constexpr double short_jump = 0.2;  // Of the length.
+  constexpr double many = 0.25;       // A normal law has 0.16 of those, and LMS 0.36.
+  Matrix all(2, few_.weights.size());
+  few_.fill(chain_.rate(1), state, all.values);
+  const View jumps = all.row(axis);
+  if (!all_finite(jumps)) return {};
+  const double mean = dot(jumps, few_.weights);
+  double variance = 0;
+  for (size_t q = 0; q < jumps.size(); ++q) variance += few_.weights[q] * square(jumps[q] - mean) / chain_.batch();
+  const double length = std::sqrt(variance + square(mean));
+  double shorter = 0;
+  for (size_t q = 0; q < jumps.size(); ++q) shorter += std::abs(jumps[q]) < short_jump * length ? few_.weights[q] : 0;
+  return {length, std::sqrt(variance), chain_.batch() == 1 && shorter > many};
+}
+
+// The ends of the runs of such places. There the edge lies along the other axis.
+std::vector<PlanePassage::Edge> PlanePassage::edges_along(const Grid& grid, size_t i) const {
+  constexpr double gap = 3;  // In cells, between two runs.
+  const Vector along = Grid{{grid.axes[i]}}.refined(32).points();
+  std::vector<Edge> crossings;
+  Vector inside(along.size());
+  for (const double across : Grid{{grid.axes[1 - i]}}.refined(8).points()) {
+    std::vector<Vector> places(2, {across});
+    places[i] = along;
+    target_(product_points(places), inside);
+    for (size_t k = 1; k < along.size(); ++k) {
+      if (inside[k] == inside[k - 1]) continue;
+      places[i] = {std::midpoint(along[k - 1], along[k])};
+      crossings.push_back({places[i][0], product_points(places)});
+    }
+  }
+  std::ranges::sort(crossings, {}, [&](const Edge& edge) {
+    return std::pair(edge.place, std::abs(edge.state[1 - i] - goal_[1 - i]));
+  });
+  std::vector<Edge> edges;
+  for (size_t first = 0, last = 0; last < crossings.size(); ++last) {
+    const double place = crossings[last].place;
+    if (last + 1 < crossings.size() && crossings[last + 1].place < place + gap * grid.axes[i].width(place)) continue;
+    const double stretch = crossings[first].stretch = crossings[last].stretch = place - crossings[first].place;
+    edges.push_back(crossings[first]);
+    if (stretch > grid.axes[i].width(place) / 2) edges.push_back(crossings[last]);
+    first = last + 1;
+  }
+  return edges;
+}
+
+// In the geometric mean of the axes.
+double PlanePassage::cells_in_jump(const Grid& grid) const {
+  const auto along = [&](size_t i) { return jumps_from(goal_, i).deviation / grid.axes[i].width(goal_[i]); };
+  return std::sqrt(along(0) * along(1));
+}
+
+Grid PlanePassage::rough(const Grid& grid) const {
+  constexpr double usual = 2.0 / 3;
+  constexpr double fewest = 12;
+  constexpr double finest = 2;  // Cells in a jump. More would only ask for more draws.
+  const double least = std::min(usual, fewest / std::min(grid.axes[0].cells, grid.axes[1].cells));
+  return grid.refined(std::clamp(finest / cells_in_jump(grid), least, usual));
+}
+
+// Under peaked jumps the answer has a kink along the edge, which needs finer cells.
+Grid PlanePassage::graded(Grid grid) const {
+  constexpr double peaked_cell = 0.3;  // In lengths of a jump.
+  constexpr double smooth_cell = 0.7;
+  constexpr double even_cells = 1.7;  // Cells stay about as fine within so many of an edge.
+  constexpr double bend = 0.2;        // The share of a curved edge at each end that runs nearly along the other axis.
+  constexpr double most_in_fold = 3;
+  constexpr double worth_a_focus = 0.2;  // In cells for each fold.
+  constexpr double noiseless = 1e-6;
+  constexpr size_t most_foci = 3;
+  constexpr size_t most_nodes = 900;
+  const Grid plain = grid;
+  for (size_t i = 0; i < 2; ++i) {
+    Axis& axis = grid.axes[i];
+    for (const auto& [place, state, stretch] : axis.is_periodic() ? std::vector<Edge>() : edges_along(plain, i)) {
+      if (stretch > axis.length() / 2 || axis.map.foci.size() >= most_foci)
+        continue;  // Most cells lie on so long a one.
+      const Jumps jumps = jumps_from(state, i);
+      const double cell = jumps.length * (jumps.is_peaked ? peaked_cell : smooth_cell);
+      const double scale = std::max(even_cells * cell, bend * stretch);
+      const double lacking = std::min(most_in_fold, scale / cell - scale / axis.width(place));
+      if (jumps.deviation > noiseless * jumps.length && lacking > worth_a_focus) axis.focus(place, scale, lacking);
+    }
+  }
+  return grid.refined(std::min(1.0, std::sqrt(1.0 * std::max(most_nodes, plain.size()) / grid.size())));
+}
+
+// Their landings must lie closer than the cells, or they would not resolve the target's shares.
+double PlanePassage::draws(const Grid& grid) const {
+  constexpr double usual_cells = 16;
+  constexpr double even_draws = 900;  // On those.
+  constexpr double in_cell = 800;     // If a jump is a cell long.
+  constexpr double most_draws = 1e5;
+  constexpr double most_excess = 8;
+  const double wanted = std::min(most_draws, std::max(even_draws * std::pow(grid.fineness() / usual_cells, 1.5),
+                                                      in_cell * square(cells_in_jump(grid))));
+  // A chain with two laws gives fewer than it is asked for.
+  double asked = wanted;
+  for (int round = 0; round < 2; ++round)
+    asked =
+        std::min(most_excess * wanted, asked * wanted / chain_.bulk_draws(asked, ceil_size(asked), 0).weights.size());
+  return asked;
+}
+
+Grid short_of_target(Grid grid, const Box& core, const Condition& target) {
+  constexpr double margin = 2;  // In cells.
+  const Grid whole = grid;
+  for (size_t k = 0; k < 4 && target.enclose && !target.motion; ++k) {
+    const size_t side = k % 2;
+    const Axis& axis = whole.axes[k / 2];
+    Box slab = whole.box();
+    const auto inward = [&](double cells) { return axis.at(side == 0 ? cells - 0.5 : axis.cells - 0.5 - cells); };
+    for (double cut = 1; cut + margin < axis.cells; ++cut) {
+      slab[k / 2][1 - side] = inward(cut + margin);
+      if (target.enclose(slab).low == 0 || (side == 0 ? inward(cut) >= core[k / 2][0] : inward(cut) <= core[k / 2][1]))
+        break;
+      grid.axes[k / 2].set_edge(side, inward(cut));
+    }
+  }
+  return grid;
+}
+
+}  // namespace sgdcast

@@ -1,0 +1,65 @@
+// Passages of the exact chain in a plane under continuous draws.
+#include <fmt/format.h>
+
+#include "support.hpp"
+
+namespace sgdcast::testing {
+namespace {
+
+Result relaxing(const std::string& law, const std::string& question, const std::string& rule,
+                const std::string& more = "start.at = 0") {
+  return answer(fmt::format(
+      "model = {{ kind = 'custom', state = ['x', 'y'], update = ['a - x', 'b - y'], random = {{ a = {0}, b = {0} }} "
+      "}}\n"
+      "question = {{ kind = 'passage', methods = ['exact'], until = 50, {1} }}\nrule = {{ {2} }}\n{3}",
+      law, question, rule, more));
+}
+
+const char* const normal = "{ law = 'normal' }";
+
+TEST_CASE("a passage to a line at any angle is that of the weight across it") {
+  const Result line = answer(
+      "model = { kind = 'custom', state = ['x'], update = ['a - x'], random.a.law = 'normal' }\nstart.at = 0\n"
+      "question = { kind = 'passage', methods = ['exact'], until = 50, target = 'x > 0.5' }\n"
+      "rule.learning_rate = 0.2\ngrid.tolerance = 1e-4");
+  for (const char* target : {"target = 'y > 0.5'", "target = '0.6*x - 0.8*y > 0.5'"}) {
+    CAPTURE(target);
+    const Result plane = relaxing(normal, target, "learning_rate = 0.2");
+    CHECK(plane.warnings.empty());
+    CHECK(scalar(plane, "exact", "mean_time") == near(scalar(line, "exact", "mean_time"), 1e-3));
+    CHECK(values(plane, "exact", "survival").back() == near(values(line, "exact", "survival").back(), 3e-3));
+  }
+}
+
+TEST_CASE("fresh draws meet a disc and a thin strip with their own chances, singly or in batches") {
+  for (const double batch : {1, 4}) {
+    CAPTURE(batch);
+    const double disc = 1 - std::exp(-batch * square(0.3) / 2);
+    const double strip = (std::erf(0.52 * std::sqrt(batch / 2)) - std::erf(0.5 * std::sqrt(batch / 2))) / 2;
+    const Result result =
+        relaxing(normal, "targets = ['x^2 + y^2 < 0.09', '0.5 < x < 0.52']",
+                 fmt::format("learning_rate = 1, batch_size = {}", batch), "start.at = -0.4\ngrid.tolerance = 4e-3");
+    CHECK(scalar(result, "exact", "mean_time") == near(1 / (disc + strip), 4e-3));
+    CHECK(values(result, "exact", "splitting")[1] == near(strip / (disc + strip), 4e-3));
+  }
+}
+
+TEST_CASE("bounded draws never take the state beyond their range") {
+  const Result result =
+      relaxing("{ law = 'uniform', low = -1, high = 1 }", "target = 'x > 1.2'", "learning_rate = 0.1");
+  CHECK(scalar(result, "exact", "hit_probability") == 0);
+  CHECK(scalar(result, "exact", "mean_time") == inf);
+}
+
+TEST_CASE("LMS, whose jumps are mostly far shorter than the usual one, reaches a line when real runs do") {
+  const Result result = answer(
+      "model = { kind = 'lms', eigenvalues = [0.5, 2], noise_variance = 1 }\nrule.learning_rate = 0.05\nstart.at = 1\n"
+      "question = { kind = 'passage', methods = ['exact', 'simulation'], until = 200, target = 'w1 < 0.2' }\n"
+      "simulation.runs = 400000");
+  CHECK(result.warnings.empty());
+  CHECK(std::abs(scalar(result, "exact", "mean_time") - scalar(result, "simulation", "mean_time")) <
+        4 * scalar(result, "simulation", "mean_time_stderr"));
+}
+
+}  // namespace
+}  // namespace sgdcast::testing
