@@ -52,6 +52,12 @@ SGDCAST_INLINE double vector_log(double x) {
   return (std::bit_cast<double>(k | 0x4330000000000000U) - 0x1p52) * std::numbers::ln2 + z * (2 + y * series);
 }
 
+/// For x below 1e200. Its error is absolute, and all that is below 2^-300, or NaN, counts as that.
+SGDCAST_INLINE double floored_log(double x) {
+  const double raised = x * 0x1p300;
+  return vector_log(raised > 1 ? raised : 1) - 300 * std::numbers::ln2;
+}
+
 /// Its error is absolute near zero. Beyond 1e150 in size it returns x.
 SGDCAST_INLINE double vector_asinh(double x) {
   const double size = std::abs(x);
