@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <map>
 #include <queue>
+#include <utility>
 
 #include "grid/sampling.hpp"
 #include "linear/matrix.hpp"
@@ -24,12 +26,13 @@ constexpr int bump_scales = 36;
 // axes.
 class Search {
  public:
-  Search(const DriftDiffusion& model, Box whole, double threshold, bool is_sampled)
+  Search(const DriftDiffusion& model, Box whole, double threshold, bool is_sampled, Paths paths)
       : model_(model),
         d_(model.dimension()),
         whole_(std::move(whole)),
         threshold_(threshold),
-        is_sampled_(is_sampled) {}
+        is_sampled_(is_sampled),
+        jumps_(paths == Paths::jump) {}
 
   std::vector<Spot> run() {
     lay_out();
@@ -106,10 +109,10 @@ class Search {
       if (!(drift.low <= drift.high && noise.low >= 0 && share(cell.box, i) > narrowest)) continue;
       const double push = std::max({all.drift[i].high - drift.high, drift.low - all.drift[i].low, 0.0});
       const Extremes own = all.diffusion[i * (d_ + 1)];
-      const double excess = std::min(
-          heaviest,
-          or_inf(potential(push, std::max(-drift.low, drift.high), noise.low, i)) +
-              (noise.low > 0 ? std::max(1 - noise.high / own.high, noise.low / std::max(own.low, 0.0) - 1) : 0));
+      const double rise = jumps_ ? own.high / noise.high - 1 : 1 - noise.high / own.high;
+      const double excess =
+          std::min(heaviest, or_inf(potential(push, std::max(-drift.low, drift.high), noise.low, i)) +
+                                 (noise.low > 0 ? std::max(rise, noise.low / std::max(own.low, 0.0) - 1) : 0));
       cell.excess = std::max(cell.excess, excess);
       cell.weight = std::max(cell.weight, excess * share(cell.box, i));
     }
@@ -184,8 +187,10 @@ class Search {
       for (int k = 1; k < bump_scales; ++k) {
         const double height = bump(k);
         if (!(height / bump(k - 1) > levelled && height / bump(k - 1) < 2)) continue;
-        const double change = c < d_ ? potential(std::abs(height), std::abs(own), values(d_ + c, 0), c)
-                                     : std::abs(height) / std::max(own, 0.0);
+        const View noises = values.row(d_ + c % d_);
+        const double noise = jumps_ ? std::min({noises[0], noises[2 * k + 1], noises[2 * k + 2]}) : noises[0];
+        const double change =
+            c < d_ ? potential(std::abs(height), std::abs(own), noise, c) : std::abs(height) / std::max(noise, 0.0);
         if (std::min(change, heaviest) * distance(k) > threshold_ * length(axis))
           width = std::min(width, distance(k) / 2);
       }
@@ -198,6 +203,7 @@ class Search {
   Box whole_;
   double threshold_;
   bool is_sampled_;
+  bool jumps_;
   std::priority_queue<Cell> waiting_;
   std::vector<Spot> spots_;
 };
@@ -226,18 +232,67 @@ class Plateau final : public DriftDiffusion {
   size_t d_;
 };
 
+// On a line, all that the enclosure leaves open can be halved, so that no part hides beside a wider one.
+std::vector<Spot> parts_on_line(const Condition& target, std::array<double, 2> whole) {
+  constexpr size_t most_open = 4096;
+  constexpr double widest = 1.0 / 8;
+  const double length = whole[1] - whole[0];
+  std::map<std::array<double, 2>, bool> decided;
+  std::vector open{whole};
+  for (double share = 1; share > narrowest && open.size() < most_open; share /= 2) {
+    for (const auto& [low, high] : std::exchange(open, {})) {
+      const Extremes inside = target.enclose({{low, high}});
+      const double middle = std::lerp(low, high, cut_at);
+      if (inside.low < inside.high) {
+        open.insert(open.end(), {{low, middle}, {middle, high}});
+      } else {
+        decided[{low, high}] = inside.low > 0;
+      }
+    }
+  }
+  std::vector<Spot> spots;
+  std::optional<std::array<double, 2>> part;
+  for (const auto& [ends, is_inside] : decided) {
+    if (is_inside) {
+      part = {part ? (*part)[0] : ends[0], ends[1]};
+    } else if (part) {
+      const auto [low, high] = *std::exchange(part, std::nullopt);
+      if (low > whole[0] && high - low < widest * length) spots.push_back({{(low + high) / 2}, {(high - low) / 2}});
+    }
+  }
+  return spots;
+}
+
+// The third grid of the ladder must have a node on each spot.
+void refine_axis(Grid& grid, size_t i, const std::vector<Spot>& spots) {
+  Axis& axis = grid.axes[i];
+  const auto shortfall = [&](const Spot& spot) { return axis.width(spot.centre[i]) / (3 * spot.widths[i]); };
+  const Spot& worst = *std::ranges::max_element(spots, {}, shortfall);
+  const double factor = shortfall(worst);
+  if (factor <= 1) return;
+  if (factor * grid.size() * std::pow(2, grid.dimension()) > max_grid_cells) {
+    throw SolverError(
+        fmt::format("features about {:.2g} wide, such as at ({:.6g}), are too thin for any grid to resolve; "
+                    "widen them, or for a diffusion lay a few along an axis",
+                    2 * worst.widths[i], fmt::join(worst.centre, ", ")));
+  }
+  axis.cells = ceil_size(factor * axis.cells);
+}
+
 }  // namespace
 
-std::vector<Spot> narrow_features(const DriftDiffusion& model, const Box& box, double end, double tolerance) {
+std::vector<Spot> narrow_features(const DriftDiffusion& model, const Box& box, double end, double tolerance,
+                                  Paths paths) {
   const Enclosure all = model.enclose(box, 0, 0);
   if (all.is_plain || (all.is_sampled && box.size() > 1)) return {};
   Box whole = box;
   whole.push_back(all.is_sampled || !model.depends_on_time() ? std::array{end / 2, end / 2} : std::array{0.0, end});
-  return Search(model, whole, tolerance / 4, all.is_sampled).run();
+  return Search(model, whole, tolerance / 4, all.is_sampled, paths).run();
 }
 
 std::vector<Spot> narrow_parts(const Condition& target, const Box& box) {
   if (!target.enclose || target.enclose(box).high == 0) return {};
+  if (box.size() == 1) return parts_on_line(target, box[0]);
   std::vector<Spot> spots = narrow_features(Plateau(target, box.size()), box, 0, narrowest * heaviest);
   std::erase_if(spots, [&](const Spot& spot) {
     double inside = 0;
@@ -272,20 +327,12 @@ Vector grade(Grid& grid, std::vector<Spot> spots) {
 void resolve(Grid& grid, const std::vector<Spot>& spots) {
   const Vector left = grade(grid, spots);
   for (size_t i = 0; i < left.size(); ++i) {
-    if (left[i] == inf) continue;
-    Axis& axis = grid.axes[i];
-    // The third grid of the ladder must have a node on each.
-    const auto shortfall = [&](const Spot& spot) { return axis.width(spot.centre[i]) / (3 * spot.widths[i]); };
-    const Spot& worst = *std::ranges::max_element(spots, {}, shortfall);
-    const double factor = std::max(1.0, shortfall(worst));
-    if (factor * grid.size() * std::pow(2, grid.dimension()) > max_grid_cells) {
-      throw SolverError(
-          fmt::format("the coefficients have features about {:.2g} wide in too many places, such as ({:.6g}), "
-                      "for any grid to resolve; widen them, or lay them along an axis",
-                      2 * worst.widths[i], fmt::join(worst.centre, ", ")));
-    }
-    axis.cells = ceil_size(factor * axis.cells);
+    if (left[i] < inf) refine_axis(grid, i, spots);
   }
+}
+
+void resolve_evenly(Grid& grid, const std::vector<Spot>& spots) {
+  for (size_t i = 0; i < grid.dimension() && !spots.empty(); ++i) refine_axis(grid, i, spots);
 }
 
 }  // namespace sgdcast

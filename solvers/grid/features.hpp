@@ -12,10 +12,14 @@ struct Spot {
   Vector widths;  ///< Along each axis; inf where it is not narrow.
 };
 
+/// A path that diffuses hurries through a band of strong noise. One that jumps takes the whole of a long jump from it.
+enum class Paths { diffuse, jump };
+
 /// The peaks, dips and bands of the coefficients within a box and up to time `end`, if they are narrow beside the box
 /// and change the potential or the resistance by a share of the tolerance. A model that is only sampled is searched in
 /// one dimension, down to about a thousandth of the box.
-std::vector<Spot> narrow_features(const DriftDiffusion& model, const Box& box, double end, double tolerance);
+std::vector<Spot> narrow_features(const DriftDiffusion& model, const Box& box, double end, double tolerance,
+                                  Paths paths = Paths::diffuse);
 
 /// The thin parts of a target. The centres lie in it.
 std::vector<Spot> narrow_parts(const Condition& target, const Box& box);
@@ -27,5 +31,9 @@ Vector grade(Grid& grid, std::vector<Spot> spots);
 /// The same, with even cells that are fine enough where the spots are too many, as along a slanting ridge. Throws
 /// SolverError if no grid can be that fine.
 void resolve(Grid& grid, const std::vector<Spot>& spots);
+
+/// The same with even cells alone, for a chain. Its jumps pass over graded cells, and land as closely as those at
+/// their source lie.
+void resolve_evenly(Grid& grid, const std::vector<Spot>& spots);
 
 }  // namespace sgdcast

@@ -5,7 +5,6 @@
 #include "grid/sampling.hpp"
 #include "grid/targets.hpp"
 #include "markov/batch.hpp"
-#include "markov/edges.hpp"
 #include "markov/spread.hpp"
 
 namespace sgdcast {
@@ -104,6 +103,7 @@ ChainBuilder::ChainBuilder(const UpdateChain& chain, const Grid& grid, const Con
       atoms_(atoms_for(chain, grid, needs, 0)),
       cloud_spill_(3 * grid.dimension(), 1) {
   if (needs.is_plane) plane_.emplace(grid);
+  aim();
   for (size_t axis = 0; axis < grid.dimension(); ++axis)
     edges_[axis] = {grid.axes[axis].edge(0), grid.axes[axis].edge(1)};
   // Where the update jumps with the state, as under an L1 penalty, a cell takes each side's jumps in its share.
@@ -115,6 +115,11 @@ ChainBuilder::ChainBuilder(const UpdateChain& chain, const Grid& grid, const Con
   Interfaces interfaces(*guide, grid);
   interfaces.average(0, drift, diffusion);
   for (const Interfaces::Split& split : interfaces.splits()) splits_.emplace(split.node, split);
+}
+
+void ChainBuilder::aim() {
+  shares_.reset();
+  if (target_ && grid_.dimension() == 1) line_.emplace(target_, grid_.axes[0]);
 }
 
 bool ChainBuilder::confine(size_t axis, double& x) const {
@@ -191,11 +196,10 @@ View ChainBuilder::land(Draws& atoms, View state, View source, std::optional<siz
   fates_.assign(count, stays);
   if (target_) target_(landings_, fates_);
   const bool is_lattice = batch_ > 1 && !is_enumerated(atoms.weights.size(), batch_);
-  if (target_ && state.size() == 1 && (is_lattice || !is_discrete_) &&
-      std::ranges::count(fates_, fates_[0]) < std::ssize(fates_)) {
+  if (line_ && (is_lattice || !is_discrete_) && line_->may_split(fates_)) {
     if (batch_ == 1) weights_.assign(weights.begin(), weights.end());
     effort_.spend(3000);
-    split_at_edges(target_, is_lattice ? 0 : ceil_size(grid_.fineness() / 4), landings_, weights_, fates_);
+    line_->split(is_lattice ? 0 : ceil_size(grid_.fineness() / 4), landings_, weights_, fates_);
     weights = weights_;
     count = weights.size();
   }

@@ -5,6 +5,7 @@
 #include "grid/frames.hpp"
 #include "grid/interfaces.hpp"
 #include "grid/start.hpp"
+#include "markov/edges.hpp"
 #include "markov/jump_chain.hpp"
 #include "markov/occupancy.hpp"
 #include "markov/plane_spread.hpp"
@@ -40,7 +41,7 @@ class ChainBuilder {
   JumpChain build(double rate, bool prunes = false);
 
   /// Call it when the target has changed.
-  void aim() { shares_.reset(); }
+  void aim();
 
   /// Whether `carry` is on offer.
   bool carries() const { return needs_.is_plane && batch_ == 1 && !target_; }
@@ -127,6 +128,7 @@ class ChainBuilder {
   ChainNeeds needs_;
   std::optional<PlaneSpread> plane_;
   std::optional<PlaneTarget> shares_;
+  std::optional<LineEdges> line_;
   Vector points_;
   Draws atoms_;
   std::map<int, Draws> other_atoms_;            ///< By level.

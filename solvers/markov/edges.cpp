@@ -1,17 +1,12 @@
 #include "markov/edges.hpp"
 
+#include "grid/features.hpp"
+
 namespace sgdcast {
 namespace {
 
 constexpr size_t parts = 16;
 constexpr int depth = 3;
-
-struct Part {
-  double place;
-  double width;
-  double weight;
-  double slope;  // Of the logarithm of the density.
-};
 
 // The first and the last of the landings that go on in order from q - 1, q and q + 1.
 std::pair<size_t, size_t> run_about(View landings, size_t q) {
@@ -22,20 +17,40 @@ std::pair<size_t, size_t> run_about(View landings, size_t q) {
   return run;
 }
 
+}  // namespace
+
+struct LineEdges::Part {
+  double place;
+  double width;
+  double weight;
+  double slope;  // Of the logarithm of the density.
+};
+
+LineEdges::LineEdges(const Condition& target, const Axis& axis) : target_(&target) {
+  for (const Spot& spot : narrow_parts(target, {{axis.edge(0), axis.edge(1)}})) thin_.push_back(spot.centre[0]);
+  std::ranges::sort(thin_);
+}
+
+bool LineEdges::hides_part(double a, double b) const {
+  const auto next = std::ranges::upper_bound(thin_, std::min(a, b));
+  return next != thin_.end() && *next < std::max(a, b);
+}
+
 // Neighbouring parts with one label are joined, and those that hold an edge are cut again.
-void cut(const Condition& target, Part whole, int level, Vector& landings, Vector& weights, Vector& labels) {
+void LineEdges::cut(Part whole, int level, Vector& landings, Vector& weights, Vector& labels) const {
   std::array<double, parts + 1> ends;
   std::array<double, parts + 1> inside;
   for (size_t k = 0; k <= parts; ++k) ends[k] = whole.place + whole.width * (k - parts / 2.0) / parts;
-  target(ends, inside);
+  (*target_)(ends, inside);
+  const auto hides = [&](size_t k) { return inside[k] == 0 && inside[k + 1] == 0 && hides_part(ends[k], ends[k + 1]); };
   for (size_t k = 0, next = 1; k < parts; k = next++) {
-    const bool holds_edge = inside[k] != inside[next];
-    while (!holds_edge && next < parts && inside[next + 1] == inside[k]) ++next;
+    const bool holds_edge = inside[k] != inside[next] || hides(k);
+    while (!holds_edge && next < parts && inside[next + 1] == inside[k] && !hides(next)) ++next;
     const double middle = (ends[k] + ends[next]) / 2;
     const double density = 1 + whole.slope * (middle - whole.place);
     const Part part{middle, ends[next] - ends[k], whole.weight * (next - k) / parts * density, whole.slope / density};
-    if (holds_edge && level < depth) {
-      cut(target, part, level + 1, landings, weights, labels);
+    if (hides(k) || (holds_edge && level < depth)) {
+      cut(part, hides(k) ? level : level + 1, landings, weights, labels);
       continue;
     }
     landings.push_back(middle + part.slope * square(part.width) / 12);
@@ -44,13 +59,13 @@ void cut(const Condition& target, Part whole, int level, Vector& landings, Vecto
   }
 }
 
-}  // namespace
-
-void split_at_edges(const Condition& target, size_t fewest, Vector& landings, Vector& weights, Vector& labels) {
+void LineEdges::split(size_t fewest, Vector& landings, Vector& weights, Vector& labels) const {
   const size_t count = weights.size();
   std::vector<std::pair<size_t, Part>> cuts;
   for (size_t q = 1; q + 1 < count; ++q) {
-    if (labels[q - 1] == labels[q] && labels[q] == labels[q + 1]) continue;
+    if (labels[q - 1] == labels[q] && labels[q] == labels[q + 1] &&
+        (labels[q] != 0 || !hides_part(landings[q - 1], landings[q + 1])))
+      continue;
     const auto [first, last] = run_about(View(landings).first(count), q);
     if (first == q || last - first + 1 < fewest || weights[q] == 0) continue;
     // A far neighbour lies beyond a jump of the update.
@@ -62,7 +77,7 @@ void split_at_edges(const Condition& target, size_t fewest, Vector& landings, Ve
   }
   for (const auto& [q, part] : cuts) {
     weights[q] = 0;
-    cut(target, part, 1, landings, weights, labels);
+    cut(part, 1, landings, weights, labels);
   }
 }
 

@@ -198,8 +198,10 @@ DensitySolution stage_density(const UpdateChain& chain, const DensityProblem& pr
   constexpr double plane_order = 4;  // That of the quadrature's error is far below the weights'.
   const bool is_singular = end <= roughness.spiky;
   const double order = chain.is_discrete() ? 0 : needs.is_plane && !is_singular ? plane_order : low_order;
+  const std::unique_ptr<DriftDiffusion> guide = chain.approximation();
   DensityPlan plan{.schemes = {{solve, order}},
                    .wanted = wanted,
+                   .of_chain = guide.get(),
                    .is_spiky = chain.is_discrete(),
                    .is_singular = is_singular,
                    .bulk = plane.bulk,
@@ -207,7 +209,7 @@ DensitySolution stage_density(const UpdateChain& chain, const DensityProblem& pr
   // The chain's own approximation may be dear. It finds far wells, which a few updates do not reach.
   if (end <= roughness.sharp)
     return refine_density(std::move(plan), JumpMoments(chain, scouting_draws), problem, options, observer);
-  return refine_density(std::move(plan), *chain.approximation(), problem, options, observer);
+  return refine_density(std::move(plan), *guide, problem, options, observer);
 }
 
 }  // namespace
@@ -250,6 +252,7 @@ PassageSolution chain_passage(const UpdateChain& chain, const DensityProblem& pr
     return walk_to_target(walk, problem.times, target, splitting, tolerance, effort);
   };
   PassageScheme scheme{solve, chain.is_discrete() ? 0 : 2.0, true};
+  scheme.meets_thin_targets = !chain.is_discrete() && chain.dimension() < 3;
   if (is_plane(chain, Wanted::all)) {
     scheme.order = low_order;
     scheme.rough = [&](const PassageGrid& first) {

@@ -131,18 +131,21 @@ std::vector<Spot> inertial_edges(const DriftDiffusion& model, const Grid& grid, 
 
 }  // namespace
 
-Grid resolving_features(Grid grid, const DriftDiffusion& model, const DensityProblem& problem, const Condition& target,
-                        double tolerance) {
-  std::vector<Spot> spots = narrow_features(model, grid.box(), problem.times.back(), tolerance);
+std::vector<Spot> outside(const Condition& target, std::vector<Spot> spots) {
   std::erase_if(spots, [&](const Spot& spot) {
     double inside = 0;
     target(spot.centre, {&inside, 1});
     return inside != 0 && !target.motion;
   });
-  resolve(grid, spots);
+  return spots;
+}
+
+Grid resolving_features(Grid grid, const DriftDiffusion& model, const DensityProblem& problem, const Condition& target,
+                        double tolerance) {
+  resolve(grid, outside(target, narrow_features(model, grid.box(), problem.times.back(), tolerance)));
   if (grid.dimension() == 1) return grid;
   // The links between the nodes meet a thin sheet, but can all pass a thin rod or a small ball.
-  spots = narrow_parts(target, grid.box());
+  std::vector<Spot> spots = narrow_parts(target, grid.box());
   std::erase_if(spots,
                 [&](const Spot& spot) { return std::ranges::count(spot.widths, inf) + 2 > std::ssize(spot.widths); });
   grade(grid, spots);

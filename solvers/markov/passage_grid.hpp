@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "grid/grid.hpp"
+#include "grid/features.hpp"
 
 namespace sgdcast {
 
@@ -22,6 +22,9 @@ struct PassageKind {
 std::optional<PassageGrid> first_passage_grid(const DriftDiffusion& model, const DensityProblem& problem,
                                               const Condition& target, const std::vector<Condition>& parts,
                                               const GridOptions& options, PassageKind kind);
+
+/// The spots that paths can meet before the target.
+std::vector<Spot> outside(const Condition& target, std::vector<Spot> spots);
 
 /// Grades a grid towards the narrow features of a diffusion, and the small parts of its target.
 Grid resolving_features(Grid grid, const DriftDiffusion& model, const DensityProblem& problem, const Condition& target,

@@ -144,9 +144,16 @@ PassageSolution refine_passage(const PassageScheme& scheme, const DriftDiffusion
     return {never, {Stop::converged, 0}};
   }
   const Box window = first->grid.box();
+  const auto for_chain = [&](Grid grid) {
+    if (!scheme.discrete || !options.cells.empty()) return grid;
+    resolve_evenly(grid, outside(target, narrow_features(model, grid.box(), problem.times.back(), options.tolerance,
+                                                         Paths::jump)));
+    if (!scheme.meets_thin_targets) resolve_evenly(grid, narrow_parts(target, grid.box()));
+    return grid;
+  };
   if (scheme.rough) first->grid = scheme.rough(*first);
   const auto graded = [&](const Grid& grid) {
-    return scheme.graded && options.cells.empty() ? scheme.graded(grid) : grid;
+    return for_chain(scheme.graded && options.cells.empty() ? scheme.graded(grid) : grid);
   };
   if (splitting.fields && options.walls.empty() && options.cells.empty())
     first->grid = padded(first->grid, model, target);
@@ -198,7 +205,7 @@ PassageSolution refine_passage(const PassageScheme& scheme, const DriftDiffusion
                       .rough_tolerance = rough_tolerance,
                       .widenings = widenings};
   Solved<PassageLaw> solved =
-      refine(steps, bounds, options.walls.empty() ? first->grid : graded(first->grid), policy, effort);
+      refine(steps, bounds, options.walls.empty() ? for_chain(first->grid) : graded(first->grid), policy, effort);
   if (!solved.answer.sees_target)
     throw OptionError(Option::target,
                       "the target is smaller than the cells of the finest grid; widen it, or tighten `bounds`");

@@ -16,6 +16,7 @@ struct PassageScheme {
   bool discrete = false;
   double effort = refining_effort;  ///< For refining to a tolerance.
   bool has_momentum = false;        ///< The grid is then that of the weight alone, which no natural bound stops.
+  bool meets_thin_targets = false;  ///< Of a chain: whether it does so whatever the cells.
   /// Optional: the grid on which to judge the bounds, from the usual one. It is called first.
   std::function<Grid(const PassageGrid& first)> rough;
   /// Optional: the grid from which to climb, once the bounds are settled.

@@ -81,6 +81,7 @@ DensitySolution stage_density(HeavyBall ball, const DensityProblem& problem, con
   return refine_density({.schemes = {{solve, phases.is_spiky() ? 0 : smooth_order}},
                          .wanted = wanted,
                          .diffusion = ball.chain == nullptr ? &guide : nullptr,
+                         .of_chain = ball.chain != nullptr ? &guide : nullptr,
                          .is_spiky = phases.is_spiky(),
                          .has_momentum = true},
                         guide, problem, options, observer);
@@ -138,7 +139,8 @@ PassageSolution momentum_passage(HeavyBall ball, const DensityProblem& problem, 
                          .order = phases.is_spiky() ? 0 : edge_order,
                          .discrete = ball.chain != nullptr,
                          .effort = refining_effort / 2,
-                         .has_momentum = true},
+                         .has_momentum = true,
+                         .meets_thin_targets = !phases.is_spiky()},
                         Overdamped(ball), problem, target, splitting, options, observer);
 }
 

@@ -1,7 +1,6 @@
 #include "phase/walk.hpp"
 
 #include "markov/batch.hpp"
-#include "markov/edges.hpp"
 #include "markov/spread.hpp"
 
 namespace sgdcast {
@@ -21,6 +20,7 @@ PhaseWalk::PhaseWalk(HeavyBall ball, const BallHistory& history, const DensityPr
       problem_(problem),
       target_(target),
       now_(target),
+      edges_(now_, grid.axes[0]),
       grid_(grid),
       effort_(effort),
       weights_(grid.axes[0].nodes()),
@@ -34,6 +34,7 @@ double PhaseWalk::holds_until(double update) const {
 
 void PhaseWalk::aim(double update) {
   now_ = target_.motion->at(update);
+  edges_ = {now_, grid_.axes[0]};
   kicker_.forget();
 }
 
@@ -84,7 +85,7 @@ void PhaseWalk::land(double from) {
   const auto [low, high] = std::ranges::minmax(landings_);
   if (now_.enclose && now_.enclose({{low, high}}).high == 0) return;
   now_(landings_, labels_);
-  split_at_edges(now_, fewest_in_order_, landings_, shares_, labels_);
+  edges_.split(fewest_in_order_, landings_, shares_, labels_);
 }
 
 void PhaseWalk::step_cloud(double update, Span arrived) {

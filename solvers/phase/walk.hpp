@@ -2,6 +2,7 @@
 
 #include "grid/start.hpp"
 #include "markov/chain_stepper.hpp"
+#include "markov/edges.hpp"
 #include "markov/walk.hpp"
 #include "phase/equations.hpp"
 
@@ -68,6 +69,7 @@ class PhaseWalk final : public Walk {
   const DensityProblem& problem_;
   const Condition& target_;
   Condition now_;
+  LineEdges edges_;
   const Grid& grid_;
   Effort& effort_;
   Vector weights_, steps_;  ///< The nodes.

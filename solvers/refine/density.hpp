@@ -60,6 +60,8 @@ struct DensityPlan {
   bool may_stretch = true;
   /// The equation itself, if it is a diffusion. The grid then follows its natural bounds and narrow features.
   const DriftDiffusion* diffusion = nullptr;
+  /// Otherwise that which approximates the chain, if it is one. It shows the narrow features.
+  const DriftDiffusion* of_chain = nullptr;
   /// The law may have atoms, so that only its distribution function can converge.
   bool is_spiky = false;
   bool is_singular = false;  ///< The same, for a law that is known to have no smooth density.

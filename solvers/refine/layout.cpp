@@ -74,6 +74,8 @@ double survey(DensityPlan& plan, const DriftDiffusion& guide, const DensityProbl
 Grid resolving_features(Grid grid, const DensityPlan& plan, const DensityProblem& problem, const GridOptions& options) {
   if (plan.diffusion != nullptr && options.cells.empty())
     resolve(grid, narrow_features(*plan.diffusion, grid.box(), end_of(problem), options.tolerance));
+  if (plan.of_chain != nullptr && options.cells.empty())
+    resolve_evenly(grid, narrow_features(*plan.of_chain, grid.box(), end_of(problem), options.tolerance, Paths::jump));
   return grid;
 }
 

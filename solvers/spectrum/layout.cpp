@@ -11,7 +11,8 @@ SpectrumLayout first_spectrum_grid(const DriftDiffusion& guide, const SpectrumPr
   constexpr double beyond_target = 0.15;  // Of the box.
   if (guide.depends_on_time() || problem.target.motion)
     throw OptionError(Option::model, "a spectrum needs a model, a rate and a target that do not depend on time");
-  DensityPlan plan{.diffusion = discrete ? nullptr : &guide, .has_momentum = has_momentum};
+  DensityPlan plan{
+      .diffusion = discrete ? nullptr : &guide, .of_chain = discrete ? &guide : nullptr, .has_momentum = has_momentum};
   const DensityProblem& around = problem.around;
   if (survey(plan, guide, around, options) > 0.99 && !problem.target) {
     throw SolverError(

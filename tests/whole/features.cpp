@@ -92,6 +92,30 @@ TEST_CASE("a path cannot pass a target, however thin") {
   CHECK(last(slanting, "mean_time") == near(climbing_time(0.7), 0.01));
 }
 
+// At a rate of one, each update forgets the state but for what `extra` adds.
+Result redrawn(const std::string& extra, const std::string& question) {
+  return answer(
+      fmt::format("model = {{ kind = 'custom', state = ['x'], update = ['a - x + {}'], random.a.law = 'normal' }}\n"
+                  "rule.learning_rate = 1\nstart.at = -1\nquestion = {{ methods = ['exact'], {} }}",
+                  extra, question));
+}
+
+TEST_CASE("a chain feels a thin band, or gives no number") {
+  const double chance = below(0.32) - below(0.28);
+  const std::string band = "8*(abs(x - 0.3) < 0.02)";
+  CHECK(values(redrawn(band, "kind = 'density', times = [2]"), "exact", "mean")[0] == near(8 * chance, 0.02));
+  CHECK(scalar(redrawn(band, "kind = 'passage', until = 9, target = 'x > 4'"), "exact", "mean_time") ==
+        near((1 + chance) / (chance * below(4) + below(-4)), 2e-3));
+  for (const char* hair : {"3e3*(abs(x - 0.3) < 1e-8)", "3e3*a*(abs(x - 0.3) < 1e-8)"})
+    CHECK_THROWS_AS(redrawn(hair, "kind = 'density', times = [2]"), SolverError);
+}
+
+TEST_CASE("a chain lands in a thin target with its true chance") {
+  const double thin = below(0.300001) - below(0.299999);
+  const Result result = redrawn("0", "kind = 'passage', until = 9, targets = ['abs(x - 0.3) < 1e-6', 'x > 2']");
+  CHECK(values(result, "exact", "splitting")[0] == near(thin / (thin + below(-2)), 2e-3));
+}
+
 TEST_CASE("a short pulse is felt, whatever operations it is written with") {
   // Each has the area one, to six digits.
   for (const char* pulse : {"234.8593*2^(-((t - 7)/0.002)^2)", "1e-7/pi/(1e-14 + (t - 7)^2)",
