@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "update/draws.hpp"
+#include "update/switched_rule.hpp"
 
 namespace sgdcast {
 
@@ -62,9 +63,34 @@ Averager::Averager(const SampledUpdate& update, const std::vector<Formula>& form
                         : cut_rule(law, cuts[j], count));
   }
   rule_ = product_rule(update.rows, rules);
+  if (const std::optional<Switches> switches = moving_switches(update, program_)) {
+    const size_t j = switches->law;
+    const size_t count = std::min(rules[j].nodes.size(), ceil_size(2 * std::sqrt(atoms)));
+    rules[j] = update.laws[j].gauss_rule(1);
+    switched_ =
+        std::make_shared<const SwitchedLaw>(update, *switches, product_rule(update.rows, rules), cuts[j], count);
+  }
+}
+
+Matrix Averager::switched_means(View points) const {
+  Matrix means(program_.outputs.size(), points.size() / dimension_);
+  Evaluator evaluator(program_);
+  SwitchedRule rules(switched_);
+  Vector state(dimension_);
+  Vector values;
+  for (size_t k = 0; k < means.columns; ++k) {
+    for (size_t i = 0; i < dimension_; ++i) state[i] = points[i * means.columns + k];
+    const auto& [samples, weights] = rules.at(state);
+    values.resize(means.rows * weights.size());
+    evaluator.evaluate(inputs_of(state, samples), values);
+    for (size_t f = 0; f < means.rows; ++f)
+      means(f, k) = dot(View(values).subspan(f * weights.size(), weights.size()), weights);
+  }
+  return means;
 }
 
 Matrix Averager::means(View points) const {
+  if (switched_) return switched_means(points);
   const size_t count = points.size() / dimension_;
   const size_t atoms = rule_.weights.size();
   Matrix means(program_.outputs.size(), count);
@@ -106,9 +132,7 @@ double Averager::reach(View state, size_t axis, size_t count) const {
   constexpr double wanted = 0.2;
   Evaluator evaluator(program_);
   Vector moved(state.begin(), state.end());
-  std::vector<View> inputs(dimension_);
-  for (size_t i = 0; i < dimension_; ++i) inputs[i] = View(moved).subspan(i, 1);
-  for (size_t j = 0; j < rule_.samples.rows; ++j) inputs.emplace_back(rule_.samples.row(j));
+  const std::vector<View> inputs = inputs_of(moved, rule_.samples);
   std::array values{Matrix(program_.outputs.size(), rule_.weights.size()),
                     Matrix(program_.outputs.size(), rule_.weights.size())};
   // The change is mostly in proportion to the distance. Where it is not, the bracket closes in.

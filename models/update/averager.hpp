@@ -14,8 +14,10 @@ struct SampleRule {
 /// The product of the rows and one rule for each law, without the atoms too light to matter.
 SampleRule product_rule(const Matrix& rows, const std::vector<Quadrature>& rules);
 
+struct SwitchedLaw;
+
 /// Means of formulas over the samples of an update. A random variable in which they are polynomials gets the Gauss
-/// rule that is exact; the others share about `atoms` atoms.
+/// rule that is exact; the others share about `atoms` atoms, in panels that end where the formulas jump.
 class Averager {
  public:
   static constexpr double max_atoms = 2e6;
@@ -26,6 +28,7 @@ class Averager {
   Averager(const SampledUpdate& update, const std::vector<Formula>& formulas, double atoms = 16384);
 
   bool is_exact() const { return is_exact_; }
+  /// One that serves every state, and so may straddle a jump.
   const SampleRule& rule() const { return rule_; }
 
   /// (formula, point), for (axis, point) states.
@@ -37,9 +40,12 @@ class Averager {
   std::optional<std::vector<Extremes>> enclose(const Box& box) const;
 
  private:
+  Matrix switched_means(View points) const;
+
   size_t dimension_;
   Program program_;
   SampleRule rule_;
+  std::shared_ptr<const SwitchedLaw> switched_;  ///< Null unless a jump moves with the state or the other draws.
   bool is_exact_ = true;
 };
 

@@ -20,6 +20,8 @@ double density(const Law& law, double z) {
   return law.kind == Law::Kind::normal ? std::exp(-z * z / 2) : law.kind == Law::Kind::uniform ? 1 : std::exp(-z);
 }
 
+}  // namespace
+
 double probability(const Law& law, Piece piece) {
   if (law.kind == Law::Kind::uniform) return piece.to - piece.from;
   if (law.kind == Law::Kind::exponential) return std::exp(-piece.from) - std::exp(-piece.to);
@@ -27,7 +29,19 @@ double probability(const Law& law, Piece piece) {
   return std::abs(std::erfc(outward * piece.from) - std::erfc(outward * piece.to));
 }
 
-}  // namespace
+void add_gauss_pair(const Law& law, Piece panel, Quadrature& rule) {
+  for (const double side : {-1, 1}) {
+    rule.nodes.push_back(std::lerp(panel.from, panel.to, (1 + side / root3) / 2));
+    rule.weights.push_back(density(law, rule.nodes.back()) * (panel.to - panel.from));
+  }
+}
+
+std::vector<View> inputs_of(View state, const Matrix& samples) {
+  std::vector<View> inputs;
+  for (size_t i = 0; i < state.size(); ++i) inputs.push_back(state.subspan(i, 1));
+  for (size_t j = 0; j < samples.rows; ++j) inputs.push_back(samples.row(j));
+  return inputs;
+}
 
 std::vector<Vector> cuts_in_draws(const SampledUpdate& update, const std::vector<Formula>& formulas) {
   std::vector<Vector> cuts(update.laws.size());
@@ -48,24 +62,28 @@ std::vector<Vector> cuts_in_draws(const SampledUpdate& update, const std::vector
   return cuts;
 }
 
-Quadrature cut_rule(const Law& law, View cuts, size_t count) {
-  if (cuts.empty()) return law.even_rule(count);
+std::vector<Vector> panel_ends(const Law& law, View cuts, size_t count) {
   Vector standard;
   for (const double cut : cuts) standard.push_back((cut - law.mean) / law.deviation);
   const auto [low, high] = support(law);
-  Quadrature rule;
+  std::vector<Vector> stretches;
   for (const Piece piece : pieces(low, high, standard)) {
-    const size_t first = rule.nodes.size();
     const size_t panels = ceil_size(std::max(count / 2.0, 8.0) * (piece.to - piece.from) / (high - low));
-    for (size_t k = 0; k < 2 * panels; ++k) {  // Gauss's two points in each.
-      const double z =
-          std::lerp(piece.from, piece.to, (2 * std::floor(k / 2.0) + 1 + (k % 2 == 0 ? -1 : 1) / root3) / (2 * panels));
-      rule.nodes.push_back(law.mean + law.deviation * z);
-      rule.weights.push_back(density(law, z));
-    }
-    const Span own = Span(rule.weights).subspan(first);
-    scale(own, probability(law, piece) / sum(own));
+    Vector& ends = stretches.emplace_back();
+    for (size_t k = 0; k <= panels; ++k) ends.push_back(std::lerp(piece.from, piece.to, 1.0 * k / panels));
   }
+  return stretches;
+}
+
+Quadrature cut_rule(const Law& law, View cuts, size_t count) {
+  if (cuts.empty()) return law.even_rule(count);
+  Quadrature rule;
+  for (const Vector& ends : panel_ends(law, cuts, count)) {
+    for (size_t k = 0; k + 1 < ends.size(); ++k) add_gauss_pair(law, {ends[k], ends[k + 1]}, rule);
+    const Span own = Span(rule.weights).last(2 * (ends.size() - 1));
+    scale(own, probability(law, {ends.front(), ends.back()}) / sum(own));
+  }
+  for (double& node : rule.nodes) node = law.mean + law.deviation * node;
   scale(rule.weights, 1 / sum(rule.weights));
   return rule;
 }

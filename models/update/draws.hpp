@@ -1,9 +1,20 @@
 #pragma once
 
+#include "core/schedule.hpp"
 #include "formula/program.hpp"
 #include "update/averager.hpp"
 
 namespace sgdcast {
+
+/// Of a stretch in deviations from the mean, up to a factor.
+double probability(const Law& law, Piece piece);
+/// Appends Gauss's two nodes in such a stretch, and their weights up to a factor.
+void add_gauss_pair(const Law& law, Piece panel, Quadrature& rule);
+/// The ends of about `count` / 2 such panels in all, for each stretch between two cuts.
+std::vector<Vector> panel_ends(const Law& law, View cuts, size_t count);
+
+/// What an update's formulas take, for one state and (variable, atom) samples.
+std::vector<View> inputs_of(View state, const Matrix& samples);
 
 /// For each law of an update, the values of its draw at which the formulas jump or have a corner, whatever the state.
 std::vector<Vector> cuts_in_draws(const SampledUpdate& update, const std::vector<Formula>& formulas);

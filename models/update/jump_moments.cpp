@@ -1,7 +1,6 @@
 #include "update/jump_moments.hpp"
 
 #include "formula/taylor.hpp"
-#include "update/draws.hpp"
 
 namespace sgdcast {
 namespace {
@@ -44,119 +43,6 @@ std::vector<Extremes> rule_extremes(const Rule& rule, double from, double to) {
   }
   return seen;
 }
-
-class SampledChain final : public UpdateChain {
- public:
-  SampledChain(SampledUpdate update, Rule rule)
-      : update_(std::move(update)),
-        rule_(std::move(rule)),
-        program_(update_.direction),
-        cuts_(cuts_in_draws(update_, update_.direction)) {}
-
-  size_t dimension() const override { return update_.direction.size(); }
-  bool is_discrete() const override { return std::ranges::all_of(update_.laws, &Law::is_discrete); }
-  double rate(double update) const override { return rule_.at(update).rate; }
-  bool has_constant_rate() const override { return rule_.is_constant(); }
-  Vector breakpoints(double from, double to) const override {
-    Vector times = rule_.rate->breakpoints(from, to);
-    return rule_.anneal ? merge_times(times, Vector{rule_.anneal->after}) : times;
-  }
-  size_t batch() const override { return static_cast<size_t>(rule_.at(1).batch); }
-  bool scales_with_rate() const override { return true; }
-  std::unique_ptr<DriftDiffusion> approximation() const override {
-    return std::make_unique<UpdateDiffusion>(update_, rule_, DiffusionForm::second_moment);
-  }
-
-  Draws draws(double count, size_t longest) const override {
-    // On a product of rules, the sum of several draws takes few values, and a jump in it would be a coarse staircase.
-    constexpr size_t several = 3;
-    size_t jumping = 0;
-    for (size_t j = 0; j < update_.laws.size(); ++j) jumping += is_lattice_law(j) && degree_in(j) == Formula::rough;
-    return jumping >= several ? bulk_draws(count, longest, 0) : product_draws(count, longest);
-  }
-
-  Draws bulk_draws(double count, size_t longest, double rarest) const override {
-    constexpr double span = 8;          // Of the lattice, in deviations, as it would be if it filled a cube.
-    constexpr double fewest_nodes = 8;  // Along it. Gauss's rule serves fewer better.
-    constexpr double least_root = 2.4;  // Two laws need fewer draws than three.
-    constexpr double whole_reach = 8.5;
-    constexpr int mild_degree = 2;  // Under higher ones, rare draws weigh in the moments.
-    const double open = std::ranges::count(update_.laws, false, &Law::is_discrete);
-    const double nodes = std::min<double>(longest, std::pow(count, 1 / (open > 1 ? std::max(open, least_root) : 1)));
-    if (nodes < fewest_nodes) return product_draws(count, longest);
-    std::vector<Quadrature> rules;
-    std::vector<size_t> normals;
-    Vector deviations;
-    for (size_t j = 0; j < update_.laws.size(); ++j) {
-      const Law& law = update_.laws[j];
-      if (!is_lattice_law(j)) {
-        rules.push_back(cut_rule(law, cuts_[j], 2 * ceil_size(nodes / 2)));
-        continue;
-      }
-      rules.push_back(law.gauss_rule(1));
-      normals.push_back(update_.rows.columns + j);
-      deviations.push_back(law.deviation);
-      if (degree_in(j) > mild_degree) rarest = 0;
-    }
-    const double reach = std::min(whole_reach, std::sqrt(normals.size() - 2 * std::log(rarest)));
-    return draws_of(crossed(product_rule(update_.rows, rules), normal_lattice(normals.size(), span / nodes, reach),
-                            normals, deviations));
-  }
-
- private:
-  bool is_lattice_law(size_t j) const {
-    return update_.laws[j].kind == Law::Kind::normal && !update_.laws[j].is_discrete() && cuts_[j].empty();
-  }
-
-  int degree_in(size_t law) const {
-    int highest = 0;
-    for (const Formula& direction : update_.direction)
-      highest = std::max(highest, direction.degree(dimension() + update_.rows.columns + law));
-    return highest;
-  }
-
-  Draws product_draws(double count, size_t longest) const {
-    const double open = std::ranges::count(update_.laws, false, &Law::is_discrete);
-    // Landing points must lie closer than the cells along one variable at least, or a contracting map leaves ripples.
-    // Additive noise serves best, and then the other variables see a smooth integrand and need few nodes.
-    const size_t fine = dimension() == 1 && open > 1 ? additive_law() : update_.laws.size();
-    const bool has_fine = fine < update_.laws.size();
-    // Every rule grows from one grid to the next, or the error estimate would not see its error.
-    const double least = open == 2 ? 2.1 * std::sqrt(longest) : std::pow(longest, 0.42);
-    const double share = has_fine ? std::max(std::pow(count / longest, 1 / (open - 1)), least)
-                                  : std::pow(count, 1 / std::max(open, 1.0));
-    std::vector<Quadrature> rules(update_.laws.size());
-    for (size_t j = 0; j < rules.size(); ++j)
-      rules[j] =
-          cut_rule(update_.laws[j], cuts_[j], 2 * ceil_size(std::min<double>(longest, j == fine ? inf : share) / 2));
-    return draws_of(product_rule(update_.rows, rules));
-  }
-
-  Draws draws_of(SampleRule rule) const {
-    auto fill = [samples = std::move(rule.samples), evaluator = Evaluator(program_), inputs = std::vector<View>()](
-                    double rate, View state, Span jumps) mutable {
-      inputs.clear();
-      for (size_t i = 0; i < state.size(); ++i) inputs.push_back(state.subspan(i, 1));
-      for (size_t j = 0; j < samples.rows; ++j) inputs.emplace_back(samples.row(j));
-      evaluator.evaluate(inputs, jumps);
-      scale(jumps, rate);
-    };
-    return {std::move(rule.weights), std::move(fill), 1.0 * program_.instructions.size()};
-  }
-
-  // The last continuous law in which the direction is linear; past the end if there is none.
-  size_t additive_law() const {
-    for (size_t j = update_.laws.size(); j-- > 0;) {
-      if (!update_.laws[j].is_discrete() && update_.direction[0].degree(1 + update_.rows.columns + j) == 1) return j;
-    }
-    return update_.laws.size();
-  }
-
-  SampledUpdate update_;
-  Rule rule_;
-  Program program_;
-  std::vector<Vector> cuts_;
-};
 
 }  // namespace
 
@@ -329,10 +215,6 @@ Matrix jump_moment_series(const SampledUpdate& update, double centre, size_t ord
       add_scaled(series.row(k), rule.weights[atom], power);
   }
   return series;
-}
-
-std::unique_ptr<UpdateChain> update_chain(SampledUpdate update, Rule rule) {
-  return std::make_unique<SampledChain>(std::move(update), std::move(rule));
 }
 
 }  // namespace sgdcast

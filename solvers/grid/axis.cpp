@@ -71,6 +71,11 @@ SGDCAST_WIDE_KERNEL void Axis::to_positions(Span x) const {
   for (double& value : x) value = (value - first) * density - 0.5;
 }
 
+size_t Axis::folded(size_t node, size_t back) const {
+  const size_t unfolded = (node + (2 * cells - 1) * back) % (2 * cells);
+  return is_periodic() ? unfolded % cells : std::min(unfolded, 2 * cells - 1 - unfolded);
+}
+
 Vector Axis::nodes() const {
   Vector x(cells);
   const double spacing = step();

@@ -71,6 +71,9 @@ struct Axis {
   double length() const { return edge(1) - edge(0); }
   /// On a stretched axis, an edge is about e^folds times as far out as the cells stay even.
   double folds(size_t side) const { return std::abs(map.to_base(edge(side))); }
+  /// The node that stands for one `back` places before `node`, which may lie beyond a wall: its mirror image, or on a
+  /// ring its copy.
+  size_t folded(size_t node, size_t back) const;
   Vector nodes() const;
   Vector widths() const;
 

@@ -28,11 +28,6 @@ Matrix shares_of(size_t parts) {
 }
 
 // Nodes beyond a wall are mirrored, so that a region that holds whole cells gives their nodes weight one.
-size_t sharing_node(const Axis& axis, size_t cell, size_t j) {
-  const size_t unfolded = (cell + j + 4 * axis.cells - reach) % (2 * axis.cells);
-  return axis.is_periodic() ? unfolded % axis.cells : std::min(unfolded, 2 * axis.cells - 1 - unfolded);
-}
-
 class Cells {
  public:
   Cells(const Grid& grid, const Condition& region) : grid_(grid), region_(region), whole_(grid.size()) {
@@ -162,7 +157,7 @@ class Cells {
     for (size_t k = 0; k < values.values.size(); ++k) {
       Index node{};
       for (size_t i = d, rest = k; i-- > 0; rest /= sharing)
-        node[i] = sharing_node(grid_.axes[i], cell[i], rest % sharing);
+        node[i] = grid_.axes[i].folded(cell[i] + rest % sharing, reach);
       all[node_of(node)] += values.values[k];
     }
   }
@@ -174,7 +169,7 @@ class Cells {
     for (size_t j = 0; j < sharing; ++j) {
       const double share = sum(shares_.row(j));
       for (size_t cell = 0; cell < axis.cells; ++cell) {
-        const size_t node = sharing_node(axis, cell, j);
+        const size_t node = axis.folded(cell + j, reach);
         for (size_t line = 0; line < shared.size(); line += axis.cells * inner) {
           for (size_t k = line; k < line + inner; ++k) shared[node * inner + k] += share * whole_[cell * inner + k];
         }

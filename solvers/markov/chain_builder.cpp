@@ -167,19 +167,18 @@ void ChainBuilder::report_spill(View masses, Frames& frames) const {
 
 View ChainBuilder::land(Draws& atoms, View state, View source, std::optional<size_t> node, double rate, double share) {
   const Cloud* table = node && !tables_.empty() && source.data() == state.data() ? &tables_[*node] : nullptr;
-  View weights = table != nullptr ? table->weights : atoms.weights;
+  if (table != nullptr) landings_ = table->points.values;
+  View weights = table != nullptr ? table->weights : atoms.at(rate, source, landings_);
   size_t count = weights.size();
-  effort_.spend(count * ((table != nullptr ? 0 : atoms.cost) + 12 * state.size() +
-                         (plane_ ? 0 : std::pow(width_, state.size()))) +
-                400);
-  landings_.resize(state.size() * count);
-  table != nullptr ? void(landings_ = table->points.values) : atoms.fill(rate, source, landings_);
+  effort_.spend((table != nullptr ? 0 : std::max(count, atoms.weights.size()) * atoms.cost) +
+                count * (12 * state.size() + (plane_ ? 0 : std::pow(width_, state.size()))) + 400);
+  const bool is_lattice = batch_ > 1 && !is_enumerated(count, batch_);
   if (batch_ > 1) {
     Vector cells;
     for (size_t axis = 0; axis < state.size(); ++axis)
       cells.push_back(grid_.axes[axis].width(state[axis]) / lattice_density);
     const double fineness = state.size() == 1 ? grid_.fineness() : grid_.fineness() / 4;
-    weights_ = atoms.weights;
+    weights_.assign(weights.begin(), weights.end());
     average_batch(landings_, weights_,
                   {batch_, cells, std::max(2.0, target_ ? fineness / 16 : 0), 8 * fineness,
                    node && state.size() > 1 ? 1 + fineness / 10 : inf},
@@ -195,7 +194,6 @@ View ChainBuilder::land(Draws& atoms, View state, View source, std::optional<siz
   }
   fates_.assign(count, stays);
   if (target_) target_(landings_, fates_);
-  const bool is_lattice = batch_ > 1 && !is_enumerated(atoms.weights.size(), batch_);
   if (line_ && (is_lattice || !is_discrete_) && line_->may_split(fates_)) {
     if (batch_ == 1) weights_.assign(weights.begin(), weights.end());
     effort_.spend(3000);
@@ -330,8 +328,9 @@ void ChainBuilder::compress(double highest_rate) {
   for (size_t node = 0; node < tables.size(); ++node) {
     const Vector state = state_at(node);
     effort_.spend(count * (atoms_.cost + 40 * d + 3 * std::pow(width_, d)));
-    Matrix directions(d, count);
-    atoms_.fill(1, state, directions.values);
+    Matrix directions(d, 0);
+    const View weights = atoms_.at(1, state, directions.values);
+    directions.columns = weights.size();
     if (!all_finite(directions.values)) return;
     Vector steps;
     for (size_t axis = 0; axis < d; ++axis) {
@@ -339,7 +338,7 @@ void ChainBuilder::compress(double highest_rate) {
       steps.push_back(std::max(grid_.axes[axis].width(state[axis]) / highest_rate / lattice_density,
                                (high - low) / grid_.axes[axis].cells));
     }
-    tables[node] = on_lattice(directions, atoms_.weights, steps, width_);
+    tables[node] = on_lattice(directions, {weights.begin(), weights.end()}, steps, width_);
     held += tables[node].weights.size();
     if (held > largest_chain / 4) throw OutOfEffort();
   }

@@ -51,14 +51,13 @@ void ChainBuilder::link_cells(Row& row) const {
 std::optional<ChainBuilder::Exits> ChainBuilder::spread_batch(Draws& atoms, View source, size_t node, double rate,
                                                               double share, Row& row, JumpChain& chain) {
   if (!plane_ || batch_ == 1 || is_enumerated(atoms.weights.size(), batch_)) return std::nullopt;
-  effort_.spend(atoms.weights.size() * (atoms.cost + 24));
-  landings_.resize(2 * atoms.weights.size());
-  atoms.fill(rate, source, landings_);
+  const View weights = atoms.at(rate, source, landings_);
+  effort_.spend(weights.size() * (atoms.cost + 24));
   if (!all_finite(landings_)) return std::nullopt;
   const double fineness = grid_.fineness();
   // The lattice thins with the draws.
   const double per_deviation = 1 + fineness / 40 * std::sqrt(1.0 * atoms.weights.size() / atoms_.weights.size());
-  BatchLaw law = batch_law(landings_, atoms.weights,
+  BatchLaw law = batch_law(landings_, weights,
                            {batch_, Vector(2, inf), per_deviation, 4 * fineness, inf, slight_jump(node)}, effort_);
   const Vector state = state_at(node);
   for (size_t axis = 0; axis < 2; ++axis) {

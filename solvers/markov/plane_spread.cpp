@@ -74,11 +74,7 @@ SGDCAST_KERNEL void take_line(std::span<float> padded, double factor, Span line)
 
 PlaneSpread::PlaneSpread(const Grid& grid) : cells_(grid.axes[1].cells), line_(cells_ + width) {
   for (size_t i = 0; i < 2; ++i) {
-    const size_t cells = grid.axes[i].cells;
-    for (size_t k = 0; k < cells + width; ++k) {
-      const size_t unfolded = (k + 2 * cells - margin) % (2 * cells);
-      nodes_[i].push_back(grid.axes[i].is_periodic() ? unfolded % cells : std::min(unfolded, 2 * cells - 1 - unfolded));
-    }
+    for (size_t k = 0; k < grid.axes[i].cells + width; ++k) nodes_[i].push_back(grid.axes[i].folded(k, margin));
   }
   padded_.resize(nodes_[0].size() * line_.size());
 }

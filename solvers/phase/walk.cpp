@@ -40,10 +40,9 @@ void PhaseWalk::aim(double update) {
 
 // Many draws are replaced by a lattice with the same low moments.
 void PhaseWalk::draw_kicks(Draws& draws, double weight, double rate, double cell, double most) {
-  chances_ = draws.weights;
-  kicks_.resize(chances_.size());
+  const View chances = draws.at(rate, {&weight, 1}, kicks_);
+  chances_.assign(chances.begin(), chances.end());
   effort_.spend(kicks_.size() * (draws.cost + 30));
-  draws.fill(rate, {&weight, 1}, kicks_);
   if (!all_finite(kicks_))
     throw OptionError(Option::model,
                       "the update is not a number at some states; give `bounds` within which it is defined");
@@ -51,7 +50,7 @@ void PhaseWalk::draw_kicks(Draws& draws, double weight, double rate, double cell
   const double fineness = grid_.fineness();
   const size_t batch = ball_.chain->batch();
   if (batch > 1) average_batch(kicks_, chances_, {batch, {&cell, 1}, std::max(2.0, fineness / 16), most, inf}, effort_);
-  const bool is_lattice = batch > 1 && !is_enumerated(draws.weights.size(), batch);
+  const bool is_lattice = batch > 1 && !is_enumerated(chances.size(), batch);
   fewest_in_order_ = is_lattice || kicks_.size() > most ? 0
                      : ball_.chain->is_discrete()       ? kicks_.size() + 1
                                                         : ceil_size(fineness / 4);

@@ -113,5 +113,44 @@ TEST_CASE("the mean slope of a sign is twice the density of the draw, at any sca
   }
 }
 
+const std::string second_draw = ", n = { law = 'normal' }";
+
+TEST_CASE("at the equilibrium of sign-error LMS, the pull on the variance balances the unit steps") {
+  const Result result =
+      chain("z*sign(n - z*w)", "learning_rate = 0.2", "kind = 'equilibrium', methods = ['exact']", second_draw);
+  CHECK(result.warnings.empty());
+  const Vector& w = values(result, "exact", "w");
+  const Vector& density = values(result, "exact", "density");
+  double pull = 0;  // The mean update is -sqrt(2 / pi) w / sqrt(1 + w^2).
+  for (size_t k = 1; k + 1 < w.size(); ++k)
+    pull += density[k] * square(w[k]) / std::hypot(1, w[k]) * (w[k + 1] - w[k - 1]) / 2;
+  CHECK(2 * std::sqrt(2 / pi) * pull == near(0.2, 1e-3));
+}
+
+TEST_CASE("sign-sign LMS walks on a lattice") {
+  constexpr int updates = 30;
+  constexpr double rate = 0.1;
+  Vector chances{1};  // By the count of steps up.
+  for (int done = 0; done < updates; ++done) {
+    Vector next(done + 2);
+    for (int k = 0; k <= done; ++k) {
+      const double up = 0.5 - std::atan(1 + rate * (2 * k - done)) / pi;
+      next[k + 1] += up * chances[k];
+      next[k] += (1 - up) * chances[k];
+    }
+    chances = next;
+  }
+  double mean = 0;
+  double second = 0;
+  for (int k = 0; k <= updates; ++k) {
+    mean += chances[k] * (1 + rate * (2 * k - updates));
+    second += chances[k] * square(1 + rate * (2 * k - updates));
+  }
+  const Result result = chain("sign(z)*sign(n - z*w)", "learning_rate = 0.1",
+                              "kind = 'density', times = [30], methods = ['exact']", second_draw, "start.at = 1");
+  CHECK(last(result, "mean") == near(mean, 2e-3));
+  CHECK(last(result, "covariance") == near(second - square(mean), 2e-3));
+}
+
 }  // namespace
 }  // namespace sgdcast::testing

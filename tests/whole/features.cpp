@@ -110,6 +110,14 @@ TEST_CASE("a chain feels a thin band, or gives no number") {
     CHECK_THROWS_AS(redrawn(hair, "kind = 'density', times = [2]"), SolverError);
 }
 
+TEST_CASE("a chain feels a thin band that lies across the state and the draw") {
+  const double chance = below(-0.7 + 1e-6) - below(-0.7 - 1e-6);
+  for (const char* band : {"3e3*(abs(a - x - 0.3) < 1e-6)", "3e3*((a - x - 0.3)^2 < 1e-12)"}) {
+    const Result result = redrawn(band, "kind = 'passage', until = 1, target = 'x > 100'");
+    CHECK(1 - values(result, "exact", "survival").back() == near(chance, 1e-4));
+  }
+}
+
 TEST_CASE("a chain lands in a thin target with its true chance") {
   const double thin = below(0.300001) - below(0.299999);
   const Result result = redrawn("0", "kind = 'passage', until = 9, targets = ['abs(x - 0.3) < 1e-6', 'x > 2']");

@@ -64,6 +64,17 @@ struct Draws {
   /// Fills `jumps`, which is (axis, draw), for one state.
   std::function<void(double rate, std::span<const double> state, std::span<double> jumps)> fill;
   double cost = 10;  ///< Rough count of arithmetic for one draw.
+  /// Optional, and then used for all but rough looks: a rule of the state's own, as for an update that jumps at a draw
+  /// that depends on the state. It sizes and fills `jumps`, and returns weights that last until the next call.
+  std::function<std::span<const double>(double rate, std::span<const double> state, std::vector<double>& jumps)> fit;
+
+  /// By `fit` if there is one, and else by `fill`.
+  std::span<const double> at(double rate, std::span<const double> state, std::vector<double>& jumps) const {
+    if (fit) return fit(rate, state, jumps);
+    jumps.resize(state.size() * weights.size());
+    fill(rate, state, jumps);
+    return weights;
+  }
 };
 
 /// The Markov chain  w' = w + jump(rate(t), w),  in one to three dimensions, with a fresh draw at each update
@@ -77,7 +88,7 @@ class UpdateChain {
   virtual Draws draws(double count, std::size_t longest) const = 0;
   /// The same for a density in a plane. It may leave out draws whose total probability is below `rarest`.
   virtual Draws bulk_draws(double count, std::size_t longest, double /*rarest*/) const { return draws(count, longest); }
-  /// Whether there are finitely many jumps, so that `draws` always gives them all.
+  /// Whether each state has finitely many jumps, so that the law may have atoms.
   virtual bool is_discrete() const { return false; }
   virtual double rate(double /*update*/) const { return 1; }
   virtual bool has_constant_rate() const { return true; }

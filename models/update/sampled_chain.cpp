@@ -1,0 +1,206 @@
+#include <map>
+
+#include "update/draws.hpp"
+#include "update/jump_moments.hpp"
+#include "update/switched_rule.hpp"
+
+namespace sgdcast {
+namespace {
+
+// Leaves each of the (axis, draw) jumps once, and returns their chances.
+Vector merge_equal(Vector& jumps, View weights) {
+  const size_t d = jumps.size() / weights.size();
+  if (!all_finite(jumps)) return {weights.begin(), weights.end()};
+  std::map<std::array<double, 3>, double> chances;
+  for (size_t q = 0; q < weights.size(); ++q) {
+    std::array<double, 3> jump{};
+    for (size_t i = 0; i < d; ++i) jump.at(i) = jumps[i * weights.size() + q];
+    chances[jump] += weights[q];
+  }
+  jumps.resize(d * chances.size());
+  Vector merged;
+  for (const auto& [jump, chance] : chances) {
+    for (size_t i = 0; i < d; ++i) jumps[i * chances.size() + merged.size()] = jump[i];
+    merged.push_back(chance);
+  }
+  return merged;
+}
+
+class SampledChain final : public UpdateChain {
+ public:
+  SampledChain(SampledUpdate update, Rule rule)
+      : update_(std::move(update)),
+        rule_(std::move(rule)),
+        program_(update_.direction),
+        cuts_(cuts_in_draws(update_, update_.direction)),
+        switches_(moving_switches(update_, program_)),
+ is_discrete_(takes_few_values(update_, program_)) {}
+
+  size_t dimension() const override { return update_.direction.size(); }
+  bool is_discrete() const override { return is_discrete_; }
+  double rate(double update) const override { return rule_.at(update).rate; }
+  bool has_constant_rate() const override { return rule_.is_constant(); }
+  Vector breakpoints(double from, double to) const override {
+    Vector times = rule_.rate->breakpoints(from, to);
+    return rule_.anneal ? merge_times(times, Vector{rule_.anneal->after}) : times;
+  }
+  size_t batch() const override { return static_cast<size_t>(rule_.at(1).batch); }
+  bool scales_with_rate() const override { return true; }
+  std::unique_ptr<DriftDiffusion> approximation() const override {
+    return std::make_unique<UpdateDiffusion>(update_, rule_, DiffusionForm::second_moment);
+  }
+
+  Draws draws(double count, size_t longest) const override {
+    if (is_discrete_) {  // Only the chances need nodes, however fine the cells are.
+      count = std::min(count, few_nodes * std::sqrt(count));
+      longest = std::min(longest, ceil_size(few_nodes * std::cbrt(longest)));
+    }
+    // On a product of rules, the sum of several draws takes few values, and a jump in it would be a coarse staircase.
+    constexpr size_t several = 3;
+    size_t jumping = 0;
+    for (size_t j = 0; j < update_.laws.size(); ++j) jumping += is_lattice_law(j) && degree_in(j) == Formula::rough;
+    return jumping >= several
+               ? bulk_draws(count, longest, 0)
+               : draws_of([&](size_t flat, size_t apart) { return product_nodes(count, longest, flat, apart); });
+  }
+
+  Draws bulk_draws(double count, size_t longest, double rarest) const override {
+    return draws_of([&](size_t flat, size_t apart) { return bulk_nodes(count, longest, rarest, flat, apart); });
+  }
+
+ private:
+  static constexpr size_t none = -1;
+  static constexpr double few_nodes = 16;
+  static constexpr double cutting = 20;  ///< Arithmetic for each draw, to cut or merge them.
+
+  /// A rule in which the law `apart` has one node, and the nodes that it would have had. The law `flat` takes no share
+  /// of the count.
+  struct Nodes {
+    SampleRule rule;
+    size_t apart = 0;
+  };
+
+  size_t flat_law() const { return switches_ && switches_->is_flat ? switches_->law : none; }
+  double open_laws(size_t flat) const {
+    return std::ranges::count(update_.laws, false, &Law::is_discrete) - (flat == none ? 0 : 1);
+  }
+
+  Nodes bulk_nodes(double count, size_t longest, double rarest, size_t flat, size_t apart) const {
+    constexpr double span = 8;          // Of the lattice, in deviations, as it would be if it filled a cube.
+    constexpr double fewest_nodes = 8;  // Along it. Gauss's rule serves fewer better.
+    constexpr double least_root = 2.4;  // Two laws need fewer draws than three.
+    constexpr double whole_reach = 8.5;
+    constexpr int mild_degree = 2;  // Under higher ones, rare draws weigh in the moments.
+    const double open = open_laws(flat);
+    const double nodes = std::min<double>(longest, std::pow(count, 1 / (open > 1 ? std::max(open, least_root) : 1)));
+    if (nodes < fewest_nodes) return product_nodes(count, longest, flat, apart);
+    std::vector<Quadrature> rules;
+    std::vector<size_t> normals;
+    Vector deviations;
+    for (size_t j = 0; j < update_.laws.size(); ++j) {
+      const Law& law = update_.laws[j];
+      if (j == apart || !is_lattice_law(j)) {
+        rules.push_back(j == apart ? law.gauss_rule(1) : cut_rule(law, cuts_[j], 2 * ceil_size(nodes / 2)));
+        continue;
+      }
+      rules.push_back(law.gauss_rule(1));
+      normals.push_back(update_.rows.columns + j);
+      deviations.push_back(law.deviation);
+      if (degree_in(j) > mild_degree) rarest = 0;
+    }
+    const double reach = std::min(whole_reach, std::sqrt(normals.size() - 2 * std::log(rarest)));
+    const SampleRule lattice = normal_lattice(normals.size(), span / nodes, reach);
+    const double widening = apart != none && is_lattice_law(apart) ? 2 * whole_reach / span : 1;
+    return {crossed(product_rule(update_.rows, rules), lattice, normals, deviations), ceil_size(widening * nodes)};
+  }
+
+  bool is_lattice_law(size_t j) const {
+    return update_.laws[j].kind == Law::Kind::normal && !update_.laws[j].is_discrete() && cuts_[j].empty();
+  }
+
+  int degree_in(size_t law) const {
+    int highest = 0;
+    for (const Formula& direction : update_.direction)
+      highest = std::max(highest, direction.degree(dimension() + update_.rows.columns + law));
+    return highest;
+  }
+
+  Nodes product_nodes(double count, size_t longest, size_t flat, size_t apart) const {
+    const double open = open_laws(flat);
+    // Landing points must lie closer than the cells along one variable at least, or a contracting map leaves ripples.
+    // Additive noise serves best, and then the other variables see a smooth integrand and need few nodes.
+    const size_t fine = dimension() == 1 && open > 1 ? additive_law() : update_.laws.size();
+    const bool has_fine = fine < update_.laws.size();
+    // Every rule grows from one grid to the next, or the error estimate would not see its error.
+    const double least = open == 2 ? 2.1 * std::sqrt(longest) : std::pow(longest, 0.42);
+    const double share = has_fine ? std::max(std::pow(count / longest, 1 / (open - 1)), least)
+                                  : std::pow(count, 1 / std::max(open, 1.0));
+    const auto nodes = [&](size_t j) { return 2 * ceil_size(std::min<double>(longest, j == fine ? inf : share) / 2); };
+    std::vector<Quadrature> rules(update_.laws.size());
+    for (size_t j = 0; j < rules.size(); ++j)
+      rules[j] = j == apart ? update_.laws[j].gauss_rule(1) : cut_rule(update_.laws[j], cuts_[j], nodes(j));
+    return {product_rule(update_.rows, rules), nodes(apart)};
+  }
+
+  using NodesOf = std::function<Nodes(size_t flat, size_t apart)>;
+
+  Draws draws_of(const NodesOf& nodes) const {
+    Draws draws = every_draw(nodes);
+    if (!is_discrete_ || open_laws(none) == 0) return draws;
+    draws.fit = [all = draws, chances = Vector()](double rate, View state, Vector& jumps) mutable -> View {
+      return chances = merge_equal(jumps, all.at(rate, state, jumps));
+    };
+    draws.cost += cutting;
+    return draws;
+  }
+
+  Draws every_draw(const NodesOf& nodes) const {
+    const auto evaluate = [evaluator = Evaluator(program_)](double rate, View state, const Matrix& samples,
+                                                            Span jumps) mutable {
+      evaluator.evaluate(inputs_of(state, samples), jumps);
+      scale(jumps, rate);
+    };
+    SampleRule plain = nodes(none, none).rule;
+    Draws draws{std::move(plain.weights),
+                [evaluate = evaluate, samples = std::move(plain.samples)](double rate, View state, Span jumps) mutable {
+                  evaluate(rate, state, samples, jumps);
+                },
+                1.0 * program_.instructions.size()};
+    if (!switches_) return draws;
+    const size_t law = switches_->law;
+    auto [others, count] = nodes(flat_law(), law);
+    const auto rule = std::make_shared<SwitchedRule>(
+        std::make_shared<const SwitchedLaw>(update_, *switches_, std::move(others), cuts_[law], count));
+    draws.fit = [evaluate = evaluate, rule](double rate, View state, Vector& jumps) mutable -> View {
+      const SampleRule& own = rule->at(state);
+      jumps.resize(state.size() * own.weights.size());
+      evaluate(rate, state, own.samples, jumps);
+      return own.weights;
+    };
+    draws.cost += cutting;
+    return draws;
+  }
+
+  // The last continuous law in which the direction is linear; past the end if there is none.
+  size_t additive_law() const {
+    for (size_t j = update_.laws.size(); j-- > 0;) {
+      if (!update_.laws[j].is_discrete() && update_.direction[0].degree(1 + update_.rows.columns + j) == 1) return j;
+    }
+    return update_.laws.size();
+  }
+
+  SampledUpdate update_;
+  Rule rule_;
+  Program program_;
+  std::vector<Vector> cuts_;
+  std::optional<Switches> switches_;
+  bool is_discrete_;
+};
+
+}  // namespace
+
+std::unique_ptr<UpdateChain> update_chain(SampledUpdate update, Rule rule) {
+  return std::make_unique<SampledChain>(std::move(update), std::move(rule));
+}
+
+}  // namespace sgdcast

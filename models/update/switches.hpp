@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+
+#include "formula/program.hpp"
+#include "update/sampled_update.hpp"
+
+namespace sgdcast {
+
+/// Where an update jumps in one of its draws, at places that move with the state or with the other draws.
+struct Switches {
+  size_t law = 0;
+  /// The update has a jump or a corner in that draw only where one of these changes sign. Each is smooth between the
+  /// zeros of those before it.
+  std::vector<Formula> formulas;
+  bool are_straight = false;  ///< Each is linear in the draw between those zeros.
+  bool is_flat = false;       ///< They are, and the update is constant in the draw between all zeros.
+};
+
+/// Whether a program in the update's variables is constant between its jumps in every continuous draw, as a sign is.
+bool takes_few_values(const SampledUpdate& update, const Program& program);
+
+/// Of such a program, for the continuous law that most such jumps depend on. Nothing if there is
+/// none, or they are too many to list.
+std::optional<Switches> moving_switches(const SampledUpdate& update, const Program& program);
+
+}  // namespace sgdcast
