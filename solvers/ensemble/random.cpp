@@ -17,28 +17,42 @@ static_assert(std::endian::native == std::endian::little, "the halves of a word 
 SGDCAST_INLINE uint64_t rotate(uint64_t x, int bits) { return (x << bits) | (x >> (64 - bits)); }
 
 // As xoshiro256+, whose lowest three bits are weak.
-SGDCAST_INLINE uint64_t next_bits(Random::State& s, size_t lane) {
+template <class State>
+SGDCAST_INLINE uint64_t next_bits(State& s, size_t lane) {
   const uint64_t a = s[0][lane];
   const uint64_t b = s[1][lane];
-  const uint64_t c = s[2][lane] ^ a;
-  const uint64_t d = s[3][lane] ^ b;
-  const uint64_t result = a + s[3][lane];
-  s[0][lane] = a ^ d;
-  s[1][lane] = b ^ c;
-  s[2][lane] = c ^ (b << 17);
-  s[3][lane] = rotate(d, 45);
-  return result;
+  const uint64_t c = s[2][lane];
+  const uint64_t d = s[3][lane];
+  s[0][lane] = a ^ (d ^ b);
+  s[1][lane] = (b ^ a) ^ c;
+  s[2][lane] = ((b << 17) ^ a) ^ c;
+  s[3][lane] = rotate(d ^ b, 45);
+  return a + d;
+}
+
+using Words = std::array<uint64_t, lanes>;
+
+// Each block takes two steps of half the generators. So many of them at a time stay in registers through all steps.
+template <size_t group>
+SGDCAST_INLINE void draw_words(Random::State& state, std::span<Words> blocks) {
+  for (size_t first = 0; first < lanes / 2; first += group) {
+    std::array<std::array<uint64_t, group>, 4> own;
+    for (size_t k = 0; k < own.size(); ++k) std::memcpy(&own[k], &state[k][first], sizeof own[k]);
+    for (Words& words : blocks) {
+#pragma GCC unroll 1
+      for (size_t lane = 0; lane < group; ++lane) {
+        words[first + lane] = next_bits(own, lane);
+        words[lanes / 2 + first + lane] = next_bits(own, lane);
+      }
+    }
+    for (size_t k = 0; k < own.size(); ++k) std::memcpy(&state[k][first], &own[k], sizeof own[k]);
+  }
 }
 
 // The halves of the first 32 words make radii, and the others angles. The polynomials are minimax fits over the ranges
 // that they meet. Each pass is short, so that the processor has several vectors under way while it divides.
 template <class Real>
-SGDCAST_INLINE void normal_block(Random::State& state, Real* __restrict out, Real first, Real second) {
-  alignas(64) std::array<uint64_t, lanes> words;
-  for (size_t lane = 0; lane < lanes / 2; ++lane) {  // Between two steps a generator's state stays in registers.
-    words[lane] = next_bits(state, lane);
-    words[lanes / 2 + lane] = next_bits(state, lane);
-  }
+SGDCAST_INLINE void normal_block(const Words& words, Real* __restrict out, Real first, Real second) {
   const auto half_word = [&](size_t k) __attribute__((always_inline)) {
     int32_t half = 0;
     std::memcpy(&half, std::as_bytes(std::span(words)).data() + k * sizeof half, sizeof half);
@@ -79,11 +93,18 @@ SGDCAST_INLINE void normal_block(Random::State& state, Real* __restrict out, Rea
 }
 
 SGDCAST_FUSED_KERNEL void generate_rows(Random::State& state, double* __restrict out, double first, double second) {
-  normal_block(state, out, first, second);
+  alignas(64) Words words;
+  draw_words<8>(state, {&words, 1});
+  normal_block(words, out, first, second);
 }
 
 SGDCAST_FUSED_KERNEL void generate_singles(Random::State& state, float* __restrict out, size_t blocks) {
-  for (size_t k = 0; k < blocks; ++k) normal_block(state, out + k * 2 * lanes, 1.0F, 1.0F);
+  alignas(64) std::array<Words, 16> room;
+  for (size_t done = 0; done < blocks; done += room.size()) {
+    const std::span some = std::span(room).first(std::min(room.size(), blocks - done));
+    draw_words<8>(state, some);
+    for (size_t k = 0; k < some.size(); ++k) normal_block(some[k], out + (done + k) * 2 * lanes, 1.0F, 1.0F);
+  }
 }
 
 void generate_normals(Random::State& state, double* out) { generate_rows(state, out, 1, 1); }
