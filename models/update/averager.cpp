@@ -63,6 +63,7 @@ Averager::Averager(const SampledUpdate& update, const std::vector<Formula>& form
                         : cut_rule(law, cuts[j], count));
   }
   rule_ = product_rule(update.rows, rules);
+  if (atoms <= plain_atoms) return;
   if (const std::optional<Switches> switches = moving_switches(update, program_)) {
     const size_t j = switches->law;
     const size_t count = std::min(rules[j].nodes.size(), ceil_size(2 * std::sqrt(atoms)));
@@ -110,9 +111,7 @@ Matrix Averager::means(View points) const {
   return means;
 }
 
-std::optional<std::vector<Extremes>> Averager::enclose(const Box& box) const {
-  constexpr size_t most_operations = 4000;
-  if (!is_exact_ || rule_.weights.size() * program_.instructions.size() > most_operations) return std::nullopt;
+std::vector<Extremes> Averager::enclose(const Box& box) const {
   std::vector<Extremes> variables = variables_over(box, 0, 0);
   variables.resize(dimension_ + rule_.samples.rows);
   std::vector<Extremes> means(program_.outputs.size());

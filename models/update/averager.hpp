@@ -20,12 +20,14 @@ struct SwitchedLaw;
 /// rule that is exact; the others share about `atoms` atoms, in panels that end where the formulas jump.
 class Averager {
  public:
+  static constexpr double usual_atoms = 16384;
+  static constexpr double plain_atoms = 8;  ///< So few are not cut state by state, and `enclose` bounds their means.
   static constexpr double max_atoms = 2e6;
   /// Throws InputError if a rule has more.
   static void check_atoms(double total);
 
   /// The formulas have the update's variables. Throws InputError if the rule would have over `max_atoms`.
-  Averager(const SampledUpdate& update, const std::vector<Formula>& formulas, double atoms = 16384);
+  Averager(const SampledUpdate& update, const std::vector<Formula>& formulas, double atoms = usual_atoms);
 
   bool is_exact() const { return is_exact_; }
   /// One that serves every state, and so may straddle a jump.
@@ -36,8 +38,10 @@ class Averager {
   /// About how far the state must move either way along an axis for the first `count` formulas to change by a fifth of
   /// their size, draw by draw. It is the scale on which their means are smooth, and spans many atoms.
   double reach(View state, size_t axis, size_t count) const;
-  /// Bounds on the means over a box; nothing if the rule is not exact, or has too many atoms for that to be cheap.
-  std::optional<std::vector<Extremes>> enclose(const Box& box) const;
+  /// Bounds on the means by `rule` over a box.
+  std::vector<Extremes> enclose(const Box& box) const;
+  /// Of the formulas, on all atoms of that rule.
+  size_t operations() const { return rule_.weights.size() * program_.instructions.size(); }
 
  private:
   Matrix switched_means(View points) const;

@@ -5,6 +5,11 @@
 namespace sgdcast {
 namespace {
 
+constexpr double sketch_atoms = 256;
+// Of an enclosure. That of the model itself is asked for cell by cell.
+constexpr size_t most_operations = 4000;
+constexpr size_t most_in_sketch = 25'000;
+
 std::vector<Formula> powers(const Formula& base, size_t highest) {
   std::vector<Formula> all{base};
   while (all.size() < highest) all.push_back(all.back() * base);
@@ -46,13 +51,19 @@ std::vector<Extremes> rule_extremes(const Rule& rule, double from, double to) {
 
 }  // namespace
 
-UpdateDiffusion::UpdateDiffusion(SampledUpdate update, Rule rule, DiffusionForm form)
+UpdateDiffusion::UpdateDiffusion(SampledUpdate update, Rule rule, DiffusionForm form, double atoms)
     : update_(std::move(update)),
       rule_(std::move(rule)),
       form_(form),
-      moments_(update_, moment_formulas()),
+      moments_(update_, moment_formulas(), atoms),
       coefficients_(coefficient_formulas(dimension(), form)),
-      is_plain_(are_plain(update_.direction, dimension())) {
+      is_plain_(are_plain(update_.direction, dimension())),
+      can_enclose_(atoms <= Averager::plain_atoms ? moments_.operations() <= most_in_sketch
+        : form != DiffusionForm::modified && moments_.is_exact() && moments_.operations() <= most_operations) {
+  const double fewer = atoms > sketch_atoms && !moments_.is_exact() ? sketch_atoms : Averager::plain_atoms;
+  if (!can_enclose_ && fewer < atoms && (!moments_.is_exact() || moments_.operations() <= most_in_sketch))
+    sketch_ = std::make_shared<UpdateDiffusion>(update_, rule_, form == DiffusionForm::modified ? DiffusionForm::variance : form, fewer);
+  if (atoms < Averager::usual_atoms) return;
   std::vector<Formula> slopes;
   bool jumps = false;
   for (const Formula& direction : update_.moments.empty() ? update_.direction : update_.moments) {
@@ -81,11 +92,10 @@ Vector UpdateDiffusion::breakpoints(double from, double to) const {
 }
 
 Enclosure UpdateDiffusion::enclose(const Box& box, double from, double to) const {
-  const auto means = form_ == DiffusionForm::modified ? std::nullopt : moments_.enclose(box);
   Enclosure found;
-  if (means) {
+  if (can_enclose_) {
     std::vector<Extremes> variables = rule_extremes(rule_, from, to);
-    variables.insert(variables.end(), means->begin(), means->end());
+    std::ranges::copy(moments_.enclose(box), std::back_inserter(variables));
     found.drift = sgdcast::enclose(coefficients_, variables);
     found.diffusion.assign(found.drift.begin() + dimension(), found.drift.end());
     found.drift.resize(dimension());

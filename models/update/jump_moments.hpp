@@ -12,7 +12,8 @@ namespace sgdcast {
 /// The diffusion approximation of  w' = w + rate H,  with H the mean over a batch. Momentum plays no part.
 class UpdateDiffusion final : public DriftDiffusion {
  public:
-  UpdateDiffusion(SampledUpdate update, Rule rule, DiffusionForm form);
+  /// With fewer `atoms` it is a sketch, and has no slopes.
+  UpdateDiffusion(SampledUpdate update, Rule rule, DiffusionForm form, double atoms = Averager::usual_atoms);
 
   size_t dimension() const override { return update_.direction.size(); }
   void coefficients(double time, View points, Span drift, Span diffusion) const override {
@@ -21,6 +22,7 @@ class UpdateDiffusion final : public DriftDiffusion {
   bool depends_on_time() const override { return !rule_.is_constant(); }
   Vector breakpoints(double from, double to) const override;
   Enclosure enclose(const Box& box, double from, double to) const override;
+  const DriftDiffusion& sketch() const override { return sketch_ ? *sketch_ : *this; }
   Bound bind(Vector points) const override;
 
   /// The small-noise view. With scalar momentum the state is the weights followed by the last step, or the buffer.
@@ -41,6 +43,8 @@ class UpdateDiffusion final : public DriftDiffusion {
   std::optional<Averager> slopes_;
   Program coefficients_;  ///< The drift and the diffusion, from the rate, the batch size and the moments.
   bool is_plain_;
+  bool can_enclose_;
+  std::shared_ptr<const UpdateDiffusion> sketch_;
 };
 
 /// <H^k> for k = 1 ... order at the points of a one-dimensional model: (k - 1, point).

@@ -51,10 +51,8 @@ class SampledChain final : public UpdateChain {
   }
 
   Draws draws(double count, size_t longest) const override {
-    if (is_discrete_) {  // Only the chances need nodes, however fine the cells are.
-      count = std::min(count, few_nodes * std::sqrt(count));
-      longest = std::min(longest, ceil_size(few_nodes * std::cbrt(longest)));
-    }
+    // Then only the chances need nodes, however fine the cells are.
+    if (is_discrete_) longest = std::min(longest, ceil_size(few_nodes * std::cbrt(longest)));
     // On a product of rules, the sum of several draws takes few values, and a jump in it would be a coarse staircase.
     constexpr size_t several = 3;
     size_t jumping = 0;

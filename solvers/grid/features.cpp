@@ -46,6 +46,19 @@ class Search {
     return std::move(spots_);
   }
 
+  // Those of a sketch that the model has too, at about their width. One that a single draw makes is smoothed away.
+  std::vector<Spot> confirmed(std::vector<Spot> spots) const {
+    constexpr int scales = 6;
+    for (auto& [centre, widths] : spots) {
+      for (size_t i = 0; i < d_; ++i) {
+        if (widths[i] < inf)
+          widths[i] = width_at(centre, i, (whole_[d_][0] + whole_[d_][1]) / 2, std::min(length(i) / 8, std::ldexp(widths[i], scales)), scales);
+      }
+    }
+    std::erase_if(spots, [](const Spot& spot) { return std::ranges::min(spot.widths) == inf; });
+    return spots;
+  }
+
  private:
   struct Cell {
     Box box;
@@ -162,35 +175,35 @@ class Search {
     for (size_t p = 0; p < count; ++p) {
       Spot spot{Vector(d_), Vector(d_)};
       for (size_t i = 0; i < d_; ++i) spot.centre[i] = points[i * count + p];
-      for (size_t i = 0; i < d_; ++i) spot.widths[i] = width_at(spot.centre, i, points[d_ * count + p]);
+      for (size_t i = 0; i < d_; ++i) spot.widths[i] = width_at(spot.centre, i, points[d_ * count + p], length(i) / 8, bump_scales);
       if (std::ranges::min(spot.widths) < inf) spots_.push_back(std::move(spot));
     }
   }
 
-  // A point stands out from both its neighbours at a distance s by an amount that grows at least as s does, unless it
-  // lies on a feature narrower than s.
-  double width_at(const Vector& point, size_t axis, double time) const {
-    const auto distance = [&](int k) { return std::ldexp(length(axis), -3 - k); };
+  // A point stands out from a neighbour at a distance s by an amount that grows at least as s does, on one side or the
+  // other, unless it lies on a feature narrower than s.
+  double width_at(const Vector& point, size_t axis, double time, double farthest, int scales) const {
+    const auto distance = [&](int k) { return std::ldexp(farthest, -k); };
     std::vector<Vector> places;
     for (const double x : point) places.push_back({x});
-    for (int k = 0; k < bump_scales; ++k)
+    for (int k = 0; k < scales; ++k)
       places[axis].insert(places[axis].end(), {point[axis] - distance(k), point[axis] + distance(k)});
-    for (double& x : places[axis]) x = std::clamp(x, whole_[axis][0], whole_[axis][1]);
     const Matrix values = values_at(product_points(places), time);
     double width = inf;
     for (size_t c = 0; c < 2 * d_; ++c) {
       const double own = values(c, 0);
-      const auto bump = [&](int k) {
-        const auto [low, high] = std::minmax({values(c, 2 * k + 1), values(c, 2 * k + 2)});
-        return own > high ? own - high : own < low ? own - low : 0;
-      };
-      for (int k = 1; k < bump_scales; ++k) {
-        const double height = bump(k);
-        if (!(height / bump(k - 1) > levelled && height / bump(k - 1) < 2)) continue;
+      const auto rise = [&](int k, int side) { return own - values(c, 2 * k + side); };
+      for (int k = 1; k < scales; ++k) {
+        const auto is_level = [&](int side) {
+          const double ratio = rise(k, side) / rise(k - 1, side);
+          return ratio > levelled && ratio < 2;
+        };
+        if (!is_level(1) || !is_level(2) || (rise(k, 1) > 0) != (rise(k, 2) > 0)) continue;
+        const double height = std::min(std::abs(rise(k, 1)), std::abs(rise(k, 2)));
         const View noises = values.row(d_ + c % d_);
         const double noise = jumps_ ? std::min({noises[0], noises[2 * k + 1], noises[2 * k + 2]}) : noises[0];
         const double change =
-            c < d_ ? potential(std::abs(height), std::abs(own), noise, c) : std::abs(height) / std::max(noise, 0.0);
+            c < d_ ? potential(height, std::abs(own), noise, c) : height / std::max(noise, 0.0);
         if (std::min(change, heaviest) * distance(k) > threshold_ * length(axis))
           width = std::min(width, distance(k) / 2);
       }
@@ -284,10 +297,14 @@ void refine_axis(Grid& grid, size_t i, const std::vector<Spot>& spots) {
 std::vector<Spot> narrow_features(const DriftDiffusion& model, const Box& box, double end, double tolerance,
                                   Paths paths) {
   const Enclosure all = model.enclose(box, 0, 0);
-  if (all.is_plain || (all.is_sampled && box.size() > 1)) return {};
+  if (all.is_plain) return {};
   Box whole = box;
   whole.push_back(all.is_sampled || !model.depends_on_time() ? std::array{end / 2, end / 2} : std::array{0.0, end});
-  return Search(model, whole, tolerance / 4, all.is_sampled, paths).run();
+  Search search(model, whole, tolerance / 4, all.is_sampled, paths);
+  std::vector<Spot> spots;
+  if (&model.sketch() != &model) spots = search.confirmed(narrow_features(model.sketch(), box, end, tolerance, paths));
+  if (!all.is_sampled || box.size() == 1) std::ranges::move(search.run(), std::back_inserter(spots));
+  return spots;
 }
 
 std::vector<Spot> narrow_parts(const Condition& target, const Box& box) {

@@ -141,22 +141,10 @@ void follow_paths(const DriftDiffusion& model, const DensityProblem& problem, do
   }
 }
 
-}  // namespace
-
-Box scout_paths(const DriftDiffusion& model, const DensityProblem& problem, double end, const Condition& target) {
-  Box box(model.dimension(), {inf, -inf});
-  follow_paths(model, problem, end, target, [&](const Swarm& swarm, double /*reached*/, double time) {
-    for (size_t i = 0; i < box.size(); ++i)
-      cover(box[i], tail_end(model, swarm, i, 0, time), tail_end(model, swarm, i, 1, time));
-  });
-  return with_room(box, problem.start);
-}
-
-std::vector<Spot> scout_bulk(const DriftDiffusion& model, const DensityProblem& problem) {
-  if (problem.times.empty()) return scout_attractors(model, problem).bulk;
-  const double first = problem.times[starts_singular(problem) && problem.times.size() > 1 ? 1 : 0];
+// From the time `first` on.
+std::vector<Spot> bulk_along(const DriftDiffusion& model, const DensityProblem& problem, double first, double end) {
   std::vector<Spot> bulk;
-  follow_paths(model, problem, problem.times.back(), {}, [&](const Swarm& swarm, double reached, double /*middle*/) {
+  follow_paths(model, problem, end, {}, [&](const Swarm& swarm, double reached, double /*middle*/) {
     if (reached <= first) bulk.clear();
     Spot& spot = bulk.emplace_back();
     for (size_t i = 0; i < model.dimension(); ++i) {
@@ -168,7 +156,51 @@ std::vector<Spot> scout_bulk(const DriftDiffusion& model, const DensityProblem& 
   return bulk;
 }
 
+// Whether paths of the sketch, which lie about these spots, stay within a fraction of a deviation of the model's.
+bool is_faithful(const DriftDiffusion& model, const std::vector<Spot>& bulk, double time) {
+  constexpr double fraction = 0.4;
+  bool is_seen = false;
+  for (const auto& [centre, widths] : bulk) {
+    for (size_t i = 0; i < centre.size() && all_finite(centre); ++i) {
+      const auto [drift, diffusion] = Line{model, i, centre, time}.at(Vector{centre[i]});
+      const auto [rough, rough_noise] = Line{model.sketch(), i, centre, time}.at(Vector{centre[i]});
+      const double error = std::abs(rough[0] - drift[0]) * widths[i] + std::abs(rough_noise[0] - diffusion[0]);
+      if (!(error <= fraction * diffusion[0] + hair * std::abs(drift[0]) * widths[i])) return false;
+      is_seen = true;
+    }
+  }
+  return is_seen;
+}
+
+const DriftDiffusion& cheapest_guide(const DriftDiffusion& model, const DensityProblem& problem, double end) {
+  const DriftDiffusion& sketch = model.sketch();
+  return &sketch != &model && is_faithful(model, bulk_along(sketch, problem, 0, end), end / 2) ? sketch : model;
+}
+
+}  // namespace
+
+Box scout_paths(const DriftDiffusion& model, const DensityProblem& problem, double end, const Condition& target) {
+  const DriftDiffusion& guide = cheapest_guide(model, problem, end);
+  Box box(model.dimension(), {inf, -inf});
+  follow_paths(guide, problem, end, target, [&](const Swarm& swarm, double /*reached*/, double time) {
+    for (size_t i = 0; i < box.size(); ++i)
+      cover(box[i], tail_end(guide, swarm, i, 0, time), tail_end(guide, swarm, i, 1, time));
+  });
+  return with_room(box, problem.start);
+}
+
+std::vector<Spot> scout_bulk(const DriftDiffusion& model, const DensityProblem& problem) {
+  if (problem.times.empty()) return scout_attractors(model, problem).bulk;
+  const double first = problem.times[starts_singular(problem) && problem.times.size() > 1 ? 1 : 0];
+  const double end = problem.times.back();
+  return bulk_along(cheapest_guide(model, problem, end), problem, first, end);
+}
+
 Attractors scout_attractors(const DriftDiffusion& model, const DensityProblem& problem) {
+  if (&model.sketch() != &model) {
+    Attractors rough = scout_attractors(model.sketch(), problem);
+    if (rough.escaping == 0 && is_faithful(model, rough.bulk, 0)) return rough;
+  }
   const size_t d = model.dimension();
   constexpr size_t settling = 300;
   constexpr size_t watching = 100;

@@ -49,25 +49,37 @@ Slope climbed(const Line& line, double direction, double length) {
   return slope;
 }
 
+// The model about a point, by central differences over these steps.
+struct Linearised {
+  Vector drift;
+  Matrix jacobian;
+  Vector diffusion;
+
+  Linearised(const DriftDiffusion& model, View centre, View steps) : jacobian(centre.size(), centre.size()) {
+    const size_t d = centre.size();
+    Matrix points(d, 2 * d + 1);
+    for (size_t i = 0; i < d; ++i) {
+      std::ranges::fill(points.row(i), centre[i]);
+      points(i, 2 * i) -= steps[i];
+      points(i, 2 * i + 1) += steps[i];
+    }
+    Matrix drifts(d, points.columns);
+    Matrix diffusions(d * d, points.columns);
+    model.coefficients(0, points.values, drifts.values, diffusions.values);
+    for (size_t i = 0; i < d; ++i) drift.push_back(drifts(i, 2 * d));
+    for (size_t k = 0; k < d * d; ++k) {
+      jacobian.values[k] = (drifts(k / d, k % d * 2 + 1) - drifts(k / d, k % d * 2)) / (2 * steps[k % d]);
+      diffusion.push_back(diffusions(k, 2 * d));
+    }
+  }
+};
+
 // The deviations of the normal law to which the drift, linearised over these steps, would settle. Nothing if it
 // is unstable. Only this tells the width along an axis with no noise of its own.
 std::optional<Vector> linear_deviations(const DriftDiffusion& model, View centre, Vector steps) {
   const size_t d = centre.size();
-  Matrix points(d, 2 * d + 1);
-  for (size_t i = 0; i < d; ++i) {
-    std::ranges::fill(points.row(i), centre[i]);
-    points(i, 2 * i) -= steps[i];
-    points(i, 2 * i + 1) += steps[i];
-  }
-  Matrix drift(d, points.columns);
-  Matrix diffusion(d * d, points.columns);
-  model.coefficients(0, points.values, drift.values, diffusion.values);
-  Matrix jacobian(d, d);
-  Vector noise(d * d);
-  for (size_t k = 0; k < d * d; ++k) {
-    jacobian.values[k] = (drift(k / d, k % d * 2 + 1) - drift(k / d, k % d * 2)) / (2 * steps[k % d]);
-    noise[k] = -2 * diffusion(k, 2 * d);
-  }
+  auto [drift, jacobian, noise] = Linearised(model, centre, steps);
+  scale(noise, -2);
   const auto grows = [](std::complex<double> value) { return value.real() >= 0; };
   if (!all_finite(jacobian.values) || std::ranges::any_of(eigenvalues(jacobian), grows)) return std::nullopt;
   Matrix lyapunov(d * d, d * d);
@@ -212,28 +224,59 @@ class Zeros {
   size_t visits_ = 0;
 };
 
+double resolution(const Well& well, const Box& box, size_t axis) {
+  return well.widths[axis] < inf ? well.widths[axis] / 2 : flat * (box[axis][1] - box[axis][0]);
+}
+
+bool is_known(View centre, const std::vector<Well>& wells, const Box& box) {
+  return std::ranges::any_of(wells, [&](const Well& well) {
+    for (size_t i = 0; i < box.size(); ++i) {
+      if (std::abs(centre[i] - well.centre[i]) > resolution(well, box, i)) return false;
+    }
+    return true;
+  });
+}
+
 void add_wells(const DriftDiffusion& model, const Box& box, Zeros& zeros, std::vector<Well>& wells) {
   for (size_t tried = 0; wells.size() < most_wells && tried < 20 * most_wells;) {
     const std::optional<Vector> centre = zeros.next();
     if (!centre) break;
-    const auto is_near = [&](const Well& well) {
-      for (size_t i = 0; i < box.size(); ++i) {
-        const double width = well.widths[i] < inf ? well.widths[i] / 2 : flat * (box[i][1] - box[i][0]);
-        if (std::abs((*centre)[i] - well.centre[i]) > width) return false;
-      }
-      return true;
-    };
-    if (std::ranges::any_of(wells, is_near)) continue;
+    if (is_known(*centre, wells, box)) continue;
     ++tried;
     if (std::optional<Well> well = well_at(model, *centre, box)) wells.push_back(std::move(*well));
   }
 }
 
+// The model's own zero next to a well of its sketch, by Newton's method.
+std::optional<Vector> zero_near(const DriftDiffusion& model, const Well& well, const Box& box) {
+  constexpr int rounds = 12;
+  Vector centre = well.centre;
+  Vector steps;
+  for (size_t i = 0; i < box.size(); ++i) steps.push_back(resolution(well, box, i) / 8);
+  for (int round = 0; round < rounds; ++round) {
+    const Linearised local(model, centre, steps);
+    const std::optional<Vector> excess = solve(local.jacobian, local.drift);
+    if (!excess || !all_finite(*excess)) break;
+    add_scaled(centre, -1, *excess);
+    if (std::ranges::equal(*excess, steps, [](double moved, double step) { return std::abs(moved) < step; }))
+      return centre;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::vector<Well> find_wells(const DriftDiffusion& model, const Box& box, const Box& bounds, View widest) {
-  if (model.depends_on_time() || model.enclose(box, 0, 0).is_sampled) return {};
   std::vector<Well> wells;
+  if (&model.sketch() != &model) {
+    for (const Well& rough : find_wells(model.sketch(), box, bounds, widest)) {
+      const std::optional<Vector> centre = zero_near(model, rough, box);
+      if (!centre || !holds(bounds, *centre) || is_known(*centre, wells, box)) continue;
+      if (std::optional<Well> well = well_at(model, *centre, box)) wells.push_back(std::move(*well));
+    }
+    return wells;
+  }
+  if (model.depends_on_time() || model.enclose(box, 0, 0).is_sampled) return {};
   // A line on which the drift jumps across zero can use a search up, and hide what lies behind it. The second then
   // takes the largest boxes first.
   for (const bool is_outward : {true, false}) {

@@ -35,6 +35,11 @@ DriftDiffusion::Bound Kramers::bind(Vector points) const {
   };
 }
 
+Overdamped::Overdamped(HeavyBall ball, bool builds_up) : ball_(ball), builds_up_(builds_up) {
+  if (&ball.kick.sketch() != &ball.kick)
+    sketch_ = std::make_unique<Overdamped>(HeavyBall{ball.kick.sketch(), ball.momentum, ball.chain}, builds_up);
+}
+
 void Overdamped::coefficients(double time, View points, Span drift, Span diffusion) const {
   ball_.kick.coefficients(time, points, drift, diffusion);
   const double friction = ball_.friction(time);

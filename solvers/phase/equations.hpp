@@ -42,17 +42,19 @@ class Kramers final : public DriftDiffusion {
 class Overdamped final : public DriftDiffusion {
  public:
   /// If it `builds_up`, the rate rises from the plain one as the step does.
-  explicit Overdamped(HeavyBall ball, bool builds_up = false) : ball_(ball), builds_up_(builds_up) {}
+  explicit Overdamped(HeavyBall ball, bool builds_up = false);
 
   size_t dimension() const override { return 1; }
   void coefficients(double time, View points, Span drift, Span diffusion) const override;
   bool depends_on_time() const override { return builds_up_ || ball_.depends_on_time(); }
   Vector breakpoints(double from, double to) const override { return ball_.breakpoints(from, to); }
   Enclosure enclose(const Box& box, double from, double to) const override;
+  const DriftDiffusion& sketch() const override { return sketch_ ? *sketch_ : *this; }
 
  private:
   HeavyBall ball_;
   bool builds_up_;
+  std::unique_ptr<const Overdamped> sketch_;
 };
 
 /// The same problem and the same set, for the weight and its step.

@@ -118,6 +118,43 @@ TEST_CASE("a chain feels a thin band that lies across the state and the draw") {
   }
 }
 
+// Its draws pass through tanh, so that no quadrature of them is exact.
+Result squashed(const std::string& updates, const std::string& question, const std::string& more = "") {
+  return answer(fmt::format(
+      "model = {{ kind = 'custom', state = [{}], update = [{}], random.a.law = 'normal', random.b.law = 'normal' }}\n"
+      "rule.learning_rate = 0.05\nquestion = {{ methods = ['fokker_planck'], {} }}\n{}",
+      updates.find(',') == std::string::npos ? "'x'" : "'x', 'y'", updates, question, more));
+}
+
+TEST_CASE("a thin band and a far well are found whatever the update does with its draws") {
+  constexpr double variance = 0.3942944904;  // Of the tanh of a standard normal draw.
+  const std::string settled = "kind = 'equilibrium', regions = ['x > 0']";
+  const double step = std::exp(2 * 1e-4 * 20 / (0.05 * variance / 2));
+  const std::string band = "'tanh(a) - x + 20*(abs(x) < 1e-4)'";
+  for (const std::string& updates : {band, band + ", 'tanh(b) - y'"}) {
+    CHECK(last(squashed(updates, settled, "fokker_planck.diffusion = 'variance'"), "region_mass") ==
+          near(step / (1 + step), 3e-3));
+  }
+  // Between the two the drift vanishes, and they are equally deep.
+  const std::string twins = "'tanh(a) - x*(abs(x) < 1) + (5e3 - x)*(abs(x - 5e3) < 1) + (x < -1) - (x > 5001)'";
+  CHECK(last(squashed(twins, "kind = 'equilibrium', regions = ['x > 9']", "fokker_planck.diffusion = 'variance'"),
+             "region_mass") == near(0.5, 3e-3));
+}
+
+TEST_CASE("where two means of k-means change places, the update jumps but has no thin band") {
+  const Result result = answer(R"(
+    model.kind = 'custom'
+    model.state = ['x', 'y']
+    model.update = ['(a - x)*(abs(a - x) < abs(a - y))', '(a - y)*(abs(a - x) >= abs(a - y))']
+    model.random.a.law = 'normal'
+    rule.learning_rate = 0.1
+    start.at = [-0.3, 0.5]
+    simulation.runs = 20000
+    question = { kind = 'density', times = [30], methods = ['exact', 'simulation'] })");
+  CHECK(result.warnings.empty());
+  CHECK(standard_errors(result.at("simulation"), result.at("exact"), "mean") < 4);
+}
+
 TEST_CASE("a chain lands in a thin target with its true chance") {
   const double thin = below(0.300001) - below(0.299999);
   const Result result = redrawn("0", "kind = 'passage', until = 9, targets = ['abs(x - 0.3) < 1e-6', 'x > 2']");

@@ -50,6 +50,9 @@ class DriftDiffusion {
   /// The coefficients over all of the box and the times from `from` to `to`. By default it samples them, and says so;
   /// override it with true bounds, and no band or pulse is too narrow to be seen.
   virtual Enclosure enclose(const Box& box, double from, double to) const;
+  /// For a model that is dear or only sampled: a cheap likeness, such as the same mean over a few draws, which can be
+  /// enclosed or has a sketch in turn. Bounds, wells and narrow features are sought in it, and checked in the model.
+  virtual const DriftDiffusion& sketch() const { return *this; }
   /// `coefficients` at fixed points. Override it to do once what does not depend on time.
   virtual Bound bind(std::vector<double> points) const {
     return [this, points = std::move(points)](double time, std::span<double> drift, std::span<double> diffusion) {
