@@ -73,6 +73,12 @@ Averager::Averager(const SampledUpdate& update, const std::vector<Formula>& form
   }
 }
 
+double Averager::cost() const {
+  constexpr double in_vectors = 0.25;
+  if (!switched_) return in_vectors * operations();
+  return switched_->size() * (SwitchedLaw::cutting + in_vectors * program_.instructions.size());
+}
+
 Matrix Averager::switched_means(View points) const {
   Matrix means(program_.outputs.size(), points.size() / dimension_);
   Evaluator evaluator(program_);

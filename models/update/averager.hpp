@@ -42,6 +42,8 @@ class Averager {
   std::vector<Extremes> enclose(const Box& box) const;
   /// Of the formulas, on all atoms of that rule.
   size_t operations() const { return rule_.weights.size() * program_.instructions.size(); }
+  /// Of `means` at one point, as an Effort counts.
+  double cost() const;
 
  private:
   Matrix switched_means(View points) const;

@@ -23,6 +23,7 @@ class UpdateDiffusion final : public DriftDiffusion {
   Vector breakpoints(double from, double to) const override;
   Enclosure enclose(const Box& box, double from, double to) const override;
   const DriftDiffusion& sketch() const override { return sketch_ ? *sketch_ : *this; }
+  double cost() const override { return moments_.cost(); }
   Bound bind(Vector points) const override;
 
   /// The small-noise view. With scalar momentum the state is the weights followed by the last step, or the buffer.

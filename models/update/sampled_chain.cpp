@@ -69,7 +69,6 @@ class SampledChain final : public UpdateChain {
  private:
   static constexpr size_t none = -1;
   static constexpr double few_nodes = 16;
-  static constexpr double cutting = 20;  ///< Arithmetic for each draw, to cut or merge them.
 
   /// A rule in which the law `apart` has one node, and the nodes that it would have had. The law `flat` takes no share
   /// of the count.
@@ -148,7 +147,6 @@ class SampledChain final : public UpdateChain {
     draws.fit = [all = draws, chances = Vector()](double rate, View state, Vector& jumps) mutable -> View {
       return chances = merge_equal(jumps, all.at(rate, state, jumps));
     };
-    draws.cost += cutting;
     return draws;
   }
 
@@ -167,15 +165,15 @@ class SampledChain final : public UpdateChain {
     if (!switches_) return draws;
     const size_t law = switches_->law;
     auto [others, count] = nodes(flat_law(), law);
-    const auto rule = std::make_shared<SwitchedRule>(
-        std::make_shared<const SwitchedLaw>(update_, *switches_, std::move(others), cuts_[law], count));
+    const auto fixed = std::make_shared<const SwitchedLaw>(update_, *switches_, std::move(others), cuts_[law], count);
+    const auto rule = std::make_shared<SwitchedRule>(fixed);
+    draws.cost = (draws.cost + SwitchedLaw::cutting) * fixed->size() / draws.weights.size();
     draws.fit = [evaluate = evaluate, rule](double rate, View state, Vector& jumps) mutable -> View {
       const SampleRule& own = rule->at(state);
       jumps.resize(state.size() * own.weights.size());
       evaluate(rate, state, own.samples, jumps);
       return own.weights;
     };
-    draws.cost += cutting;
     return draws;
   }
 

@@ -11,6 +11,11 @@ struct SwitchedLaw {
   /// panels that also end at `cuts`; a flat update needs none.
   SwitchedLaw(const SampledUpdate& update, const Switches& switches, SampleRule other_atoms, View cuts, size_t count);
 
+  static constexpr double cutting = 40;  ///< Arithmetic for each atom.
+
+  /// About the atoms of a state's rule.
+  double size() const { return others.weights.size() * (programs.size() + (is_flat ? 1 : even.nodes.size())); }
+
   Law law;
   size_t row;
   bool are_straight;

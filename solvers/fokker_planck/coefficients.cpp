@@ -23,7 +23,7 @@ GridCoefficients::GridCoefficients(const DriftDiffusion& model, const Grid& grid
       drift_(grid.dimension(), grid.size()),
       diffusion_(grid.dimension() * grid.dimension(), grid.size()),
       interfaces_(model, grid) {
-  effort.spend(300.0 * drift_.values.size());
+  effort.spend(300.0 * drift_.values.size() + model.cost() * grid.size());
   bound_ = model.bind(grid.points());
   for (const Axis& axis : grid.axes) {
     Matrix& slopes = slopes_.emplace_back(axis.map.is_even() ? 0 : axis.cells, 2);

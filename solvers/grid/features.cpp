@@ -1,8 +1,5 @@
 #include "grid/features.hpp"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include <map>
 #include <queue>
 #include <utility>
@@ -14,8 +11,6 @@ namespace sgdcast {
 namespace {
 
 constexpr std::array<size_t, max_grid_dimension> first_boxes{32, 12, 6};  // Along each axis.
-constexpr std::array<size_t, max_grid_dimension> most_foci{60, 10, 4};
-constexpr std::array<double, max_grid_dimension> cells_per_fold{3, 2, 1.5};
 constexpr double cut_at = 0.4817;    // Off the middle, where formulas like to put their singular points.
 constexpr double levelled = 0.7;     // A bump has levelled off where twice the distance adds no more than this leaves.
 constexpr double heaviest = 1e9;     // Keeps an enclosure that is not finite from outranking all others for ever.
@@ -43,12 +38,13 @@ class Search {
     for (int dives = is_sampled_ ? 0 : 24; dives > 0 && !waiting_.empty(); --dives) {
       for (Cell cell = take(); cell.weight > threshold_;) cell = std::ranges::max(split(cell), {}, &Cell::weight);
     }
-    return std::move(spots_);
+    return jumps_ ? without_tips(spots_) : spots_;
   }
 
   // Those of a sketch that the model has too, at about their width. One that a single draw makes is smoothed away.
   std::vector<Spot> confirmed(std::vector<Spot> spots) const {
     constexpr int scales = 6;
+    spots = without_tips(spots);
     for (auto& [centre, widths] : spots) {
       for (size_t i = 0; i < d_; ++i) {
         if (widths[i] < inf)
@@ -168,6 +164,36 @@ class Search {
     if (!is_sampled_) look_at(cuts);
   }
 
+  // A spot with no others as narrow far from it is a point, such as the tip of the wedges where a perceptron's weights
+  // vanish. Few paths land on that, so unless its jumps are the longest it is not worth cells of its width.
+  std::vector<Spot> without_tips(const std::vector<Spot>& spots) const {
+    constexpr double far = 24;  // In widths.
+    if (d_ == 1 || spots.empty()) return spots;
+    const auto thinness = [&](const Spot& spot) {
+      double least = inf;
+      for (size_t i = 0; i < d_; ++i) least = std::min(least, spot.widths[i] / length(i));
+      return least;
+    };
+    const double time = (whole_[d_][0] + whole_[d_][1]) / 2;
+    Grid lattice;
+    for (size_t i = 0; i < d_; ++i) lattice.axes.push_back({whole_[i][0], whole_[i][1], first_boxes[d_ - 1]});
+    const Matrix usual = values_at(lattice.points(), time);
+    std::vector<Spot> kept;
+    std::ranges::copy_if(spots, std::back_inserter(kept), [&](const Spot& spot) {
+      const Matrix own = values_at(spot.centre, time);
+      for (size_t c = 0; c < 2 * d_; ++c) {
+        if (std::abs(own(c, 0)) > 2 * max_abs(usual.row(c))) return true;
+      }
+      const double width = thinness(spot);
+      return std::ranges::any_of(spots, [&](const Spot& other) {
+        double distance = 0;
+        for (size_t i = 0; i < d_; ++i) distance += std::abs(other.centre[i] - spot.centre[i]) / length(i);
+        return thinness(other) <= 2 * width && distance > std::min(far * width, 0.25);
+      });
+    });
+    return kept;
+  }
+
   // A corner may have met a feature, which the enclosures then no longer show.
   void look_at(const std::vector<Vector>& places) {
     const Vector points = product_points(places);
@@ -276,22 +302,6 @@ std::vector<Spot> parts_on_line(const Condition& target, std::array<double, 2> w
   return spots;
 }
 
-// The third grid of the ladder must have a node on each spot.
-void refine_axis(Grid& grid, size_t i, const std::vector<Spot>& spots) {
-  Axis& axis = grid.axes[i];
-  const auto shortfall = [&](const Spot& spot) { return axis.width(spot.centre[i]) / (3 * spot.widths[i]); };
-  const Spot& worst = *std::ranges::max_element(spots, {}, shortfall);
-  const double factor = shortfall(worst);
-  if (factor <= 1) return;
-  if (factor * grid.size() * std::pow(2, grid.dimension()) > max_grid_cells) {
-    throw SolverError(
-        fmt::format("features about {:.2g} wide, such as at ({:.6g}), are too thin for any grid to resolve; "
-                    "widen them, or for a diffusion lay a few along an axis",
-                    2 * worst.widths[i], fmt::join(worst.centre, ", ")));
-  }
-  axis.cells = ceil_size(factor * axis.cells);
-}
-
 }  // namespace
 
 std::vector<Spot> narrow_features(const DriftDiffusion& model, const Box& box, double end, double tolerance,
@@ -317,39 +327,6 @@ std::vector<Spot> narrow_parts(const Condition& target, const Box& box) {
     return inside == 0;
   });
   return spots;
-}
-
-Vector grade(Grid& grid, std::vector<Spot> spots) {
-  const size_t d = grid.dimension();
-  Vector left(d, inf);
-  for (size_t i = 0; i < d; ++i) {
-    std::ranges::stable_sort(spots, {}, [&](const Spot& spot) { return spot.widths[i]; });
-    Axis axis = grid.axes[i];
-    for (const auto& [centre, widths] : spots) {
-      if (!(widths[i] < axis.width(centre[i]) && centre[i] >= axis.edge(0) - widths[i] &&
-            centre[i] <= axis.edge(1) + widths[i]))
-        continue;
-      // A map with foci would not be smooth across the ends of a periodic axis.
-      if (axis.is_periodic() || axis.map.foci.size() >= most_foci[d - 1]) {
-        left[i] = spots[0].widths[i];
-        break;
-      }
-      axis.focus(centre[i], widths[i], cells_per_fold[d - 1]);
-    }
-    if (left[i] == inf) grid.axes[i] = std::move(axis);
-  }
-  return left;
-}
-
-void resolve(Grid& grid, const std::vector<Spot>& spots) {
-  const Vector left = grade(grid, spots);
-  for (size_t i = 0; i < left.size(); ++i) {
-    if (left[i] < inf) refine_axis(grid, i, spots);
-  }
-}
-
-void resolve_evenly(Grid& grid, const std::vector<Spot>& spots) {
-  for (size_t i = 0; i < grid.dimension() && !spots.empty(); ++i) refine_axis(grid, i, spots);
 }
 
 }  // namespace sgdcast

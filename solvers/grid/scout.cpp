@@ -157,15 +157,19 @@ std::vector<Spot> bulk_along(const DriftDiffusion& model, const DensityProblem& 
 }
 
 // Whether paths of the sketch, which lie about these spots, stay within a fraction of a deviation of the model's.
-bool is_faithful(const DriftDiffusion& model, const std::vector<Spot>& bulk, double time) {
+bool is_faithful(const DriftDiffusion& model, const std::vector<Spot>& bulk, double end) {
   constexpr double fraction = 0.4;
+  const double time = end < inf ? end / 2 : 0;
   bool is_seen = false;
   for (const auto& [centre, widths] : bulk) {
     for (size_t i = 0; i < centre.size() && all_finite(centre); ++i) {
       const auto [drift, diffusion] = Line{model, i, centre, time}.at(Vector{centre[i]});
       const auto [rough, rough_noise] = Line{model.sketch(), i, centre, time}.at(Vector{centre[i]});
-      const double error = std::abs(rough[0] - drift[0]) * widths[i] + std::abs(rough_noise[0] - diffusion[0]);
-      if (!(error <= fraction * diffusion[0] + hair * std::abs(drift[0]) * widths[i])) return false;
+      const double memory = std::min(end, square(widths[i]) / diffusion[0]);
+      const double error = std::abs(rough[0] - drift[0]);
+      if (!(error <= hair * std::abs(drift[0]) || error * memory <= fraction * widths[i]) ||
+          !(std::abs(rough_noise[0] - diffusion[0]) <= fraction * diffusion[0]))
+        return false;
       is_seen = true;
     }
   }
@@ -174,7 +178,7 @@ bool is_faithful(const DriftDiffusion& model, const std::vector<Spot>& bulk, dou
 
 const DriftDiffusion& cheapest_guide(const DriftDiffusion& model, const DensityProblem& problem, double end) {
   const DriftDiffusion& sketch = model.sketch();
-  return &sketch != &model && is_faithful(model, bulk_along(sketch, problem, 0, end), end / 2) ? sketch : model;
+  return &sketch != &model && is_faithful(model, bulk_along(sketch, problem, 0, end), end) ? sketch : model;
 }
 
 }  // namespace
@@ -199,7 +203,7 @@ std::vector<Spot> scout_bulk(const DriftDiffusion& model, const DensityProblem& 
 Attractors scout_attractors(const DriftDiffusion& model, const DensityProblem& problem) {
   if (&model.sketch() != &model) {
     Attractors rough = scout_attractors(model.sketch(), problem);
-    if (rough.escaping == 0 && is_faithful(model, rough.bulk, 0)) return rough;
+    if (rough.escaping == 0 && is_faithful(model, rough.bulk, inf)) return rough;
   }
   const size_t d = model.dimension();
   constexpr size_t settling = 300;

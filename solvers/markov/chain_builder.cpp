@@ -170,7 +170,7 @@ View ChainBuilder::land(Draws& atoms, View state, View source, std::optional<siz
   if (table != nullptr) landings_ = table->points.values;
   View weights = table != nullptr ? table->weights : atoms.at(rate, source, landings_);
   size_t count = weights.size();
-  effort_.spend((table != nullptr ? 0 : std::max(count, atoms.weights.size()) * atoms.cost) +
+  effort_.spend((table != nullptr ? 0 : atoms.weights.size() * atoms.cost) +
                 count * (12 * state.size() + (plane_ ? 0 : std::pow(width_, state.size()))) + 400);
   const bool is_lattice = batch_ > 1 && !is_enumerated(count, batch_);
   if (batch_ > 1) {

@@ -52,7 +52,7 @@ std::optional<ChainBuilder::Exits> ChainBuilder::spread_batch(Draws& atoms, View
                                                               double share, Row& row, JumpChain& chain) {
   if (!plane_ || batch_ == 1 || is_enumerated(atoms.weights.size(), batch_)) return std::nullopt;
   const View weights = atoms.at(rate, source, landings_);
-  effort_.spend(weights.size() * (atoms.cost + 24));
+  effort_.spend(atoms.weights.size() * atoms.cost + 24 * weights.size());
   if (!all_finite(landings_)) return std::nullopt;
   const double fineness = grid_.fineness();
   // The lattice thins with the draws.

@@ -42,7 +42,7 @@ void PhaseWalk::aim(double update) {
 void PhaseWalk::draw_kicks(Draws& draws, double weight, double rate, double cell, double most) {
   const View chances = draws.at(rate, {&weight, 1}, kicks_);
   chances_.assign(chances.begin(), chances.end());
-  effort_.spend(kicks_.size() * (draws.cost + 30));
+  effort_.spend(draws.weights.size() * draws.cost + 30 * kicks_.size());
   if (!all_finite(kicks_))
     throw OptionError(Option::model,
                       "the update is not a number at some states; give `bounds` within which it is defined");

@@ -155,6 +155,18 @@ TEST_CASE("where two means of k-means change places, the update jumps but has no
   CHECK(standard_errors(result.at("simulation"), result.at("exact"), "mean") < 4);
 }
 
+TEST_CASE("the point at which a winner's weights vanish is no thin band") {
+  const Result result = answer(R"(
+    model = { kind = 'competitive', width = 1.1, height = 1.0 }
+    rule.learning_rate = 0.1
+    start.at = [0.0, 0.1]
+    simulation.runs = 20000
+    grid.tolerance = 0.01
+    question = { kind = 'density', times = [20], methods = ['exact', 'simulation'] })");
+  CHECK(result.warnings.empty());
+  CHECK(standard_errors(result.at("simulation"), result.at("exact"), "covariance") < 4);
+}
+
 TEST_CASE("a chain lands in a thin target with its true chance") {
   const double thin = below(0.300001) - below(0.299999);
   const Result result = redrawn("0", "kind = 'passage', until = 9, targets = ['abs(x - 0.3) < 1e-6', 'x > 2']");

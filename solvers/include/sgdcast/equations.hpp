@@ -53,6 +53,8 @@ class DriftDiffusion {
   /// For a model that is dear or only sampled: a cheap likeness, such as the same mean over a few draws, which can be
   /// enclosed or has a sketch in turn. Bounds, wells and narrow features are sought in it, and checked in the model.
   virtual const DriftDiffusion& sketch() const { return *this; }
+  /// A rough count of arithmetic for one point, if it is more than a few hundred. It counts towards the work limit.
+  virtual double cost() const { return 0; }
   /// `coefficients` at fixed points. Override it to do once what does not depend on time.
   virtual Bound bind(std::vector<double> points) const {
     return [this, points = std::move(points)](double time, std::span<double> drift, std::span<double> diffusion) {
