@@ -165,8 +165,8 @@ class Population {
 
   // A band at which none arrived keeps its walkers, or its part of the flow would never be corrected.
   void fill_empty_bands() {
-    std::vector<bool> is_empty;
-    for (const auto& arrivals : arrivals_) is_empty.push_back(arrivals.empty());
+    std::vector<bool> is_empty(arrivals_.size());
+    for (size_t band = 0; band < is_empty.size(); ++band) is_empty[band] = arrivals_[band].empty();
     for (size_t k = 0; k < bands_.size(); ++k) {
       if (!is_empty[bands_[k]]) continue;
       std::ranges::copy(directions_.row(k), moved_.row(bands_.size() + k).begin());

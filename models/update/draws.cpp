@@ -38,6 +38,7 @@ void add_gauss_pair(const Law& law, Piece panel, Quadrature& rule) {
 
 std::vector<View> inputs_of(View state, const Matrix& samples) {
   std::vector<View> inputs;
+  inputs.reserve(state.size() + samples.rows);
   for (size_t i = 0; i < state.size(); ++i) inputs.push_back(state.subspan(i, 1));
   for (size_t j = 0; j < samples.rows; ++j) inputs.push_back(samples.row(j));
   return inputs;

@@ -1,6 +1,7 @@
 #include "update/jump_moments.hpp"
 
 #include "formula/taylor.hpp"
+#include "grid/sampling.hpp"
 
 namespace sgdcast {
 namespace {
@@ -49,6 +50,16 @@ std::vector<Extremes> rule_extremes(const Rule& rule, double from, double to) {
   return seen;
 }
 
+// They are scattered, since a table may be sorted or periodic.
+SampledUpdate with_few_rows(const SampledUpdate& update) {
+  constexpr size_t few = 32;
+  if (update.rows.rows <= few) return update;
+  Matrix rows(few, update.rows.columns);
+  for (size_t k = 0; k < few; ++k)
+    std::ranges::copy(update.rows.row(static_cast<size_t>(scattered(k, 0) * update.rows.rows)), rows.row(k).begin());
+  return {update.direction, std::move(rows), update.laws, update.moments};
+}
+
 }  // namespace
 
 UpdateDiffusion::UpdateDiffusion(SampledUpdate update, Rule rule, DiffusionForm form, double atoms)
@@ -59,10 +70,14 @@ UpdateDiffusion::UpdateDiffusion(SampledUpdate update, Rule rule, DiffusionForm 
       coefficients_(coefficient_formulas(dimension(), form)),
       is_plain_(are_plain(update_.direction, dimension())),
       can_enclose_(atoms <= Averager::plain_atoms ? moments_.operations() <= most_in_sketch
-        : form != DiffusionForm::modified && moments_.is_exact() && moments_.operations() <= most_operations) {
-  const double fewer = atoms > sketch_atoms && !moments_.is_exact() ? sketch_atoms : Averager::plain_atoms;
-  if (!can_enclose_ && fewer < atoms && (!moments_.is_exact() || moments_.operations() <= most_in_sketch))
-    sketch_ = std::make_shared<UpdateDiffusion>(update_, rule_, form == DiffusionForm::modified ? DiffusionForm::variance : form, fewer);
+                                                  : form != DiffusionForm::modified && moments_.is_exact() &&
+                                                        moments_.operations() <= most_operations) {
+  if (!can_enclose_ && atoms > Averager::plain_atoms) {
+    const bool is_last = atoms <= sketch_atoms || moments_.is_exact();
+    sketch_ = std::make_shared<UpdateDiffusion>(is_last ? with_few_rows(update_) : update_, rule_,
+                                                form == DiffusionForm::modified ? DiffusionForm::variance : form,
+                                                is_last ? Averager::plain_atoms : sketch_atoms);
+  }
   if (atoms < Averager::usual_atoms) return;
   std::vector<Formula> slopes;
   bool jumps = false;

@@ -34,7 +34,7 @@ class SampledChain final : public UpdateChain {
         program_(update_.direction),
         cuts_(cuts_in_draws(update_, update_.direction)),
         switches_(moving_switches(update_, program_)),
- is_discrete_(takes_few_values(update_, program_)) {}
+        is_discrete_(takes_few_values(update_, program_)) {}
 
   size_t dimension() const override { return update_.direction.size(); }
   bool is_discrete() const override { return is_discrete_; }

@@ -52,7 +52,9 @@ bool is_flat(const Program& program, const std::vector<int>& degrees) {
   return std::ranges::all_of(program.outputs, [&](size_t i) { return degrees[i] == 0; });
 }
 
-size_t variable_of(const SampledUpdate& update, size_t law) { return update.direction.size() + update.rows.columns + law; }
+size_t variable_of(const SampledUpdate& update, size_t law) {
+  return update.direction.size() + update.rows.columns + law;
+}
 
 struct Candidate {
   Switches switches;
@@ -94,7 +96,8 @@ Candidate candidate(const Program& program, size_t law, size_t variable) {
 
 bool takes_few_values(const SampledUpdate& update, const Program& program) {
   for (size_t j = 0; j < update.laws.size(); ++j) {
-    if (!update.laws[j].is_discrete() && !is_flat(program, piecewise_degrees(program, variable_of(update, j)))) return false;
+    if (!update.laws[j].is_discrete() && !is_flat(program, piecewise_degrees(program, variable_of(update, j))))
+      return false;
   }
   return true;
 }

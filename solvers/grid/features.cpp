@@ -48,7 +48,8 @@ class Search {
     for (auto& [centre, widths] : spots) {
       for (size_t i = 0; i < d_; ++i) {
         if (widths[i] < inf)
-          widths[i] = width_at(centre, i, (whole_[d_][0] + whole_[d_][1]) / 2, std::min(length(i) / 8, std::ldexp(widths[i], scales)), scales);
+          widths[i] = width_at(centre, i, (whole_[d_][0] + whole_[d_][1]) / 2,
+                               std::min(length(i) / 8, std::ldexp(widths[i], scales)), scales);
       }
     }
     std::erase_if(spots, [](const Spot& spot) { return std::ranges::min(spot.widths) == inf; });
@@ -201,7 +202,8 @@ class Search {
     for (size_t p = 0; p < count; ++p) {
       Spot spot{Vector(d_), Vector(d_)};
       for (size_t i = 0; i < d_; ++i) spot.centre[i] = points[i * count + p];
-      for (size_t i = 0; i < d_; ++i) spot.widths[i] = width_at(spot.centre, i, points[d_ * count + p], length(i) / 8, bump_scales);
+      for (size_t i = 0; i < d_; ++i)
+        spot.widths[i] = width_at(spot.centre, i, points[d_ * count + p], length(i) / 8, bump_scales);
       if (std::ranges::min(spot.widths) < inf) spots_.push_back(std::move(spot));
     }
   }
@@ -228,8 +230,7 @@ class Search {
         const double height = std::min(std::abs(rise(k, 1)), std::abs(rise(k, 2)));
         const View noises = values.row(d_ + c % d_);
         const double noise = jumps_ ? std::min({noises[0], noises[2 * k + 1], noises[2 * k + 2]}) : noises[0];
-        const double change =
-            c < d_ ? potential(height, std::abs(own), noise, c) : height / std::max(noise, 0.0);
+        const double change = c < d_ ? potential(height, std::abs(own), noise, c) : height / std::max(noise, 0.0);
         if (std::min(change, heaviest) * distance(k) > threshold_ * length(axis))
           width = std::min(width, distance(k) / 2);
       }

@@ -16,8 +16,8 @@ struct Spot {
 enum class Paths { diffuse, jump };
 
 /// The peaks, dips and bands of the coefficients within a box and up to time `end`, if they are narrow beside the box
-/// and change the potential or the resistance by a share of the tolerance. A model that is only sampled is searched through
-/// its sketch, and in one dimension also by itself, down to about a thousandth of the box.
+/// and change the potential or the resistance by a share of the tolerance. A model that is only sampled is searched
+/// through its sketch, and in one dimension also by itself, down to about a thousandth of the box.
 std::vector<Spot> narrow_features(const DriftDiffusion& model, const Box& box, double end, double tolerance,
                                   Paths paths = Paths::diffuse);
 

@@ -1,5 +1,6 @@
 // The moments and the draws of a sampled update.
 #include "competitive/competitive.hpp"
+#include "grid/wells.hpp"
 #include "support.hpp"
 #include "update/jump_moments.hpp"
 
@@ -60,6 +61,17 @@ TEST_CASE("a jump in the sum of several normal draws has its probability whereve
     draws.fill(1, Vector{w}, jumps);
     CHECK(dot(jumps, draws.weights) == near(std::erfc(w / std::sqrt(8)) / 2, 0.01));
   }
+}
+
+TEST_CASE("a far well of a long table lies where all its rows put it") {
+  Matrix rows(3001, 1);
+  for (size_t k = 0; k < rows.rows; ++k) rows(k, 0) = square(k / 1000.0);
+  const SampledUpdate update{{parse_formula("y - w + 1e4*(w > 5e3)", scope_of({"w", "y"}))}, rows};
+  const UpdateDiffusion model(update, {.rate = constant_schedule(1e-6)}, DiffusionForm::variance);
+  const std::vector<Well> wells = find_wells(model, {{-1, 1}}, {});
+  REQUIRE(wells.size() == 2);
+  CHECK(wells[0].centre[0] == near(3.0005, 1e-6));
+  CHECK(wells[1].centre[0] - 1e4 == near(3.0005, 1e-6));
 }
 
 }  // namespace
