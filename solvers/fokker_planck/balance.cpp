@@ -32,7 +32,6 @@ bool add_tails(const Grid& grid, Span logs) {
 Matrix link_peclets(const DriftDiffusion& model, const Grid& grid, double tolerance, Effort& effort) {
   if (model.depends_on_time() || model.enclose(grid.box(), 0, 0).is_sampled) return {};
   const size_t d = grid.dimension();
-  effort.spend(500.0 * d * grid.size());
   Matrix from(d, grid.size());
   from.values = grid.points();
   Matrix peclets(d, grid.size());
@@ -47,7 +46,7 @@ Matrix link_peclets(const DriftDiffusion& model, const Grid& grid, double tolera
     for (size_t node = 0; node < to.columns; ++node)
       to(i, node) = std::min(x[node / stride % axis.cells + 1], axis.edge(1));
     const double allowed = std::max(link_share * tolerance, rounding);
-    Vector falls = potential_falls(model, 0, from, to, allowed);
+    Vector falls = potential_falls(model, 0, from, to, allowed, &effort);
     if (axis.is_periodic()) {  // The last link goes on from the other end.
       Matrix wrapped = from;
       for (size_t node = 0; node < to.columns; ++node) {
@@ -55,7 +54,7 @@ Matrix link_peclets(const DriftDiffusion& model, const Grid& grid, double tolera
         wrapped(i, node) = is_last ? axis.edge(0) : x[0];
         to(i, node) = x[0];
       }
-      add_scaled(falls, 1, potential_falls(model, 0, wrapped, to, allowed));
+      add_scaled(falls, 1, potential_falls(model, 0, wrapped, to, allowed, &effort));
     }
     for (size_t node = 0; node < falls.size(); ++node)
       peclets(i, node) = falls[node] + narrowing[node / stride % axis.cells];

@@ -21,13 +21,14 @@ struct Panel {
 
 class Integrand {
  public:
-  Integrand(const DriftDiffusion& model, double time, const Matrix& from, const Matrix& to)
-      : model_(model), time_(time), from_(from), to_(to) {}
+  Integrand(const DriftDiffusion& model, double time, const Matrix& from, const Matrix& to, Effort* effort)
+      : model_(model), time_(time), from_(from), to_(to), effort_(effort) {}
 
   // At these shares of each panel: (panel, share).
   Vector at(const std::vector<Panel>& panels, View shares) const {
     const size_t d = from_.rows;
     Matrix points(d, panels.size() * shares.size());
+    if (effort_ != nullptr) effort_->spend(points.columns * (150 + model_.cost()));
     for (size_t i = 0; i < d; ++i) {
       for (size_t p = 0, column = 0; p < panels.size(); ++p) {
         const double start = from_(i, panels[p].segment);
@@ -77,15 +78,16 @@ class Integrand {
   double time_;
   const Matrix& from_;
   const Matrix& to_;
+  Effort* effort_;
 };
 
 }  // namespace
 
-Vector potential_falls(const DriftDiffusion& model, double time, const Matrix& from, const Matrix& to,
-                       double tolerance) {
+Vector potential_falls(const DriftDiffusion& model, double time, const Matrix& from, const Matrix& to, double tolerance,
+                       Effort* effort) {
   constexpr std::array thirds{0.0, 0.5, 1.0};
   constexpr std::array quarters{0.25, 0.75};
-  const Integrand integrand(model, time, from, to);
+  const Integrand integrand(model, time, from, to, effort);
   Vector falls(from.columns);
   for (size_t first = 0; first < falls.size(); first += chunk) {
     std::vector<Panel> open;
