@@ -32,9 +32,9 @@ SGDCAST_INLINE uint64_t next_bits(State& s, size_t lane) {
 
 using Words = std::array<uint64_t, lanes>;
 
-// Each block takes two steps of half the generators. So many of them at a time stay in registers through all steps.
-template <size_t group>
+// Each block takes two steps of half the generators.
 SGDCAST_INLINE void draw_words(Random::State& state, std::span<Words> blocks) {
+  constexpr size_t group = 8;  // So many stay in registers through all steps.
   for (size_t first = 0; first < lanes / 2; first += group) {
     std::array<std::array<uint64_t, group>, 4> own;
     for (size_t k = 0; k < own.size(); ++k) std::memcpy(&own[k], &state[k][first], sizeof own[k]);
@@ -94,7 +94,7 @@ SGDCAST_INLINE void normal_block(const Words& words, Real* __restrict out, Real 
 
 SGDCAST_FUSED_KERNEL void generate_rows(Random::State& state, double* __restrict out, double first, double second) {
   alignas(64) Words words;
-  draw_words<8>(state, {&words, 1});
+  draw_words(state, {&words, 1});
   normal_block(words, out, first, second);
 }
 
@@ -102,7 +102,7 @@ SGDCAST_FUSED_KERNEL void generate_singles(Random::State& state, float* __restri
   alignas(64) std::array<Words, 16> room;
   for (size_t done = 0; done < blocks; done += room.size()) {
     const std::span some = std::span(room).first(std::min(room.size(), blocks - done));
-    draw_words<8>(state, some);
+    draw_words(state, some);
     for (size_t k = 0; k < some.size(); ++k) normal_block(some[k], out + (done + k) * 2 * lanes, 1.0F, 1.0F);
   }
 }

@@ -48,8 +48,8 @@ class Search {
     for (auto& [centre, widths] : spots) {
       for (size_t i = 0; i < d_; ++i) {
         if (widths[i] < inf)
-          widths[i] = width_at(centre, i, (whole_[d_][0] + whole_[d_][1]) / 2,
-                               std::min(length(i) / 8, std::ldexp(widths[i], scales)), scales);
+          widths[i] =
+              width_at(centre, i, middle_time(), std::min(length(i) / 8, std::ldexp(widths[i], scales)), scales);
       }
     }
     std::erase_if(spots, [](const Spot& spot) { return std::ranges::min(spot.widths) == inf; });
@@ -65,6 +65,7 @@ class Search {
   };
 
   double length(size_t axis) const { return whole_[axis][1] - whole_[axis][0]; }
+  double middle_time() const { return (whole_[d_][0] + whole_[d_][1]) / 2; }
   double share(const Box& box, size_t axis) const {
     return length(axis) > 0 ? (box[axis][1] - box[axis][0]) / length(axis) : 0;
   }
@@ -175,13 +176,12 @@ class Search {
       for (size_t i = 0; i < d_; ++i) least = std::min(least, spot.widths[i] / length(i));
       return least;
     };
-    const double time = (whole_[d_][0] + whole_[d_][1]) / 2;
     Grid lattice;
     for (size_t i = 0; i < d_; ++i) lattice.axes.push_back({whole_[i][0], whole_[i][1], first_boxes[d_ - 1]});
-    const Matrix usual = values_at(lattice.points(), time);
+    const Matrix usual = values_at(lattice.points(), middle_time());
     std::vector<Spot> kept;
     std::ranges::copy_if(spots, std::back_inserter(kept), [&](const Spot& spot) {
-      const Matrix own = values_at(spot.centre, time);
+      const Matrix own = values_at(spot.centre, middle_time());
       for (size_t c = 0; c < 2 * d_; ++c) {
         if (std::abs(own(c, 0)) > 2 * max_abs(usual.row(c))) return true;
       }
