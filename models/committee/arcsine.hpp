@@ -3,7 +3,7 @@
 #include <array>
 #include <bit>
 
-#include "core/quad.hpp"
+#include "core/simd.hpp"
 
 namespace sgdcast {
 

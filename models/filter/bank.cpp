@@ -1,6 +1,6 @@
 #include "filter/bank.hpp"
 
-#include "core/quad.hpp"
+#include "core/simd.hpp"
 
 namespace sgdcast::filter {
 namespace {

@@ -1,6 +1,6 @@
 #include "filter/input.hpp"
 
-#include "core/quad.hpp"
+#include "core/simd.hpp"
 #include "linear/matrix.hpp"
 
 namespace sgdcast::filter {

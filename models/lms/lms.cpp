@@ -1,5 +1,6 @@
 #include "lms/lms.hpp"
 
+#include "core/simd.hpp"
 #include "linear/linear_gradients.hpp"
 #include "linear/linear_views.hpp"
 #include "linear/spectrum_noise.hpp"
@@ -9,15 +10,27 @@
 namespace sgdcast {
 namespace {
 
-// For one weight. Each update has a row of inputs and a row of noise, which are yet to be scaled by their deviations.
-SGDCAST_FUSED_KERNEL void descend_one(const float* __restrict draws, View rates, double input, double noise,
-                                      double* __restrict w) {
+// For one weight, in units in which the input and the noise have the same deviation.
+SGDCAST_FUSED_KERNEL void descend_one(Random& random, View rates, double power, double* __restrict weights) {
   constexpr size_t lanes = Random::lanes;
-  for (const double rate : rates) {
-    const double pull = rate * input * input;
-    const double push = rate * input * noise;
-    for (size_t k = 0; k < lanes; ++k) w[k] += (push * draws[lanes + k] - pull * draws[k] * w[k]) * draws[k];
-    draws += 2 * lanes;
+  constexpr size_t quads = 8;  // So many stay in registers.
+  while (!rates.empty()) {
+    const auto draws = random.normal_rows(2 * rates.size());
+    const View some = rates.first(draws.size() / (2 * lanes));
+    for (size_t first = 0; first < lanes; first += 4 * quads) {
+      std::array<Quad, quads> w;
+      for (size_t k = 0; k < quads; ++k) w[k] = load(weights + first + 4 * k);
+      for (size_t step = 0; step < some.size(); ++step) {
+        const float* inputs = &draws[2 * lanes * step + first];
+#pragma GCC unroll quads
+        for (size_t k = 0; k < quads; ++k) {
+          const auto x = load_as<Quad>(inputs + 4 * k);
+          w[k] += (load_as<Quad>(inputs + lanes + 4 * k) - x * w[k]) * (some[step] * power * x);
+        }
+      }
+      for (size_t k = 0; k < quads; ++k) store(weights + first + 4 * k, w[k]);
+    }
+    rates = rates.subspan(some.size());
   }
 }
 
@@ -36,13 +49,11 @@ class Lms::Samples final : public LinearGradients {
 
   bool descend(Random& random, View rates, Span weights) override {
     if (deviations_.size() != 2) return false;
-    constexpr size_t at_once = 16;  // Their draws stay in the first cache.
-    alignas(64) std::array<float, at_once * 2 * lanes> draws;
-    for (size_t first = 0; first < rates.size(); first += at_once) {
-      const View some = rates.subspan(first, std::min(at_once, rates.size() - first));
-      random.fill_normal_pairs(std::span(draws).first(some.size() * 2 * lanes));
-      descend_one(draws.data(), some, deviations_[0], deviations_[1], weights.data());
-    }
+    const double unit = deviations_[1] / deviations_[0];
+    if (!(unit > 1e-50 && unit < 1e50)) return false;
+    scale(weights, 1 / unit);
+    descend_one(random, rates, square(deviations_[0]), weights.data());
+    scale(weights, unit);
     return true;
   }
 

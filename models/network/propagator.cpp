@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "core/quad.hpp"
+#include "core/simd.hpp"
 #include "core/vector_math.hpp"
 
 namespace sgdcast {

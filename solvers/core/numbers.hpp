@@ -15,6 +15,7 @@
 // regular arithmetic that also gains from AVX-512. A fused one also rounds a product and a sum once where the processor
 // can, which changes last bits; it is for the tiles of sampled runs.
 #if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && !defined(__SANITIZE_ADDRESS__)
+#define SGDCAST_CLONES
 #define SGDCAST_KERNEL __attribute__((target_clones("avx2", "default")))
 #define SGDCAST_WIDE_KERNEL __attribute__((target_clones("avx512f", "avx2", "default")))
 #define SGDCAST_FUSED_KERNEL \

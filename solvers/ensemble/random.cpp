@@ -1,123 +1,18 @@
 #include "sgdcast/random.hpp"
 
-#include "core/numbers.hpp"
-
 #include <bit>
-#include <cstring>
+
+#include "ensemble/box_muller.hpp"
 
 namespace sgdcast {
 namespace {
 
-using std::int32_t;
-using std::uint32_t;
 using std::uint64_t;
 constexpr size_t lanes = Random::lanes;
 static_assert(std::endian::native == std::endian::little, "the halves of a word would change places");
 
-SGDCAST_INLINE uint64_t rotate(uint64_t x, int bits) { return (x << bits) | (x >> (64 - bits)); }
-
-// As xoshiro256+, whose lowest three bits are weak.
-template <class State>
-SGDCAST_INLINE uint64_t next_bits(State& s, size_t lane) {
-  const uint64_t a = s[0][lane];
-  const uint64_t b = s[1][lane];
-  const uint64_t c = s[2][lane];
-  const uint64_t d = s[3][lane];
-  s[0][lane] = a ^ (d ^ b);
-  s[1][lane] = (b ^ a) ^ c;
-  s[2][lane] = ((b << 17) ^ a) ^ c;
-  s[3][lane] = rotate(d ^ b, 45);
-  return a + d;
-}
-
-using Words = std::array<uint64_t, lanes>;
-
-// Each block takes two steps of half the generators.
-SGDCAST_INLINE void draw_words(Random::State& state, std::span<Words> blocks) {
-  constexpr size_t group = 8;  // So many stay in registers through all steps.
-  for (size_t first = 0; first < lanes / 2; first += group) {
-    std::array<std::array<uint64_t, group>, 4> own;
-    for (size_t k = 0; k < own.size(); ++k) std::memcpy(&own[k], &state[k][first], sizeof own[k]);
-    for (Words& words : blocks) {
-#pragma GCC unroll 1
-      for (size_t lane = 0; lane < group; ++lane) {
-        words[first + lane] = next_bits(own, lane);
-        words[lanes / 2 + first + lane] = next_bits(own, lane);
-      }
-    }
-    for (size_t k = 0; k < own.size(); ++k) std::memcpy(&state[k][first], &own[k], sizeof own[k]);
-  }
-}
-
-// The halves of the first 32 words make radii, and the others angles. The polynomials are minimax fits over the ranges
-// that they meet. Each pass is short, so that the processor has several vectors under way while it divides.
-template <class Real>
-SGDCAST_INLINE void normal_block(const Words& words, Real* __restrict out, Real first, Real second) {
-  const auto half_word = [&](size_t k) __attribute__((always_inline)) {
-    int32_t half = 0;
-    std::memcpy(&half, std::as_bytes(std::span(words)).data() + k * sizeof half, sizeof half);
-    return half;
-  };
-  // r^2 = -2 ln u, where u = m / 2^e, m is near 1, and ln m = 2 atanh(z) with z = (m - 1)/(m + 1).
-  alignas(64) std::array<float, lanes> z;
-  alignas(64) std::array<float, lanes> radius;
-  for (size_t lane = 0; lane < lanes; ++lane) {
-    constexpr float one = 0x1p31F;
-    constexpr int32_t exponent_bits = -(1 << 23);
-    const auto u = std::bit_cast<int32_t>(std::abs(static_cast<float>(half_word(lane)) + 0.5F));
-    const int32_t e = (std::bit_cast<int32_t>(one * std::numbers::sqrt2_v<float>) - u) & exponent_bits;
-    const auto m = std::bit_cast<float>(u + e);
-    z[lane] = (m - one) / (m + one);
-    radius[lane] = static_cast<float>(e) * (0x1p-22F * std::numbers::ln2_v<float>);
-  }
-  // Of half the angle, times root two.
-  alignas(64) std::array<float, lanes> sine;
-  alignas(64) std::array<float, lanes> cosine;
-  for (size_t lane = 0; lane < lanes; ++lane) {
-    constexpr auto c = [](double coefficient) { return static_cast<float>(std::numbers::sqrt2 * coefficient); };
-    const float x = static_cast<float>(half_word(lanes + lane)) * (std::numbers::pi_v<float> * 0x1p-33F);
-    const float x2 = x * x;
-    sine[lane] = x * (c(1) + x2 * (c(-0.166666507) + x2 * (c(0.00833197866) + x2 * c(-0.000194956364))));
-    cosine[lane] = c(1) + x2 * (c(-0.499998948) + x2 * (c(0.0416562946) + x2 * c(-0.00135978231)));
-  }
-  for (size_t lane = 0; lane < lanes; ++lane) {  // The sign picks a half of the circle.
-    const float z2 = z[lane] * z[lane];
-    const float r = std::sqrt(radius[lane] + z[lane] * (-4.00000047F + z2 * (-1.33304447F + z2 * -0.825927507F)));
-    radius[lane] = std::bit_cast<float>(std::bit_cast<int32_t>(r) ^ (half_word(lane) & std::bit_cast<int32_t>(-0.0F)));
-  }
-  for (size_t lane = 0; lane < lanes; ++lane) {
-    const float along = radius[lane] * sine[lane];
-    out[lane] = first * (radius[lane] - along * sine[lane]);
-    out[lanes + lane] = second * (along * cosine[lane]);
-  }
-}
-
-SGDCAST_FUSED_KERNEL void generate_rows(Random::State& state, double* __restrict out, double first, double second) {
-  alignas(64) Words words;
-  draw_words(state, {&words, 1});
-  normal_block(words, out, first, second);
-}
-
-SGDCAST_FUSED_KERNEL void generate_singles(Random::State& state, float* __restrict out, size_t blocks) {
-  alignas(64) std::array<Words, 16> room;
-  for (size_t done = 0; done < blocks; done += room.size()) {
-    const std::span some = std::span(room).first(std::min(room.size(), blocks - done));
-    draw_words(state, some);
-    for (size_t k = 0; k < some.size(); ++k) normal_block(some[k], out + (done + k) * 2 * lanes, 1.0F, 1.0F);
-  }
-}
-
-void generate_normals(Random::State& state, double* out) { generate_rows(state, out, 1, 1); }
-
-SGDCAST_WIDE_KERNEL void generate_uniforms(Random::State& state, double* __restrict out) {
-  for (size_t half = 0; half < 2; ++half) {
-    for (size_t lane = 0; lane < lanes; ++lane) {
-      const uint64_t first = state[0][lane];
-      const uint64_t bits = rotate(next_bits(state, lane), 23) + first;  // As xoshiro256++.
-      out[half * lanes + lane] = std::bit_cast<double>((bits >> 12) | 0x3ff0000000000000U) - (1 - 0x1p-53);
-    }
-  }
-}
+template <size_t count>
+using Generators = std::array<std::array<uint64_t, count>, 4>;
 
 // Philox4x64-10 of Salmon, Moraes, Dror and Shaw, "Parallel random numbers: as easy as 1, 2, 3" (2011).
 std::array<uint64_t, 4> philox(std::array<uint64_t, 4> x, std::array<uint64_t, 2> key) {
@@ -131,44 +26,123 @@ std::array<uint64_t, 4> philox(std::array<uint64_t, 4> x, std::array<uint64_t, 2
   return x;
 }
 
-}  // namespace
-
-Random::Random(uint64_t seed, uint64_t stream) {
-  for (size_t lane = 0; lane < lanes; ++lane) {
-    const auto words = philox({stream, lane, 0, 0}, {seed, 0});
-    for (size_t k = 0; k < 4; ++k) state_[k][lane] = words[k];
+template <size_t count>
+void sow(Generators<count>& state, uint64_t seed, uint64_t stream, uint64_t purpose) {
+  for (size_t lane = 0; lane < count; ++lane) {
+    const auto words = philox({stream, lane, purpose, 0}, {seed, 0});
+    for (size_t k = 0; k < 4; ++k) state[k][lane] = words[k];
   }
 }
 
-void Random::fill_normal(Span values) { fill(values, normals_, generate_normals); }
-
-void Random::fill_normal_rows(Span rows, View deviations) {
-  for (size_t i = 0; i + 1 < deviations.size(); i += 2)
-    generate_rows(state_, &rows[i * lanes], deviations[i], deviations[i + 1]);
-  if (deviations.size() % 2 == 0) return;
-  fill_normal(rows.last(lanes));
-  scale(rows.last(lanes), deviations.back());
+template <class Word>
+SGDCAST_INLINE Word rotate(Word x, int bits) {
+  return (x << bits) | (x >> (64 - bits));
 }
 
-void Random::fill_normal_pairs(std::span<float> rows) { generate_singles(state_, rows.data(), rows.size() / block); }
+// As xoshiro256+, whose lowest three bits are weak.
+template <class Word>
+SGDCAST_INLINE Word next_bits(Word& s0, Word& s1, Word& s2, Word& s3) {
+  const Word a = s0;
+  const Word b = s1;
+  const Word c = s2;
+  const Word d = s3;
+  s0 = a ^ (d ^ b);
+  s1 = (b ^ a) ^ c;
+  s2 = ((b << 17) ^ a) ^ c;
+  s3 = rotate(d ^ b, 45);
+  return a + d;
+}
 
-void Random::fill_uniform(Span values) { fill(values, uniforms_, generate_uniforms); }
+// Each step of the generators gives sixteen radii, and after all of those sixteen angles: two short passes let the
+// processor have several vectors under way while it divides.
+template <size_t count, size_t abreast>
+SGDCAST_FUSED_KERNEL void generate(Generators<abreast>& state, std::array<float, count>& values) {
+  float* __restrict out = values.data();
+  with_register_size([&](auto bytes) SGDCAST_LAMBDA {
+    using Words = Simd<uint64_t, bytes>;
+    using Reals = typename BoxMuller<bytes>::Reals;
+    using Bits = typename BoxMuller<bytes>::Bits;
+    constexpr size_t row = 2 * abreast;
+    for (size_t first = 0; first < abreast; first += bytes / sizeof(uint64_t)) {
+      std::array<Words, 4> s;
+      for (size_t k = 0; k < s.size(); ++k) s[k] = load_as<Words>(&state[k][first]);
+      const auto next = [&]() SGDCAST_LAMBDA { return reinterpret_cast<Bits>(next_bits(s[0], s[1], s[2], s[3])); };
+      std::array<Reals, count / (2 * row)> squares;
+      for (Reals& squared : squares) squared = BoxMuller<bytes>::squared_radius(next());
+      for (size_t k = 0; k < squares.size(); ++k) {
+        const auto [x, y] = BoxMuller<bytes>::point(squares[k], next());
+        store(out + 2 * (first + k * row), x);
+        store(out + 2 * (first + k * row) + row, y);
+      }
+      for (size_t k = 0; k < s.size(); ++k) store(&state[k][first], s[k]);
+    }
+  });
+}
 
-void Random::fill(Span values, Leftovers& leftovers, void (*generate)(State&, double*)) {
+SGDCAST_WIDE_KERNEL void generate(Generators<lanes>& state, std::array<double, 2 * lanes>& values) {
+  auto& [s0, s1, s2, s3] = state;
+  for (size_t at = 0; at < values.size(); at += lanes) {
+    for (size_t lane = 0; lane < lanes; ++lane) {
+      const uint64_t first = s0[lane];
+      const uint64_t bits = rotate(next_bits(s0[lane], s1[lane], s2[lane], s3[lane]), 23) + first;  // As xoshiro256++.
+      values[at + lane] = std::bit_cast<double>((bits >> 12) | 0x3ff0000000000000U) - (1 - 0x1p-53);
+    }
+  }
+}
+
+SGDCAST_WIDE_KERNEL void widen(std::span<const float> values, double* __restrict out) {
+  for (size_t k = 0; k < values.size(); ++k) out[k] = values[k];
+}
+
+SGDCAST_WIDE_KERNEL void widen_rows(const float* values, View factors, double* __restrict out) {
+  for (size_t i = 0; i < factors.size(); ++i) {
+    for (size_t k = 0; k < lanes; ++k) out[i * lanes + k] = factors[i] * values[i * lanes + k];
+  }
+}
+
+}  // namespace
+
+template <class Number, size_t abreast, size_t size>
+std::span<const Number> Random::take(Supply<Number, abreast, size>& supply, size_t most) {
+  if (supply.left == 0) {
+    if (!std::exchange(supply.is_sown, true))
+      sow(supply.generators, seed_, stream_, std::is_same_v<Number, float> ? 1 : 0);
+    generate(supply.generators, supply.values);
+    supply.left = size;
+  }
+  const auto taken = std::span(supply.values).last(supply.left).first(std::min(most, supply.left));
+  supply.left -= taken.size();
+  return taken;
+}
+
+void Random::fill_normal(Span values) {
   while (!values.empty()) {
-    if (leftovers.count == 0 && values.size() >= block) {
-      generate(state_, values.data());
-      values = values.subspan(block);
-      continue;
-    }
-    if (leftovers.count == 0) {
-      generate(state_, leftovers.values.data());
-      leftovers.count = block;
-    }
-    const size_t taken = std::min(leftovers.count, values.size());
-    std::copy_n(leftovers.values.end() - leftovers.count, taken, values.begin());
-    leftovers.count -= taken;
-    values = values.subspan(taken);
+    const auto taken = take(normals_, values.size());
+    widen(taken, values.data());
+    values = values.subspan(taken.size());
+  }
+}
+
+std::span<const float> Random::normal_rows(size_t most) {
+  size_t rows = normals_.left / lanes;
+  if (rows == 1 && most > 1) rows = 0;
+  normals_.left = rows * lanes;
+  return take(normals_, (rows == 0 || rows >= most ? most : rows / 2 * 2) * lanes);
+}
+
+void Random::fill_normal_rows(Span rows, View deviations) {
+  for (size_t done = 0; done < deviations.size();) {
+    const auto taken = normal_rows(deviations.size() - done);
+    widen_rows(taken.data(), deviations.subspan(done, taken.size() / lanes), &rows[done * lanes]);
+    done += taken.size() / lanes;
+  }
+}
+
+void Random::fill_uniform(Span values) {
+  while (!values.empty()) {
+    const auto taken = take(uniforms_, values.size());
+    std::ranges::copy(taken, values.begin());
+    values = values.subspan(taken.size());
   }
 }
 

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "core/quad.hpp"
+#include "core/simd.hpp"
 #include "fokker_planck/stencils.hpp"
 
 namespace sgdcast {

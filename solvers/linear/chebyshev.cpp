@@ -1,6 +1,6 @@
 #include "linear/chebyshev.hpp"
 
-#include "core/quad.hpp"
+#include "core/simd.hpp"
 
 namespace sgdcast {
 namespace {

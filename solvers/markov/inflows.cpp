@@ -1,6 +1,6 @@
 #include "markov/inflows.hpp"
 
-#include "core/quad.hpp"
+#include "core/simd.hpp"
 
 namespace sgdcast {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/quad.hpp"
+#include "core/simd.hpp"
 
 namespace sgdcast {
 

@@ -137,7 +137,7 @@ inline std::vector<RuleRow> rule_rows() {
   const std::pair<std::string, std::string> anneal{"anneal", "{{ after = 15, offset = 2 }}"};
   return {
       {"constant rate", {}},
-      {"scheduled rate", {{"learning_rate", "{} * max(1, 2 - t/10)"}}},
+      {"scheduled rate", {{"learning_rate", "{} * max(0.5, 1 - t/20)"}}},
       {"annealing", {anneal}},
       {"annealing by drift", {{"anneal", "{{ after = 'drift', warm_up = 3 }}"}}},
       {"momentum", {{"momentum", "0.3"}}},

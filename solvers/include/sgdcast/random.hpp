@@ -8,22 +8,22 @@
 
 namespace sgdcast {
 
-/// One random stream: 64 xoshiro256 generators side by side, seeded by Philox from (seed, stream).
-/// Only the rounding of its normals depends on the processor: on whether that fuses products and sums.
+/// One random stream: xoshiro256 generators side by side, 64 for uniforms and 8 for normals, seeded by Philox from
+/// (seed, stream). Only the rounding of its normals depends on the processor: on whether that fuses products and sums.
 class Random {
  public:
   static constexpr std::size_t lanes = 64;
-  using State = std::array<std::array<std::uint64_t, lanes>, 4>;
 
-  Random(std::uint64_t seed, std::uint64_t stream);
+  Random(std::uint64_t seed, std::uint64_t stream) : seed_(seed), stream_(stream) {}
 
   /// Standard normals by Box-Muller in single precision, reaching 6.6 standard deviations. A pair of radius r is within
   /// 2e-6 + 1e-7/r of the exact transform of its 64 random bits.
   void fill_normal(std::span<double> values);
   /// (row, lane) normals, with one standard deviation for each row.
   void fill_normal_rows(std::span<double> rows, std::span<const double> deviations);
-  /// The same, for an even number of rows of standard normals, in the precision in which they are made.
-  void fill_normal_pairs(std::span<float> rows);
+  /// Those rows unscaled, in the precision in which they are made, until the next draw: `most` of them, or fewer but an
+  /// even number.
+  std::span<const float> normal_rows(std::size_t most);
   /// Uniform on the open interval (0, 1), with 52 random bits.
   void fill_uniform(std::span<double> values);
 
@@ -40,17 +40,21 @@ class Random {
   std::size_t below(std::size_t count) { return std::min(count - 1, static_cast<std::size_t>(uniform() * count)); }
 
  private:
-  static constexpr std::size_t block = 2 * lanes;
-  struct Leftovers {
-    std::array<double, block> values{};
-    std::size_t count = 0;
+  template <class Number, std::size_t abreast, std::size_t size>
+  struct Supply {
+    alignas(64) std::array<std::array<std::uint64_t, abreast>, 4> generators{};
+    std::array<Number, size> values{};
+    std::size_t left = 0;
+    bool is_sown = false;
   };
 
-  void fill(std::span<double> values, Leftovers& leftovers, void (*generate)(State&, double*));
+  template <class Number, std::size_t abreast, std::size_t size>
+  std::span<const Number> take(Supply<Number, abreast, size>& supply, std::size_t most);
 
-  alignas(64) State state_{};
-  Leftovers normals_;
-  Leftovers uniforms_;
+  Supply<float, 8, 16 * lanes> normals_;
+  Supply<double, lanes, 2 * lanes> uniforms_;
+  std::uint64_t seed_;
+  std::uint64_t stream_;
 };
 
 }  // namespace sgdcast
