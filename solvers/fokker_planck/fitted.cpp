@@ -88,7 +88,9 @@ class Assembler {
         is_upwind_(fitting.is_fine || (fitting.may_go_negative && coefficients.has_inertia())),
         peclets_(fitting.peclets != nullptr && !fitting.peclets->empty() && coefficients.is_diagonal() ? fitting.peclets
                                                                                                        : nullptr),
-        least_determinant_(1.0 / grid_.longest()) {}
+        least_determinant_(1.0 / grid_.longest()),
+        earlier_(fitting.earlier),
+        lag_(fitting.lag) {}
 
   JumpChain run() {
     std::vector<Direction> directions;
@@ -196,9 +198,17 @@ class Assembler {
     return std::max(0.0, 1 - diffusion[inward.node] / diffusion[node_] * std::exp(-peclet));
   }
 
+  // In cells for each unit of time.
+  double closing_speed(const Leg& leg, const Point& step) const {
+    if (earlier_ == nullptr || leg.end != End::target || earlier_->is_inside(node_)) return 0;
+    const Leg before = earlier_->from(node_, position_, position_of(step, 1));
+    return before.end == End::target ? (before.length - leg.length) / lag_ : 0;
+  }
+
   // Across a jump in the diffusion, the mean of the ratios is right and the ratio of the means is not.
   double peclet_along(const Local& here, const Leg& leg, const Point& step) const {
-    if (leg.end != End::node) return here.peclet(here, step);
+    if (leg.end != End::node)
+      return here.peclet(here, step) + std::clamp(closing_speed(leg, step) / here.diffusion(0, 0), -1.0, 1.0);
     const Local there(coefficients_, leg.node, least_determinant_, true);
     if (peclets_ != nullptr && !here.is_raised && !there.is_raised) {
       Eigen::Index axis = 0;
@@ -217,6 +227,8 @@ class Assembler {
   bool is_upwind_;
   const Matrix* peclets_;
   double least_determinant_;
+  const Legs* earlier_;
+  double lag_;
   JumpChain chain_;
   // Of the node at hand.
   size_t node_ = 0;

@@ -12,6 +12,10 @@ struct Fitting {
   /// This allows upwind differences of fifth order instead, some of whose rates are negative.
   bool may_go_negative = false;
   bool is_fine = false;  ///< Takes those differences whatever the noise.
+  /// On a line, where a target that moves was `lag` ago. The leg to it is fitted to the drift as the target sees it, or
+  /// the flow would jump whenever it passed a node.
+  const Legs* earlier = nullptr;
+  double lag = 0;
 };
 
 /// The diffusion as a true Markov chain: second order, never negative, and exact for the equilibrium of a linear drift.

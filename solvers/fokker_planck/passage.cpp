@@ -100,9 +100,13 @@ class Passage {
     tracker_.record(tracker_.time(), swept(masses_), 0);
   }
 
-  JumpChain chain_at(double time) {
+  // With a `lag`, over which the target does not jump, its motion counts too.
+  JumpChain chain_at(double time, double lag = 0) {
     coefficients_.set_time(time);
-    JumpChain chain = fitted_chain(coefficients_, *legs_, {&peclets_, true, is_fine_}, effort_);
+    const Condition before = lag > 0 && grid_.dimension() == 1 ? target_.motion->at(time - lag) : Condition();
+    const std::optional<Legs> earlier = before ? std::optional<Legs>(std::in_place, grid_, before) : std::nullopt;
+    JumpChain chain =
+        fitted_chain(coefficients_, *legs_, {&peclets_, true, is_fine_, earlier ? &*earlier : nullptr, lag}, effort_);
     if (grid_.dimension() == 1) return chain;
     return with_pace_limited(std::move(chain), tolerance_);
   }
@@ -171,6 +175,18 @@ class Passage {
     }
   }
 
+  // As the target passes a node that has all but drained, the mass of the next node has a kink in time, and the sum of
+  // the two has none. So that node takes over the mass and its last change.
+  void hand_over(Vector& change) {
+    constexpr double drained = 0.25;
+    for (size_t k = 1; k < masses_.size(); ++k) {
+      if (legs_->is_inside(k) == legs_->is_inside(k - 1)) continue;
+      const auto [passed, next] = legs_->is_inside(k) ? std::pair(k, k - 1) : std::pair(k - 1, k);
+      if (!(masses_[passed] < drained * masses_[next])) continue;
+      for (Vector* values : {&masses_, &change}) (*values)[next] += std::exchange((*values)[passed], 0);
+    }
+  }
+
   // A target that is frozen over slabs advances in jumps, and the flow into it rings after each. So this takes implicit
   // steps of second order (BDF2), each with the target where it is at the step's end. They shrink with the cells, and
   // begin short after the start and after each jump.
@@ -196,7 +212,8 @@ class Passage {
         const double shift = (1 + 2 * ratio) / (1 + ratio) / h;
         const double memory = square(ratio) / (1 + 2 * ratio);
         place_target(piece.inside(now));
-        const JumpChain chain = chain_at(piece.inside(now));
+        const JumpChain chain = chain_at(piece.inside(now), h / 16);
+        if (grid_.dimension() == 1) hand_over(change);
         Vector next = masses_;
         add_scaled(next, memory, change);
         Vector flows = swept(next);
