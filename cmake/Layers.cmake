@@ -4,7 +4,7 @@ function(sgdcast_compile_options target)
     -Wall -Wextra -Wno-missing-field-initializers -Wno-psabi
     $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>  # GCC 12 raises it falsely inside std::string.
     $<$<BOOL:${SGDCAST_WERROR}>:-Werror>
-    -ffp-contract=off -fno-math-errno -fno-trapping-math -fno-semantic-interposition)
+    -ffp-contract=off -fno-math-errno -fno-trapping-math -fno-semantic-interposition -fno-plt -fvisibility-inlines-hidden)
 endfunction()
 
 # A layer is every source under the current folder but the EXCLUDE subfolders. It sees its own headers and those of

@@ -8,7 +8,7 @@ std::vector<AxisDerivatives> derivatives_of(const Grid& grid, size_t half) {
   all.reserve(grid.dimension());
   for (const Axis& axis : grid.axes) {
     all.push_back({conservative_derivative(axis, 1, half), conservative_derivative(axis, 2, half),
-                   pointwise_derivative(axis, half)});
+                   grid.dimension() > 1 ? std::optional(pointwise_derivative(axis, half)) : std::nullopt});
   }
   return all;
 }
@@ -124,7 +124,7 @@ JumpChain CentralFluxes::assemble(Effort& effort) const {
       add_column(i, derivatives_[i].second, node, coefficients_.diffusion(i, i)[node]);
       for (size_t j = 0; j < d; ++j) {
         if (!coefficients_.couples(i, j)) continue;
-        for_each_in_column(grid, j, derivatives_[j].pointwise, node, [&](size_t via, double weight) {
+        for_each_in_column(grid, j, derivatives_[j].pointwise.value(), node, [&](size_t via, double weight) {
           add_column(i, derivatives_[i].first, via, weight * coefficients_.diffusion(i, j)[node]);
         });
       }

@@ -46,6 +46,7 @@ FluxOperator::FluxOperator(const DriftDiffusion& model, const HigherTerms& highe
                            Effort& effort, int threads, size_t half)
     : coefficients_(model, grid, effort), effort_(effort), flux_(flux) {
   if (flux == Flux::central) central_ = std::make_unique<CentralFluxes>(coefficients_, higher, half, threads);
+  count_cost();
 }
 
 void FluxOperator::set_time(double time) {
@@ -54,10 +55,12 @@ void FluxOperator::set_time(double time) {
   fitted_.reset();
   frequency_.reset();
   if (central_) central_->set_time(time);
+  count_cost();
 }
 
-double FluxOperator::cost() const {
-  return central_ ? central_->cost() : (flux_ == Flux::upwind ? 32.0 : 16.0) * grid().size() * grid().dimension() + 300;
+void FluxOperator::count_cost() {
+  cost_ =
+      central_ ? central_->cost() : (flux_ == Flux::upwind ? 32.0 : 16.0) * grid().size() * grid().dimension() + 300;
 }
 
 void FluxOperator::apply(View masses, Span out) {

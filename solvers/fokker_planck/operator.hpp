@@ -32,7 +32,7 @@ class FluxOperator {
   void apply(View masses, Span out);
   /// `apply`, with the effort of a term of a series counted.
   PiecewiseMap counted_map();
-  double cost() const;
+  double cost() const { return cost_; }
   /// A bound on the size of its eigenvalues.
   double stiffness();
   /// A bound on the drift, in cells.
@@ -53,10 +53,12 @@ class FluxOperator {
 
  private:
   size_t reach() const { return central_ ? central_->reach() : 1; }
+  void count_cost();
 
   GridCoefficients coefficients_;
   Effort& effort_;
   Flux flux_;
+  double cost_ = 0;
   std::unique_ptr<CentralFluxes> central_;  ///< Null for fitted fluxes.
   std::optional<JumpChain> assembled_, fitted_;
   std::optional<double> frequency_;

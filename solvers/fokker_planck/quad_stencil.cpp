@@ -10,13 +10,18 @@ QuadStencil::QuadStencil(const AxisOperator& op) : cells_(op.cells()) {
   const std::array firsts{size_t{0}, cells_ - reach, reach};
   for (size_t end = 0; end < (cells_ > 2 * reach && cells_ < 3 * reach ? 3 : 2); ++end) {
     Block& block = ends_[end];
-    for (size_t place = 0; place < 3 * reach; ++place) {
-      Quad weights{};
-      for (size_t lane = 0; lane < reach; ++lane)
-        weights[lane] = place >= lane && place < lane + taps ? row(firsts[end] + lane)[place - lane] : 0;
-      if (weights[0] == 0 && weights[1] == 0 && weights[2] == 0 && weights[3] == 0) continue;
-      block.weights[block.count] = weights;
-      block.columns[block.count++] = (firsts[end] + place + cells_ - reach) % cells_;
+    std::array<std::array<double, reach>, 3 * reach> all{};
+    for (size_t lane = 0; lane < reach; ++lane) {
+      const Row& own = row(firsts[end] + lane);
+      for (size_t j = 0; j < taps; ++j) all[lane + j][lane] = own[j];
+    }
+    size_t column = (firsts[end] + cells_ - reach) % cells_;
+    for (const auto& weights : all) {
+      if (weights != std::array<double, reach>{}) {
+        block.weights[block.count] = load(weights.data());
+        block.columns[block.count++] = column;
+      }
+      column = column + 1 < cells_ ? column + 1 : 0;
     }
   }
 }

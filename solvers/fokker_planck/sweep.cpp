@@ -49,8 +49,10 @@ FluxSweep::FluxSweep(const GridCoefficients& coefficients, const std::vector<Axi
       crew_(threads_for(slabs_, slab_, threads)),
       rooms_(crew_.size()) {
   stencils_.reserve(dimension_);
-  for (const auto& [first, second, pointwise] : derivatives)
-    stencils_.push_back({QuadStencil(first), QuadStencil(second), QuadStencil(pointwise)});
+  for (const auto& [first, second, pointwise] : derivatives) {
+    stencils_.emplace_back(first, second);
+    if (pointwise) slopes_.emplace_back(*pointwise);
+  }
   // An odd number of cache lines apart, or the slabs of a ring could all compete for the same few places in the cache.
   const size_t pitch = run_slabs_ > 1 ? slab_ : 8 * ((slab_ + 7) / 8 | 1U);
   const size_t ring = dimension_ == 1 ? 0 : run_slabs_ > 1 ? slabs_ + 2 * reach : QuadStencil::taps;
@@ -86,7 +88,7 @@ SGDCAST_INLINE void FluxSweep::across_middle(const QuadStencil& stencil, Scaled 
 
 template <class Base>
 SGDCAST_INLINE void FluxSweep::add_slope(size_t axis, Scaled in, Base base, double* out, size_t count) const {
-  const QuadStencil& stencil = stencils_[axis].pointwise;
+  const QuadStencil& stencil = slopes_[axis];
   if (axis + 1 < dimension_) return across_middle(stencil, in, base, out, count);
   QuadStencil::along(base, out, count, QuadStencil::Along<1>(stencil, in.values, in.factor));
 }
@@ -162,7 +164,7 @@ SGDCAST_INLINE void FluxSweep::give_out(const double* masses, size_t from, size_
   for (size_t i = 1; i < dimension_; ++i) {
     const bool couples = coefficients_.couples(i, 0);
     const Products drifting{&coefficients_.drift(i)[run.first], masses + run.first};
-    if (couples) own.pointwise.across(from, to, slab_, neighbours(i), -factor(i), drifting, room.flow.data());
+    if (couples) slopes_[0].across(from, to, slab_, neighbours(i), -factor(i), drifting, room.flow.data());
     fill_flow(i, masses, run, couples, room, room.flow.data());
     add_divergence(i, masses, run, room, Values{out}, out);
   }

@@ -10,8 +10,8 @@ namespace sgdcast {
 
 /// The central differences along one axis.
 struct AxisDerivatives {
-  AxisOperator first, second;  ///< Conservative.
-  AxisOperator pointwise;
+  AxisOperator first, second;             ///< Conservative.
+  std::optional<AxisOperator> pointwise;  ///< For cross terms, which a line has not.
 };
 
 /// The drift and diffusion terms of the forward equation, in one sweep along the first axis. What its stencils need is
@@ -26,7 +26,8 @@ class FluxSweep {
 
  private:
   struct Stencils {
-    QuadStencil first, second, pointwise;
+    Stencils(const AxisOperator& once, const AxisOperator& twice) : first(once), second(twice) {}
+    QuadStencil first, second;
   };
 
   /// What one thread works in.
@@ -69,7 +70,8 @@ class FluxSweep {
   size_t slabs_;        ///< Of the grid.
   size_t piece_slabs_;  ///< Of a piece of the product.
   size_t run_slabs_;    ///< The most in a run: one, unless the grid is so small that the rings hold all of it.
-  std::vector<Stencils> stencils_;
+  Aligned<Stencils> stencils_;
+  Aligned<QuadStencil> slopes_;  ///< Pointwise.
   /// For each axis but the last, entry k is where node k - reach begins; beyond a wall, where the last one does.
   std::array<std::vector<size_t>, max_grid_dimension - 1> places_;
   std::vector<size_t> slots_;  ///< The same along the first axis, within a ring.
