@@ -1,5 +1,6 @@
 #include "formula/enclose.hpp"
 
+#include "core/simd.hpp"
 #include "formula/operations.hpp"
 
 namespace sgdcast {
@@ -7,9 +8,11 @@ namespace {
 
 constexpr Extremes unbounded{-inf, inf};
 
-Extremes hull(std::initializer_list<double> values) {
-  if (std::ranges::any_of(values, [](double x) { return std::isnan(x); })) return unbounded;
-  return {std::min(values), std::max(values)};
+template <class... More>
+SGDCAST_INLINE Extremes hull(double first, More... more) {
+  Extremes all{first, first};
+  ((all = {std::min(all.low, more), std::max(all.high, more)}), ...);
+  return (std::isnan(first) || ... || std::isnan(more)) ? unbounded : all;
 }
 
 bool holds(Extremes r, double x) { return r.low <= x && x <= r.high; }
@@ -18,7 +21,7 @@ bool is_zero(Extremes r) { return r.low == 0 && r.high == 0; }
 
 Extremes sine_range(double low, double high) {
   const auto reaches = [&](double phase) { return std::floor((high - phase) / (2 * pi)) * 2 * pi + phase >= low; };
-  const Extremes ends = hull({std::sin(low), std::sin(high)});
+  const Extremes ends = hull(std::sin(low), std::sin(high));
   return {reaches(-pi / 2) ? -1 : ends.low, reaches(pi / 2) ? 1 : ends.high};
 }
 
@@ -29,19 +32,20 @@ bool compares_with_itself(const Program::Instruction& instruction) {
          instruction.arguments[0] == instruction.arguments[1];
 }
 
-Extremes range_of(const Program::Instruction& instruction, Extremes a, Extremes b, Extremes c) {
-  const Op op = instruction.op;
-  if (compares_with_itself(instruction)) return hull({operate(op, 0, 0)});
-  const auto corners = [&] {
-    return hull({operate(op, a.low, b.low), operate(op, a.low, b.high), operate(op, a.high, b.low),
-                 operate(op, a.high, b.high)});
+// `function` is that of the operation.
+template <class Function>
+SGDCAST_INLINE Extremes range_of(const Program::Instruction& instruction, Op op, Function function, Extremes a,
+                                 Extremes b, Extremes c) {
+  if (compares_with_itself(instruction)) return hull(function(0, 0, 0));
+  const auto corners = [&]() SGDCAST_LAMBDA {
+    if (arity(op) == 1) return hull(function(a.low, 0, 0), function(a.high, 0, 0));
+    return hull(function(a.low, b.low, 0), function(a.low, b.high, 0), function(a.high, b.low, 0),
+                function(a.high, b.high, 0));
   };
-  const auto from_zero = [&] {
+  const auto from_zero = [&]() SGDCAST_LAMBDA {
     return Extremes{holds(a, 0) ? 0 : std::min(std::abs(a.low), std::abs(a.high)), std::max(-a.low, a.high)};
   };
   switch (op) {
-    case Op::constant:
-      return {instruction.value, instruction.value};
     case Op::abs:
       return from_zero();
     case Op::sin:
@@ -79,10 +83,21 @@ Extremes range_of(const Program::Instruction& instruction, Extremes a, Extremes 
       return {a.low == a.high && b.low == b.high ? 1.0 : 0.0, 1};
     case Op::select:
       if (!holds(a, 0)) return b;
-      return a.low == a.high ? c : hull({b.low, b.high, c.low, c.high});
+      return a.low == a.high ? c : hull(b.low, b.high, c.low, c.high);
     default:
       return corners();  // The rest are monotone in each argument.
   }
+}
+
+// For so many values of the arguments at once.
+void ranges_of(const Program::Instruction& instruction, const std::array<const Extremes*, 3>& below,
+               std::span<Extremes> out) {
+  const Op op = instruction.op;
+  if (op == Op::constant) std::ranges::fill(out, Extremes{instruction.value, instruction.value});
+  with_operation(op, [&](auto function) SGDCAST_LAMBDA {
+    for (size_t k = 0; k < out.size(); ++k)
+      out[k] = range_of(instruction, op, function, below[0][k], below[1][k], below[2][k]);
+  });
 }
 
 // The most by which the result moves in time, given how far the arguments do.
@@ -109,7 +124,7 @@ std::vector<Extremes> enclose_instructions(const Program& program, std::span<con
     }
     std::array<Extremes, 3> below;
     for (size_t k = 0; k < arity(instruction.op); ++k) below[k] = all[instruction.arguments[k]];
-    all[i] = range_of(instruction, below[0], below[1], below[2]);
+    ranges_of(instruction, {below.data(), &below[1], &below[2]}, {&all[i], 1});
     all[i].change = change_of(instruction.op, all[i], below[0], below[1], below[2]);
   }
   return all;
@@ -120,6 +135,29 @@ std::vector<Extremes> enclose(const Program& program, std::span<const Extremes> 
   std::vector<Extremes> outputs;
   outputs.reserve(program.outputs.size());
   for (const size_t i : program.outputs) outputs.push_back(all[i]);
+  return outputs;
+}
+
+std::vector<Extremes> enclose_each(const Program& program, const Box& box, const Matrix& samples) {
+  const size_t count = std::max<size_t>(samples.columns, 1);
+  const size_t block = std::min(Evaluator::block, count);
+  std::vector<Extremes> outputs(program.outputs.size() * count);
+  std::vector<Extremes> scratch(program.slots * block);
+  const auto place = [&](size_t i) { return &scratch[program.instructions[i].slot * block]; };
+  for (size_t first = 0; first < count; first += block) {
+    const size_t some = std::min(block, count - first);
+    for (size_t i = 0; i < program.instructions.size(); ++i) {
+      const Program::Instruction& instruction = program.instructions[i];
+      const auto [a, b, c] = instruction.arguments;
+      ranges_of(instruction, {place(a), place(b), place(c)}, {place(i), some});
+      if (instruction.op != Op::variable) continue;
+      const auto j = static_cast<size_t>(instruction.value);
+      for (size_t k = 0; k < some; ++k)
+        place(i)[k] = j < box.size() ? Extremes{box[j][0], box[j][1]} : hull(samples(j - box.size(), first + k));
+    }
+    for (size_t f = 0; f < program.outputs.size(); ++f)
+      std::copy_n(place(program.outputs[f]), some, &outputs[f * count + first]);
+  }
   return outputs;
 }
 

@@ -13,6 +13,10 @@ std::vector<Extremes> enclose(const Program& program, std::span<const Extremes> 
 /// The same for each of its instructions.
 std::vector<Extremes> enclose_instructions(const Program& program, std::span<const Extremes> variables);
 
+/// (formula, sample), while the first variables range over the box and the others have the values of one column of
+/// `samples`.
+std::vector<Extremes> enclose_each(const Program& program, const Box& box, const Matrix& samples);
+
 /// Whether the formulas are polynomials of so low a degree in the first `count` variables that no grid can overlook a
 /// feature of them.
 bool are_plain(const std::vector<Formula>& formulas, size_t count);

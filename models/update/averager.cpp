@@ -118,19 +118,55 @@ Matrix Averager::means(View points) const {
 }
 
 std::vector<Extremes> Averager::enclose(const Box& box) const {
-  std::vector<Extremes> variables = variables_over(box, 0, 0);
-  variables.resize(dimension_ + rule_.samples.rows);
+  const std::vector<Extremes> values = enclose_each(program_, box, rule_.samples);
+  const size_t atoms = rule_.weights.size();
   std::vector<Extremes> means(program_.outputs.size());
-  for (size_t k = 0; k < rule_.weights.size(); ++k) {
-    for (size_t j = 0; j < rule_.samples.rows; ++j)
-      variables[dimension_ + j] = {rule_.samples(j, k), rule_.samples(j, k)};
-    const std::vector<Extremes> values = sgdcast::enclose(program_, variables);
-    for (size_t f = 0; f < means.size(); ++f) {
-      means[f].low += rule_.weights[k] * values[f].low;
-      means[f].high += rule_.weights[k] * values[f].high;
+  for (size_t f = 0; f < means.size(); ++f) {
+    for (size_t k = 0; k < atoms; ++k) {
+      means[f].low += rule_.weights[k] * values[f * atoms + k].low;
+      means[f].high += rule_.weights[k] * values[f * atoms + k].high;
     }
   }
   return means;
+}
+
+// For each atom, the most that it makes of any mean's size or range over any of the boxes.
+Vector Averager::greatest_shares(std::span<const Box> boxes) const {
+  constexpr double endless = 1e200;
+  const size_t atoms = rule_.weights.size();
+  Vector greatest = rule_.weights;
+  Vector parts(atoms);
+  for (const Box& box : boxes) {
+    const std::vector<Extremes> values = enclose_each(program_, box, rule_.samples);
+    for (size_t row = 0; row < 2 * program_.outputs.size(); ++row) {
+      for (size_t k = 0; k < atoms; ++k) {
+        const auto [low, high, unused] = values[row / 2 * atoms + k];
+        parts[k] = rule_.weights[k] * std::min(endless, or_inf(row % 2 == 0 ? high - low : std::max(-low, high)));
+      }
+      const double total = sum(parts);
+      for (size_t k = 0; k < atoms && total > 0; ++k) greatest[k] = std::max(greatest[k], parts[k] / total);
+    }
+  }
+  return greatest;
+}
+
+// Systematic sampling in proportion to those shares. Each atom that is taken stands for those that were not.
+Averager Averager::thinned(std::span<const Box> boxes) const {
+  constexpr double sure_share = 1.0 / 12;
+  const Vector shares = greatest_shares(boxes);
+  Matrix atoms(0, rule_.samples.rows);
+  Vector weights;
+  double due = 0.5;
+  for (size_t k = 0; k < shares.size(); ++k) {
+    const double chance = std::min(1.0, shares[k] / sure_share);
+    if ((due += chance) < 1) continue;
+    due -= 1;
+    for (size_t j = 0; j < atoms.columns; ++j) atoms.values.push_back(rule_.samples(j, k));
+    ++atoms.rows;
+    weights.push_back(rule_.weights[k] / chance);
+  }
+  scale(weights, 1 / sum(weights));
+  return {dimension_, program_, {transpose(atoms), std::move(weights)}};
 }
 
 double Averager::reach(View state, size_t axis, size_t count) const {

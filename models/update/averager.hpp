@@ -21,7 +21,7 @@ struct SwitchedLaw;
 class Averager {
  public:
   static constexpr double usual_atoms = 16384;
-  static constexpr double plain_atoms = 8;  ///< So few are not cut state by state, and `enclose` bounds their means.
+  static constexpr double plain_atoms = 8;  ///< So few are not cut state by state.
   static constexpr double max_atoms = 2e6;
   /// Throws InputError if a rule has more.
   static void check_atoms(double total);
@@ -40,13 +40,19 @@ class Averager {
   double reach(View state, size_t axis, size_t count) const;
   /// Bounds on the means by `rule` over a box.
   std::vector<Extremes> enclose(const Box& box) const;
+  /// The means over a few dozen atoms, which include all that stand out in one of these boxes.
+  Averager thinned(std::span<const Box> boxes) const;
   /// Of the formulas, on all atoms of that rule.
   size_t operations() const { return rule_.weights.size() * program_.instructions.size(); }
   /// Of `means` at one point, as an Effort counts.
   double cost() const;
 
  private:
+  Averager(size_t dimension, Program program, SampleRule rule)
+      : dimension_(dimension), program_(std::move(program)), rule_(std::move(rule)), is_exact_(false) {}
+
   Matrix switched_means(View points) const;
+  Vector greatest_shares(std::span<const Box> boxes) const;
 
   size_t dimension_;
   Program program_;

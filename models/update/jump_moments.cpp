@@ -7,9 +7,7 @@ namespace sgdcast {
 namespace {
 
 constexpr double sketch_atoms = 256;
-// Of an enclosure. That of the model itself is asked for cell by cell.
-constexpr size_t most_operations = 4000;
-constexpr size_t most_in_sketch = 25'000;
+constexpr size_t most_operations = 4000;  // Of an enclosure, which is asked for cell by cell.
 
 std::vector<Formula> powers(const Formula& base, size_t highest) {
   std::vector<Formula> all{base};
@@ -69,9 +67,7 @@ UpdateDiffusion::UpdateDiffusion(SampledUpdate update, Rule rule, DiffusionForm 
       moments_(update_, moment_formulas(), atoms),
       coefficients_(coefficient_formulas(dimension(), form)),
       is_plain_(are_plain(update_.direction, dimension())),
-      can_enclose_(atoms <= Averager::plain_atoms ? moments_.operations() <= most_in_sketch
-                                                  : form != DiffusionForm::modified && moments_.is_exact() &&
-                                                        moments_.operations() <= most_operations) {
+      can_enclose_(form != DiffusionForm::modified && moments_.is_exact() && moments_.operations() <= most_operations) {
   if (!can_enclose_ && atoms > Averager::plain_atoms) {
     const bool is_last = atoms <= sketch_atoms || moments_.is_exact();
     sketch_ = std::make_shared<UpdateDiffusion>(is_last ? with_few_rows(update_) : update_, rule_,
@@ -89,6 +85,19 @@ UpdateDiffusion::UpdateDiffusion(SampledUpdate update, Rule rule, DiffusionForm 
   }
   // A jump whose place depends on a continuous draw adds to the mean's slope, but not to the mean of the slope.
   if (!jumps || moments_.is_exact()) slopes_.emplace(update_, slopes);
+}
+
+UpdateDiffusion::UpdateDiffusion(const UpdateDiffusion& whole, Averager few)
+    : update_{whole.update_.direction},
+      rule_(whole.rule_),
+      form_(whole.form_ == DiffusionForm::modified ? DiffusionForm::variance : whole.form_),
+      moments_(std::move(few)),
+      coefficients_(whole.coefficients_),
+      is_plain_(whole.is_plain_),
+      can_enclose_(true) {}
+
+std::unique_ptr<DriftDiffusion> UpdateDiffusion::excerpt(std::span<const Box> boxes) const {
+  return std::make_unique<UpdateDiffusion>(*this, moments_.thinned(boxes));
 }
 
 std::vector<Formula> UpdateDiffusion::moment_formulas() const {

@@ -14,6 +14,8 @@ class UpdateDiffusion final : public DriftDiffusion {
  public:
   /// With fewer `atoms` it is a sketch, and has no slopes.
   UpdateDiffusion(SampledUpdate update, Rule rule, DiffusionForm form, double atoms = Averager::usual_atoms);
+  /// An excerpt, with those means in place of the whole's.
+  UpdateDiffusion(const UpdateDiffusion& whole, Averager few);
 
   size_t dimension() const override { return update_.direction.size(); }
   void coefficients(double time, View points, Span drift, Span diffusion) const override {
@@ -23,6 +25,7 @@ class UpdateDiffusion final : public DriftDiffusion {
   Vector breakpoints(double from, double to) const override;
   Enclosure enclose(const Box& box, double from, double to) const override;
   const DriftDiffusion& sketch() const override { return sketch_ ? *sketch_ : *this; }
+  std::unique_ptr<DriftDiffusion> excerpt(std::span<const Box> boxes) const override;
   double cost() const override { return moments_.cost(); }
   Bound bind(Vector points) const override;
 

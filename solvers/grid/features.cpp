@@ -4,21 +4,20 @@
 #include <queue>
 #include <utility>
 
+#include "grid/boxes.hpp"
 #include "grid/sampling.hpp"
-#include "linear/matrix.hpp"
+#include "grid/tips.hpp"
 
 namespace sgdcast {
 namespace {
 
-constexpr std::array<size_t, max_grid_dimension> first_boxes{32, 12, 6};  // Along each axis.
-constexpr double cut_at = 0.4817;    // Off the middle, where formulas like to put their singular points.
 constexpr double levelled = 0.7;     // A bump has levelled off where twice the distance adds no more than this leaves.
 constexpr double heaviest = 1e9;     // Keeps an enclosure that is not finite from outranking all others for ever.
 constexpr double narrowest = 1e-12;  // Of the box.
 constexpr int bump_scales = 36;
+constexpr double steep = 0.8;  // A half that keeps this share of the spread holds a step.
 
-// The time is the last axis of every box here. The values of a point are the drifts and then the diffusions along the
-// axes.
+// The time is the last axis of every box here.
 class Search {
  public:
   Search(const DriftDiffusion& model, Box whole, double threshold, bool is_sampled, Paths paths)
@@ -34,17 +33,13 @@ class Search {
     for (int splits = is_sampled_ ? 60 : 400; splits > 0 && !waiting_.empty(); --splits) {
       for (Cell& half : split(take())) keep(std::move(half));
     }
-    // A ridge can be too thin for any of those corners to have met it, so some boxes are followed to the end.
-    for (int dives = is_sampled_ ? 0 : 24; dives > 0 && !waiting_.empty(); --dives) {
-      for (Cell cell = take(); cell.weight > threshold_;) cell = std::ranges::max(split(cell), {}, &Cell::weight);
-    }
-    return jumps_ ? without_tips(spots_) : spots_;
+    if (!is_sampled_) dive();
+    return jumps_ ? without_tips(spots_, model_, states(), middle_time()) : spots_;
   }
 
-  // Those of a sketch that the model has too, at about their width. One that a single draw makes is smoothed away.
+  // Those of an excerpt that the model has too, at about their width. One that a single draw makes is smoothed away.
   std::vector<Spot> confirmed(std::vector<Spot> spots) const {
     constexpr int scales = 6;
-    spots = without_tips(spots);
     for (auto& [centre, widths] : spots) {
       for (size_t i = 0; i < d_; ++i) {
         if (widths[i] < inf)
@@ -53,17 +48,20 @@ class Search {
       }
     }
     std::erase_if(spots, [](const Spot& spot) { return std::ranges::min(spot.widths) == inf; });
-    return spots;
+    return without_tips(spots, model_, states(), middle_time());
   }
 
  private:
   struct Cell {
     Box box;
+    size_t tile = 0;    // The first box that it is a part of.
     double excess = 0;  // Of the enclosure over the corners, in units that do not depend on the cell.
     double weight = 0;  // What a feature of that height and the cell's width would change.
+    double spread = 0;  // Of the corners, in the units of the excess.
     bool operator<(const Cell& other) const { return weight < other.weight; }
   };
 
+  Box states() const { return {whole_.begin(), whole_.end() - 1}; }
   double length(size_t axis) const { return whole_[axis][1] - whole_[axis][0]; }
   double middle_time() const { return (whole_[d_][0] + whole_[d_][1]) / 2; }
   double share(const Box& box, size_t axis) const {
@@ -77,16 +75,8 @@ class Search {
   }
 
   void keep(Cell cell) {
-    if (cell.weight > threshold_) waiting_.push(std::move(cell));
-  }
-
-  // (value, point)
-  Matrix values_at(const Vector& points, double time) const {
-    const size_t count = points.size() / d_;
-    Matrix all(d_ * (1 + d_), count);
-    model_.coefficients(time, points, Span(all.values).first(d_ * count), Span(all.values).subspan(d_ * count));
-    for (size_t i = 1; i < d_; ++i) std::ranges::copy(all.row(d_ + i * (d_ + 1)), all.row(d_ + i).begin());
-    return all;
+    if (cell.weight > threshold_) return waiting_.push(std::move(cell));
+    if (!is_sampled_) close_in(std::move(cell));
   }
 
   static std::vector<Vector> ends_of(const Box& box) {
@@ -100,20 +90,20 @@ class Search {
     return drift == 0 ? 0 : drift * length(axis) / std::max(diffusion, usual * length(axis) / heaviest);
   }
 
-  Cell weighed(Box box) const {
+  Cell weighed(Box box, size_t tile) const {
     std::vector<Vector> ends = ends_of(box);
     const Vector times = std::move(ends.back());
     ends.pop_back();
     std::vector<Extremes> seen(2 * d_, {inf, -inf});
     for (const double time : times) {
-      const Matrix values = values_at(product_points(ends), time);
+      const Matrix values = values_at(model_, product_points(ends), time);
       for (size_t c = 0; c < seen.size(); ++c) {
         for (const double value : values.row(c))
           seen[c] = {std::min(seen[c].low, value), std::max(seen[c].high, value)};
       }
     }
     const Enclosure all = model_.enclose({box.begin(), box.end() - 1}, times.front(), times.back());
-    Cell cell{std::move(box)};
+    Cell cell{std::move(box), tile};
     for (size_t i = 0; i < d_; ++i) {
       const Extremes drift = seen[i];
       const Extremes noise = seen[d_ + i];
@@ -124,10 +114,20 @@ class Search {
       const double excess =
           std::min(heaviest, or_inf(potential(push, std::max(-drift.low, drift.high), noise.low, i)) +
                                  (noise.low > 0 ? std::max(rise, noise.low / std::max(own.low, 0.0) - 1) : 0));
+      const double spread = potential(drift.high - drift.low, std::max(-drift.low, drift.high), noise.low, i) +
+                            (noise.high > 0 ? noise.high / noise.low - 1 : 0);
+      cell.spread = std::max(cell.spread, std::min(heaviest, spread));
       cell.excess = std::max(cell.excess, excess);
       cell.weight = std::max(cell.weight, excess * share(cell.box, i));
     }
     return cell;
+  }
+
+  std::array<Cell, 2> halves(const Cell& cell, size_t axis) const {
+    const Box& box = cell.box;
+    std::array<Box, 2> boxes{box, box};
+    boxes[0][axis][1] = boxes[1][axis][0] = std::lerp(box[axis][0], box[axis][1], off_middle);
+    return {weighed(std::move(boxes[0]), cell.tile), weighed(std::move(boxes[1]), cell.tile)};
   }
 
   // Across the axis that leaves the least excess, or else the longest.
@@ -137,11 +137,9 @@ class Search {
     double least = inf;
     for (size_t axis = 0; axis <= d_; ++axis) {
       if (!(share(cell.box, axis) > narrowest)) continue;
-      std::array<Box, 2> boxes{cell.box, cell.box};
-      boxes[0][axis][1] = boxes[1][axis][0] = std::lerp(cell.box[axis][0], cell.box[axis][1], cut_at);
-      std::array halves{weighed(boxes[0]), weighed(boxes[1])};
-      const double left = (halves[0].excess + halves[1].excess) / cell.excess - std::log(share(cell.box, axis)) / 100;
-      if (left < least) std::tie(least, chosen, best) = std::tuple(left, axis, std::move(halves));
+      std::array parts = halves(cell, axis);
+      const double left = (parts[0].excess + parts[1].excess) / cell.excess - std::log(share(cell.box, axis)) / 100;
+      if (left < least) std::tie(least, chosen, best) = std::tuple(left, axis, std::move(parts));
     }
     if (least == inf) return best;
     std::vector<Vector> face = ends_of(best[0].box);
@@ -150,49 +148,45 @@ class Search {
     return best;
   }
 
+  // A ridge can be too thin for any of those corners to have met it, so some boxes are followed to the end. The tiles
+  // take turns, or a region where the enclosure is merely loose could use all dives up.
+  void dive() {
+    constexpr size_t dives = 32;
+    std::map<size_t, size_t> turns;
+    std::multimap<size_t, Cell> by_turn;
+    while (!waiting_.empty()) {
+      Cell cell = take();
+      const size_t turn = turns[cell.tile]++;
+      by_turn.emplace(turn, std::move(cell));
+    }
+    auto entry = by_turn.begin();
+    for (size_t k = 0; k < dives && entry != by_turn.end(); ++k, ++entry) {
+      for (Cell cell = entry->second; cell.weight > threshold_;)
+        cell = std::ranges::max(split(cell), {}, &Cell::weight);
+    }
+  }
+
   void lay_out() {
-    std::vector<Vector> cuts = ends_of(whole_);
-    const size_t count = first_boxes[d_ - 1];
-    for (size_t i = 0; i < d_; ++i) {
-      for (size_t k = 1; k < count; ++k)
-        cuts[i].insert(cuts[i].end() - 1, whole_[i][0] + length(i) * (k + (scattered(k, i) - cut_at) / 4) / count);
+    for (size_t tile = 0; Box & box : tiles_of(states())) {
+      box.push_back(whole_[d_]);
+      keep(weighed(std::move(box), tile++));
     }
-    for (size_t k = 0; k < std::pow(count, d_); ++k) {
-      Box box = whole_;
-      for (size_t i = 0, rest = k; i < d_; ++i, rest /= count)
-        box[i] = {cuts[i][rest % count], cuts[i][rest % count + 1]};
-      keep(weighed(std::move(box)));
-    }
+    std::vector<Vector> cuts = cuts_of(states());
+    cuts.push_back(ends_of(whole_).back());
     if (!is_sampled_) look_at(cuts);
   }
 
-  // A spot with no others as narrow far from it is a point, such as the tip of the wedges where a perceptron's weights
-  // vanish. Few paths land on that, so unless its jumps are the longest it is not worth cells of its width.
-  std::vector<Spot> without_tips(const std::vector<Spot>& spots) const {
-    constexpr double far = 24;  // In widths.
-    if (d_ == 1 || spots.empty()) return spots;
-    const auto thinness = [&](const Spot& spot) {
-      double least = inf;
-      for (size_t i = 0; i < d_; ++i) least = std::min(least, spot.widths[i] / length(i));
-      return least;
-    };
-    Grid lattice;
-    for (size_t i = 0; i < d_; ++i) lattice.axes.push_back({whole_[i][0], whole_[i][1], first_boxes[d_ - 1]});
-    const Matrix usual = values_at(lattice.points(), middle_time());
-    std::vector<Spot> kept;
-    std::ranges::copy_if(spots, std::back_inserter(kept), [&](const Spot& spot) {
-      const Matrix own = values_at(spot.centre, middle_time());
-      for (size_t c = 0; c < 2 * d_; ++c) {
-        if (std::abs(own(c, 0)) > 2 * max_abs(usual.row(c))) return true;
-      }
-      const double width = thinness(spot);
-      return std::ranges::any_of(spots, [&](const Spot& other) {
-        double distance = 0;
-        for (size_t i = 0; i < d_; ++i) distance += std::abs(other.centre[i] - spot.centre[i]) / length(i);
-        return thinness(other) <= 2 * width && distance > std::min(far * width, 0.25);
-      });
-    });
-    return kept;
+  // The corners about a step show both its levels, so nothing between those would be an excess. Halving the box down to
+  // the step leaves what lies beside it in boxes of its own.
+  void close_in(Cell cell) {
+    for (size_t turn = 0; cell.spread * share(cell.box, turn % d_) > threshold_; ++turn) {
+      std::array<Cell, 2> parts = halves(cell, turn % d_);
+      if (parts[0].spread < parts[1].spread) std::swap(parts[0], parts[1]);
+      if (parts[0].spread < steep * cell.spread) return;
+      if (parts[1].weight > threshold_) waiting_.push(std::move(parts[1]));
+      if (parts[0].weight > threshold_) return waiting_.push(std::move(parts[0]));
+      cell = std::move(parts[0]);
+    }
   }
 
   // A corner may have met a feature, which the enclosures then no longer show.
@@ -216,7 +210,7 @@ class Search {
     for (const double x : point) places.push_back({x});
     for (int k = 0; k < scales; ++k)
       places[axis].insert(places[axis].end(), {point[axis] - distance(k), point[axis] + distance(k)});
-    const Matrix values = values_at(product_points(places), time);
+    const Matrix values = values_at(model_, product_points(places), time);
     double width = inf;
     for (size_t c = 0; c < 2 * d_; ++c) {
       const double own = values(c, 0);
@@ -282,7 +276,7 @@ std::vector<Spot> parts_on_line(const Condition& target, std::array<double, 2> w
   for (double share = 1; share > narrowest && open.size() < most_open; share /= 2) {
     for (const auto& [low, high] : std::exchange(open, {})) {
       const Extremes inside = target.enclose({{low, high}});
-      const double middle = std::lerp(low, high, cut_at);
+      const double middle = std::lerp(low, high, off_middle);
       if (inside.low < inside.high) {
         open.insert(open.end(), {{low, middle}, {middle, high}});
       } else {
@@ -313,8 +307,9 @@ std::vector<Spot> narrow_features(const DriftDiffusion& model, const Box& box, d
   whole.push_back(all.is_sampled || !model.depends_on_time() ? std::array{end / 2, end / 2} : std::array{0.0, end});
   Search search(model, whole, tolerance / 4, all.is_sampled, paths);
   std::vector<Spot> spots;
-  if (&model.sketch() != &model) spots = search.confirmed(narrow_features(model.sketch(), box, end, tolerance, paths));
-  if (!all.is_sampled || box.size() == 1) std::ranges::move(search.run(), std::back_inserter(spots));
+  const std::unique_ptr<DriftDiffusion> few = all.is_sampled ? model.excerpt(tiles_of(box)) : nullptr;
+  if (few) spots = search.confirmed(narrow_features(*few, box, end, tolerance, paths));
+  if (!few || box.size() == 1) std::ranges::move(search.run(), std::back_inserter(spots));
   return spots;
 }
 

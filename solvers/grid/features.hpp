@@ -17,7 +17,8 @@ enum class Paths { diffuse, jump };
 
 /// The peaks, dips and bands of the coefficients within a box and up to time `end`, if they are narrow beside the box
 /// and change the potential or the resistance by a share of the tolerance. A model that is only sampled is searched
-/// through its sketch, and in one dimension also by itself, down to about a thousandth of the box.
+/// through its excerpt. Without one, or on a line, it is also searched by its samples, which lie about a thousandth of
+/// the box apart on a line, and a sixtieth in a plane.
 std::vector<Spot> narrow_features(const DriftDiffusion& model, const Box& box, double end, double tolerance,
                                   Paths paths = Paths::diffuse);
 

@@ -1,8 +1,5 @@
 #include "grid/sampling.hpp"
 
-#include "linear/matrix.hpp"
-#include "sgdcast/equations.hpp"
-
 namespace sgdcast {
 namespace {
 
@@ -21,6 +18,15 @@ Vector states_in(const Box& box) {
 }
 
 }  // namespace
+
+Matrix values_at(const DriftDiffusion& model, View points, double time) {
+  const size_t d = model.dimension();
+  const size_t count = points.size() / d;
+  Matrix all(d * (1 + d), count);
+  model.coefficients(time, points, Span(all.values).first(d * count), Span(all.values).subspan(d * count));
+  for (size_t i = 1; i < d; ++i) std::ranges::copy(all.row(d + i * (d + 1)), all.row(d + i).begin());
+  return all;
+}
 
 Enclosure DriftDiffusion::enclose(const Box& box, double from, double to) const {
   const size_t d = dimension();

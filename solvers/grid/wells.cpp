@@ -2,6 +2,7 @@
 
 #include <queue>
 
+#include "grid/boxes.hpp"
 #include "grid/line.hpp"
 #include "grid/potential.hpp"
 
@@ -152,15 +153,10 @@ bool holds(const Box& box, View point) {
 // far from the given box.
 class Zeros {
  public:
-  Zeros(const DriftDiffusion& model, const Box& box, const Box& bounds, View widest, bool is_outward)
+  Zeros(const DriftDiffusion& model, const Box& box, std::span<const Box> firsts, View widest, bool is_outward)
       : model_(model), widest_(widest), is_outward_(is_outward) {
-    Box whole = bounds;
-    for (size_t i = 0; i < box.size(); ++i) {
-      maps_.push_back({(box[i][0] + box[i][1]) / 2, box[i][1] - box[i][0]});
-      const double reach = farthest * std::max({maps_[i].scale, std::abs(maps_[i].centre), 1.0});
-      if (bounds.empty()) whole.push_back({maps_[i].centre - reach, maps_[i].centre + reach});
-    }
-    waiting_.emplace(0, whole);
+    for (const auto& [low, high] : box) maps_.push_back({(low + high) / 2, high - low});
+    for (const Box& first : firsts) waiting_.emplace(-distance(first), first);
   }
 
   bool is_done() const { return waiting_.empty(); }
@@ -177,7 +173,6 @@ class Zeros {
       bool is_point = true;
       for (size_t i = 0; i < box.size(); ++i) {
         const auto [low, high] = std::pair(maps_[i].to_coordinate(box[i][0]), maps_[i].to_coordinate(box[i][1]));
-        constexpr double off_middle = 0.4817;
         centre.push_back(maps_[i].to_state(std::lerp(low, high, off_middle)));
         folds.push_back(high - low);
         const double change = (all.drift[i].high - all.drift[i].low) * (box[i][1] - box[i][0]);
@@ -247,7 +242,7 @@ void add_wells(const DriftDiffusion& model, const Box& box, Zeros& zeros, std::v
   }
 }
 
-// The model's own zero next to a well of its sketch, by Newton's method.
+// The model's own zero next to a well of its excerpt, by Newton's method.
 std::optional<Vector> zero_near(const DriftDiffusion& model, const Well& well, const Box& box) {
   constexpr int rounds = 12;
   Vector centre = well.centre;
@@ -264,23 +259,46 @@ std::optional<Vector> zero_near(const DriftDiffusion& model, const Well& well, c
   return std::nullopt;
 }
 
+Box far_about(Box box) {
+  for (auto& [low, high] : box) {
+    const double centre = (low + high) / 2;
+    const double reach = farthest * std::max({high - low, std::abs(centre), 1.0});
+    std::tie(low, high) = std::pair(centre - reach, centre + reach);
+  }
+  return box;
+}
+
+// Samples see only what is not far smaller than their box, so these are small near `box` and grow with the distance.
+std::vector<Box> graded_boxes(Box box, const Box& whole) {
+  for (size_t i = 0; i < box.size(); ++i) {
+    box[i] = {std::max(box[i][0], whole[i][0]), std::min(box[i][1], whole[i][1])};
+    if (!(box[i][0] < box[i][1])) box[i] = whole[i];
+  }
+  std::vector<Box> boxes = tiles_of(box);
+  std::ranges::move(shells_about(box, whole), std::back_inserter(boxes));
+  return boxes;
+}
+
 }  // namespace
 
 std::vector<Well> find_wells(const DriftDiffusion& model, const Box& box, const Box& bounds, View widest) {
   std::vector<Well> wells;
-  if (&model.sketch() != &model) {
-    for (const Well& rough : find_wells(model.sketch(), box, bounds, widest)) {
+  if (model.depends_on_time()) return wells;
+  const Box whole = bounds.empty() ? far_about(box) : bounds;
+  const bool is_sampled = model.enclose(box, 0, 0).is_sampled;
+  const std::vector<Box> firsts = is_sampled ? graded_boxes(box, whole) : std::vector<Box>(1, whole);
+  if (const std::unique_ptr<DriftDiffusion> few = is_sampled ? model.excerpt(firsts) : nullptr) {
+    for (const Well& rough : find_wells(*few, box, bounds, widest)) {
       const std::optional<Vector> centre = zero_near(model, rough, box);
       if (!centre || !holds(bounds, *centre) || is_known(*centre, wells, box)) continue;
       if (std::optional<Well> well = well_at(model, *centre, box)) wells.push_back(std::move(*well));
     }
     return wells;
   }
-  if (model.depends_on_time() || model.enclose(box, 0, 0).is_sampled) return {};
   // A line on which the drift jumps across zero can use a search up, and hide what lies behind it. The second then
   // takes the largest boxes first.
   for (const bool is_outward : {true, false}) {
-    Zeros zeros(model, box, bounds, widest, is_outward);
+    Zeros zeros(model, box, firsts, widest, is_outward);
     add_wells(model, box, zeros, wells);
     if (zeros.is_done()) break;
   }

@@ -11,10 +11,9 @@ struct Well : Spot {
   bool has_inertia = false;  ///< An axis has no noise. Crude paths then gain energy, and tell little of the bounds.
 };
 
-/// The wells of a model that does not depend on time, if it or its sketch can be enclosed. They are the nearest first:
-/// within `bounds`, or without them up to a billion times the size of `box` away. If they have no end, only those in
-/// the box.
-/// Those that are wider than `widest` along every axis may be left out.
+/// The wells of a model that does not depend on time. They are the nearest first: within `bounds`, or without them up
+/// to a billion times the size of `box` away. If they have no end, only those in the box. Those that are wider than
+/// `widest` along every axis may be left out.
 std::vector<Well> find_wells(const DriftDiffusion& model, const Box& box, const Box& bounds, View widest = {});
 
 /// The least that holds the box and the wells' reach.

@@ -40,25 +40,44 @@ Overdamped::Overdamped(HeavyBall ball, bool builds_up) : ball_(ball), builds_up_
     sketch_ = std::make_unique<Overdamped>(HeavyBall{ball.kick.sketch(), ball.momentum, ball.chain}, builds_up);
 }
 
-void Overdamped::coefficients(double time, View points, Span drift, Span diffusion) const {
-  ball_.kick.coefficients(time, points, drift, diffusion);
+double Overdamped::gain(double time) const {
   const double friction = ball_.friction(time);
   const double lacking = ball_.chain == nullptr ? std::exp(-friction * time / ball_.mass(time))
                                                 : std::pow(std::max(0.0, 1 - friction), time + 0.5);
-  const double gain = (builds_up_ ? 1 - lacking : 1) / friction;
-  scale(drift, gain);
-  scale(diffusion, square(gain));
+  return (builds_up_ ? 1 - lacking : 1) / friction;
 }
 
+void Overdamped::coefficients(double time, View points, Span drift, Span diffusion) const {
+  ball_.kick.coefficients(time, points, drift, diffusion);
+  scale(drift, gain(time));
+  scale(diffusion, square(gain(time)));
+}
+
+// The gain is the same at every state, so samples of it hide nothing between the nodes.
 Enclosure Overdamped::enclose(const Box& box, double from, double to) const {
-  if (builds_up_ || !ball_.momentum.is_constant()) return DriftDiffusion::enclose(box, from, to);
-  Enclosure all = ball_.kick.enclose(box, from, to);
-  const auto times = [](Extremes each, double factor) {
-    return Extremes{each.low * factor, each.high * factor, each.change * factor};
+  constexpr int samples = 16;
+  double least = gain(from);
+  double most = least;
+  for (int k = 1; k <= samples && from < to && depends_on_time(); ++k) {
+    const double own = gain(std::lerp(from, to, 1.0 * k / samples));
+    std::tie(least, most) = std::pair(std::min(least, own), std::max(most, own));
+  }
+  const auto times = [](Extremes each, double low, double high) {
+    return Extremes{each.low * (each.low < 0 ? high : low), each.high * (each.high < 0 ? low : high),
+                    each.change * high + (high > low ? std::max(-each.low, each.high) * (high - low) : 0)};
   };
-  all.drift[0] = times(all.drift[0], 1 / ball_.friction(0));
-  all.diffusion[0] = times(all.diffusion[0], 1 / square(ball_.friction(0)));
+  Enclosure all = ball_.kick.enclose(box, from, to);
+  all.drift[0] = times(all.drift[0], least, most);
+  all.diffusion[0] = times(all.diffusion[0], square(least), square(most));
   return all;
+}
+
+std::unique_ptr<DriftDiffusion> Overdamped::excerpt(std::span<const Box> boxes) const {
+  std::unique_ptr<DriftDiffusion> kick = ball_.kick.excerpt(boxes);
+  if (!kick) return nullptr;
+  auto few = std::make_unique<Overdamped>(HeavyBall{*kick, ball_.momentum, ball_.chain}, builds_up_);
+  few->own_kick_ = std::move(kick);
+  return few;
 }
 
 DensityProblem with_step(const DensityProblem& problem) {

@@ -49,12 +49,16 @@ class Overdamped final : public DriftDiffusion {
   bool depends_on_time() const override { return builds_up_ || ball_.depends_on_time(); }
   Vector breakpoints(double from, double to) const override { return ball_.breakpoints(from, to); }
   Enclosure enclose(const Box& box, double from, double to) const override;
+  std::unique_ptr<DriftDiffusion> excerpt(std::span<const Box> boxes) const override;
   const DriftDiffusion& sketch() const override { return sketch_ ? *sketch_ : *this; }
 
  private:
+  double gain(double time) const;
+
   HeavyBall ball_;
   bool builds_up_;
   std::unique_ptr<const Overdamped> sketch_;
+  std::unique_ptr<const DriftDiffusion> own_kick_;  ///< Of an excerpt.
 };
 
 /// The same problem and the same set, for the weight and its step.

@@ -63,6 +63,38 @@ TEST_CASE("a jump in the sum of several normal draws has its probability whereve
   }
 }
 
+TEST_CASE("a thin band and a far well are found though one row in thousands makes them") {
+  for (const size_t odd : {0, 1234, 2999}) {
+    CAPTURE(odd);
+    Matrix rows(3000, 2);
+    for (size_t k = 0; k < rows.rows; ++k) rows(k, 0) = std::sin(k);
+    rows(odd, 1) = 1;
+    const auto model = [&](const char* formula) {
+      return UpdateDiffusion({{parse_formula(formula, scope_of({"w", "y", "odd"}))}, rows},
+                             {.rate = constant_schedule(0.01)}, DiffusionForm::variance);
+    };
+    const std::vector<Spot> spots =
+        narrow_features(model("tanh(y - w) + 300*odd*exp(-((w - 0.1)/1e-4)^2)"), {{-20, 20}}, 0, 1e-3, Paths::jump);
+    REQUIRE(!spots.empty());
+    CHECK(std::abs(std::ranges::min(spots, {}, &Spot::widths).centre[0] - 0.1) < 1e-3);
+    rows(odd, 0) = 700;
+    const std::vector<Well> wells = find_wells(model("(y - w)*exp(-(y - w)^2/4) - 1e-9*w"), {{-1, 1}}, {});
+    REQUIRE(wells.size() == 2);
+    CHECK(std::abs(wells[1].centre[0] - 700) < 0.01);
+  }
+}
+
+TEST_CASE("the enclosure of each sample is that of its own formula") {
+  const Program program({parse_formula("if(y < w, sin(w*y)^2, exp(w)/(3 + y)) - abs(w - y)", scope_of({"w", "y"}))});
+  Matrix samples(1, 150);
+  Random(1, 0).fill_normal(samples.values);
+  const std::vector<Extremes> each = enclose_each(program, {{0.2, 0.5}}, samples);
+  for (size_t k = 0; k < samples.columns; ++k) {
+    const Extremes own = enclose(program, std::array{Extremes{0.2, 0.5}, Extremes{samples(0, k), samples(0, k)}})[0];
+    CHECK(std::pair(each[k].low, each[k].high) == std::pair(own.low, own.high));
+  }
+}
+
 TEST_CASE("a far well of a long table lies where all its rows put it") {
   Matrix rows(3001, 1);
   for (size_t k = 0; k < rows.rows; ++k) rows(k, 0) = square(k / 1000.0);

@@ -3,6 +3,7 @@
 #include "grid/first_grid.hpp"
 #include "grid/regions.hpp"
 #include "grid/start.hpp"
+#include "grid/wells.hpp"
 #include "support.hpp"
 
 namespace sgdcast::testing {
@@ -99,6 +100,30 @@ TEST_CASE("a model with no bounds of its own is sampled, and says so") {
   CHECK(found.drift[0].high == near(4, 0.01));
   CHECK(found.drift[0].change == near(2, 1e-12));
   CHECK(Vector{found.diffusion[0].low, found.diffusion[0].high, found.diffusion[0].change} == Vector{2, 5, 0});
+}
+
+// A second well far from the first, and a thin ridge in the second drift.
+struct Unbounded final : DriftDiffusion {
+  size_t dimension() const override { return 2; }
+  void coefficients(double /*time*/, View points, Span drift, Span diffusion) const override {
+    const size_t count = points.size() / 2;
+    std::ranges::fill(diffusion, 0);
+    for (size_t p = 0; p < count; ++p) {
+      const double x = points[p];
+      drift[p] = x < 3000 ? -x : 5000 - x;
+      drift[count + p] = (std::abs(points[count + p] - 3.1) < 0.01 ? 200 : 0) - points[count + p];
+      diffusion[p] = diffusion[3 * count + p] = 1;
+    }
+  }
+};
+
+TEST_CASE("samples alone find a far well, and a thin ridge in a plane") {
+  const Box box{{-5, 5}, {-5, 5}};
+  const auto is_far = [](const Well& well) { return std::hypot(well.centre[0] - 5000, well.centre[1]) < 0.2; };
+  CHECK(std::ranges::count_if(find_wells(Unbounded(), box, {}), is_far) == 1);
+  const std::vector<Spot> spots = narrow_features(Unbounded(), box, 0, 1e-3);
+  REQUIRE(!spots.empty());
+  for (const Spot& spot : spots) CHECK(std::abs(spot.centre[1] - 3.1) < 0.01);
 }
 
 TEST_CASE("a bad problem names the option at fault") {

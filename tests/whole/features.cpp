@@ -43,6 +43,14 @@ TEST_CASE("a thin band of drift is a step in the potential, however it is writte
              "region_mass") == near(expected, 3e-3));
 }
 
+TEST_CASE("a thin band is found beside a step of the same height") {
+  // The density is in inverse proportion to the diffusion.
+  CHECK(last(diffusing("0", "if(x > 0.301 or abs(x - 0.3) < 2e-5, 1e-4, 1)",
+                       "kind = 'equilibrium', regions = ['x < 0.3005']",
+                       "grid = { bounds = [[-1, 0.302]], walls = 'reflecting' }"),
+             "region_mass") == near(1.7005 / 11.701, 2e-3));
+}
+
 TEST_CASE("a ridge that no grid can resolve gives no number") {
   CHECK_THROWS_WITH_AS(in_plane("'1e5*(abs(x + y - 0.3) < 1e-6) - x', '1e5*(abs(x + y - 0.3) < 1e-6) - y'", round_noise,
                                 "kind = 'equilibrium'"),
@@ -153,6 +161,18 @@ TEST_CASE("where two means of k-means change places, the update jumps but has no
     question = { kind = 'density', times = [30], methods = ['exact', 'simulation'] })");
   CHECK(result.warnings.empty());
   CHECK(standard_errors(result.at("simulation"), result.at("exact"), "mean") < 4);
+}
+
+TEST_CASE("a chain in a plane does not pass over a small island of ordinary jumps") {
+  CHECK_THROWS_WITH_AS(answer(R"(
+    model.kind = 'custom'
+    model.state = ['x', 'y']
+    model.update = ['a - x + 1.5*((x - 0.1)^2 + y^2 < 1e-7)', 'b - y']
+    model.random = { a.law = 'normal', b.law = 'normal' }
+    rule.learning_rate = 0.1
+    start.at = [0, 0]
+    question = { kind = 'density', times = [30], methods = ['exact'] })"),
+                       doctest::Contains("for any grid to resolve"), SolverError);
 }
 
 TEST_CASE("the point at which a winner's weights vanish is no thin band") {

@@ -50,8 +50,11 @@ class DriftDiffusion {
   /// The coefficients over all of the box and the times from `from` to `to`. By default it samples them, and says so;
   /// override it with true bounds, and no band or pulse is too narrow to be seen.
   virtual Enclosure enclose(const Box& box, double from, double to) const;
-  /// For a model that is dear or only sampled: a cheap likeness, such as the same mean over a few draws, which can be
-  /// enclosed or has a sketch in turn. Bounds, wells and narrow features are sought in it, and checked in the model.
+  /// For a mean over too many terms to enclose: a mean over a few, which can be enclosed, and has all that stand out in
+  /// one of these boxes. Wells and narrow features are sought in it, and checked in the model.
+  virtual std::unique_ptr<DriftDiffusion> excerpt(std::span<const Box> /*boxes*/) const { return nullptr; }
+  /// For a model that is dear: a cheap likeness, which may have a sketch in turn. The rough paths that guess the bounds
+  /// follow it, where it is near enough.
   virtual const DriftDiffusion& sketch() const { return *this; }
   /// A rough count of arithmetic for one point, if it is more than a few hundred. It counts towards the work limit.
   virtual double cost() const { return 0; }
