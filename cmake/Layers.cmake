@@ -2,9 +2,19 @@
 function(sgdcast_compile_options target)
   target_compile_options(${target} PRIVATE
     -Wall -Wextra -Wno-missing-field-initializers -Wno-psabi
-    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>  # GCC 12 raises it falsely inside std::string.
     $<$<BOOL:${SGDCAST_WERROR}>:-Werror>
     -ffp-contract=off -fno-math-errno -fno-trapping-math -fno-semantic-interposition -fno-plt -fvisibility-inlines-hidden)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+    # It raises these falsely inside std::string.
+    target_compile_options(${target} PRIVATE -Wno-restrict -Wno-stringop-overflow -Wno-array-bounds)
+  endif()
+endfunction()
+
+# Parsing these would take over a third of the build's time, and of the linter's.
+function(sgdcast_precompile target)
+  target_precompile_headers(${target} PRIVATE
+    <algorithm> <array> <cmath> <complex> <cstring> <filesystem> <functional> <map> <memory> <numbers> <numeric>
+    <optional> <span> <string> <utility> <vector> <fmt/format.h>)
 endfunction()
 
 # A layer is every source under the current folder but the EXCLUDE subfolders. It sees its own headers and those of
@@ -22,6 +32,7 @@ function(sgdcast_layer target)
   endif()
   target_link_libraries(${target} PRIVATE fmt::fmt)
   sgdcast_compile_options(${target})
+  sgdcast_precompile(${target})
 endfunction()
 
 # For the project's own programs, which use the library's private headers.

@@ -7,7 +7,7 @@ root=$(cd -P "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(getconf _NPROCESSORS_ONLN)}
 
 build_packages=(
-  g++ cmake ninja-build ccache
+  g++ cmake ninja-build
   libsundials-dev libboost-dev libeigen3-dev libhdf5-dev libnlopt-dev
   libfmt-dev libtomlplusplus-dev libcli11-dev nlohmann-json3-dev doctest-dev
   libicu-dev libmagic-dev libpng-dev libarchive-dev zlib1g-dev libsndfile1-dev
@@ -60,10 +60,9 @@ conda_tools() {
 
 # configure PRESET [CMAKE OPTION]...
 configure() {
-  local log launcher=""
+  local log
   install_packages "${build_packages[@]}"
-  if command -v ccache >/dev/null; then launcher=ccache; fi
-  log=$(cd "$root" && cmake -DCMAKE_CXX_COMPILER_LAUNCHER="$launcher" --preset "$@" 2>&1) ||
+  log=$(cd "$root" && cmake --preset "$@" 2>&1) ||
     fail "$log" "" \
       "sgdcast needs a C++20 compiler (GCC 12 or later), CMake 3.22, Ninja, SUNDIALS 6.4, Eigen 3.4," \
       "HDF5 1.10.7 with its high-level library, Boost's headers, NLopt, fmt, toml++, CLI11, nlohmann-json," \
@@ -71,10 +70,12 @@ configure() {
       "    ${build_packages[*]}" "$without_apt"
 }
 
+# configure_with_python FOLDER [CMAKE OPTION]...
 # The release build with the Python module. CMake keeps what it found of another Python unless told to forget it.
 python=${PYTHON:-/usr/bin/python3}
 configure_with_python() {
-  configure release -U 'Python_*' -U '_Python_*' -DSGDCAST_TESTS=ON -DSGDCAST_PYTHON=ON -DPython_EXECUTABLE="$python"
+  configure release -U 'Python_*' -U '_Python_*' -DSGDCAST_TESTS=ON -DSGDCAST_PYTHON=ON -DPython_EXECUTABLE="$python" \
+    -B "$@"
 }
 
 # build PRESET [TARGET]...: everything, unless targets are named.

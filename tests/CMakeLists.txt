@@ -6,6 +6,7 @@ list(FILTER sources EXCLUDE REGEX "^(fuzz|outside)/")
 
 add_executable(sgdcast_tests ${sources})
 sgdcast_link_internal(sgdcast_tests)
+sgdcast_precompile(sgdcast_tests)
 target_link_libraries(sgdcast_tests PRIVATE doctest::doctest)
 target_include_directories(sgdcast_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 # The time goes into the library, so optimising the tests would only slow the build.
