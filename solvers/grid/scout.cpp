@@ -228,20 +228,18 @@ Attractors scout_attractors(const DriftDiffusion& model, const DensityProblem& p
     for (size_t i = 0; i < d && stays; ++i) stays = !is_passing(model, i, centre, half_width(visited[i * paths + p]));
     for (size_t i = 0; i < d && !stays; ++i) visited[i * paths + p].clear();
   }
-  for (size_t i = 0; i < d; ++i) {
-    Vector centres;
-    Vector widths;
-    for (size_t p = 0; p < paths; ++p) {
-      const Vector& x = visited[i * paths + p];
-      centres.push_back(quantile(x, 0.5));
-      widths.push_back(half_width(x));
-    }
-    const double width = quantile(widths, 0.5);
-    for (size_t p = 0; p < paths; ++p) {  // A path that is still travelling has found no attractor.
-      if (!(widths[p] <= 5 * width)) continue;
-      cover(found.box[i], centres[p] - whole_reach * width, centres[p] + whole_reach * width);
-      found.bulk[p].centre[i] = centres[p];
-      found.bulk[p].widths[i] = width;
+  Matrix widths(d, paths);
+  std::ranges::transform(visited, widths.values.begin(), half_width);
+  Vector usual;
+  for (size_t i = 0; i < d; ++i) usual.push_back(quantile(Vector(widths.row(i).begin(), widths.row(i).end()), 0.5));
+  for (size_t p = 0; p < paths; ++p) {
+    // A path that is still travelling has found no attractor. Its steps may be too short to move it along other axes.
+    bool has_settled = true;
+    for (size_t i = 0; i < d; ++i) has_settled = has_settled && widths(i, p) <= 5 * usual[i];
+    for (size_t i = 0; i < d && has_settled; ++i) {
+      const double centre = found.bulk[p].centre[i] = quantile(visited[i * paths + p], 0.5);
+      cover(found.box[i], centre - whole_reach * usual[i], centre + whole_reach * usual[i]);
+      found.bulk[p].widths[i] = usual[i];
     }
   }
   found.box = with_room(found.box, problem.start);

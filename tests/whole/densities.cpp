@@ -176,6 +176,21 @@ TEST_CASE("paths that an exponential wall throws far are not taken for an attrac
   CHECK(result.warnings.empty());
 }
 
+TEST_CASE("nor are paths that one axis keeps bouncing, and whose steps are too short to move them along another") {
+  const Result result = answer(R"(
+    rule.learning_rate = 0.03
+    start.at = [1, 0]
+    question = { kind = 'equilibrium', methods = ['fokker_planck'], regions = ['x > 0'] }
+    [model]
+    kind = 'custom'
+    state = ['x', 'y']
+    update = ['x - x^3 + a', 'b - y']
+    random = { a = { law = 'normal' }, b = { law = 'normal' } })");
+  CHECK(scalar(result, "fokker_planck", "error_estimate") < 1e-3);
+  CHECK(values(result, "fokker_planck", "region_mass")[0] == near(0.5, 1e-3));
+  CHECK(values(result, "fokker_planck", "covariance")[3] == near(0.03 / (2 - 0.03), 2e-3));
+}
+
 TEST_CASE("a band that is narrower than the first cells is not overlooked") {
   const char* band = "if(abs(x - 0.3) < 0.02, 0.03, 0.5)";
   const Result late =
