@@ -13,6 +13,7 @@ namespace sgdcast {
 namespace {
 
 constexpr double cut_share = 1.0 / 16;  // Of the tolerance, for what the cuts of a window take.
+constexpr double most_jumps = 1e11;
 
 // The density in time, on one grid after another.
 struct Evolution {
@@ -68,13 +69,18 @@ struct Evolution {
 };
 
 // Corrects the fitted equilibrium towards the central operator's, with the fitted operator as the preconditioner. The
-// likeliest node is held fixed. Between deep wells this cannot converge, and the fitted scheme takes over.
+// likeliest node is held fixed.
 Vector corrected_equilibrium(FluxOperator& op, const JumpChain& fitted, Vector masses) {
   const size_t mode = std::ranges::max_element(masses) - masses.begin();
   const double pin = fitted.outflow[mode];
   const JumpChain pinned = fitted.pinned(mode, pin);
   const auto rough = make_resolvent(pinned, op.grid(), 0, op.effort(), 3);
-  Vector work(masses.size());
+  // The fluxes' rounding builds up over all the jumps that mass makes on its way to that node. Between deep wells it
+  // drowns the hops, on finer grids too, and the fitted scheme must take over.
+  Vector work = masses;
+  for (size_t node = 0; node < work.size(); ++node) work[node] *= fitted.outflow[node];
+  rough->roughly_forward(work);
+  if (sum(work) > most_jumps) throw OutOfEffort("hops between the wells are too rare for central fluxes");
   const LinearMap system = [&](View in, Span out) {
     std::ranges::copy(in, work.begin());
     rough->roughly_forward(work);

@@ -4,9 +4,10 @@
 
 namespace sgdcast {
 
-/// A grid took more work or memory than is allowed. The refinement catches it and keeps the grid before.
+/// A grid took more work, memory or digits than there are. The refinement catches it and keeps the grid before.
 class OutOfEffort : public SolverError {
  public:
+  using SolverError::SolverError;
   OutOfEffort()
       : SolverError("this grid needs more work or memory than the limit; use fewer `cells` or an earlier last time") {}
 };

@@ -102,6 +102,11 @@ Grid first_density_grid(const DensityPlan& plan, const DensityProblem& problem, 
                         std::back_inserter(spots));
   }
   if (may_grade) grade(grid, spots);
+  if (may_grade && problem.times.empty()) {  // Wells that are too many for that.
+    spots.clear();
+    std::ranges::remove_copy_if(plan.wells, std::back_inserter(spots), &Well::collapses);
+    resolve_evenly(grid, spots);
+  }
   return resolving_features(grid, plan, problem, options);
 }
 

@@ -80,6 +80,24 @@ TEST_CASE("under a drift that turns, a well that only underflow leaves empty giv
                        doctest::Contains("too rare"), SolverError);
 }
 
+TEST_CASE("cold wells under a drift that turns share the mass as their potential says") {
+  // The added drift runs along the potential's contours, and so leaves its Boltzmann law as it is.
+  const Result result = in_plane("'x - x^3 + 0.005 - 0.3*y', '-y - 0.3*(x - x^3 + 0.005)'", "[[0.01, 0], [0, 0.01]]",
+                                 "kind = 'equilibrium', regions = ['x > 0']");
+  std::array<double, 2> halves{};
+  for (int k = -2000; k < 2000; ++k) {
+    const double x = (k + 0.5) / 1000;
+    halves[k < 0 ? 0 : 1] += std::exp((x * x / 2 - std::pow(x, 4) / 4 + 0.005 * x) / 0.01);
+  }
+  CHECK(last(result, "region_mass") == near(halves[1] / (halves[0] + halves[1]), 1e-3));
+}
+
+TEST_CASE("a row of wells is resolved along its own axis") {
+  const std::string question = "kind = 'equilibrium', regions = ['x > 3']";
+  const Result plane = in_plane("'-sin(x) - 0.01*x', '-y'", "[[0.05, 0], [0, 0.05]]", question);
+  CHECK(last(plane, "region_mass") == near(last(diffusing("-sin(x) - 0.01*x", "0.05", question), "region_mass"), 1e-3));
+}
+
 TEST_CASE("a trap that paths seldom enter sets the mean time") {
   // A flat pit of width 0.2 and depth 85, cut into the potential x^2 about x = -9.
   const std::string drift = "-x + 42.5e4*((abs(x + 9.1) < 5e-5) - (abs(x + 8.9) < 5e-5))";
