@@ -10,6 +10,7 @@ using Point = Eigen::Vector3d;
 using Tensor = Eigen::Matrix3d;
 
 constexpr double highest_peclet = 50;
+constexpr double sharpest_bend = 2;  // Beyond it the cells are too coarse for a parabola.
 constexpr double least_diffusion = 1e-90;
 constexpr double least_rate = 1e-100;
 
@@ -39,9 +40,9 @@ struct Local {
     if (shortfall > 0) diffusion -= shortfall / 2 * (diffusion - Tensor(diffusion.diagonal().asDiagonal()));
   }
 
-  /// e . diffusion^-1 drift, midway to the other node.
-  double peclet(const Local& other, const Point& e) const {
-    return e.dot(Tensor(diffusion + other.diffusion).inverse() * (drift + other.drift));
+  /// diffusion^-1 drift, midway to the other node.
+  Point slope(const Local& other) const {
+    return Tensor(diffusion + other.diffusion).inverse() * (drift + other.drift);
   }
 };
 
@@ -85,6 +86,7 @@ class Assembler {
       : coefficients_(coefficients),
         grid_(coefficients.grid()),
         legs_(legs),
+        is_fine_(fitting.is_fine),
         is_upwind_(fitting.is_fine || (fitting.may_go_negative && coefficients.has_inertia())),
         peclets_(fitting.peclets != nullptr && !fitting.peclets->empty() && coefficients.is_diagonal() ? fitting.peclets
                                                                                                        : nullptr),
@@ -93,6 +95,10 @@ class Assembler {
         lag_(fitting.lag) {}
 
   JumpChain run() {
+    for (size_t node = 0; node < grid_.size() && !is_upwind_; ++node) {
+      const Local here(coefficients_, node, least_determinant_, true);
+      slopes_.push_back({here.slope(here), here.is_raised});
+    }
     std::vector<Direction> directions;
     for (node_ = 0; node_ < grid_.size(); ++node_) {
       if (legs_.is_inside(node_)) {
@@ -106,7 +112,7 @@ class Assembler {
       decompose(here.diffusion, grid_.dimension(), directions);
       for (const Direction& direction : directions) diffuse(here, direction);
       for (int axis = 0; is_upwind_ && axis < static_cast<int>(grid_.dimension()); ++axis)
-        carry(axis, here.drift[axis]);
+        carry(axis, here.drift[axis], here.diffusion(axis, axis));
       chain_.finish_node(exits_[0], exits_[1]);
     }
     return std::move(chain_);
@@ -117,7 +123,15 @@ class Assembler {
 
   struct Way {
     std::array<Leg, 3> legs;
-    size_t count = 0;
+    size_t count = 0;  ///< Of those that end at nodes.
+
+    std::span<const Leg> first(size_t some) const { return std::span(legs).first(some); }
+    bool meets_target() const { return count < legs.size() && legs[count].end == End::target; }
+  };
+
+  struct Slope {
+    Point peclets;
+    bool is_raised;
   };
 
   void add(const Leg& leg, double rate) {
@@ -135,9 +149,11 @@ class Assembler {
       const Leg& leg = legs[side];
       if (leg.end == End::blocked) continue;
       const Point step = side == 0 ? e : -e;
-      const double peclet = is_upwind_ ? 0 : peclet_along(here, leg, step);
-      const double rate =
-          direction.weight * 2 / (leg.length * (legs[0].length + legs[1].length)) * bernoulli(-peclet * leg.length);
+      // The potential along the leg is a parabola, whose sag eases the way in both directions.
+      const double bend = leg.end == End::node ? bend_along(leg, step) : bend_along(legs[1 - side], -step);
+      const double peclet = is_upwind_ ? 0 : peclet_along(here, leg, step, bend);
+      const double rate = direction.weight * 2 / (leg.length * (legs[0].length + legs[1].length)) *
+                          bernoulli(-peclet * leg.length) * (1 + bend * square(leg.length) / 12);
       add(leg, legs[1 - side].end == End::blocked ? rate * share_at_edge(leg, step, peclet) : rate);
     }
   }
@@ -154,38 +170,51 @@ class Assembler {
     return way;
   }
 
-  // Differences of fourth order; false if a wall or the target is too near.
-  bool diffuse_finely(const Direction& direction) {
-    const std::array sides{walk(direction.step, 2), walk(-direction.step, 2)};
-    if (sides[0].count + sides[1].count < 4) return false;
-    for (const auto& [legs, count] : sides) {
-      add(legs[0], direction.weight * 4 / 3);
-      add(legs[1], -direction.weight / 12);
+  // Adds a multiple of the first or second derivative of the polynomial through the node and the ends of these legs.
+  void differentiate(int order, double weight, std::span<const Leg> ahead, std::span<const Leg> behind) {
+    const size_t count = ahead.size() + behind.size();
+    std::array<double, 5> places{};
+    for (size_t k = 0; k < ahead.size(); ++k) places[k] = k + ahead[k].length;
+    for (size_t k = 0; k < behind.size(); ++k) places[ahead.size() + k] = -(k + behind[k].length);
+    for (size_t j = 0; j < count; ++j) {
+      double above = weight;
+      double below = places[j];
+      double turn = 0;
+      for (size_t k = 0; k < count; ++k) {
+        if (k == j) continue;
+        above *= places[k];
+        below *= places[k] - places[j];
+        if (order == 2) turn -= 2 / places[k];
+      }
+      add(j < ahead.size() ? ahead[j] : behind[j - ahead.size()], above / below * (order == 2 ? turn : 1));
     }
+  }
+
+  // Differences of fourth order, which lean away from a target. False where the fitted rates must serve.
+  bool diffuse_finely(const Direction& direction) {
+    Way near = walk(direction.step, 3);
+    Way far = walk(-direction.step, 3);
+    if (near.count > far.count) std::swap(near, far);
+    const bool leans = near.count < 2;
+    if (leans && !(is_fine_ && near.meets_target() && far.count >= 2)) return false;
+    differentiate(2, direction.weight, near.first(leans ? 1 : 2), far.first(leans ? far.count : 2));
     return true;
   }
 
-  // The drift by differences of fifth order that lean upwind, or of lower order where a wall or the target is near.
-  void carry(int axis, double drift) {
-    struct Difference {
-      size_t ahead;
-      size_t behind;
-      std::array<double, 5> sixtieths;  // Of the nodes ahead, and then of those behind.
-    };
-    constexpr std::array<Difference, 3> differences{
-        {{3, 2, {60, -15, 2, -30, 3}}, {2, 1, {60, -10, -20}}, {2, 0, {120, -30}}}};
+  // The drift by differences of fifth order that lean upwind, or of lower order where a wall or the target is near. The
+  // target's edge counts as a node only if the noise makes the solution smooth up to it.
+  void carry(int axis, double drift, double diffusion) {
     if (drift == 0) return;
     const Point step = Point::Unit(axis) * (drift > 0 ? 1 : -1);
     const Way ahead = walk(step, 3);
     const Way behind = walk(-step, 2);
-    for (const Difference& each : differences) {
-      if (ahead.count < each.ahead || behind.count < each.behind) continue;
-      for (size_t k = 0; k < each.ahead + each.behind; ++k)
-        add(k < each.ahead ? ahead.legs[k] : behind.legs[k - each.ahead], std::abs(drift) * each.sixtieths[k] / 60);
-      return;
-    }
-    const Leg next = legs_.from(node_, position_, position_of(step, 1));
-    add(next, std::abs(drift) / next.length);
+    const bool is_smooth = is_fine_ && std::abs(drift) < 2 * diffusion;
+    const size_t back = std::max<size_t>(behind.count, is_smooth && behind.meets_target() ? 1 : 0);
+    const size_t forth = std::clamp<size_t>(ahead.count, 1, back == 2 ? 3 : 2);
+    differentiate(1, std::abs(drift), ahead.first(forth),
+                  behind.first(std::min(back, forth > 1                           ? forth - 1
+                                              : is_smooth && ahead.meets_target() ? 1
+                                                                                  : 0)));
   }
 
   // Where the last cell holds a geometric tail, only its own share of that mass can leave it.
@@ -205,30 +234,41 @@ class Assembler {
     return before.end == End::target ? (before.length - leg.length) / lag_ : 0;
   }
 
+  bool meets_jump(const Leg& leg) const {
+    return coefficients_.interfaces().lies_in(node_) || coefficients_.interfaces().lies_in(leg.node);
+  }
+
+  // The potential's second difference.
+  double bend_along(const Leg& leg, const Point& step) const {
+    if (is_upwind_ || leg.end != End::node || meets_jump(leg)) return 0;
+    return std::clamp(step.dot(slopes_[node_].peclets - slopes_[leg.node].peclets), -sharpest_bend, sharpest_bend);
+  }
+
   // Across a jump in the diffusion, the mean of the ratios is right and the ratio of the means is not.
-  double peclet_along(const Local& here, const Leg& leg, const Point& step) const {
+  double peclet_along(const Local& here, const Leg& leg, const Point& step, double bend) const {
+    const double own = step.dot(slopes_[node_].peclets);
     if (leg.end != End::node)
-      return here.peclet(here, step) + std::clamp(closing_speed(leg, step) / here.diffusion(0, 0), -1.0, 1.0);
-    const Local there(coefficients_, leg.node, least_determinant_, true);
-    if (peclets_ != nullptr && !here.is_raised && !there.is_raised) {
+      return own - bend * leg.length / 2 + std::clamp(closing_speed(leg, step) / here.diffusion(0, 0), -1.0, 1.0);
+    if (peclets_ != nullptr && !here.is_raised && !slopes_[leg.node].is_raised) {
       Eigen::Index axis = 0;
       step.cwiseAbs().maxCoeff(&axis);
       const double integral = step[axis] > 0 ? (*peclets_)(axis, node_) : -(*peclets_)(axis, leg.node);
       if (std::abs(integral) < 2 * highest_peclet) return integral;
     }
-    const Interfaces& jumps = coefficients_.interfaces();
-    return jumps.lies_in(node_) || jumps.lies_in(leg.node) ? (here.peclet(here, step) + there.peclet(there, step)) / 2
-                                                           : here.peclet(there, step);
+    return meets_jump(leg) ? (own + step.dot(slopes_[leg.node].peclets)) / 2
+                           : step.dot(here.slope({coefficients_, leg.node, least_determinant_, true}));
   }
 
   const GridCoefficients& coefficients_;
   const Grid& grid_;
   const Legs& legs_;
+  bool is_fine_;
   bool is_upwind_;
   const Matrix* peclets_;
   double least_determinant_;
   const Legs* earlier_;
   double lag_;
+  std::vector<Slope> slopes_;
   JumpChain chain_;
   // Of the node at hand.
   size_t node_ = 0;

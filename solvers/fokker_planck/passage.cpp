@@ -8,6 +8,7 @@
 #include "fokker_planck/solve.hpp"
 #include "fokker_planck/time_probe.hpp"
 #include "grid/first_grid.hpp"
+#include "grid/line.hpp"
 #include "grid/start.hpp"
 #include "markov/passage_grid.hpp"
 
@@ -247,10 +248,11 @@ class Passage {
 };
 
 // In three dimensions cells are too dear for a scheme of second order. But only its fitted rates suit what is rare: a
-// small chance, or an escape, which shows on a rough grid as an exponential law.
+// small chance, or an escape, which shows on a rough grid as an exponential law, far slower than free diffusion.
 bool suits_differences(const DriftDiffusion& model, const DensityProblem& problem, const Condition& target,
                        const Splitting& splitting, const GridOptions& options, const Observer& observer) try {
   constexpr double exponential = 0.14;  // The first quantile over the mean is 0.105 for that law.
+  constexpr double slow = 10;
   constexpr double rare = 0.01;
   if (model.dimension() < 3 || model.depends_on_time() || target.motion || !options.cells.empty() ||
       problem.times.empty())
@@ -261,7 +263,12 @@ bool suits_differences(const DriftDiffusion& model, const DensityProblem& proble
   Effort effort(refining_effort / 30, observer);
   const PassageLaw law =
       Passage(model, problem, target, splitting, first->grid, false, rare, effort).run(TimeIntegrator::automatic);
-  return law.mean_time < inf && law.quantiles[0] > exponential * law.mean_time &&
+  double free_time = 0;
+  for (size_t i = 0; i < problem.start.size(); ++i) {
+    const double diffusion = Line{model, i, problem.start, 0}.at(Vector{problem.start[i]}).second[0];
+    if (diffusion > 0) free_time += square(first->goal[i] - problem.start[i]) / diffusion;
+  }
+  return law.mean_time < std::max(law.quantiles[0] / exponential, slow * free_time) &&
          std::ranges::none_of(law.splitting, [](double chance) { return chance > 0 && chance < rare; });
 } catch (const SolverError&) {
   return false;
@@ -279,14 +286,18 @@ PassageSolution diffusion_passage(const DriftDiffusion& model, const DensityProb
                                   const GridOptions& options, const Observer& observer, const Splitting& splitting) {
   check_grid_problem(model.dimension(), problem, options);
   const bool is_fine = suits_differences(model, problem, target, splitting, options, observer);
-  const auto solve = [&](const Grid& grid, double tolerance, Effort& effort) {
-    return Passage(model, problem, target, splitting, grid, is_fine, tolerance, effort).run(options.integrator);
+  const auto solver = [&](bool takes_differences) {
+    return [&, takes_differences](const Grid& grid, double tolerance, Effort& effort) {
+      return Passage(model, problem, target, splitting, grid, takes_differences, tolerance, effort)
+          .run(options.integrator);
+    };
   };
   const bool has_inertia = has_quiet_axis(model, problem.start, problem.times.empty() ? 0 : problem.times.back());
   // At a moving or an inertial edge the last digits come slowly, and are not worth the whole limit.
   const double effort = refining_effort / (has_inertia || target.motion ? 4 : model.dimension() == 1 ? 8 : 1);
-  return refine_passage({solve, has_inertia || is_fine ? 4.0 : 2.0, false, effort}, model, problem, target, splitting,
-                        options, observer);
+  PassageScheme scheme{solver(is_fine), has_inertia || is_fine ? 4.0 : 2.0, false, effort};
+  if (model.dimension() == 3 && !has_inertia) scheme.solve_roughly = solver(false);
+  return refine_passage(scheme, model, problem, target, splitting, options, observer);
 }
 
 }  // namespace sgdcast

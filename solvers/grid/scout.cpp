@@ -65,13 +65,13 @@ double core_width(Vector values) {
 
 // Where a tail would end if it were a normal law's. A few paths in another well make that far too far, and the tail
 // then ends where the drift has made the density negligible.
-double tail_end(const DriftDiffusion& model, const Swarm& swarm, size_t axis, size_t side, double time) {
+double tail_end(const DriftDiffusion& model, const Swarm& swarm, size_t axis, size_t side, double time, double reach) {
   const Vector x(swarm.axis(axis).begin(), swarm.axis(axis).end());
   const double outer = quantile(x, side == 0 ? beyond_two : 1 - beyond_two);
   const double gap = outer - quantile(x, side == 0 ? beyond_one : 1 - beyond_one);
-  if (!(std::abs(gap) > 2.5 * core_width(x))) return outer + tail_reach * gap;
+  if (!(std::abs(gap) > 2.5 * core_width(x))) return outer + reach * gap;
   constexpr size_t count = 64;
-  const double step = tail_reach * gap / count;
+  const double step = reach * gap / count;
   Vector places;
   for (size_t k = 1; k <= count; ++k) places.push_back(outer + k * step);
   const auto [drift, diffusion] =
@@ -185,10 +185,12 @@ const DriftDiffusion& cheapest_guide(const DriftDiffusion& model, const DensityP
 
 Box scout_paths(const DriftDiffusion& model, const DensityProblem& problem, double end, const Condition& target) {
   const DriftDiffusion& guide = cheapest_guide(model, problem, end);
+  // A passage feels the tails little, and in three dimensions spare cells are dear even on a rough grid.
+  const double reach = target && model.dimension() == 3 ? tail_reach / 3 : tail_reach;
   Box box(model.dimension(), {inf, -inf});
   follow_paths(guide, problem, end, target, [&](const Swarm& swarm, double /*reached*/, double time) {
     for (size_t i = 0; i < box.size(); ++i)
-      cover(box[i], tail_end(guide, swarm, i, 0, time), tail_end(guide, swarm, i, 1, time));
+      cover(box[i], tail_end(guide, swarm, i, 0, time, reach), tail_end(guide, swarm, i, 1, time, reach));
   });
   return with_room(box, problem.start);
 }

@@ -107,6 +107,20 @@ std::vector<Well> traps_of(const DriftDiffusion& model, const DensityProblem& pr
   return wells;
 }
 
+// In three dimensions spare cells are dear even on a rough grid, and a passage hardly feels where the potential lies
+// far above its barrier.
+Box reach_of(const Well& trap, const DriftDiffusion& model, const Vector& goal) {
+  constexpr double far_above = 8;
+  Box reach = trap.reach;
+  if (reach.size() < 3) return reach;
+  const double widths = std::sqrt((way_to({{goal}}, model, trap.centre).barrier + far_above) / 2);
+  for (size_t i = 0; i < reach.size(); ++i) {
+    const double most = widths * trap.widths[i];
+    for (double& end : reach[i]) end = std::clamp(end, trap.centre[i] - most, trap.centre[i] + most);
+  }
+  return reach;
+}
+
 // Along an axis without noise the differences are of first order in the last cells before the target, and the solution
 // has a corner there.
 std::vector<Spot> inertial_edges(const DriftDiffusion& model, const Grid& grid, const Vector& start,
@@ -142,13 +156,39 @@ std::vector<Spot> outside(const Condition& target, std::vector<Spot> spots) {
 
 Grid resolving_features(Grid grid, const DriftDiffusion& model, const DensityProblem& problem, const Condition& target,
                         double tolerance) {
+  if (grid.dimension() > 1) {
+    // The links between the nodes meet a thin sheet, but can all pass a thin rod or a small ball.
+    std::vector<Spot> spots = narrow_parts(target, grid.box());
+    std::erase_if(spots,
+                  [&](const Spot& spot) { return std::ranges::count(spot.widths, inf) + 2 > std::ssize(spot.widths); });
+    const Grid even = grid;
+    grade(grid, spots);
+    // A grid that misses the target says so, and in three dimensions the ladder needs cheap rungs.
+    for (size_t i = 0; grid.dimension() == 3 && i < 3; ++i)
+      grid.axes[i].cells = std::max(even.axes[i].cells, grid.axes[i].cells / 2);
+  }
   resolve(grid, outside(target, narrow_features(model, grid.box(), problem.times.back(), tolerance)));
-  if (grid.dimension() == 1) return grid;
-  // The links between the nodes meet a thin sheet, but can all pass a thin rod or a small ball.
-  std::vector<Spot> spots = narrow_parts(target, grid.box());
-  std::erase_if(spots,
-                [&](const Spot& spot) { return std::ranges::count(spot.widths, inf) + 2 > std::ssize(spot.widths); });
-  grade(grid, spots);
+  return grid;
+}
+
+Grid ending_at(Grid grid, const Condition& target) {
+  constexpr size_t fewest_cells = 8;
+  constexpr double overlap = 1e-6;  // Of the axis.
+  for (size_t k = 0; k < 2 * grid.dimension(); ++k) {
+    Axis& axis = grid.axes[k / 2];
+    const size_t side = k % 2;
+    Box slab = grid.box();
+    double open = axis.edge(1 - side);
+    double covered = axis.edge(side);
+    for (int halving = 0; halving < 30; ++halving) {
+      const double middle = slab[k / 2][1 - side] = (open + covered) / 2;
+      (target.enclose(slab).low > 0 ? covered : open) = middle;
+    }
+    if (covered == axis.edge(side)) continue;
+    const double step = axis.step();
+    axis.set_edge(side, std::lerp(covered, axis.edge(1 - side), -overlap));
+    axis.cells = std::max(fewest_cells, ceil_size((axis.high - axis.low) / step));
+  }
   return grid;
 }
 
@@ -177,8 +217,10 @@ std::optional<PassageGrid> first_passage_grid(const DriftDiffusion& model, const
       grid.axes[i].extend_to(side, std::lerp(core[i][1 - side], core[i][side], beyond_goals));
   }
   follow_bounds(grid, natural, problem.start, goal, options);
-  for (size_t k = 0; options.bounds.empty() && k < 2 * box.size(); ++k) {
-    for (const Well& trap : traps) grid.axes[k / 2].extend_to(k % 2, trap.reach[k / 2][k % 2]);
+  for (const Well& trap : traps) {
+    const Box reach = reach_of(trap, model, goal);
+    for (size_t k = 0; options.bounds.empty() && k < 2 * box.size(); ++k)
+      grid.axes[k / 2].extend_to(k % 2, reach[k / 2][k % 2]);
   }
   for (size_t i = 0; i < options.cells.size(); ++i) grid.axes[i].cells = options.cells[i];
   if (options.cells.empty()) {

@@ -30,4 +30,8 @@ std::vector<Spot> outside(const Condition& target, std::vector<Spot> spots);
 Grid resolving_features(Grid grid, const DriftDiffusion& model, const DensityProblem& problem, const Condition& target,
                         double tolerance);
 
+/// Cuts off each side that the target covers. That saves cells, and a flat target then lies alike among the nodes of
+/// every grid, so that the error falls smoothly. The target must have `enclose`.
+Grid ending_at(Grid grid, const Condition& target);
+
 }  // namespace sgdcast

@@ -162,8 +162,12 @@ PassageSolution refine_passage(const PassageScheme& scheme, const DriftDiffusion
   const double tolerance = options.tolerance;
   Effort effort(options.cells.empty() ? scheme.effort : fixed_grid_effort, observer);
   FarField far(tolerance);
+  bool is_rough = scheme.solve_roughly && options.walls.empty() && options.cells.empty();
   Scheme<PassageLaw> steps{
-      .solve = [&](const Grid& grid, Effort& own) { return far.corrected(scheme.solve(grid, tolerance, own)); },
+      .solve =
+          [&](const Grid& grid, Effort& own) {
+            return far.corrected((is_rough ? scheme.solve_roughly : scheme.solve)(grid, tolerance, own));
+          },
       .distance =
           [&](const PassageLaw& a, const PassageLaw& b) {
             const double change = law_change(a, b, scheme.discrete);
@@ -171,9 +175,15 @@ PassageSolution refine_passage(const PassageScheme& scheme, const DriftDiffusion
                                         : change;
           },
       .order = scheme.order,
-      .quality = [&](const PassageLaw& /*law*/) { return Quality{tolerance / (scheme.discrete ? 10 : 5)}; }};
+      .quality =
+          [&](const PassageLaw& law) {
+            return Quality{.time_error = tolerance / (scheme.discrete ? 10 : 5),
+                           .shows_bounds = is_rough && law.sees_target};
+          }};
   if (!scheme.discrete) steps.extrapolate = extrapolated;
 
+  const bool may_cut = options.bounds.empty() && target.enclose && !target.motion && !splitting.fields &&
+                       max_abs(problem.covariance) == 0;
   int rounds = 0;
   using Kind = Bounds<PassageLaw>::Kind;
   const Bounds<PassageLaw> bounds{.kind = options.bounds.empty()  ? Kind::guessed
@@ -194,10 +204,12 @@ PassageSolution refine_passage(const PassageScheme& scheme, const DriftDiffusion
                                         if (!scheme.discrete && rounds > 0)
                                           coarse =
                                               resolving_features(std::move(coarse), model, problem, target, tolerance);
-                                        if ((is_line && !target.motion) || !options.bounds.empty() || bounds_matter)
-                                          return graded(coarse);
-                                        return graded(trimmed(steps, coarse, splitting.fields ? window : first->core,
-                                                              tolerance, {refining_effort / 10, observer}));
+                                        if ((!is_line || target.motion) && options.bounds.empty() && !bounds_matter)
+                                          coarse = trimmed(steps, coarse, splitting.fields ? window : first->core,
+                                                           tolerance, {refining_effort / 10, observer});
+                                        if (is_rough && may_cut) coarse = ending_at(coarse, target);
+                                        is_rough = false;
+                                        return graded(coarse);
                                       }};
   const Policy policy{.tolerance = tolerance,
                       .is_fixed = !options.cells.empty(),

@@ -21,6 +21,8 @@ struct PassageScheme {
   std::function<Grid(const PassageGrid& first)> rough;
   /// Optional: the grid from which to climb, once the bounds are settled.
   std::function<Grid(Grid grid)> graded;
+  /// Optional: a sturdier `solve` that judges the bounds, and can do so on the first grid that sees the target.
+  decltype(solve) solve_roughly;
 };
 
 struct PassageSolution {

@@ -7,10 +7,10 @@ namespace sgdcast {
 
 /// What an answer tells of itself, with no other grid to compare it with.
 struct Quality {
-  double time_error = 0;    ///< The error that does not come from the cells.
-  double order = inf;       ///< A limit on the scheme's own.
-  double ripple = 0;        ///< The depth of values that should not be negative, over the highest.
-  bool is_cramped = false;  ///< The bounds are plainly too tight, so that finer cells within them would be wasted.
+  double time_error = 0;      ///< The error that does not come from the cells.
+  double order = inf;         ///< A limit on the scheme's own.
+  double ripple = 0;          ///< The depth of values that should not be negative, over the highest.
+  bool shows_bounds = false;  ///< Finer cells would be wasted on judging the bounds.
 };
 
 /// One way to answer a question on a given grid.
@@ -89,7 +89,7 @@ class Ladder {
     sharpen(next, change, quality.time_error);
     plain_ = std::move(next);
     rungs_.push_back({grid.size(), change, best().summary.error, effort_.spent() - before, quality.ripple,
-                      quality.is_cramped, step_});
+                      quality.shows_bounds, step_});
     step_ = quality.order < scheme_.order ? 1 : next_step(rungs_, scheme_.order, policy_);
     return true;
   }

@@ -87,7 +87,7 @@ std::optional<Stop> verdict(const std::vector<Rung>& rungs, bool is_rough, const
   if (rungs.empty()) return std::nullopt;
   const Rung& last = rungs.back();
   const double goal = std::max(policy.tolerance, is_rough ? policy.rough_tolerance : 0);
-  if (is_rough && (last.is_cramped || (rungs.size() > 1 && last.effort > Policy::dear))) return Stop::converged;
+  if (is_rough && (last.shows_bounds || (rungs.size() > 1 && last.effort > Policy::dear))) return Stop::converged;
   const bool serves_bounds = is_rough && last.change <= goal;
   if ((last.error <= goal || serves_bounds) && is_smooth(rungs, goal)) return Stop::converged;
   if (has_stalled(rungs, policy)) return Stop::stalled;

@@ -32,7 +32,7 @@ struct Policy {
   static constexpr int failures = 8;  ///< A coarse grid may fail where a finer one does not; more end the ladder.
 
   /// Bounds are judged on a rough grid: change or error <= rough_tolerance, or effort of the grid > dear, or
-  /// the answer is cramped.
+  /// the answer says that it shows them.
   double rough_tolerance = 0;
   static constexpr double dear = 2e8;
   int widenings = 0;  ///< After so many the bounds are taken to matter.
@@ -60,7 +60,7 @@ struct Rung {
   double error = inf;
   double effort = 0;
   double ripple = 0;
-  bool is_cramped = false;
+  bool shows_bounds = false;
   double step = 1;  ///< Its length, from the grid before.
 };
 

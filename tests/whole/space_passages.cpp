@@ -1,0 +1,58 @@
+// First passages in three dimensions under default bounds, against the same problem reduced to a line.
+#include <fmt/format.h>
+
+#include "support.hpp"
+
+namespace sgdcast::testing {
+namespace {
+
+Result in_space(const std::string& drift, double diffusion, const std::string& target, const std::string& more) {
+  return answer(fmt::format(R"(
+    model = {{ kind = 'diffusion', state = ['x', 'y', 'z'], drift = [{0}], diffusion = [[{1}, 0, 0], [0, {1}, 0], [0, 0, {1}]] }}
+    question = {{ kind = 'passage', target = '{2}', times = [0.5, 2, 20], methods = ['fokker_planck'] }}
+    {3})",
+                            drift, diffusion, target, more));
+}
+
+Result on_line(const std::string& drift, const std::string& diffusion, const std::string& target, double start) {
+  return diffusing(drift, diffusion, "kind = 'passage', times = [0.5, 2, 20], target = '" + target + "'",
+                   fmt::format("start.at = {}\ngrid.tolerance = 1e-5", start));
+}
+
+void check_alike(const Result& space, const Result& line) {
+  CHECK(space.warnings.empty());
+  const double error = scalar(space, "fokker_planck", "error_estimate");
+  CHECK(scalar(space, "fokker_planck", "mean_time") == near(scalar(line, "fokker_planck", "mean_time"), error));
+  CHECK(relative_error(values(space, "fokker_planck", "survival"), values(line, "fokker_planck", "survival")) < error);
+}
+
+TEST_CASE("a state crosses from one of two wells in space as it does on a line") {
+  check_alike(in_space("'x - x^3', '-y', '0.2*x - z'", 0.1, "x > 0.8", "start.at = [-1, 0, 0]"),
+              on_line("x - x^3", "0.1", "x > 0.8", -1));
+}
+
+TEST_CASE("a slow escape through an oblique plane is that of the state's component across it") {
+  check_alike(in_space("'-x', '-y', '-z'", 0.1, "0.8*x + 0.6*y > 1.07", "start.at = 0\ngrid.tolerance = 0.005"),
+              on_line("-x", "0.1", "x > 1.07", 0));
+}
+
+TEST_CASE("a state leaves a cube once any of its independent components leaves its interval") {
+  const Result cube =
+      in_space("'-x', '-y', '-z'", 0.5, "abs(x) > 1.2 or abs(y) > 1.2 or abs(z) > 1.2", "start.at = 0.1");
+  const Result line = on_line("-x", "0.5", "abs(x) > 1.2", 0.1);
+  CHECK(cube.warnings.empty());
+  for (size_t j = 0; j < 3; ++j) {
+    CHECK(std::abs(values(cube, "fokker_planck", "survival")[j] -
+                   std::pow(values(line, "fokker_planck", "survival")[j], 3)) <
+          scalar(cube, "fokker_planck", "error_estimate"));
+  }
+}
+
+TEST_CASE("a ball is found though it is small beside the well") {
+  const Result ball =
+      in_space("'-x', '-y', '-z'", 0.5, "x^2 + y^2 + z^2 < 0.25", "start.at = [1, 0, 0]\ngrid.tolerance = 0.01");
+  check_alike(ball, on_line("1/x - x", "0.5", "x < 0.5", 1));
+}
+
+}  // namespace
+}  // namespace sgdcast::testing
