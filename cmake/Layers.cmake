@@ -10,7 +10,7 @@ function(sgdcast_compile_options target)
   endif()
 endfunction()
 
-# Parsing these would take over a third of the build's time, and of the linter's.
+# Parsing these would take over a quarter of the build's time, and of the linter's.
 function(sgdcast_precompile target)
   target_precompile_headers(${target} PRIVATE
     <algorithm> <array> <cmath> <complex> <cstring> <filesystem> <functional> <map> <memory> <numbers> <numeric>

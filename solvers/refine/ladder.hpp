@@ -66,12 +66,15 @@ class Ladder {
   }
 
  private:
-  std::optional<Stop> reason_to_stop(bool is_rough) const {
+  std::optional<Stop> reason_to_stop(bool is_rough) {
     const std::optional<Stop> stop = verdict(rungs_, is_rough, policy_);
     if (policy_.is_fixed) return level_ >= 0 ? stop.value_or(Stop::out_of_effort) : is_rough ? stop : std::nullopt;
     if (stop || rungs_.empty()) return stop;
-    return foreseen_effort(rungs_, step_, first_.dimension()) > effort_.left() ? std::optional(Stop::out_of_effort)
-                                                                               : std::nullopt;
+    const auto is_too_dear = [&] { return foreseen_effort(rungs_, step_, first_.dimension()) > effort_.left(); };
+    // What is left may still pay for a short step. An extrapolation needs whole ones.
+    if (is_too_dear() && order_ > 0 && &best() == &*plain_)
+      step_ = closing_step(plain_->summary.error, order_, policy_);
+    return is_too_dear() ? std::optional(Stop::out_of_effort) : std::nullopt;
   }
 
   // False if finer cells only add rounding, which high derivatives amplify.
@@ -84,7 +87,8 @@ class Ladder {
     const double change = plain_ ? scheme_.distance(plain_->answer, next.answer) : inf;
     if (plain_) changes_.push_back(change);
     const LastSteps steps{rungs_.empty() ? 1 : rungs_.back().step, step_};
-    next.summary.error = refinement_error(changes_, std::min(scheme_.order, quality.order), steps) + quality.time_error;
+    order_ = std::min(scheme_.order, quality.order);
+    next.summary.error = refinement_error(changes_, order_, steps) + quality.time_error;
     if (change < policy_.conclusive) next.summary.error = std::min(next.summary.error, change + quality.time_error);
     sharpen(next, change, quality.time_error);
     plain_ = std::move(next);
@@ -107,7 +111,7 @@ class Ladder {
       const double gap = scheme_.distance(sharp_->answer, sharp.answer);
       sharp_changes_.push_back(std::max(gap - time_error, gap / 4));
     }
-    if (shows_order(changes_, scheme_.order))
+    if (step_ == 1 && shows_order(changes_, scheme_.order))
       sharp.summary.error = refinement_error(sharp_changes_, scheme_.order) + (1 + gain) * time_error;
     sharp_ = std::move(sharp);
   }
@@ -127,8 +131,9 @@ class Ladder {
   const Policy& policy_;
   Effort& effort_;
   Grid first_;
-  double level_;     ///< Of the last grid that was tried.
-  double step_ = 1;  ///< To the next.
+  double level_;      ///< Of the last grid that was tried.
+  double step_ = 1;   ///< To the next.
+  double order_ = 0;  ///< That the last grid can have.
   int failures_ = 0;
   std::optional<Solved<Answer>> plain_, sharp_;
   Vector changes_, sharp_changes_;

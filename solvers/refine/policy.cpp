@@ -66,6 +66,11 @@ double next_step(const std::vector<Rung>& rungs, double order, const Policy& pol
   return 1;
 }
 
+double closing_step(double error, double order, const Policy& policy) {
+  const double step = std::log(error / (Policy::aim * policy.tolerance)) / (order * std::log(Policy::growth));
+  return std::clamp(step + step_grain, Policy::shortest_step, 1.0);
+}
+
 double foreseen_effort(const std::vector<Rung>& rungs, double step, size_t dimension) {
   constexpr double doubt = 0.85;  // A grid that might just fit is tried.
   const auto seen = [&](size_t back) {

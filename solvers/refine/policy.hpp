@@ -89,6 +89,9 @@ double refinement_error(View changes, double order, LastSteps steps = {});
 /// The length of the step from the last rung, for a scheme of this order.
 double next_step(const std::vector<Rung>& rungs, double order, const Policy& policy);
 
+/// The length of the shortest step that should meet the tolerance at this order; 1 if only a whole one or more would.
+double closing_step(double error, double order, const Policy& policy);
+
 /// Of the grid after a step of this length. It grows as in the slower of the last two steps, and at least as the cells
 /// times those of an axis.
 double foreseen_effort(const std::vector<Rung>& rungs, double step, size_t dimension);
