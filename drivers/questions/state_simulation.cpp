@@ -123,8 +123,8 @@ double hopping_time(const Task& task, const StateRuns& runs, double first, doubl
   const auto equation = diffusion_view(setup, DiffusionForm::variance)->equation;
   const Box walls =
       setup.model.counts_updates() || setup.settings.grid.walls.empty() ? Box() : setup.settings.grid.bounds;
-  const std::vector<Well> wells =
-      find_wells(*equation, walls.empty() ? scout_attractors(*equation, density_problem(setup)).box : walls, walls);
+  const std::vector<Well> wells = find_wells(
+      *equation, walls.empty() ? scout_attractors(*equation, density_problem(setup), Paths::jump).box : walls, walls);
   if (wells.size() < 2) return 0;
   std::vector groups{runs.process(runs.start(), longest)};
   const size_t count = std::min(wells.size(), most_wells);

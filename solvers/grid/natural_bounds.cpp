@@ -10,6 +10,7 @@ namespace {
 
 constexpr double slight_tail = 2.5;  // Deviations of the start, beyond which it may be cut off.
 constexpr double vanishing = 1e-6;   // Of a coefficient on the bound, beside its size within.
+constexpr double near = 1e-5;        // Of the way to a bound: there its power laws are read.
 
 // The last place before the diffusion first turns negative or undefined, or else its first dip. Each round zooms in.
 std::optional<double> first_gap(const Line& line, double from, double to) {
@@ -28,7 +29,30 @@ std::optional<double> first_gap(const Line& line, double from, double to) {
   return from;
 }
 
+bool is_bounded(Extremes values) { return std::isfinite(values.high - values.low); }
+
+// The last place before the drift is first unbounded.
+std::optional<double> first_pole(const Line& line, double from, double to) {
+  Box box;
+  for (const double x : line.through) box.push_back({x, x});
+  const double end = to;
+  for (int halving = 0; halving < 100; ++halving) {
+    const double middle = (from + to) / 2;
+    box[line.axis] = {std::min(from, middle), std::max(from, middle)};
+    (is_bounded(line.model.enclose(box, line.time, line.time).drift[line.axis]) ? from : to) = middle;
+  }
+  return to == end ? std::nullopt : std::optional(from);
+}
+
+// By Feller's test, paths never reach a pole that repels them with diffusion / distance or more.
+bool repels(const Line& line, double inside, double edge) {
+  const double gap = near * (inside - edge);
+  const auto [drift, diffusion] = line.at(Vector{edge + gap, edge + 2 * gap});
+  return drift[0] * gap > 0.999 * diffusion[0] && drift[0] / drift[1] > 1.99;
+}
+
 bool is_closed(const Line& line, double inside, double edge) {
+  if (repels(line, inside, edge)) return true;
   const auto [drift, diffusion] = line.at(Vector{inside, edge});
   const double distance = edge - inside;
   if (!(diffusion[0] >= 0)) return true;  // The line lies beyond the bound of another axis.
@@ -48,7 +72,7 @@ bool is_closed_throughout(Line line, const Grid& grid, double inside, double edg
 }
 
 NaturalBound classified(const Line& line, size_t side, double inside, double edge) {
-  const double gap = 1e-5 * (inside - edge);
+  const double gap = near * (inside - edge);
   const auto [drift, diffusion] = line.at(Vector{edge + gap, edge + 2 * gap});
   const bool drift_vanishes = std::abs(drift[0]) <= 0.8 * std::abs(drift[1]);
   return {line.axis,
@@ -71,9 +95,9 @@ std::vector<NaturalBound> natural_bounds(const Grid& grid, const DriftDiffusion&
     const double width = grid.axes[i].length();
     const double start = problem.start[i];
     if (!(start >= grid.axes[i].edge(0) - width && start <= grid.axes[i].edge(1) + width)) continue;
-    if (const Extremes noise = all.diffusion[i * (grid.dimension() + 1)];
-        !all.is_sampled && noise.low > 0 && noise.low == noise.high)
-      continue;
+    const Extremes noise = all.diffusion[i * (grid.dimension() + 1)];
+    const bool is_even = !all.is_sampled && noise.low > 0 && noise.low == noise.high;
+    if (is_even && is_bounded(all.drift[i])) continue;
     const Line line{model, i, problem.start, time};
     const auto [drift, diffusion] = line.at(Vector{start});
     // A start on the bound itself is carried off it by the drift.
@@ -81,10 +105,15 @@ std::vector<NaturalBound> natural_bounds(const Grid& grid, const DriftDiffusion&
     if (!(line.at(Vector{inside}).second[0] > 0)) continue;
     const double spread = problem.covariance.empty() ? 0 : std::sqrt(problem.covariance[i * (grid.dimension() + 1)]);
     for (size_t side = 0; side < 2; ++side) {
-      const std::optional<double> edge = first_gap(line, inside, inside + (side == 0 ? -2 : 2) * width);
-      if (edge && *edge != inside && std::abs(*edge - start) >= slight_tail * spread &&
-          is_closed_throughout(line, grid, inside, *edge))
-        bounds.push_back(classified(line, side, inside, *edge));
+      const auto is_bound = [&](std::optional<double> edge) {
+        return edge && *edge != inside && std::abs(*edge - start) >= slight_tail * spread &&
+               is_closed_throughout(line, grid, inside, *edge);
+      };
+      const double far = inside + (side == 0 ? -2 : 2) * width;
+      std::optional<double> edge = is_bounded(all.drift[i]) ? std::nullopt : first_pole(line, inside, far);
+      const std::optional<double> gap = first_gap(line, inside, is_bound(edge) ? *edge : far);
+      if (is_bound(gap)) edge = gap;
+      if (is_bound(edge)) bounds.push_back(classified(line, side, inside, *edge));
     }
   }
   return bounds;

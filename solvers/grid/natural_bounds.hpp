@@ -5,7 +5,8 @@
 namespace sgdcast {
 
 /// A place that paths cannot cross: the diffusion across it vanishes and the drift does not lead out, as at zero for a
-/// geometric Brownian motion. Beyond it a model need not be defined.
+/// geometric Brownian motion, or the drift has a pole that repels them, as for a radius. Beyond it a model need not be
+/// defined.
 struct NaturalBound {
   size_t axis;
   size_t side;

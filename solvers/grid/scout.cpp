@@ -5,6 +5,7 @@
 #include "core/schedule.hpp"
 #include "grid/frames.hpp"
 #include "grid/line.hpp"
+#include "grid/natural_bounds.hpp"
 #include "grid/swarm.hpp"
 
 namespace sgdcast {
@@ -176,6 +177,15 @@ bool is_faithful(const DriftDiffusion& model, const std::vector<Spot>& bulk, dou
   return is_seen;
 }
 
+// What lies beyond a natural bound is never reached from the start, and says nothing of its equilibrium.
+Box natural_limits(const DriftDiffusion& model, const DensityProblem& problem, double size) {
+  Grid near;
+  for (const double x : problem.start) near.axes.push_back({x - size, x + size, 4});
+  Box limits(near.dimension(), {-inf, inf});
+  for (const NaturalBound& bound : natural_bounds(near, model, problem)) limits[bound.axis][bound.side] = bound.place;
+  return limits;
+}
+
 const DriftDiffusion& cheapest_guide(const DriftDiffusion& model, const DensityProblem& problem, double end) {
   const DriftDiffusion& sketch = model.sketch();
   return &sketch != &model && is_faithful(model, bulk_along(sketch, problem, 0, end), end) ? sketch : model;
@@ -196,15 +206,15 @@ Box scout_paths(const DriftDiffusion& model, const DensityProblem& problem, doub
 }
 
 std::vector<Spot> scout_bulk(const DriftDiffusion& model, const DensityProblem& problem) {
-  if (problem.times.empty()) return scout_attractors(model, problem).bulk;
+  if (problem.times.empty()) return scout_attractors(model, problem, Paths::jump).bulk;
   const double first = problem.times[starts_singular(problem) && problem.times.size() > 1 ? 1 : 0];
   const double end = problem.times.back();
   return bulk_along(cheapest_guide(model, problem, end), problem, first, end);
 }
 
-Attractors scout_attractors(const DriftDiffusion& model, const DensityProblem& problem) {
+Attractors scout_attractors(const DriftDiffusion& model, const DensityProblem& problem, Paths kind) {
   if (&model.sketch() != &model) {
-    Attractors rough = scout_attractors(model.sketch(), problem);
+    Attractors rough = scout_attractors(model.sketch(), problem, kind);
     if (rough.escaping == 0 && is_faithful(model, rough.bulk, inf)) return rough;
   }
   const size_t d = model.dimension();
@@ -213,9 +223,11 @@ Attractors scout_attractors(const DriftDiffusion& model, const DensityProblem& p
   Swarm swarm(model, problem);
   const double size = std::max(1.0, max_abs(problem.start));
   swarm.scatter(size);
+  const Box limits = kind == Paths::jump ? Box(d, {-inf, inf}) : natural_limits(model, problem, size);
   Vector lengths(paths, hair);
   std::vector<Vector> visited(d * paths);
   for (size_t k = 0; k < settling + watching; ++k) {
+    swarm.confine(limits, problem.start);
     swarm.step(0, lengths);
     for (size_t p = 0; p < paths; ++p) lengths[p] = std::min(1.5 * lengths[p], 0.5 / swarm.stiffness()[p]);
     for (size_t i = 0; k >= settling && i < visited.size(); ++i) visited[i].push_back(swarm.axis(i / paths)[i % paths]);

@@ -15,7 +15,7 @@ struct Attractors {
   std::vector<Spot> bulk;  ///< Where each path stays; not finite if it does not.
 };
 
-Attractors scout_attractors(const DriftDiffusion& model, const DensityProblem& problem);
+Attractors scout_attractors(const DriftDiffusion& model, const DensityProblem& problem, Paths kind);
 
 /// The medians and deviations of the paths, from the first output time that has a density to the last.
 std::vector<Spot> scout_bulk(const DriftDiffusion& model, const DensityProblem& problem);

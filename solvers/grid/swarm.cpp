@@ -58,6 +58,11 @@ void Swarm::scatter(double scale) {
   reach_ = scale;
 }
 
+void Swarm::confine(const Box& limits, View home) {
+  for (size_t i = 0; i < d_; ++i)
+    std::ranges::replace_if(x_.row(i), [&](double x) { return x < limits[i][0] || x > limits[i][1]; }, home[i]);
+}
+
 void Swarm::step(double time, Span lengths) {
   d_ == 1 ? step_in<1>(time, lengths) : d_ == 2 ? step_in<2>(time, lengths) : step_in<3>(time, lengths);
 }

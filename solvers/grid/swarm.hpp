@@ -26,6 +26,8 @@ class Swarm {
   void scatter(double scale);
   /// After `scatter`, it shortens any step in which the drift would more than double a path's distance.
   void step(double time, Span lengths);
+  /// Puts each coordinate that lies beyond its limits back to that of `home`.
+  void confine(const Box& limits, View home);
   /// A jump in time says nothing of stiffness.
   void pass_breakpoint() { is_smooth_ = false; }
 

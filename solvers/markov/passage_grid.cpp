@@ -13,8 +13,10 @@ namespace {
 constexpr double least_reach = 0.4;  // Of the scale, either side of the centre.
 constexpr double touching = 1e-6;    // Of an axis.
 constexpr double beyond_goals = 1.15;
+constexpr double near_bound = 0.05;  // Of the way to a natural bound: where a logarithmic axis first ends.
 constexpr double hair = 1e-9;
 constexpr double farthest = 1e300;
+constexpr size_t cheap_cells = 14;
 
 // Fine between the start and the target, and stretched to hold the paths beyond them.
 Grid guessed_grid(Box paths, View start, View goal, const GridOptions& options) {
@@ -86,7 +88,7 @@ void follow_bounds(Grid& grid, const std::vector<NaturalBound>& bounds, View sta
     const bool is_slow = bound.is_remote || (grid.dimension() == 1 && !bound.traps);
     if (is_guessed && is_slow && nearest > touching * width &&
         std::ranges::count(bounds, bound.axis, &NaturalBound::axis) == 1) {
-      axis.approach(bound.side, bound.place, nearest / 20);
+      axis.approach(bound.side, bound.place, near_bound * nearest);
     } else {
       end_at(grid, bound);
     }
@@ -161,11 +163,12 @@ Grid resolving_features(Grid grid, const DriftDiffusion& model, const DensityPro
     std::vector<Spot> spots = narrow_parts(target, grid.box());
     std::erase_if(spots,
                   [&](const Spot& spot) { return std::ranges::count(spot.widths, inf) + 2 > std::ssize(spot.widths); });
-    const Grid even = grid;
     grade(grid, spots);
-    // A grid that misses the target says so, and in three dimensions the ladder needs cheap rungs.
-    for (size_t i = 0; grid.dimension() == 3 && i < 3; ++i)
-      grid.axes[i].cells = std::max(even.axes[i].cells, grid.axes[i].cells / 2);
+  }
+  // In three dimensions the ladder needs cheap rungs. One that misses the target says so.
+  for (size_t i = 0; grid.dimension() == 3 && i < 3; ++i) {
+    size_t& cells = grid.axes[i].cells;
+    cells = std::clamp(cheap_cells, cells / 2, cells);
   }
   resolve(grid, outside(target, narrow_features(model, grid.box(), problem.times.back(), tolerance)));
   return grid;
@@ -184,9 +187,10 @@ Grid ending_at(Grid grid, const Condition& target) {
       const double middle = slab[k / 2][1 - side] = (open + covered) / 2;
       (target.enclose(slab).low > 0 ? covered : open) = middle;
     }
-    if (covered == axis.edge(side)) continue;
+    const double end = std::lerp(covered, axis.edge(1 - side), -overlap);
+    if (end <= axis.edge(0) || end >= axis.edge(1)) continue;
     const double step = axis.step();
-    axis.set_edge(side, std::lerp(covered, axis.edge(1 - side), -overlap));
+    axis.set_edge(side, end);
     axis.cells = std::max(fewest_cells, ceil_size((axis.high - axis.low) / step));
   }
   return grid;
@@ -218,7 +222,11 @@ std::optional<PassageGrid> first_passage_grid(const DriftDiffusion& model, const
   }
   follow_bounds(grid, natural, problem.start, goal, options);
   for (const Well& trap : traps) {
-    const Box reach = reach_of(trap, model, goal);
+    Box reach = reach_of(trap, model, goal);
+    for (const NaturalBound& bound : natural) {
+      double& end = reach[bound.axis][bound.side];
+      if ((end < bound.place) == (bound.side == 0)) end = std::lerp(bound.place, trap.centre[bound.axis], near_bound);
+    }
     for (size_t k = 0; options.bounds.empty() && k < 2 * box.size(); ++k)
       grid.axes[k / 2].extend_to(k % 2, reach[k / 2][k % 2]);
   }

@@ -40,9 +40,10 @@ bool is_within(const Well& well, const Box& box) {
 
 double survey(DensityPlan& plan, const DriftDiffusion& guide, const DensityProblem& problem,
               const GridOptions& options) {
+  const Paths kind = plan.diffusion != nullptr && !plan.has_momentum ? Paths::diffuse : Paths::jump;
   Attractors found{options.bounds};
   if (options.bounds.empty())
-    found = problem.times.empty() ? scout_attractors(guide, problem)
+    found = problem.times.empty() ? scout_attractors(guide, problem, kind)
                                   : Attractors{scout_paths(guide, problem, end_of(problem))};
   plan.guess = found.box;
   for (size_t i = 0; options.bounds.empty() && i < plan.bulk.reach.size(); ++i)
@@ -104,7 +105,8 @@ Grid first_density_grid(const DensityPlan& plan, const DensityProblem& problem, 
   if (may_grade) grade(grid, spots);
   if (may_grade && problem.times.empty()) {  // Wells that are too many for that.
     spots.clear();
-    std::ranges::remove_copy_if(plan.wells, std::back_inserter(spots), &Well::collapses);
+    std::ranges::copy_if(plan.wells, std::back_inserter(spots),
+                         [&](const Well& well) { return !well.collapses && is_within(well, grid.box()); });
     resolve_evenly(grid, spots);
   }
   return resolving_features(grid, plan, problem, options);

@@ -1,7 +1,7 @@
 // Densities, equilibria and passage times of learning models, against closed forms and the true update.
 #include "grid/grid.hpp"
 #include "lms/equilibrium.hpp"
-#include "support.hpp"
+#include "whole/planes.hpp"
 
 namespace sgdcast::testing {
 namespace {
@@ -207,6 +207,20 @@ TEST_CASE("guessed bounds stop where the diffusion vanishes: the gamma and beta 
   const Result beta = diffusing("1 - 3*x", "0.5*x*(1 - x)", "kind = 'equilibrium'", "start.at = 0.2");
   CHECK(values(beta, "fokker_planck", "covariance")[0] == near(2.0 / 63, 2e-3));
   CHECK(gamma.warnings.size() + beta.warnings.size() == 0);
+}
+
+TEST_CASE("guessed bounds stop at a pole of the drift that repels: the Maxwell and beta laws, and a radius' exit") {
+  const Result maxwell = diffusing("1/x - x", "0.5", "kind = 'equilibrium'", "start.at = 1");
+  CHECK(last(maxwell, "mean") == near(2 / std::sqrt(pi), 1e-6));
+  const Result beta = diffusing("1/x - 1/(1 - x)", "0.5", "kind = 'equilibrium'", "start.at = 0.3");
+  CHECK(last(beta, "covariance") == near(1.0 / 28, 1e-6));
+  const Result exit = diffusing("1/x", "0.5", "kind = 'passage', target = 'x > 2', until = 5", "start.at = 1");
+  CHECK(last(exit, "mean_time") == near(1, 1e-3));
+}
+
+TEST_CASE("paths that would run away beyond a natural bound do not make an equilibrium metastable") {
+  const Result logistic = diffusing("x*(1 - x)", "0.1*x^2", "kind = 'equilibrium'", "start.at = 1");
+  CHECK(last(logistic, "mean") == near(0.9, 1e-4));
 }
 
 TEST_CASE("bad input to a grid names the way out") {
