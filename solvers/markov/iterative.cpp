@@ -5,12 +5,17 @@ namespace sgdcast {
 namespace {
 
 // The preconditioner is symmetric Gauss-Seidel with the pivots of an incomplete factorisation, so it needs no copy of
-// the chain. A packed one is read so much faster as a whole that it is only scaled by the pivots.
+// the chain. It leaves out negative rates, under which its sweeps can blow up. A packed one is read so much faster as a
+// whole that it is only scaled by the pivots.
 class Iterative final : public Resolvent {
  public:
   Iterative(const JumpChain& chain, double shift, Effort& effort)
       : chain_(chain), shift_(shift), effort_(effort), pivots_(chain.outflow) {
-    for (double& pivot : pivots_) pivot += shift;
+    for (size_t i = 0; i < chain.size(); ++i) {
+      pivots_[i] += shift;
+      if (chain.packed.empty())
+        chain.for_each_jump(i, [&](size_t /*to*/, double rate) { pivots_[i] -= std::min(rate, 0.0); });
+    }
     if (chain.rates.size() > 30 * chain.size()) return;
     for (size_t i = 0; i < chain.size(); ++i) {
       const double floor = 0.05 * pivots_[i];
@@ -42,7 +47,7 @@ class Iterative final : public Resolvent {
   void for_each_jump(size_t i, bool downward, Visit visit) const {
     if (!chain_.packed.empty()) return;
     for (size_t k = chain_.starts[i]; k < chain_.starts[i + 1]; ++k) {
-      if ((chain_.targets[k] < i) == downward) visit(chain_.targets[k], chain_.rates[k]);
+      if ((chain_.targets[k] < i) == downward) visit(chain_.targets[k], std::max(chain_.rates[k], 0.0));
     }
   }
 

@@ -112,7 +112,7 @@ std::vector<Well> traps_of(const DriftDiffusion& model, const DensityProblem& pr
 // In three dimensions spare cells are dear even on a rough grid, and a passage hardly feels where the potential lies
 // far above its barrier.
 Box reach_of(const Well& trap, const DriftDiffusion& model, const Vector& goal) {
-  constexpr double far_above = 8;
+  constexpr double far_above = 11;
   Box reach = trap.reach;
   if (reach.size() < 3) return reach;
   const double widths = std::sqrt((way_to({{goal}}, model, trap.centre).barrier + far_above) / 2);
