@@ -159,7 +159,8 @@ Averager Averager::thinned(std::span<const Box> boxes) const {
   double due = 0.5;
   for (size_t k = 0; k < shares.size(); ++k) {
     const double chance = std::min(1.0, shares[k] / sure_share);
-    if ((due += chance) < 1) continue;
+    due += chance;
+    if (due < 1) continue;
     due -= 1;
     for (size_t j = 0; j < atoms.columns; ++j) atoms.values.push_back(rule_.samples(j, k));
     ++atoms.rows;
