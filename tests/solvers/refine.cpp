@@ -59,6 +59,19 @@ TEST_CASE("a shortened last step saves cells, and its estimate is as safe") {
   CHECK(saved > 8);
 }
 
+TEST_CASE("effort that is too little for a whole step pays for a short one, if that meets the tolerance") {
+  Scheme<double> scheme = made_up({}, 4);
+  scheme.solve = [](const Grid& grid, Effort& effort) {
+    effort.spend(square(grid.size()));
+    return 1 + std::pow(grid.axes[0].step(), 4);
+  };
+  constexpr double limit = 10'500;  // The grids of 16 to 54 cells take 5,044, and that of 81 would take 6,561.
+  const auto [answer, grid, summary] = climbed(scheme, {.tolerance = 2.2e-6}, limit);
+  CHECK(summary.stop == Stop::converged);
+  CHECK(summary.error == near(Policy::safety * (answer - 1), 0.05));
+  CHECK(climbed(scheme, {.tolerance = 1e-7}, limit).grid.size() == 54);
+}
+
 TEST_CASE("the order is read from steps of unequal length") {
   const auto error = [](double level) { return std::pow(Policy::growth, -3 * level); };
   const Vector changes{error(0) - error(1), error(1) - error(1.5)};
