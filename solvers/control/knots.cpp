@@ -24,7 +24,7 @@ Knots resampled(const Knots& knots, const Vector& times) {
 
 // Knots share out a measure that is part even, part logarithmic towards both ends, and, once there is a schedule,
 // part where it acts and part where it bends.
-Vector placed_knots(const Window& window, size_t count, const Knots& last, View mesh) {
+Vector placed_knots(const Horizon& window, size_t count, const Knots& last, View mesh) {
   const double begin = window.begin;
   const double end = window.end;
   if (window.is_discrete && end <= count) count = static_cast<size_t>(end);

@@ -11,7 +11,7 @@ void controls_at(const Knots& knots, double time, Span controls);
 /// The same controls on other knots.
 Knots resampled(const Knots& knots, const Vector& times);
 
-struct Window {
+struct Horizon {
   double begin;
   double end;
   bool is_discrete;  ///< Knots then lie on whole steps.
@@ -19,6 +19,6 @@ struct Window {
 };
 
 /// At most `count` times across the window. `last` is the schedule so far, if there is one, and `mesh` its time steps.
-Vector placed_knots(const Window& window, size_t count, const Knots& last = {}, View mesh = {});
+Vector placed_knots(const Horizon& window, size_t count, const Knots& last = {}, View mesh = {});
 
 }  // namespace sgdcast

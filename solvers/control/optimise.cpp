@@ -53,7 +53,7 @@ class Search {
   }
 
  private:
-  Window window() const { return {begin_, end_, system_.is_discrete(), options_.controls[0].typical}; }
+  Horizon window() const { return {begin_, end_, system_.is_discrete(), options_.controls[0].typical}; }
 
   Sweep sweep_for(const Knots& knots) const { return descent_.sweep_for(knots, bare_); }
   double present_value(const Candidate& candidate) const {

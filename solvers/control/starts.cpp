@@ -11,7 +11,7 @@ struct Annealing {
   double halving = 0;  ///< The time from the end of the hold until the control has halved.
   double value = inf;
 
-  Knots knots(const Window& window) const {
+  Knots knots(const Horizon& window) const {
     Knots knots{{window.begin}, {peak}};
     for (double divisor = 1; knots.times.back() < window.end; divisor *= 1.6) {
       const double exact = hold + halving * (divisor - 1);
@@ -128,7 +128,7 @@ Knots shaken(const Control& control, Knots knots, Random& random) {
   return knots;
 }
 
-std::optional<Knots> early_annealing(const Window& window, double highest, double shortest,
+std::optional<Knots> early_annealing(const Horizon& window, double highest, double shortest,
                                      const std::function<double(const Knots&)>& value, double rival) {
   Annealing best;
   const auto improves = [&](Annealing tried) {

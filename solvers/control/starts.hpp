@@ -33,7 +33,7 @@ Knots shaken(const Control& control, Knots knots, Random& random);
 
 /// The best schedule of one control that holds for a while, at least `shortest`, and then falls as 1/t. Nothing unless
 /// it holds for at most a quarter of the window, and its value is below `rival`.
-std::optional<Knots> early_annealing(const Window& window, double highest, double shortest,
+std::optional<Knots> early_annealing(const Horizon& window, double highest, double shortest,
                                      const std::function<double(const Knots&)>& value, double rival);
 
 }  // namespace sgdcast
