@@ -149,13 +149,12 @@ bool holds(const Box& box, View point) {
   return true;
 }
 
-// Splits boxes until the enclosure of some drift leaves zero out. They are halved in a coordinate that is logarithmic
-// far from the given box.
+// Splits boxes until the enclosure of some drift leaves zero out. They are cut near their middle, which far from the
+// given box is the geometric mean of their ends' distances.
 class Zeros {
  public:
   Zeros(const DriftDiffusion& model, const Box& box, std::span<const Box> firsts, View widest, bool is_outward)
-      : model_(model), widest_(widest), is_outward_(is_outward) {
-    for (const auto& [low, high] : box) maps_.push_back({(low + high) / 2, high - low});
+      : model_(model), home_(box), widest_(widest), is_outward_(is_outward) {
     for (const Box& first : firsts) waiting_.emplace(-distance(first), first);
   }
 
@@ -172,14 +171,16 @@ class Zeros {
       Vector folds;
       bool is_point = true;
       for (size_t i = 0; i < box.size(); ++i) {
-        const auto [low, high] = std::pair(maps_[i].to_coordinate(box[i][0]), maps_[i].to_coordinate(box[i][1]));
-        centre.push_back(maps_[i].to_state(std::lerp(low, high, off_middle)));
-        folds.push_back(high - low);
-        const double change = (all.drift[i].high - all.drift[i].low) * (box[i][1] - box[i][0]);
+        const auto [low, high] = box[i];
+        const double below = off_middle * std::sqrt(remoteness(i, low));
+        const double above = (1 - off_middle) * std::sqrt(remoteness(i, high));
+        centre.push_back(low + (high - low) * below / (below + above));
+        folds.push_back((high - low) / remoteness(i, std::clamp(middle(i), low, high)));
+        const double change = (all.drift[i].high - all.drift[i].low) * (high - low);
         is_point = is_point && change <= flat * all.diffusion[i * (box.size() + 1)].low;
       }
       const size_t longest = std::ranges::max_element(folds) - folds.begin();
-      if (is_point || box[longest][1] - box[longest][0] < finest * (maps_[longest].scale + std::abs(centre[longest])))
+      if (is_point || box[longest][1] - box[longest][0] < finest * (length(longest) + std::abs(centre[longest])))
         return centre;
       for (size_t side = 0; side < 2; ++side) {
         Box half = box;
@@ -192,6 +193,10 @@ class Zeros {
   }
 
  private:
+  double middle(size_t axis) const { return (home_[axis][0] + home_[axis][1]) / 2; }
+  double length(size_t axis) const { return home_[axis][1] - home_[axis][0]; }
+  double remoteness(size_t axis, double x) const { return length(axis) + std::abs(x - middle(axis)); }
+
   // Whether from no point of the box the potential rises by two within the widest width that is sought.
   bool is_gentle(Box box) const {
     if (widest_.empty()) return false;
@@ -207,14 +212,14 @@ class Zeros {
   double distance(const Box& box) const {
     double total = 0;
     for (size_t i = 0; i < box.size(); ++i)
-      total += std::abs(std::clamp(maps_[i].centre, box[i][0], box[i][1]) - maps_[i].centre) / maps_[i].scale;
+      total += std::abs(std::clamp(middle(i), box[i][0], box[i][1]) - middle(i)) / length(i);
     return total;
   }
 
   const DriftDiffusion& model_;
+  const Box& home_;
   View widest_;
   bool is_outward_;
-  std::vector<AxisMap> maps_;
   std::priority_queue<std::pair<double, Box>> waiting_;
   size_t visits_ = 0;
 };
