@@ -12,6 +12,9 @@ target_include_directories(sgdcast INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/drivers/include>)
 # Until 1.0 a minor release may change the binary interface.
 set_target_properties(sgdcast PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+get_target_property(links_whole sgdcast_solvers INTERPROCEDURAL_OPTIMIZATION_RELEASE)
+set_target_properties(sgdcast PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE ${links_whole})
+target_link_options(sgdcast PRIVATE $<$<BOOL:${SGDCAST_WERROR}>:-Werror>)
 target_compile_features(sgdcast INTERFACE cxx_std_20)
 if(CMAKE_SYSTEM_NAME STREQUAL Linux)
   target_link_options(sgdcast PRIVATE LINKER:-Bsymbolic-functions LINKER:--as-needed LINKER:-z,relro,-z,now)

@@ -13,7 +13,8 @@
 
 // A kernel is compiled once for each instruction set and chosen when the program loads. A wide one is long,
 // regular arithmetic that also gains from AVX-512. A fused one also rounds a product and a sum once where the processor
-// can, which changes last bits; it is for the tiles of sampled runs.
+// can, which changes last bits; it is for the tiles of sampled runs. Call a kernel from its own file: across files,
+// GCC's link-time optimiser takes it for a clash of definitions.
 #if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && !defined(__SANITIZE_ADDRESS__)
 #define SGDCAST_CLONES
 #define SGDCAST_KERNEL __attribute__((target_clones("avx2", "default")))

@@ -9,6 +9,29 @@ constexpr double vanishing = 1e-100;
 constexpr double settled = 1e-13;
 constexpr double nearly_settled = 1e-6;  // One more of Newton's steps squares it.
 
+SGDCAST_WIDE_KERNEL void place_on(const Axis& axis, Span x) {
+  constexpr size_t block = 256;
+  const AxisMap& map = axis.map;
+  for (size_t first = 0; !map.is_even() && first < x.size(); first += block) {
+    const Span part = x.subspan(first, std::min(block, x.size() - first));
+    std::array<double, block> states;
+    std::ranges::copy(part, states.begin());
+    const auto add = [&](AxisMap::Focus term) __attribute__((always_inline)) {
+      const double inverse = 1 / term.scale;
+      for (size_t k = 0; k < part.size(); ++k)
+        part[k] += term.weight * vector_asinh((states[k] - term.centre) * inverse);
+    };
+    if (map.is_stretched()) {
+      std::ranges::fill(part, 0);
+      add({map.centre, map.scale, 1});
+    }
+    for (const AxisMap::Focus& focus : map.foci) add(focus);
+  }
+  const double first = axis.low;
+  const double density = 1 / axis.step();
+  for (double& value : x) value = (value - first) * density - 0.5;
+}
+
 }  // namespace
 
 double AxisMap::to_coordinate(double x) const {
@@ -49,27 +72,7 @@ double AxisMap::inverted(double u) const {
   return near.centre + near.scale * std::sinh(z);
 }
 
-SGDCAST_WIDE_KERNEL void Axis::to_positions(Span x) const {
-  constexpr size_t block = 256;
-  for (size_t first = 0; !map.is_even() && first < x.size(); first += block) {
-    const Span part = x.subspan(first, std::min(block, x.size() - first));
-    std::array<double, block> states;
-    std::ranges::copy(part, states.begin());
-    const auto add = [&](AxisMap::Focus term) __attribute__((always_inline)) {
-      const double inverse = 1 / term.scale;
-      for (size_t k = 0; k < part.size(); ++k)
-        part[k] += term.weight * vector_asinh((states[k] - term.centre) * inverse);
-    };
-    if (map.is_stretched()) {
-      std::ranges::fill(part, 0);
-      add({map.centre, map.scale, 1});
-    }
-    for (const AxisMap::Focus& focus : map.foci) add(focus);
-  }
-  const double first = low;
-  const double density = 1 / step();
-  for (double& value : x) value = (value - first) * density - 0.5;
-}
+void Axis::to_positions(Span x) const { place_on(*this, x); }
 
 size_t Axis::folded(size_t node, size_t back) const {
   const size_t unfolded = (node + (2 * cells - 1) * back) % (2 * cells);

@@ -1,6 +1,40 @@
 #include "markov/packed_rows.hpp"
 
 namespace sgdcast {
+namespace {
+
+using Rows = std::vector<std::vector<PackedRows::Block>>;
+
+SGDCAST_KERNEL size_t add_columns(const Rows& rows, View x, Span out) {
+  Vector sums(x.size() + RowSums::block);
+  size_t blocks = 0;
+  for (size_t row = 0; row < rows.size(); ++row) {
+    const double factor = x[row];
+    if (factor == 0) continue;
+    blocks += rows[row].size();
+    for (const PackedRows::Block& block : rows[row]) {
+      double* __restrict to = &sums[block.first];
+      for (size_t k = 0; k < RowSums::block; ++k) to[k] += factor * block.values[k];
+    }
+  }
+  add_scaled(out, 1, sums);
+  return blocks * RowSums::block;
+}
+
+SGDCAST_KERNEL void add_row_rises(const Rows& rows, View f, Span out) {
+  Vector padded(f.size() + RowSums::block);
+  std::ranges::copy(f, padded.begin());
+  for (size_t row = 0; row < rows.size(); ++row) {
+    std::array<double, RowSums::block> sums{};
+    for (const PackedRows::Block& block : rows[row]) {
+#pragma GCC unroll 1
+      for (size_t k = 0; k < RowSums::block; ++k) sums[k] += block.values[k] * (padded[block.first + k] - f[row]);
+    }
+    out[row] += sum(sums);
+  }
+}
+
+}  // namespace
 
 double PackedRows::add_row(RowSums& sums, double slight) {
   next_.clear();
@@ -16,34 +50,9 @@ double PackedRows::add_row(RowSums& sums, double slight) {
   return total;
 }
 
-SGDCAST_KERNEL size_t PackedRows::add_transposed(View x, Span out) const {
-  Vector sums(x.size() + RowSums::block);
-  size_t blocks = 0;
-  for (size_t row = 0; row < rows_.size(); ++row) {
-    const double factor = x[row];
-    if (factor == 0) continue;
-    blocks += rows_[row].size();
-    for (const Block& block : rows_[row]) {
-      double* __restrict to = &sums[block.first];
-      for (size_t k = 0; k < RowSums::block; ++k) to[k] += factor * block.values[k];
-    }
-  }
-  add_scaled(out, 1, sums);
-  return blocks * RowSums::block;
-}
+size_t PackedRows::add_transposed(View x, Span out) const { return add_columns(rows_, x, out); }
 
-SGDCAST_KERNEL void PackedRows::add_rises(View f, Span out) const {
-  Vector padded(f.size() + RowSums::block);
-  std::ranges::copy(f, padded.begin());
-  for (size_t row = 0; row < rows_.size(); ++row) {
-    std::array<double, RowSums::block> sums{};
-    for (const Block& block : rows_[row]) {
-#pragma GCC unroll 1
-      for (size_t k = 0; k < RowSums::block; ++k) sums[k] += block.values[k] * (padded[block.first + k] - f[row]);
-    }
-    out[row] += sum(sums);
-  }
-}
+void PackedRows::add_rises(View f, Span out) const { add_row_rises(rows_, f, out); }
 
 void PackedRows::clear_row(size_t row) {
   blocks_ -= rows_[row].size();

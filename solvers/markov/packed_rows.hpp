@@ -10,6 +10,11 @@ namespace sgdcast {
 /// of a list of entries, and a product is limited by how fast they can be read.
 class PackedRows {
  public:
+  struct Block {
+    std::uint32_t first;
+    std::array<float, RowSums::block> values;
+  };
+
   bool empty() const { return rows_.empty(); }
   size_t entries() const { return blocks_ * RowSums::block; }
 
@@ -33,11 +38,6 @@ class PackedRows {
   }
 
  private:
-  struct Block {
-    std::uint32_t first;
-    std::array<float, RowSums::block> values;
-  };
-
   std::vector<std::vector<Block>> rows_;
   std::vector<Block> next_;
   size_t blocks_ = 0;
