@@ -145,6 +145,38 @@ std::vector<Spot> inertial_edges(const DriftDiffusion& model, const Grid& grid, 
   return edges;
 }
 
+// Whether a thin part of the target goes on along every axis, at whatever slant: the line that crosses it most squarely
+// still meets it when moved aside by a cell, and by several times its thickness. One way will do, since it may curve.
+bool is_sheet(const Spot& part, const Condition& target, const Grid& grid) {
+  constexpr double several = 8;
+  Vector cells;
+  Vector thickness;
+  Box point;
+  for (size_t i = 0; i < grid.dimension(); ++i) {
+    cells.push_back(grid.axes[i].width(part.centre[i]));
+    thickness.push_back(part.widths[i] / cells[i]);
+    point.push_back({part.centre[i], part.centre[i]});
+  }
+  const size_t across = std::ranges::min_element(thickness) - thickness.begin();
+  const double aside = std::max(1.0, several * thickness[across]);
+  const double reach = several * aside * cells[across];
+  const Box way{{part.centre[across] - reach, part.centre[across] + reach}};
+  const auto is_met = [&](size_t axis, double shift) {
+    Box moved = point;
+    moved[axis].fill(part.centre[axis] + shift * cells[axis]);
+    Condition line;
+    line.enclose = [&](const Box& stretch) {
+      moved[across] = stretch[0];
+      return target.enclose(moved);
+    };
+    return !narrow_parts(line, way).empty();
+  };
+  for (size_t i = 0; i < grid.dimension(); ++i) {
+    if (i != across && !is_met(i, aside) && !is_met(i, -aside)) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 std::vector<Spot> outside(const Condition& target, std::vector<Spot> spots) {
@@ -161,8 +193,7 @@ Grid resolving_features(Grid grid, const DriftDiffusion& model, const DensityPro
   if (grid.dimension() > 1) {
     // The links between the nodes meet a thin sheet, but can all pass a thin rod or a small ball.
     std::vector<Spot> spots = narrow_parts(target, grid.box());
-    std::erase_if(spots,
-                  [&](const Spot& spot) { return std::ranges::count(spot.widths, inf) + 2 > std::ssize(spot.widths); });
+    std::erase_if(spots, [&](const Spot& spot) { return is_sheet(spot, target, grid); });
     grade(grid, spots);
   }
   // In three dimensions the ladder needs cheap rungs. One that misses the target says so.

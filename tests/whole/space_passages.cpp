@@ -1,4 +1,4 @@
-// First passages in three dimensions under default bounds, against the same problem reduced to a line.
+// First passages in two and three dimensions under default bounds, against the same problem reduced to a line.
 #include <fmt/format.h>
 
 #include "support.hpp"
@@ -34,6 +34,18 @@ TEST_CASE("a state crosses from one of two wells in space as it does on a line")
 TEST_CASE("a slow escape through an oblique plane is that of the state's component across it") {
   check_alike(in_space("'-x', '-y', '-z'", 0.1, "0.8*x + 0.6*y > 1.07", "start.at = 0\ngrid.tolerance = 0.005"),
               on_line("-x", "0.1", "x > 1.07", 0));
+}
+
+TEST_CASE("a thin wall stops paths as all that lies behind it would, at any slant") {
+  const auto in_plane = [](const std::string& target) {
+    return answer(fmt::format(R"(
+      model = {{ kind = 'diffusion', state = ['x', 'y'], drift = ['-x', '-y'], diffusion = [[1, 0], [0, 1]] }}
+      question = {{ kind = 'passage', target = '{}', times = [0.5, 2, 20], methods = ['fokker_planck'] }}
+      start.at = 0)",
+                              target));
+  };
+  check_alike(in_plane("abs(0.6*x + 0.8*y - 1.5) < 0.1"), on_line("-x", "1", "x > 1.4", 0));
+  check_alike(in_plane("abs(sqrt(x^2 + y^2) - 2.03) < 0.03"), on_line("4 - 2*x", "4*x", "x > 4", 0));
 }
 
 TEST_CASE("a state leaves a cube once any of its independent components leaves its interval") {
