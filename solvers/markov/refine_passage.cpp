@@ -101,12 +101,30 @@ class FarField {
   int growths_ = 0;
 };
 
+bool may_cross_edge(const Condition& target, Box face, size_t axis, size_t side) {
+  face[axis][1 - side] = face[axis][side];
+  const Extremes inside = target.enclose && !target.motion ? target.enclose(face) : Extremes{0, 1};
+  return inside.low < inside.high;
+}
+
 // Guessed bounds are generous, and spare cells are dear. Each side is cut back towards the core for as
 // long as that changes next to nothing.
-Grid trimmed(const Scheme<PassageLaw>& scheme, Grid grid, const Box& core, double tolerance, Effort effort) {
+Grid trimmed(const Scheme<PassageLaw>& scheme, Grid grid, const Box& core, const Condition& target, double tolerance,
+             Effort effort) {
+  const double slight = tolerance / 20;
   grid.quadrature_cells = grid.longest();
   try {
     const PassageLaw whole = scheme.solve(grid, effort);
+    const auto change = [&](const Grid& narrower) { return scheme.distance(whole, scheme.solve(narrower, effort)); };
+    // A side that crosses the target's edge may cut a cap off it that lies between the rough nodes. The cap's effect is
+    // a small part of that of cutting one cell deeper.
+    const auto is_harmless = [&](const Grid& narrower, size_t axis, size_t side) {
+      if (!may_cross_edge(target, narrower.box(), axis, side)) return change(narrower) < slight;
+      Grid deeper = narrower;
+      deeper.axes[axis].trim(side, 1);
+      const double bound = change(deeper);
+      return bound < slight || (bound < 2 * tolerance && change(narrower) < slight);
+    };
     for (size_t k = 0; k < 2 * grid.dimension(); ++k) {
       const size_t side = k % 2;
       for (int parts = 2; parts <= 4;) {
@@ -116,7 +134,7 @@ Grid trimmed(const Scheme<PassageLaw>& scheme, Grid grid, const Box& core, doubl
         const double cut = std::floor((side == 0 ? low : axis.cells - 1 - high) / parts);
         if (cut < 1 || axis.cells - cut < 7) break;
         axis.trim(side, static_cast<size_t>(cut));
-        if (scheme.distance(whole, scheme.solve(narrower, effort)) < tolerance / 20) {
+        if (is_harmless(narrower, k / 2, side)) {
           grid = narrower;
         } else {
           parts *= 2;
@@ -206,7 +224,7 @@ PassageSolution refine_passage(const PassageScheme& scheme, const DriftDiffusion
                                               resolving_features(std::move(coarse), model, problem, target, tolerance);
                                         if ((!is_line || target.motion) && options.bounds.empty() && !bounds_matter)
                                           coarse = trimmed(steps, coarse, splitting.fields ? window : first->core,
-                                                           tolerance, {refining_effort / 10, observer});
+                                                           target, tolerance, {refining_effort / 10, observer});
                                         if (is_rough && may_cut) coarse = ending_at(coarse, target);
                                         is_rough = false;
                                         return graded(coarse);

@@ -14,6 +14,14 @@ Result in_space(const std::string& drift, double diffusion, const std::string& t
                             drift, diffusion, target, more));
 }
 
+Result in_plane(const std::string& target, const std::string& times = "times = [0.5, 2, 20]") {
+  return answer(fmt::format(R"(
+    model = {{ kind = 'diffusion', state = ['x', 'y'], drift = ['-x', '-y'], diffusion = [[1, 0], [0, 1]] }}
+    question = {{ kind = 'passage', target = '{}', {}, methods = ['fokker_planck'] }}
+    start.at = 0)",
+                            target, times));
+}
+
 Result on_line(const std::string& drift, const std::string& diffusion, const std::string& target, double start) {
   return diffusing(drift, diffusion, "kind = 'passage', times = [0.5, 2, 20], target = '" + target + "'",
                    fmt::format("start.at = {}\ngrid.tolerance = 1e-5", start));
@@ -37,15 +45,18 @@ TEST_CASE("a slow escape through an oblique plane is that of the state's compone
 }
 
 TEST_CASE("a thin wall stops paths as all that lies behind it would, at any slant") {
-  const auto in_plane = [](const std::string& target) {
-    return answer(fmt::format(R"(
-      model = {{ kind = 'diffusion', state = ['x', 'y'], drift = ['-x', '-y'], diffusion = [[1, 0], [0, 1]] }}
-      question = {{ kind = 'passage', target = '{}', times = [0.5, 2, 20], methods = ['fokker_planck'] }}
-      start.at = 0)",
-                              target));
-  };
   check_alike(in_plane("abs(0.6*x + 0.8*y - 1.5) < 0.1"), on_line("-x", "1", "x > 1.4", 0));
   check_alike(in_plane("abs(sqrt(x^2 + y^2) - 2.03) < 0.03"), on_line("4 - 2*x", "4*x", "x > 4", 0));
+}
+
+TEST_CASE("guessed bounds cut no cap off a disc, wherever its edge lies among the rough nodes") {
+  for (const double radius : {1.76, 2.0, 2.04}) {
+    CAPTURE(radius);
+    const double u = radius * radius / 2;
+    const double exact = (std::expint(u) - std::log(u) - std::numbers::egamma) / 2;
+    const Result disc = in_plane(fmt::format("x^2 + y^2 > {}^2", radius), "until = 3");
+    CHECK(scalar(disc, "fokker_planck", "mean_time") == near(exact, 1e-4));
+  }
 }
 
 TEST_CASE("a state leaves a cube once any of its independent components leaves its interval") {
