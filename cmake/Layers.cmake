@@ -10,11 +10,8 @@ function(sgdcast_compile_options target)
   endif()
 endfunction()
 
-# Parsing these would take over a quarter of the build's time, and of the linter's.
 function(sgdcast_precompile target)
-  target_precompile_headers(${target} PRIVATE
-    <algorithm> <array> <cmath> <complex> <cstring> <filesystem> <functional> <map> <memory> <numbers> <numeric>
-    <optional> <span> <string> <utility> <vector> <fmt/format.h>)
+  target_precompile_headers(${target} PRIVATE ${PROJECT_SOURCE_DIR}/cmake/precompiled.hpp)
 endfunction()
 
 # A layer is every source under the current folder but the EXCLUDE subfolders. It sees its own headers and those of
