@@ -28,6 +28,7 @@ function(sgdcast_layer target)
     target_include_directories(${target} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/include)
   endif()
   target_link_libraries(${target} PRIVATE fmt::fmt)
+  target_compile_options(${target} PRIVATE -ffunction-sections)  # For order.ld.
   sgdcast_compile_options(${target})
   sgdcast_precompile(${target})
 endfunction()

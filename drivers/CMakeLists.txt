@@ -20,6 +20,15 @@ if(CMAKE_SYSTEM_NAME STREQUAL Linux)
   target_link_options(sgdcast PRIVATE LINKER:-Bsymbolic-functions LINKER:--as-needed LINKER:-z,relro,-z,now)
 endif()
 
+# A small density takes less time than faulting its code in from all over the library, so that code is kept together.
+include(CheckLinkerFlag)
+set(order ${PROJECT_SOURCE_DIR}/cmake/order.ld)
+check_linker_flag(CXX "-T${order}" SGDCAST_ORDERS_FUNCTIONS)
+if(SGDCAST_ORDERS_FUNCTIONS)
+  target_link_options(sgdcast PRIVATE -ffunction-sections "-T${order}")
+  set_target_properties(sgdcast PROPERTIES LINK_DEPENDS ${order})
+endif()
+
 if(SGDCAST_COMMAND)
   add_subdirectory(cli)
 endif()

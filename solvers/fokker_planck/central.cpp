@@ -1,5 +1,7 @@
 #include "fokker_planck/central.hpp"
 
+#include <utility>
+
 namespace sgdcast {
 namespace {
 
@@ -29,9 +31,12 @@ void for_each_in_column(const Grid& grid, size_t axis, const AxisOperator& op, s
 }  // namespace
 
 CentralFluxes::CentralFluxes(const GridCoefficients& coefficients, const HigherTerms& higher, size_t half, int threads)
-    : coefficients_(coefficients),
-      derivatives_(derivatives_of(grid(), half)),
-      sweep_(coefficients, derivatives_, threads) {
+    : coefficients_(coefficients), derivatives_(derivatives_of(grid(), half)) {
+  if (grid().dimension() > 1) {
+    sweep_.emplace(coefficients, derivatives_, threads);
+    return;
+  }
+  line_.emplace(grid().size());
   for (size_t k = 3; k <= higher.order; ++k)
     higher_.push_back(conservative_derivative(grid().axes[0], k, half + (k - 2) / 2));
   if (higher_.empty()) return;
@@ -43,6 +48,7 @@ CentralFluxes::CentralFluxes(const GridCoefficients& coefficients, const HigherT
 }
 
 void CentralFluxes::set_time(double time) {
+  is_line_set_ = false;
   if (higher_.empty()) return;
   fill_higher_(time, Span(higher_coefficients_.values).first((higher_.size() - 1) * grid().size()));
   const size_t terms = higher_.size() - 1;
@@ -90,16 +96,19 @@ double CentralFluxes::stiffness() const {
 }
 
 double CentralFluxes::apply(View masses, const PieceUse& use) {
-  if (higher_.empty()) return sweep_.apply(masses, use);
-  return sweep_.apply(masses, [&](size_t /*first*/, View line) {
-    Vector rate(line.begin(), line.end());
-    Vector product(line.size());
-    for (size_t k = 0; k < higher_.size(); ++k) {
-      std::ranges::transform(higher_coefficients_.row(k), masses, product.begin(), std::multiplies());
-      higher_[k].add(product, rate);
-    }
-    return use(0, rate);
-  });
+  if (sweep_) return sweep_->apply(masses, use);
+  LineBand& line = line_.value();
+  if (!std::exchange(is_line_set_, true))
+    line.set(derivatives_[0].first, coefficients_.drift(0), derivatives_[0].second, coefficients_.diffusion(0, 0));
+  const View lower = line.times(masses);
+  if (higher_.empty()) return use(0, lower);
+  Vector rate(lower.begin(), lower.end());
+  Vector product(rate.size());
+  for (size_t k = 0; k < higher_.size(); ++k) {
+    std::ranges::transform(higher_coefficients_.row(k), masses, product.begin(), std::multiplies());
+    higher_[k].add(product, rate);
+  }
+  return use(0, rate);
 }
 
 JumpChain CentralFluxes::assemble(Effort& effort) const {

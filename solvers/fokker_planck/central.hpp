@@ -1,5 +1,6 @@
 #pragma once
 
+#include "fokker_planck/line_band.hpp"
 #include "fokker_planck/sweep.hpp"
 #include "markov/jump_chain.hpp"
 
@@ -38,7 +39,9 @@ class CentralFluxes {
 
   const GridCoefficients& coefficients_;
   std::vector<AxisDerivatives> derivatives_;
-  FluxSweep sweep_;
+  std::optional<LineBand> line_;
+  bool is_line_set_ = false;
+  std::optional<FluxSweep> sweep_;  ///< In two or three dimensions.
   std::vector<AxisOperator> higher_;
   std::function<void(double, Span)> fill_higher_;
   Matrix higher_coefficients_;

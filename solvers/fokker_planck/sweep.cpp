@@ -41,7 +41,7 @@ int threads_for(size_t slabs, size_t slab, int threads) {
 FluxSweep::FluxSweep(const GridCoefficients& coefficients, const std::vector<AxisDerivatives>& derivatives, int threads)
     : coefficients_(coefficients),
       dimension_(derivatives.size()),
-      slab_(dimension_ == 1 ? coefficients.grid().size() : coefficients.grid().stride(0)),
+      slab_(coefficients.grid().stride(0)),
       slabs_(coefficients.grid().size() / slab_),
       piece_slabs_(std::min(slabs_, 1 + piece_nodes / slab_)),
       run_slabs_(slabs_ * slab_ < few_nodes ? piece_slabs_ : 1),
@@ -51,11 +51,11 @@ FluxSweep::FluxSweep(const GridCoefficients& coefficients, const std::vector<Axi
   stencils_.reserve(dimension_);
   for (const auto& [first, second, pointwise] : derivatives) {
     stencils_.emplace_back(first, second);
-    if (pointwise) slopes_.emplace_back(*pointwise);
+    slopes_.emplace_back(pointwise.value());
   }
   // An odd number of cache lines apart, or the slabs of a ring could all compete for the same few places in the cache.
   const size_t pitch = run_slabs_ > 1 ? slab_ : 8 * ((slab_ + 7) / 8 | 1U);
-  const size_t ring = dimension_ == 1 ? 0 : run_slabs_ > 1 ? slabs_ + 2 * reach : QuadStencil::taps;
+  const size_t ring = run_slabs_ > 1 ? slabs_ + 2 * reach : QuadStencil::taps;
   for (size_t i = 0; i + 1 < dimension_; ++i) {
     const Axis& axis = coefficients.grid().axes[i];
     const size_t stride = coefficients.grid().stride(i);
@@ -180,16 +180,7 @@ SGDCAST_KERNEL void FluxSweep::sweep_slabs(const double* masses, size_t from, si
   }
 }
 
-SGDCAST_KERNEL void FluxSweep::sweep_line(const double* masses, Room& room) const {
-  fill(Products{coefficients_.drift(0).data(), masses}, room.flow.data(), slab_);
-  add_divergence(0, masses, {0, slab_}, room, Nothing{}, room.piece.data());
-}
-
 double FluxSweep::apply(View masses, const PieceUse& use) {
-  if (dimension_ == 1) {
-    sweep_line(masses.data(), rooms_[0]);
-    return use(0, rooms_[0].piece);
-  }
   for (Room& room : rooms_) {
     for (size_t j = 0; j < dimension_; ++j)
       room.diffused[j].resize(coefficients_.uniform(0, j) ? 0 : room.flows.size());

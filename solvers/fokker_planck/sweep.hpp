@@ -14,8 +14,9 @@ struct AxisDerivatives {
   std::optional<AxisOperator> pointwise;  ///< For cross terms, which a line has not.
 };
 
-/// The drift and diffusion terms of the forward equation, in one sweep along the first axis. What its stencils need is
-/// kept for a few slabs only, and so stays in the cache. On a large grid each thread sweeps a stretch of the axis.
+/// The drift and diffusion terms of the forward equation in two or three dimensions, in one sweep along the first axis.
+/// What its stencils need is kept for a few slabs only, and so stays in the cache. On a large grid each thread sweeps a
+/// stretch of the axis.
 class FluxSweep {
  public:
   /// The coefficients must outlive it.
@@ -62,11 +63,10 @@ class FluxSweep {
   void take_in(const double* masses, size_t from, size_t to, Room& room) const;
   void give_out(const double* masses, size_t from, size_t to, Room& room, double* out) const;
   void sweep_slabs(const double* masses, size_t from, size_t to, bool is_first, Room& room) const;
-  void sweep_line(const double* masses, Room& room) const;
 
   const GridCoefficients& coefficients_;
   size_t dimension_;
-  size_t slab_;         ///< Its nodes. A line is one slab.
+  size_t slab_;         ///< Its nodes.
   size_t slabs_;        ///< Of the grid.
   size_t piece_slabs_;  ///< Of a piece of the product.
   size_t run_slabs_;    ///< The most in a run: one, unless the grid is so small that the rings hold all of it.

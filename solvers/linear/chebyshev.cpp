@@ -1,5 +1,7 @@
 #include "linear/chebyshev.hpp"
 
+#include <utility>
+
 #include "core/simd.hpp"
 
 namespace sgdcast {
@@ -17,45 +19,52 @@ constexpr double settling = 30;       // Times the radius: by then a rough start
 // Entry k is the sum from k on of the coefficients of exp(z (x - 1)), which are Bessel's 2 exp(-z) I_k(z), halved for
 // k = 0. They add up to one. Its lanes are for z, and for two thirds and a third of that.
 using Tails = std::array<double, 3>;
-std::vector<Tails> coefficient_tails(double z, size_t count) {
+SGDCAST_KERNEL std::vector<Tails> coefficient_tails(double z) {
+  // Miller's recurrence grows from the last term to the first, by less than the range of a double if they are so few.
+  const size_t count = (z < 1e-5 ? 20 : 60) + ceil_size(16 * std::sqrt(z));
   std::vector<Tails> tails(count + 1);
-  const auto each = [&](size_t k, auto value) { tails[k] = {value(0), value(1), value(2)}; };
-  const Tails slopes{2 / z, 3 / z, 6 / z};
-  for (size_t k = count; k-- > 1;)  // I_k / I_(k-1)
-    each(k, [&](size_t part) { return 1 / (k * slopes[part] + tails[k + 1][part]); });
-  tails[0].fill(2);
-  for (size_t k = 1; k < count; ++k) each(k, [&](size_t part) { return tails[k][part] * tails[k - 1][part]; });
+  const Quad slopes{2 / z, 3 / z, 6 / z};
+  Quad later{};
+  Quad own = later + 1e-290;
+  Quad total{};
+  for (size_t k = count - 1; k > 0; --k) {
+    total += own;
+    tails[k] = {total[0], total[1], total[2]};
+    later = std::exchange(own, static_cast<double>(k) * slopes * own + later);
+  }
+  total += own / 2;
+  const Quad shares = 1 / total;
+  for (Tails& each : tails) each = {each[0] * shares[0], each[1] * shares[1], each[2] * shares[2]};
   tails[0].fill(1);
-  for (size_t k = count; k-- > 0;) each(k, [&](size_t part) { return tails[k][part] + tails[k + 1][part]; });
-  const Tails shares{1 / tails[0][0], 1 / tails[0][1], 1 / tails[0][2]};
-  for (size_t k = 0; k < count; ++k) each(k, [&](size_t part) { return tails[k][part] * shares[part]; });
   return tails;
 }
 
-// Takes `before` two places on in the recurrence, and adds its difference from `term` to the sum. With the tails as
-// weights, each partial sum gives all that it leaves out to its last term. Returns the L1 norm of the new term.
+// Takes `before` two places on in the recurrence, and adds its difference from `term` to the first sums. With the tails
+// as weights, each partial sum gives all that it leaves out to its last term. Returns the L1 norm of the new term.
 SGDCAST_KERNEL double next_term(View product, double factor, double turns, const double* term, double* before,
-                                double tail, double* sum) {
+                                Tails tails, size_t parts, std::array<double*, 3> sums) {
   Quad sizes{};
   size_t i = 0;
   for (; i + 4 <= product.size(); i += 4) {
     const Quad own = load(term + i);
     const Quad next = turns * (own + factor * load(&product[i])) - load(before + i);
-    add_to(sum + i, tail * (next - own));
     store(before + i, next);
+    add_to(sums[0] + i, tails[0] * (next - own));
+    if (parts > 1) add_to(sums[1] + i, tails[1] * (next - own));
+    if (parts > 2) add_to(sums[2] + i, tails[2] * (next - own));
     sizes += Quad{std::abs(next[0]), std::abs(next[1]), std::abs(next[2]), std::abs(next[3])};
   }
   double size = lane_sum(sizes);
-  for (; i < product.size(); ++i) {
-    before[i] = turns * (term[i] + factor * product[i]) - before[i];
-    sum[i] += tail * (before[i] - term[i]);
-    size += std::abs(before[i]);
+  for (const size_t end = i + product.size() % 4; i < end; ++i) {
+    const double next = turns * (term[i] + factor * product[i]) - before[i];
+    const double change = next - term[i];
+    before[i] = next;
+    sums[0][i] += tails[0] * change;
+    if (parts > 1) sums[1][i] += tails[1] * change;
+    if (parts > 2) sums[2][i] += tails[2] * change;
+    size += std::abs(next);
   }
   return size;
-}
-
-SGDCAST_KERNEL void add_difference(Span sum, double tail, const double* later, const double* earlier) {
-  for (size_t i = 0; i < sum.size(); ++i) sum[i] += tail * (later[i] - earlier[i]);
 }
 
 }  // namespace
@@ -71,8 +80,7 @@ PiecewiseMap in_one_piece(LinearMap a) {
 ChebyshevExponential::Series ChebyshevExponential::sum_series(View x, double step, size_t thirds, double tolerance,
                                                               double most_cancellation) {
   const double z = radius_ * step / 2;
-  const size_t count = 60 + ceil_size(16 * std::sqrt(z));
-  const std::vector<Tails> tails = coefficient_tails(z, count);
+  const std::vector<Tails> tails = coefficient_tails(z);
   for (size_t part = 0; part < thirds; ++part) sums_[part].assign(x.begin(), x.end());
   term_.assign(x.begin(), x.end());
   before_.assign(x.size(), 0);
@@ -81,17 +89,15 @@ ChebyshevExponential::Series ChebyshevExponential::sum_series(View x, double ste
   double size = first;
   const double most_total = first * std::exp(most_cancellation);
   size_t k = 1;
+  size_t parts = thirds;
+  const double factor = 2 / radius_;
   const PieceUse extend = [&](size_t from, View product) {
-    const double* term = &term_[from];
-    double* next = &before_[from];
-    const double own = next_term(product, 2 / radius_, k == 1 ? 1 : 2, term, next, tails[k][0], &sums_[0][from]);
-    for (size_t part = 1; part < thirds; ++part) {
-      if (tails[k][part] * size > tolerance * first)
-        add_difference(Span(sums_[part]).subspan(from, product.size()), tails[k][part], next, term);
-    }
-    return own;
+    const auto sum = [&](size_t part) { return part < parts ? &sums_[part][from] : nullptr; };
+    return next_term(product, factor, k == 1 ? 1 : 2, &term_[from], &before_[from], tails[k], parts,
+                     {sum(0), sum(1), sum(2)});
   };
-  for (; k + 1 < count; ++k) {
+  for (; k + 2 < tails.size(); ++k) {
+    for (parts = thirds; parts > 1 && tails[k][parts - 1] * size <= tolerance * first;) --parts;
     --products_left_;
     const double earlier = size;
     size = or_inf(a_(term_, extend));
@@ -100,6 +106,7 @@ ChebyshevExponential::Series ChebyshevExponential::sum_series(View x, double ste
     // Terms that grow by e^g each reach their peak, about e^(g^2 z / 2), only later.
     if (!(total < most_total))
       return {inf, std::max(2 * most_cancellation, square(std::log(size / first) / k) * z / 2)};
+    if (tails[k + 1][0] * (size + earlier) > tolerance * first) continue;
     const double growth = std::max(1.0, size / earlier);
     const double fall = growth * tails[k + 1][0] / tails[k][0];
     const double error = tails[k + 1][0] * growth * (size + earlier) / (1 - fall);
@@ -114,7 +121,7 @@ ChebyshevExponential::Series ChebyshevExponential::sum_series(View x, double ste
 
 ChebyshevExponential::Progress ChebyshevExponential::advance(Vector& x, double time, double tolerance) {
   double error = 0;
-  for (double left = time; left * radius_ > 0 && sum_abs(x) > vanished;) {
+  for (double left = time; left * radius_ > rounding && sum_abs(x) > vanished;) {
     if (products_left_ < 30) return {error, left};
     const double longest = std::min(step_, std::min(longest_step, square(products_left_ / 10)) / radius_);
     const double step = left / std::max(1.0, std::ceil(left / longest));

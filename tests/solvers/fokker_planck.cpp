@@ -164,6 +164,31 @@ TEST_CASE("the Chebyshev series keeps its tolerance, also off its interval and w
   }
 }
 
+TEST_CASE("the series gives the exponential of a diagonal, and its thirds, for the shortest and the longest steps") {
+  const Vector rates{0, 1e-6, 1e-3, 0.03, 0.4, 0.9, 1};
+  const auto error = [&](View x, double time) {
+    double total = 0;
+    for (size_t k = 0; k < x.size(); ++k) total += std::abs(x[k] - std::exp(-rates[k] * time));
+    return total;
+  };
+  const LinearMap decay = [&](View x, Span y) {
+    for (size_t k = 0; k < x.size(); ++k) y[k] = -rates[k] * x[k];
+  };
+  for (int power = -100; power <= 20; ++power) {
+    const double time = std::ldexp(1.3, power);
+    CAPTURE(time);
+    std::vector<Vector> seen;
+    Vector x(rates.size(), 1);
+    ChebyshevExponential(decay, 1, [&](View state) {
+      seen.emplace_back(state.begin(), state.end());
+    }).advance(x, time, 1e-10);
+    CHECK(error(x, time) < 1e-8);
+    if (time < 100) continue;
+    REQUIRE(seen.size() == 3);
+    for (size_t part = 0; part < 3; ++part) CHECK(error(seen[part], time * (part + 1) / 3) < 1e-7);
+  }
+}
+
 TEST_CASE("the series takes about twice the products on a grid that is twice as fine") {
   const auto products = [](size_t cells) {
     const Linear model = plane();
