@@ -9,7 +9,6 @@ namespace {
 
 // An error beyond both gives no number, unless the user has fixed the grid.
 constexpr double far_off = 10;
-constexpr double useless = 0.05;
 
 using Dimensions = std::vector<std::string>;
 
@@ -124,7 +123,7 @@ void store_pictures(Group& group, DensitySolution& solution, const DensityProble
 std::optional<Warning> check_error(const std::string& method, double error, const GridOptions& options,
                                    std::string_view remedy) {
   if (error <= options.tolerance) return std::nullopt;
-  if (options.cells.empty() && !(error <= std::max(far_off * options.tolerance, useless))) {
+  if (options.cells.empty() && !(error <= std::max(far_off * options.tolerance, Policy::useless))) {
     throw SolverError(fmt::format("its error would be {}, where the tolerance is {:.2g}; {}",
                                   error < 1 ? fmt::format("about {:.2g}", error) : "as large as the answer",
                                   options.tolerance, remedy));

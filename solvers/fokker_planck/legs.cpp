@@ -13,19 +13,18 @@ constexpr int thinnest = 46;
 
 Legs::Legs(const Grid& grid, const Condition& target) : grid_(grid), target_(target), inside_(grid.size()) {
   if (!target) return;
-  std::vector<Vector> nodes;
   std::vector<std::array<size_t, 2>> whole;
   for (const Axis& axis : grid.axes) {
-    nodes.push_back(axis.nodes());
+    nodes_.push_back(axis.nodes());
     whole.push_back({0, axis.cells});
   }
-  target(product_points(nodes), inside_);
+  target(product_points(nodes_), inside_);
   if (!target.enclose) return;
   is_near_.resize(grid.size());
-  mark_near(nodes, whole);
+  mark_near(whole);
 }
 
-void Legs::mark_near(const std::vector<Vector>& nodes, std::vector<std::array<size_t, 2>> part) {
+void Legs::mark_near(std::vector<std::array<size_t, 2>> part) {
   Box box;
   size_t longest = 0;
   size_t corner = 0;
@@ -33,8 +32,8 @@ void Legs::mark_near(const std::vector<Vector>& nodes, std::vector<std::array<si
     const auto [first, end] = part[i];
     const Axis& axis = grid_.axes[i];
     const bool wraps = axis.is_periodic() && (first == 0 || end == axis.cells);
-    box.push_back({first == 0 || wraps ? axis.edge(0) : nodes[i][first - 1],
-                   end == axis.cells || wraps ? axis.edge(1) : nodes[i][end]});
+    box.push_back({first == 0 || wraps ? axis.edge(0) : nodes_[i][first - 1],
+                   end == axis.cells || wraps ? axis.edge(1) : nodes_[i][end]});
     if (end - first > part[longest][1] - part[longest][0]) longest = i;
     corner = corner * axis.cells + first;
   }
@@ -43,7 +42,7 @@ void Legs::mark_near(const std::vector<Vector>& nodes, std::vector<std::array<si
   if (end - first == 1) return void(is_near_[corner] = 1);
   for (const std::array half : {std::array{first, (first + end) / 2}, {(first + end) / 2, end}}) {
     part[longest] = half;
-    mark_near(nodes, part);
+    mark_near(part);
   }
 }
 
@@ -58,6 +57,10 @@ Position Legs::state(const Position& from, const Position& step, double length) 
   Position x{};
   for (size_t i = 0; i < grid_.dimension(); ++i) {
     const Axis& axis = grid_.axes[i];
+    if (length * step[i] == 0) {
+      x[i] = nodes_[i][static_cast<size_t>(from[i] - axis.cells * std::floor(from[i] / axis.cells))];
+      continue;
+    }
     double face = from[i] + length * step[i] + 0.5;
     if (axis.is_periodic()) face -= axis.cells * std::floor(face / axis.cells);
     const size_t side = face < hair ? 0 : 1;
@@ -102,6 +105,21 @@ std::optional<double> Legs::first_meeting(const Position& from, const Position& 
   return std::nullopt;
 }
 
+Leg Legs::met(Leg leg, const Position& from, const Position& step, bool may_pass_through) const {
+  std::optional<double> length = may_pass_through ? first_meeting(from, step, leg.length) : std::nullopt;
+  if (!length && (leg.end == Leg::End::node ? is_inside(leg.node) : holds(state(from, step, leg.length)))) {
+    length = leg.length;
+    double low = 0;
+    for (int halving = 0; halving < located; ++halving) {
+      const double middle = (low + *length) / 2;
+      (holds(state(from, step, middle)) ? *length : low) = middle;
+    }
+  }
+  if (!length) return leg;
+  const double value = label(state(from, step, *length));
+  return {Leg::End::target, 0, std::max(*length, shortest_leg), value != 0 ? value : inside_[leg.node]};
+}
+
 Leg Legs::from(size_t node, const Position& position, const Position& step) const {
   using End = Leg::End;
   Leg leg;
@@ -120,20 +138,14 @@ Leg Legs::from(size_t node, const Position& position, const Position& step) cons
       leg.node = leg.node * axis.cells + static_cast<size_t>(to);
     }
   }
-  std::optional<double> met;
-  if (!is_near_.empty() && (is_near_[node] != 0 || is_long)) met = first_meeting(position, step, leg.length);
-  const bool may_end_inside = target_ && (is_near_.empty() || is_near_[node] != 0 || is_long || leg.end != End::node);
-  if (!met && may_end_inside &&
-      (leg.end == End::node ? is_inside(leg.node) : holds(state(position, step, leg.length)))) {
-    met = leg.length;
-    double low = 0;
-    for (int halving = 0; halving < located; ++halving) {
-      const double middle = (low + *met) / 2;
-      (holds(state(position, step, middle)) ? *met : low) = middle;
-    }
+  const bool is_near = !is_near_.empty() && (is_near_[node] != 0 || is_long);
+  if (is_near) {
+    const auto [entry, is_new] = known_.try_emplace({node, step});
+    if (is_new) entry->second = met(leg, position, step, true);
+    leg = entry->second;
+  } else if (target_ && (is_near_.empty() || leg.end != End::node)) {
+    leg = met(leg, position, step, false);
   }
-  const double value = met ? label(state(position, step, *met)) : 0;
-  if (met) return {End::target, 0, std::max(*met, shortest_leg), value != 0 ? value : inside_[leg.node]};
   if (leg.end == End::blocked) leg.length = 1;
   return leg;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include "grid/grid.hpp"
@@ -32,16 +33,21 @@ class Legs {
   Leg from(size_t node, const Position& position, const Position& step) const;
 
  private:
-  void mark_near(const std::vector<Vector>& nodes, std::vector<std::array<size_t, 2>> part);
+  void mark_near(std::vector<std::array<size_t, 2>> part);
   Position state(const Position& from, const Position& step, double length) const;
   double label(const Position& x) const;
   bool holds(const Position& x) const { return label(x) != 0; }
   std::optional<double> first_meeting(const Position& from, const Position& step, double length) const;
 
+  /// The leg as far as the target lets it go.
+  Leg met(Leg leg, const Position& from, const Position& step, bool may_pass_through) const;
+
   const Grid& grid_;
   const Condition& target_;
+  std::vector<Vector> nodes_;  ///< Of each axis.
   Vector inside_;
   std::vector<char> is_near_;  ///< Of each node: the target may come within a cell of it.
+  mutable std::map<std::pair<size_t, Position>, Leg> known_;  ///< Near the target, by node and step.
 };
 
 }  // namespace sgdcast

@@ -46,7 +46,7 @@ class Passage {
         tolerance_(tolerance),
         effort_(effort),
         coefficients_(model, grid, effort),
-        peclets_(link_peclets(model, grid, tolerance, effort)),
+        peclets_(is_fine ? Matrix() : link_peclets(model, grid, tolerance, effort)),
         now_(target),
         legs_(std::in_place, grid, now_),
         masses_(start_masses(grid, problem, legs_->inside())),
@@ -285,7 +285,6 @@ PassageLaw diffusion_passage_on(const Grid& grid, const DriftDiffusion& model, c
 PassageSolution diffusion_passage(const DriftDiffusion& model, const DensityProblem& problem, const Condition& target,
                                   const GridOptions& options, const Observer& observer, const Splitting& splitting) {
   check_grid_problem(model.dimension(), problem, options);
-  const bool is_fine = suits_differences(model, problem, target, splitting, options, observer);
   const auto solver = [&](bool takes_differences) {
     return [&, takes_differences](const Grid& grid, double tolerance, Effort& effort) {
       return Passage(model, problem, target, splitting, grid, takes_differences, tolerance, effort)
@@ -293,11 +292,23 @@ PassageSolution diffusion_passage(const DriftDiffusion& model, const DensityProb
     };
   };
   const bool has_inertia = has_quiet_axis(model, problem.start, problem.times.empty() ? 0 : problem.times.back());
-  // At a moving or an inertial edge the last digits come slowly, and are not worth the whole limit.
-  const double effort = refining_effort / (has_inertia || target.motion ? 4 : model.dimension() == 1 ? 8 : 1);
-  PassageScheme scheme{solver(is_fine), has_inertia || is_fine ? 4.0 : 2.0, false, effort};
-  if (model.dimension() == 3 && !has_inertia) scheme.solve_roughly = solver(false);
-  return refine_passage(scheme, model, problem, target, splitting, options, observer);
+  const auto refined = [&](bool takes_differences) {
+    // At a moving or an inertial edge the last digits come slowly, and are not worth the whole limit.
+    constexpr std::array<double, max_grid_dimension> shares{1.0 / 8, 1, 2.5};
+    PassageScheme scheme{
+        .solve = solver(takes_differences),
+        .order = has_inertia || takes_differences ? 4.0 : 2.0,
+        .effort = refining_effort * (has_inertia || target.motion ? 0.25 : shares[model.dimension() - 1]),
+        .feels_corners = !has_inertia};
+    if (model.dimension() == 3) scheme.most_cells = 290'000;  // About 300 MB.
+    if (model.dimension() == 3 && !has_inertia) scheme.solve_roughly = solver(false);
+    return refine_passage(scheme, model, problem, target, splitting, options, observer);
+  };
+  if (suits_differences(model, problem, target, splitting, options, observer)) {
+    PassageSolution solution = refined(true);
+    if (solution.summary.error <= std::max(Policy::useless, options.tolerance)) return solution;
+  }
+  return refined(false);
 }
 
 }  // namespace sgdcast

@@ -21,6 +21,9 @@ class Effort {
   double spent() const { return spent_; }
   double left() const { return limit_ - spent_; }
 
+  /// A count of its own, with the same observer.
+  Effort with_limit(double limit) const { return {limit, observer_}; }
+
   /// Call it before the work.
   void spend(double operations) {
     if (operations > left()) throw OutOfEffort();

@@ -6,6 +6,7 @@
 
 #include "grid/boxes.hpp"
 #include "grid/sampling.hpp"
+#include "grid/thickness.hpp"
 #include "grid/tips.hpp"
 
 namespace sgdcast {
@@ -322,6 +323,8 @@ std::vector<Spot> narrow_parts(const Condition& target, const Box& box) {
     target(spot.centre, {&inside, 1});
     return inside == 0;
   });
+  for (Spot& spot : spots) spot = thickest_near(std::move(spot), target, box);
+  std::erase_if(spots, [](const Spot& spot) { return std::ranges::min(spot.widths) == inf; });
   return spots;
 }
 

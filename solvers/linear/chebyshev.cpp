@@ -78,7 +78,7 @@ PiecewiseMap in_one_piece(LinearMap a) {
 }
 
 ChebyshevExponential::Series ChebyshevExponential::sum_series(View x, double step, size_t thirds, double tolerance,
-                                                              double most_cancellation) {
+                                                              double most_cancellation, const TermUse& use) {
   const double z = radius_ * step / 2;
   const std::vector<Tails> tails = coefficient_tails(z);
   for (size_t part = 0; part < thirds; ++part) sums_[part].assign(x.begin(), x.end());
@@ -102,6 +102,7 @@ ChebyshevExponential::Series ChebyshevExponential::sum_series(View x, double ste
     const double earlier = size;
     size = or_inf(a_(term_, extend));
     term_.swap(before_);
+    if (use) use(term_);
     total += (tails[k][0] - tails[k + 1][0]) * size;
     // Terms that grow by e^g each reach their peak, about e^(g^2 z / 2), only later.
     if (!(total < most_total))
@@ -119,23 +120,58 @@ ChebyshevExponential::Series ChebyshevExponential::sum_series(View x, double ste
   return {inf, 2 * most_cancellation};
 }
 
+double ChebyshevExponential::step_within(double left) const {
+  const double longest = std::min(step_, std::min(longest_step, square(products_left_ / 10)) / radius_);
+  return left / std::max(1.0, std::ceil(left / longest));
+}
+
+ChebyshevExponential::Series ChebyshevExponential::try_step(View x, double step, double left, size_t thirds,
+                                                            double tolerance, const TermUse& use) {
+  const double allowed = std::max(tolerance, 10 * rounding);
+  const double most_cancellation = std::log(std::clamp(allowed / (1000 * rounding), 30.0, most_growth));
+  const Series series = sum_series(x, step, thirds, allowed, most_cancellation, use);
+  const double factor =
+      std::clamp(caution * most_cancellation / std::max(series.cancellation, 1e-3), least_factor, 3.0);
+  if (step < left || factor < 1 || step * factor > step_) step_ = step * factor;
+  if (series.error == inf && step_ * radius_ < 1e-6)
+    throw SolverError("the time steps blew up on this grid; give more `cells`");
+  return series;
+}
+
+ChebyshevExponential::Trace ChebyshevExponential::trace(Vector& x, double time, double tolerance,
+                                                        const Matrix& probes) {
+  for (;;) {
+    Trace trace{step_within(time), radius_, Matrix(0, probes.rows)};
+    const TermUse read = [&](View term) {
+      append(trace.terms.values, multiply(probes, term));
+      ++trace.terms.rows;
+    };
+    read(x);
+    if (!(trace.length * radius_ > rounding && sum_abs(x) > vanished)) return trace;
+    if (try_step(x, trace.length, time, 1, tolerance, read).error == inf) continue;
+    x.swap(sums_[0]);
+    return trace;
+  }
+}
+
+Vector ChebyshevExponential::Trace::at(double time) const {
+  Vector sums(terms.row(0).begin(), terms.row(0).end());
+  if (!(time * radius > rounding)) return sums;
+  const std::vector<Tails> tails = coefficient_tails(radius * time / 2);
+  for (size_t k = 1; k < std::min(terms.rows, tails.size()); ++k) {
+    for (size_t j = 0; j < sums.size(); ++j) sums[j] += tails[k][0] * (terms(k, j) - terms(k - 1, j));
+  }
+  return sums;
+}
+
 ChebyshevExponential::Progress ChebyshevExponential::advance(Vector& x, double time, double tolerance) {
   double error = 0;
   for (double left = time; left * radius_ > rounding && sum_abs(x) > vanished;) {
     if (products_left_ < 30) return {error, left};
-    const double longest = std::min(step_, std::min(longest_step, square(products_left_ / 10)) / radius_);
-    const double step = left / std::max(1.0, std::ceil(left / longest));
-    const double allowed = std::max(tolerance * step / time, 10 * rounding);
-    const double most_cancellation = std::log(std::clamp(allowed / (1000 * rounding), 30.0, most_growth));
+    const double step = step_within(left);
     const size_t thirds = watch_ && step * radius_ > 3 * settling ? 3 : 1;
-    const Series series = sum_series(x, step, thirds, allowed, most_cancellation);
-    const double factor =
-        std::clamp(caution * most_cancellation / std::max(series.cancellation, 1e-3), least_factor, 3.0);
-    if (step < left || factor < 1 || step * factor > step_) step_ = step * factor;
-    if (series.error == inf) {
-      if (step_ * radius_ < 1e-6) throw SolverError("the time steps blew up on this grid; give more `cells`");
-      continue;
-    }
+    const Series series = try_step(x, step, left, thirds, tolerance * step / time, {});
+    if (series.error == inf) continue;
     error += series.error;
     left = step < left ? left - step : 0;
     for (size_t part = thirds; watch_ && part-- > 0 && (time - left) * radius_ > settling;) watch_(sums_[part]);

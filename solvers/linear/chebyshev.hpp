@@ -3,6 +3,7 @@
 #include <array>
 
 #include "linear/krylov.hpp"
+#include "linear/matrix.hpp"
 
 namespace sgdcast {
 
@@ -37,14 +38,32 @@ class ChebyshevExponential {
   /// `tolerance` is relative to the state's L1 norm. A state that has settled to within ten times that is left alone.
   Progress advance(Vector& x, double time, double tolerance);
 
+  /// What some probes read, which is their products with the state, at any time within one step.
+  struct Trace {
+    double length;
+    double radius;
+    Matrix terms;  ///< (term, probe)
+
+    Vector at(double time) const;
+  };
+
+  /// One step, as much of `time` as the series allows. `probes` is (probe, entry).
+  Trace trace(Vector& x, double time, double tolerance, const Matrix& probes);
+
  private:
   struct Series {
     double error = inf;       ///< inf if it was given up.
     double cancellation = 0;  ///< The logarithm of the terms' total size over their sum's; foreseen if it was given up.
   };
 
+  using TermUse = std::function<void(View term)>;
+
+  /// Of equal steps across the time that is left.
+  double step_within(double left) const;
+  /// Learns from the series how long the next step may be.
+  Series try_step(View x, double step, double left, size_t thirds, double tolerance, const TermUse& use);
   /// Leaves the state after each third of the step in `sums_`, or if `thirds` is 1 only the last.
-  Series sum_series(View x, double step, size_t thirds, double tolerance, double most_cancellation);
+  Series sum_series(View x, double step, size_t thirds, double tolerance, double most_cancellation, const TermUse& use);
 
   PiecewiseMap a_;
   double radius_;

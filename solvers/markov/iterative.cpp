@@ -67,7 +67,7 @@ class Iterative final : public Resolvent {
 
   void solve(Span x, bool is_forward) const {
     const auto precondition = [&](Span y) { is_forward ? roughly_forward(y) : roughly_backward(y); };
-    const size_t restart = std::clamp<size_t>(45'000 / std::sqrt(x.size()), 20, 120);  // 180 MB at 63^3 cells.
+    const size_t restart = std::clamp<size_t>(12'000'000 / x.size(), 30, 120);  // 96 MB.
     Vector work(x.size());
     size_t products = 0;
     const LinearMap system = [&](View in, Span out) {

@@ -1,61 +1,17 @@
 #include "markov/passage.hpp"
 
 #include "core/scalar_search.hpp"
-#include "markov/passage_steps.hpp"
-#include "markov/rational_step.hpp"
 
 namespace sgdcast {
 namespace {
 
+using enum PassageFuture::Probe;
+
 // A discrete chain that is still going after this many steps is slow, and is followed in continuous time.
 constexpr double longest_stepping = 20'000;
-// A smaller change of the survival is too near its rounding to say anything of the density.
-constexpr double smallest_drop = 1e-8;
-constexpr double tiny = 1e-300;     // Keeps a quotient finite.
-constexpr double endless = 1e250;   // A time, in units of the fastest jump, after which nothing arrives.
 constexpr double clear_gap = 1e-9;  // Between a quantile's level and the probability of ever arriving.
-constexpr double whole_span = 1 - 1e-12;
 
 }  // namespace
-
-// The backward equation's solutions for one chain.
-struct PassageTracker::Future {
-  const JumpChain& chain;
-  Vector hit;            ///< The probability of ever arriving, from each node.
-  Vector miss;           ///< One minus that, found without subtraction.
-  Vector delay;          ///< The mean of the time to arrive, counting runs that never do as zero.
-  double floor;          ///< The survival at infinite time.
-  double rational_cost;  ///< About the effort of one rational step, with its share of a factorisation.
-  std::unique_ptr<Resolvent> resolvent;
-
-  Future(const JumpChain& jumps, const Grid& grid, View masses, double survival, Effort& effort)
-      : chain(jumps), hit(jumps.arrive), miss(jumps.lost) {
-    // With a shift, closed classes count as lost, and so does everything in a chain that has stopped moving.
-    const double fastest = max_abs(jumps.outflow);
-    const double shift = fastest < 1e-80 ? 1e-30 : fastest / endless;
-    const double unfactorised = effort.spent();
-    resolvent = make_resolvent(jumps, grid, shift, effort);
-    const double factorising = effort.spent() - unfactorised;
-    if (resolvent->is_direct()) {
-      for (double& rate : miss) rate += shift;
-    }
-    const bool loses = max_abs(miss) > 0;
-    if (loses) {
-      resolvent->backward(hit);
-      resolvent->backward(miss);
-    } else {
-      std::ranges::fill(hit, 1);
-    }
-    delay = hit;
-    const double unsolved = effort.spent();
-    resolvent->backward(delay);
-    rational_cost = factorising / 4 + RationalStep::solves * (effort.spent() - unsolved);
-    const double lost_before = survival - sum(masses);
-    floor = std::clamp((lost_before > slight_loss ? lost_before : 0) + dot(masses, miss), 0.0, 1.0);
-  }
-
-  Sample sample(double time, View masses) const { return {time, floor + dot(masses, hit), dot(masses, chain.arrive)}; }
-};
 
 PassageTracker::PassageTracker(const Grid& grid, View times, const Splitting& splitting, double tolerance,
                                bool discrete, View arrived, Effort& effort)
@@ -128,25 +84,9 @@ void PassageTracker::step(const JumpChain& chain, Vector& masses) {
 }
 
 void PassageTracker::follow(const JumpChain& chain, Vector& masses, double until) {
-  Future future(chain, grid_, masses, now_.survival, effort_);
+  PassageFuture future(chain, grid_, masses, now_.survival, targets_, effort_);
   future.resolvent.reset();
   march(future, masses, until);
-}
-
-// Simpson's rule over a pair of steps, scaled to the fall of the survival where that shows.
-void PassageTracker::tally_pair(const JumpChain& chain, const std::array<View, 3>& masses, const Sample& end) {
-  std::array<Vector, 3> parts;
-  double total = 0;
-  for (size_t k = 0; k < parts.size(); ++k) {
-    parts[k] = chain.arrivals(masses[k], targets_);
-    scale(parts[k], (k == 1 ? 4 : 1) * (end.time - now_.time) / 6);
-    total += sum(parts[k]);
-  }
-  const double drop = now_.survival - end.survival;
-  for (size_t k = 0; k < parts.size(); ++k) {
-    if (drop > smallest_drop && total > 0) scale(parts[k], drop / total);
-    tally_.add(std::lerp(now_.time, end.time, k / 2.0), parts[k]);
-  }
 }
 
 bool PassageTracker::wants_more(double floor) const {
@@ -158,12 +98,12 @@ bool PassageTracker::wants_more(double floor) const {
 }
 
 // Once the hazard is the reciprocal of the mean time left, and has been so since half this time, one mode is left.
-bool PassageTracker::ends_exponentially(const Future& future, View masses) {
-  const double left = dot(masses, future.hit);
-  const double hazard = dot(masses, future.chain.arrive) / left;
+bool PassageTracker::ends_exponentially(const PassageFuture& future, View reading) {
+  const double left = reading[hit];
+  const double hazard = reading[arriving] / left;
   const bool is_empty = std::abs(left) < 1e-14 * (1 - future.floor) || left == 0;
   if (!is_empty) {
-    const bool matches = std::abs(hazard * dot(masses, future.delay) / left - 1) < tolerance_ / 20;
+    const bool matches = std::abs(hazard * reading[delay] / left - 1) < tolerance_ / 20;
     last_match_ = matches ? std::min(last_match_, now_.time) : inf;
     if (!(now_.time > 1.5 * last_match_ + (discrete_ ? 5 : 0))) return false;
   }
@@ -183,78 +123,30 @@ bool PassageTracker::ends_exponentially(const Future& future, View masses) {
   return true;
 }
 
-// Steps come in pairs. A pair stands if interpolation across it finds its midpoint, and the step doubles if one long
-// step agrees with the pair.
-void PassageTracker::march(const Future& future, Vector& masses, double until) {
-  const double coming_density = square(dot(masses, future.hit)) / (std::abs(dot(masses, future.delay)) + tiny);
-  // The series' error may lie anywhere, even in the few masses from which the density is taken.
-  const PassageSteps::Series series{
-      discrete_ || grid_.dimension() == 1 ? 0 : future.rational_cost,
-      tolerance_ / 300 * std::min(dot(masses, future.hit), coming_density / (max_abs(future.chain.arrive) + tiny))};
-  PassageSteps steps(future.chain, grid_, tolerance_, series, effort_);
-  const auto integrator = [&] { return now_.time < times_.back() ? integrator_ : TimeIntegrator::automatic; };
-  const auto stepped = [&](Vector state, double h) { return steps.stepped(std::move(state), h, integrator()); };
-  const double span = (until < inf ? until : now_.time + 1 / tiny) - now_.time;
-  double h = discrete_ ? now_.time / 64
-                       : std::min(std::max(2 / (std::abs(dot(masses, future.chain.outflow)) + tiny),
-                                           until < inf ? now_.time / 16 : 0),
-                                  span / 2);
-  if (until < inf) h = span / std::exp2(std::ceil(std::log2(span / h)));
-  const double shortest = h / 256;
-  now_.density = future.sample(now_.time, masses).density;
-  for (double done = 0; done < span * whole_span && (until < inf || wants_more(future.floor));) {
-    const Vector halfway = stepped(masses, h);
-    const Sample middle = future.sample(now_.time + h, halfway);
-    Vector next = stepped(halfway, h);
-    const Sample end = future.sample(done + 2 * h >= span * whole_span ? until : now_.time + 2 * h, next);
-    if (!std::isfinite(end.survival)) throw SolverError("the survival overflowed on this grid; give more `cells`");
-    const Sample guess = between(now_, end, middle.time);
-    const double peak =
-        std::max({law_.peak, end.density, std::min(0.01 * (1 - future.floor) / end.time, coming_density), tiny});
-    const double gap = std::abs(guess.survival - middle.survival);
-    const double slope_gap = now_.survival - end.survival > smallest_drop ? gap / h : 0;
-    const double miss = std::max(gap, std::max(std::abs(guess.density - middle.density), slope_gap) / peak);
-    if (miss > tolerance_ && h > std::max(shortest, 1e-4 * now_.time)) {
-      h /= 2;
-      continue;
-    }
-    done += 2 * h;
-    const bool aligned = until == inf || (std::fmod(std::round(done / h), 4) == 0 && done + 4 * h <= span / whole_span);
-    const bool doubles =
-        aligned && miss < tolerance_ / 8 && done >= 4 * h &&
-        (steps.is_exact(2 * h, integrator()) || distance_l1(stepped(masses, 2 * h), next) < tolerance_ / 8);
-    if (until < inf && targets_ > 0) tally_pair(future.chain, {masses, halfway, next}, end);
-    reach(middle);
-    reach(end);
-    masses = std::move(next);
-    if (doubles) h *= 2;
-    if (until == inf && ends_exponentially(future, masses)) return;
-  }
-}
-
 PassageLaw PassageTracker::finish(const JumpChain& chain, Vector masses) {
-  Future future(chain, grid_, masses, now_.survival, effort_);
+  PassageFuture future(chain, grid_, masses, now_.survival, 0, effort_);
   Matrix committors = tally_.add_future(now_.time, masses, chain, *future.resolvent);
   tally_.fill(law_);
   future.resolvent.reset();
   if (has_fields_) {
     law_.fields =
-        std::make_shared<PassageFields>(PassageFields{grid_, std::move(committors), future.delay, future.miss});
+        std::make_shared<PassageFields>(PassageFields{grid_, std::move(committors), Vector(chain.size()), future.miss});
     for (size_t node = 0; node < chain.size(); ++node) {
-      law_.fields->time[node] = or_inf(future.delay[node] / future.hit[node]);
+      law_.fields->time[node] = or_inf(future.probes(delay, node) / future.probes(hit, node));
       law_.fields->is_rough.push_back(!discrete_ && chain.arrive[node] + chain.lost[node] > 0 ? 1 : 0);
     }
   }
-  law_.hit_probability =
-      future.floor < 0.5 ? 1 - future.floor : std::clamp(1 - now_.survival + dot(masses, future.hit), 0.0, 1.0);
-  law_.mean_time = future.floor > slight_loss ? inf : or_inf(elapsed_ + dot(masses, future.delay));
+  const auto read = [&] { return multiply(future.probes, masses); };
+  const Vector reading = read();
+  law_.hit_probability = future.floor < 0.5 ? 1 - future.floor : std::clamp(1 - now_.survival + reading[hit], 0.0, 1.0);
+  law_.mean_time = future.floor > slight_loss ? inf : or_inf(elapsed_ + reading[delay]);
   law_.miss = future.floor;
-  law_.arriving_mean = or_inf((elapsed_ - future.floor * now_.time + dot(masses, future.delay)) / law_.hit_probability);
+  law_.arriving_mean = or_inf((elapsed_ - future.floor * now_.time + reading[delay]) / law_.hit_probability);
   for (const double last = now_.time + longest_stepping; discrete_ && now_.time < last;) {
-    if (!wants_more(future.floor) || (std::fmod(now_.time, 8) == 0 && ends_exponentially(future, masses))) return law_;
+    if (!wants_more(future.floor) || (std::fmod(now_.time, 8) == 0 && ends_exponentially(future, read()))) return law_;
     step(chain, masses);
   }
-  if (!ends_exponentially(future, masses)) march(future, masses, inf);
+  if (wants_more(future.floor) && !ends_exponentially(future, read())) march(future, masses, inf);
   return law_;
 }
 

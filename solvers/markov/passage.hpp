@@ -1,6 +1,7 @@
 #pragma once
 
 #include "grid/targets.hpp"
+#include "markov/passage_future.hpp"
 #include "markov/tally.hpp"
 
 namespace sgdcast {
@@ -13,7 +14,7 @@ class PassageTracker {
   PassageTracker(const Grid& grid, View times, const Splitting& splitting, double tolerance, bool discrete,
                  View arrived, Effort& effort);
 
-  /// For continuous time up to the last output. Beyond it, and by default, steps are rational.
+  /// For continuous time up to the last output. Beyond it, and by default, a series or rational steps serve.
   void use(TimeIntegrator integrator) { integrator_ = integrator; }
 
   double time() const { return now_.time; }
@@ -22,7 +23,7 @@ class PassageTracker {
   void record_step(View arrived);
   /// The same in continuous time, with the density at the step's end.
   void record(double time, View arrived, double density);
-  /// Follows a up to a time.
+  /// Follows a chain up to a time.
   void follow(const JumpChain& chain, Vector& masses, double until);
 
   /// Follows the chain for ever. The mean time and the hit probability come from the backward equation.
@@ -38,14 +39,21 @@ class PassageTracker {
     double survival;
     double density;
   };
-  struct Future;
+  struct Stint;
+
+  /// A smaller change of the survival is too near its rounding to say anything of the density.
+  static constexpr double smallest_drop = 1e-8;
 
   static Sample between(const Sample& a, const Sample& b, double time);
   void reach(const Sample& next);
   void step(const JumpChain& chain, Vector& masses);
-  void march(const Future& future, Vector& masses, double until);
-  void tally_pair(const JumpChain& chain, const std::array<View, 3>& masses, const Sample& end);
-  bool ends_exponentially(const Future& future, View masses);
+  void march(const PassageFuture& future, Vector& masses, double until);
+  double misfit(const PassageFuture& future, const Sample& middle, const Sample& end, double h) const;
+  // These three return whether the law still wants more.
+  bool take_series(const Stint& stint);
+  bool take_steps(const Stint& stint, double until, TimeIntegrator integrator);
+  bool record_pair(const Stint& stint, const std::array<View, 3>& readings, const Sample& middle, const Sample& end);
+  bool ends_exponentially(const PassageFuture& future, View reading);
   bool wants_more(double floor) const;
 
   const Grid& grid_;

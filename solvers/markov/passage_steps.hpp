@@ -2,7 +2,6 @@
 
 #include <map>
 
-#include "linear/chebyshev.hpp"
 #include "markov/jump_chain.hpp"
 
 namespace sgdcast {
@@ -11,19 +10,11 @@ namespace sgdcast {
 /// they share their factorisations.
 class PassageSteps {
  public:
-  /// A Chebyshev series is preferred while it takes less effort than `budget` for a step. Its error is `tolerance`,
-  /// relative to the mass.
-  struct Series {
-    double budget = 0;
-    double tolerance = 0;
-  };
-
   /// The chain, the grid and the effort must outlive it.
-  PassageSteps(const JumpChain& chain, const Grid& grid, double tolerance, Series series, Effort& effort);
+  PassageSteps(const JumpChain& chain, const Grid& grid, double tolerance, TimeIntegrator integrator, Effort& effort)
+      : chain_(chain), grid_(grid), tolerance_(tolerance), integrator_(integrator), effort_(effort) {}
 
-  Vector stepped(Vector masses, double h, TimeIntegrator integrator);
-  /// Whether a step of this length will be that series, which needs no check.
-  bool is_exact(double h, TimeIntegrator integrator) const;
+  Vector stepped(Vector masses, double h);
 
  private:
   void cvode_step(Vector& masses, double h);
@@ -31,11 +22,8 @@ class PassageSteps {
   const JumpChain& chain_;
   const Grid& grid_;
   double tolerance_;
-  Series allowed_;
+  TimeIntegrator integrator_;  ///< By default the steps are rational.
   Effort& effort_;
-  double radius_;
-  double longest_series_;
-  ChebyshevExponential series_;
   std::map<double, std::unique_ptr<Resolvent>> factors_;
 };
 

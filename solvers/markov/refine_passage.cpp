@@ -1,5 +1,7 @@
 #include "markov/refine_passage.hpp"
 
+#include "grid/corners.hpp"
+#include "markov/passage_bounds.hpp"
 #include "markov/tally.hpp"
 #include "refine/bounds.hpp"
 
@@ -8,144 +10,125 @@ namespace {
 
 constexpr double rough_tolerance = 0.05;
 constexpr int widenings = 30;
-constexpr std::array<Reach, max_grid_dimension> reaches{{{0.5, 1.5}, {0.25, 0.5}, {0.25, 0.5}}};
+constexpr std::array<double, max_grid_dimension> corner_shares{0, 0.02, 0.2};  // Of a cell: how fine a corner's get.
 
-std::optional<Grid> widened(const Solved<PassageLaw>& solved, int /*round*/) {
-  if (!solved.answer.sees_target) return std::nullopt;
-  Grid grid = solved.grid;
-  if (grid.quadrature_cells == 0) grid.quadrature_cells = grid.longest();
-  for (size_t i = 0; i < grid.dimension(); ++i) {
-    const Reach reach = reaches[grid.dimension() - 1];
-    grid.axes[i].widen(0, reach);
-    grid.axes[i].widen(1, {reach.share / (1 + reach.share), reach.folds});
-  }
-  return grid;
-}
-
-// Fields next to a bound that only truncates the problem would feel it, so the grid goes on beyond, unless the target
-// covers that side or the model ends there.
-Grid padded(Grid grid, const DriftDiffusion& model, const Condition& target) {
-  const size_t d = grid.dimension();
-  for (size_t k = 0; k < 2 * d; ++k) {
-    Box face = grid.box();
-    face[k / 2][1 - k % 2] = face[k / 2][k % 2];
-    if (target.enclose && target.enclose(face).low > 0) continue;
-    Grid wider = grid;
-    wider.axes[k / 2].widen(k % 2, reaches[1]);
-    Matrix drift(d, wider.size());
-    Matrix diffusion(d * d, wider.size());
-    model.coefficients(0, wider.points(), drift.values, diffusion.values);
-    if (all_finite(drift.values) && all_finite(diffusion.values) &&
-        std::ranges::min(diffusion.row(k / 2 * (d + 1))) >= 0)
-      grid = std::move(wider);
-  }
-  return grid;
-}
-
-// What it means when mass is lost at bounds that were guessed.
-//
-// If the mean time keeps growing with reflecting bounds, paths wander off or are trapped at a wall, and the bounds
-// absorb them instead. A slight loss is then put down to the bounds, unless it outlasts their widening.
-class FarField {
+// The question, as the ladder and the loop for bounds ask it.
+class PassageQuestion {
  public:
-  explicit FarField(double tolerance) : tolerance_(tolerance) {}
-
-  PassageLaw corrected(PassageLaw law) const {
-    const bool forgives = loss_ == Loss::forgiven || loss_ == Loss::doubted;
-    if (loss_ == Loss::endless) {
-      law.mean_time = inf;
-      std::ranges::fill(law.conditional_time, inf);
-    }
-    if (law.miss < tolerance_ && forgives) {
-      law.mean_time = law.arriving_mean;
-      law.hit_probability = 1;
-    }
-    for (size_t node = 0; law.fields && node < law.fields->time.size(); ++node) {
-      if (law.fields->miss[node] > (forgives ? tolerance_ : slight_loss)) law.fields->time[node] = inf;
-    }
-    return law;
+  PassageQuestion(const PassageScheme& scheme, const DriftDiffusion& model, const DensityProblem& problem,
+                  const Condition& target, bool has_fields, const GridOptions& options, const PassageGrid& first,
+                  const Observer& observer)
+      : scheme_(scheme),
+        model_(model),
+        problem_(problem),
+        target_(target),
+        has_fields_(has_fields),
+        options_(options),
+        first_(first),
+        window_(first.grid.box()),
+        effort_(options.cells.empty() ? scheme.effort : fixed_grid_effort, observer),
+        far_(options.tolerance),
+        is_rough_(scheme.solve_roughly && options.walls.empty() && options.cells.empty()),
+        steps_{.solve = std::bind_front(&PassageQuestion::solve, this),
+               .distance = std::bind_front(&PassageQuestion::distance, this),
+               .order = scheme.order,
+               .quality = std::bind_front(&PassageQuestion::quality, this)} {
+    if (!scheme.discrete) steps_.extrapolate = extrapolated;
   }
 
-  bool is_settled(const PassageLaw& narrow, const PassageLaw& wider, double change) {
-    const bool fades = wider.miss <= narrow.miss / 2;
-    if (change > tolerance_ / 2 || (loss_ == Loss::doubted && fades && narrow.mean_time == inf)) return false;
-    if (loss_ == Loss::doubted) loss_ = fades ? Loss::forgiven : Loss::counted;
-    return true;
-  }
-
-  // Makes the grid's edges absorb if the time has come, and returns whether it has.
-  bool opens(Grid& grid, double growth) {
-    growths_ = growth > growing ? growths_ + 1 : 0;
-    // Growth in proportion to the bounds may yet level off under a weak drift, and on a line that is cheap to see.
-    const bool is_line = grid.dimension() == 1;
-    if (!(growth > (is_line ? trapped_on_line : trapped)) && growths_ < (is_line && !grid.absorbs() ? 12 : 3))
-      return false;
-    loss_ = grid.absorbs() ? Loss::endless : Loss::doubted;
-    growths_ = 0;
-    for (Axis& axis : grid.axes) {
-      for (size_t side = 0; side < 2; ++side)
-        axis.walls[side] = axis.is_final[side] ? axis.walls[side] : Wall::absorbing;
-    }
-    return true;
+  Solved<PassageLaw> answer() {
+    Grid grid = scheme_.rough ? scheme_.rough(first_) : first_.grid;
+    if (has_fields_ && options_.walls.empty() && options_.cells.empty()) grid = padded(grid, model_, target_);
+    using Kind = Bounds<PassageLaw>::Kind;
+    const Bounds<PassageLaw> bounds{
+        .kind = options_.bounds.empty()  ? Kind::guessed
+                : options_.walls.empty() ? Kind::given
+                                         : Kind::walls,
+        .widen = [](const Solved<PassageLaw>& solved, int /*round*/) { return widened_for_passage(solved); },
+        .goes_on = std::bind_front(&PassageQuestion::goes_on, this),
+        .prepare = std::bind_front(&PassageQuestion::prepared, this)};
+    const Policy policy{.tolerance = options_.tolerance,
+                        .is_fixed = !options_.cells.empty(),
+                        .most_cells = scheme_.most_cells,
+                        .stalling_cells = Policy().stalling_cells * (scheme_.discrete ? 10 : 1),
+                        .rough_tolerance = rough_tolerance,
+                        .widenings = widenings};
+    return refine(steps_, bounds, options_.walls.empty() ? for_chain(grid) : graded(grid), policy, effort_);
   }
 
  private:
-  // Factors by which one widening raises the mean time.
-  static constexpr double growing = 1.4;
-  static constexpr double trapped = 100;
-  static constexpr double trapped_on_line = 1e30;
+  PassageLaw solve(const Grid& grid, Effort& effort) const {
+    return far_.corrected((is_rough_ ? scheme_.solve_roughly : scheme_.solve)(grid, options_.tolerance, effort));
+  }
 
-  double tolerance_;
-  /// `endless`: even the runs that arrive have no mean.
-  enum class Loss { counted, doubted, forgiven, endless } loss_ = Loss::counted;
-  int growths_ = 0;
-};
+  double distance(const PassageLaw& a, const PassageLaw& b) const {
+    const double change = law_change(a, b, scheme_.discrete);
+    return a.fields && b.fields ? std::max(change, fields_change(*a.fields, *b.fields, target_, window_)) : change;
+  }
 
-bool may_cross_edge(const Condition& target, Box face, size_t axis, size_t side) {
-  face[axis][1 - side] = face[axis][side];
-  const Extremes inside = target.enclose && !target.motion ? target.enclose(face) : Extremes{0, 1};
-  return inside.low < inside.high;
-}
+  Quality quality(const PassageLaw& law) const {
+    return {.time_error = options_.tolerance / (scheme_.discrete ? 10 : 5),
+            .shows_bounds = is_rough_ && law.sees_target};
+  }
 
-// Guessed bounds are generous, and spare cells are dear. Each side is cut back towards the core for as
-// long as that changes next to nothing.
-Grid trimmed(const Scheme<PassageLaw>& scheme, Grid grid, const Box& core, const Condition& target, double tolerance,
-             Effort effort) {
-  const double slight = tolerance / 20;
-  grid.quadrature_cells = grid.longest();
-  try {
-    const PassageLaw whole = scheme.solve(grid, effort);
-    const auto change = [&](const Grid& narrower) { return scheme.distance(whole, scheme.solve(narrower, effort)); };
-    // A side that crosses the target's edge may cut a cap off it that lies between the rough nodes. The cap's effect is
-    // a small part of that of cutting one cell deeper.
-    const auto is_harmless = [&](const Grid& narrower, size_t axis, size_t side) {
-      if (!may_cross_edge(target, narrower.box(), axis, side)) return change(narrower) < slight;
-      Grid deeper = narrower;
-      deeper.axes[axis].trim(side, 1);
-      const double bound = change(deeper);
-      return bound < slight || (bound < 2 * tolerance && change(narrower) < slight);
-    };
-    for (size_t k = 0; k < 2 * grid.dimension(); ++k) {
-      const size_t side = k % 2;
-      for (int parts = 2; parts <= 4;) {
-        Grid narrower = grid;
-        Axis& axis = narrower.axes[k / 2];
-        const auto [low, high] = std::minmax({axis.position(core[k / 2][0]), axis.position(core[k / 2][1])});
-        const double cut = std::floor((side == 0 ? low : axis.cells - 1 - high) / parts);
-        if (cut < 1 || axis.cells - cut < 7) break;
-        axis.trim(side, static_cast<size_t>(cut));
-        if (is_harmless(narrower, k / 2, side)) {
-          grid = narrower;
-        } else {
-          parts *= 2;
-        }
-      }
+  bool goes_on(const PassageLaw& narrow, Solved<PassageLaw>& wider) {
+    if (far_.is_settled(narrow, wider.answer, distance(narrow, wider.answer))) return false;
+    if (far_.opens(wider.grid, wider.answer.mean_time / narrow.mean_time)) wider.answer = solve(wider.grid, effort_);
+    is_widened_ = true;
+    return true;
+  }
+
+  // The bounds have been judged, and the ladder starts again within them.
+  Grid prepared(Grid grid, bool bounds_matter) {
+    if (!scheme_.discrete && is_widened_)
+      grid = resolving_features(std::move(grid), model_, problem_, target_, options_.tolerance);
+    const bool is_cheap = grid.dimension() == 1 && !scheme_.discrete && !scheme_.has_momentum && !target_.motion;
+    if (!is_cheap && options_.bounds.empty() && !bounds_matter) {
+      grid = trimmed(steps_, grid, has_fields_ ? window_ : first_.core, target_, options_.tolerance,
+                     effort_.with_limit(refining_effort / 10));
     }
-  } catch (const SolverError&) {  // What has been cut so far stands.
+    const bool may_cut = options_.bounds.empty() && target_.enclose && !target_.motion && !has_fields_ &&
+                         max_abs(problem_.covariance) == 0;
+    if (is_rough_ && may_cut) grid = ending_at(grid, target_);
+    is_rough_ = false;
+    return graded(grid);
+  }
+
+  Grid graded(Grid grid) {
+    if (!options_.cells.empty()) return grid;
+    if (scheme_.graded) grid = scheme_.graded(std::move(grid));
+    if (!scheme_.feels_corners) return for_chain(std::move(grid));
+    std::vector<Spot> corners = jutting_corners(target_, grid, corner_shares[grid.dimension() - 1]);
+    if (!corners.empty()) steps_.order = 2;  // Their error depends on where they lie among the nodes, in any scheme.
+    // In three dimensions, cells can be crowded to an edge only if it runs along an axis.
+    std::erase_if(corners, [](const Spot& corner) { return corner.widths.size() == 3 && all_finite(corner.widths); });
+    const double before = grid.size();
+    grade(grid, corners);
+    return grid.size() > 2 * before ? grid_at(grid, -1) : grid;
+  }
+
+  Grid for_chain(Grid grid) const {
+    if (!scheme_.discrete || !options_.cells.empty()) return grid;
+    resolve_evenly(grid, outside(target_, narrow_features(model_, grid.box(), problem_.times.back(), options_.tolerance,
+                                                          Paths::jump)));
+    if (!scheme_.meets_thin_targets) resolve_evenly(grid, narrow_parts(target_, grid.box()));
     return grid;
   }
-  return grid;
-}
+
+  const PassageScheme& scheme_;
+  const DriftDiffusion& model_;
+  const DensityProblem& problem_;
+  const Condition& target_;
+  bool has_fields_;
+  const GridOptions& options_;
+  const PassageGrid& first_;
+  Box window_;  ///< Within which fields are stored.
+  Effort effort_;
+  FarField far_;
+  bool is_rough_;  ///< Until the bounds have been judged, if the scheme has a solver for that.
+  bool is_widened_ = false;
+  Scheme<PassageLaw> steps_;
+};
 
 }  // namespace
 
@@ -154,94 +137,21 @@ PassageSolution refine_passage(const PassageScheme& scheme, const DriftDiffusion
                                const Observer& observer) {
   const FlushSubnormals flush;
   if (problem.times.empty()) throw OptionError(Option::times, "a passage needs at least one output time");
-  std::optional<PassageGrid> first = first_passage_grid(model, problem, target, splitting.targets, options,
-                                                        {!scheme.discrete, !scheme.discrete && !scheme.has_momentum});
+  const std::optional<PassageGrid> first = first_passage_grid(
+      model, problem, target, splitting.targets, options, {!scheme.discrete, !scheme.discrete && !scheme.has_momentum});
   if (!first) {
     PassageLaw never{Vector(problem.times.size(), 1), Vector(problem.times.size())};
     Tally(splitting.targets.size()).fill(never);
     return {never, {Stop::converged, 0}};
   }
-  const Box window = first->grid.box();
-  const auto for_chain = [&](Grid grid) {
-    if (!scheme.discrete || !options.cells.empty()) return grid;
-    resolve_evenly(grid, outside(target, narrow_features(model, grid.box(), problem.times.back(), options.tolerance,
-                                                         Paths::jump)));
-    if (!scheme.meets_thin_targets) resolve_evenly(grid, narrow_parts(target, grid.box()));
-    return grid;
-  };
-  if (scheme.rough) first->grid = scheme.rough(*first);
-  const auto graded = [&](const Grid& grid) {
-    return for_chain(scheme.graded && options.cells.empty() ? scheme.graded(grid) : grid);
-  };
-  if (splitting.fields && options.walls.empty() && options.cells.empty())
-    first->grid = padded(first->grid, model, target);
-
-  const bool is_line = model.dimension() == 1 && !scheme.discrete && !scheme.has_momentum;
-  const double tolerance = options.tolerance;
-  Effort effort(options.cells.empty() ? scheme.effort : fixed_grid_effort, observer);
-  FarField far(tolerance);
-  bool is_rough = scheme.solve_roughly && options.walls.empty() && options.cells.empty();
-  Scheme<PassageLaw> steps{
-      .solve =
-          [&](const Grid& grid, Effort& own) {
-            return far.corrected((is_rough ? scheme.solve_roughly : scheme.solve)(grid, tolerance, own));
-          },
-      .distance =
-          [&](const PassageLaw& a, const PassageLaw& b) {
-            const double change = law_change(a, b, scheme.discrete);
-            return a.fields && b.fields ? std::max(change, fields_change(*a.fields, *b.fields, target, window))
-                                        : change;
-          },
-      .order = scheme.order,
-      .quality =
-          [&](const PassageLaw& law) {
-            return Quality{.time_error = tolerance / (scheme.discrete ? 10 : 5),
-                           .shows_bounds = is_rough && law.sees_target};
-          }};
-  if (!scheme.discrete) steps.extrapolate = extrapolated;
-
-  const bool may_cut = options.bounds.empty() && target.enclose && !target.motion && !splitting.fields &&
-                       max_abs(problem.covariance) == 0;
-  int rounds = 0;
-  using Kind = Bounds<PassageLaw>::Kind;
-  const Bounds<PassageLaw> bounds{.kind = options.bounds.empty()  ? Kind::guessed
-                                          : options.walls.empty() ? Kind::given
-                                                                  : Kind::walls,
-                                  .widen = widened,
-                                  .goes_on =
-                                      [&](const PassageLaw& narrow, Solved<PassageLaw>& wider) {
-                                        if (far.is_settled(narrow, wider.answer, steps.distance(narrow, wider.answer)))
-                                          return false;
-                                        if (far.opens(wider.grid, wider.answer.mean_time / narrow.mean_time))
-                                          wider.answer = steps.solve(wider.grid, effort);
-                                        ++rounds;
-                                        return true;
-                                      },
-                                  .prepare =
-                                      [&](Grid coarse, bool bounds_matter) {
-                                        if (!scheme.discrete && rounds > 0)
-                                          coarse =
-                                              resolving_features(std::move(coarse), model, problem, target, tolerance);
-                                        if ((!is_line || target.motion) && options.bounds.empty() && !bounds_matter)
-                                          coarse = trimmed(steps, coarse, splitting.fields ? window : first->core,
-                                                           target, tolerance, {refining_effort / 10, observer});
-                                        if (is_rough && may_cut) coarse = ending_at(coarse, target);
-                                        is_rough = false;
-                                        return graded(coarse);
-                                      }};
-  const Policy policy{.tolerance = tolerance,
-                      .is_fixed = !options.cells.empty(),
-                      .stalling_cells = Policy().stalling_cells * (scheme.discrete ? 10 : 1),
-                      .rough_tolerance = rough_tolerance,
-                      .widenings = widenings};
   Solved<PassageLaw> solved =
-      refine(steps, bounds, options.walls.empty() ? for_chain(first->grid) : graded(first->grid), policy, effort);
+      PassageQuestion(scheme, model, problem, target, splitting.fields, options, *first, observer).answer();
   if (!solved.answer.sees_target)
     throw OptionError(Option::target,
                       "the target is smaller than the cells of the finest grid; widen it, or tighten `bounds`");
   PassageLaw& law = solved.answer;
   if (const double total = sum(law.splitting); total > 0) scale(law.splitting, law.hit_probability / total);
-  FieldPicture fields = law.fields ? picture_of(*law.fields, target, window) : FieldPicture();
+  FieldPicture fields = law.fields ? picture_of(*law.fields, target, first->grid.box()) : FieldPicture();
   return {std::move(law), std::move(solved.summary), std::move(fields)};
 }
 

@@ -14,9 +14,11 @@ struct PassageScheme {
   std::function<PassageLaw(const Grid& grid, double tolerance, Effort& effort)> solve;
   double order = 2;  ///< See `refinement_error`.
   bool discrete = false;
-  double effort = refining_effort;  ///< For refining to a tolerance.
-  bool has_momentum = false;        ///< The grid is then that of the weight alone, which no natural bound stops.
-  bool meets_thin_targets = false;  ///< Of a chain: whether it does so whatever the cells.
+  double effort = refining_effort;     ///< For refining to a tolerance.
+  bool has_momentum = false;           ///< The grid is then that of the weight alone, which no natural bound stops.
+  bool meets_thin_targets = false;     ///< Of a chain: whether it does so whatever the cells.
+  bool feels_corners = false;          ///< Of the target, as a diffusion does.
+  size_t most_cells = max_grid_cells;  ///< For refining to a tolerance.
   /// Optional: the grid on which to judge the bounds, from the usual one. It is called first.
   std::function<Grid(const PassageGrid& first)> rough;
   /// Optional: the grid from which to climb, once the bounds are settled.

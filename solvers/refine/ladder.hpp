@@ -46,35 +46,66 @@ class Ladder {
   /// Goes on from where it stopped. A rough answer is never extrapolated, so that single solves compare with it.
   /// Throws SolverError if no grid could be solved, or not the one that is fixed.
   Solved<Answer> climb(bool is_rough = false) {
-    std::optional<Stop> stop;
-    while (!(stop = reason_to_stop(is_rough))) {
+    const Stop stop = ascend(is_rough);
+    if (stop == Stop::out_of_effort && !is_rough && !policy_.is_fixed) descend();
+    Solved<Answer> solved = is_rough ? *plain_ : best();
+    solved.summary.stop = stop;
+    solved.summary.rungs = rungs_;
+    return solved;
+  }
+
+ private:
+  Stop ascend(bool is_rough) {
+    for (;;) {
+      if (const std::optional<Stop> stop = reason_to_stop(is_rough)) return *stop;
+      if (!policy_.is_fixed && !rungs_.empty()) {
+        // What is left may still pay for a short step. An extrapolation needs whole ones.
+        if (is_too_dear() && order_ > 0 && &best() == &*plain_)
+          step_ = closing_step(plain_->summary.error, order_, policy_);
+        if (is_too_dear()) return Stop::out_of_effort;
+      }
       try {
         level_ += step_;
-        if (!add_rung(grid_at(first_, level_))) return result(Stop::stalled, is_rough);
+        if (!add_rung(grid_at(first_, level_))) return Stop::stalled;
       } catch (const OutOfEffort&) {
         if (!plain_ || policy_.is_fixed) throw;
-        return result(Stop::out_of_effort, is_rough);
+        return Stop::out_of_effort;
       } catch (const SolverError&) {
         const bool gives_up = policy_.is_fixed ? level_ >= 0 : ++failures_ > Policy::failures;
         if (gives_up && (!plain_ || policy_.is_fixed)) throw;
-        if (gives_up) return result(Stop::failed, is_rough);
+        if (gives_up) return Stop::failed;
         changes_.clear();
         step_ = 1;
       }
     }
-    return result(*stop, is_rough);
   }
 
- private:
-  std::optional<Stop> reason_to_stop(bool is_rough) {
+  std::optional<Stop> reason_to_stop(bool is_rough) const {
     const std::optional<Stop> stop = verdict(rungs_, is_rough, policy_);
-    if (policy_.is_fixed) return level_ >= 0 ? stop.value_or(Stop::out_of_effort) : is_rough ? stop : std::nullopt;
-    if (stop || rungs_.empty()) return stop;
-    const auto is_too_dear = [&] { return foreseen_effort(rungs_, step_, first_.dimension()) > effort_.left(); };
-    // What is left may still pay for a short step. An extrapolation needs whole ones.
-    if (is_too_dear() && order_ > 0 && &best() == &*plain_)
-      step_ = closing_step(plain_->summary.error, order_, policy_);
-    return is_too_dear() ? std::optional(Stop::out_of_effort) : std::nullopt;
+    if (!policy_.is_fixed) return stop;
+    return level_ >= 0 ? stop.value_or(Stop::out_of_effort) : is_rough ? stop : std::nullopt;
+  }
+
+  bool is_too_dear() const {
+    const size_t d = first_.dimension();
+    return foreseen_effort(rungs_, step_, d) > effort_.left() ||
+           rungs_.back().cells * std::pow(Policy::growth, d * step_) > policy_.most_cells;
+  }
+
+  // An error needs three grids. If the work ran out before that, coarser ones make up the number, for a small part of
+  // the work of the first. They may hardly resolve anything, and so vouch for no more than the second order.
+  void descend() try {
+    if (!lowest_ || failures_ > 0 || plain_->summary.error < inf) return;
+    Effort effort = effort_.with_limit(2 * rungs_.front().effort);
+    for (int level = -1; changes_.size() < 2; --level) {
+      Answer coarser = scheme_.solve(grid_at(first_, level), effort);
+      changes_.insert(changes_.begin(), scheme_.distance(coarser, *lowest_));
+      lowest_ = std::move(coarser);
+    }
+    const double time_error = scheme_.quality ? scheme_.quality(plain_->answer).time_error : 0;
+    plain_->summary.error = refinement_error(changes_, std::min(order_, 2.0), {1, rungs_.back().step}) + time_error;
+  } catch (const SolverError&) {  // The error stays unknown.
+    return;
   }
 
   // False if finer cells only add rounding, which high derivatives amplify.
@@ -91,6 +122,8 @@ class Ladder {
     next.summary.error = refinement_error(changes_, order_, steps) + quality.time_error;
     if (change < policy_.conclusive) next.summary.error = std::min(next.summary.error, change + quality.time_error);
     sharpen(next, change, quality.time_error);
+    if (rungs_.empty()) lowest_ = next.answer;
+    if (rungs_.size() == 2) lowest_.reset();
     plain_ = std::move(next);
     rungs_.push_back({grid.size(), change, best().summary.error, effort_.spent() - before, quality.ripple,
                       quality.shows_bounds, step_});
@@ -120,13 +153,6 @@ class Ladder {
     return sharp_ && sharp_->summary.error < plain_->summary.error ? *sharp_ : *plain_;
   }
 
-  Solved<Answer> result(Stop stop, bool is_rough) const {
-    Solved<Answer> solved = is_rough ? *plain_ : best();
-    solved.summary.stop = stop;
-    solved.summary.rungs = rungs_;
-    return solved;
-  }
-
   const Scheme<Answer>& scheme_;
   const Policy& policy_;
   Effort& effort_;
@@ -136,6 +162,7 @@ class Ladder {
   double order_ = 0;  ///< That the last grid can have.
   int failures_ = 0;
   std::optional<Solved<Answer>> plain_, sharp_;
+  std::optional<Answer> lowest_;  ///< While there are too few grids for an error.
   Vector changes_, sharp_changes_;
   std::vector<Rung> rungs_;
 };

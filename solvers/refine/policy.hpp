@@ -9,8 +9,9 @@ namespace sgdcast {
 /// Every threshold of the ladder. A change is the distance between the answers on two successive grids, and a fall is
 /// the ratio of two successive changes.
 struct Policy {
-  double tolerance = 0;   ///< Converged: error <= tolerance.
-  bool is_fixed = false;  ///< The grid given is the last one, and two coarser ones give its error.
+  double tolerance = 0;                ///< Converged: error <= tolerance.
+  bool is_fixed = false;               ///< The grid given is the last one, and two coarser ones give its error.
+  size_t most_cells = max_grid_cells;  ///< Of a grid that is not fixed.
 
   static constexpr double growth = 1.5;      ///< cells' = growth cells, on every axis.
   static constexpr double safety = 2;        ///< error = safety change / (fall - 1).
@@ -28,6 +29,8 @@ struct Policy {
   static constexpr size_t patience = 4;
   size_t stalling_cells = 3000;
   static constexpr double unresolved = 0.3;  ///< But changes above it may yet fall, once the cells are fine enough.
+
+  static constexpr double useless = 0.05;  ///< An error above it gives no answer, unless the tolerance is near.
 
   static constexpr int failures = 8;  ///< A coarse grid may fail where a finer one does not; more end the ladder.
 

@@ -189,6 +189,22 @@ TEST_CASE("the series gives the exponential of a diagonal, and its thirds, for t
   }
 }
 
+TEST_CASE("the terms of one step give what a probe reads at every time within it") {
+  const Vector rates{0, 0.01, 0.3, 2, 40};
+  const LinearMap decay = [&](View x, Span y) {
+    for (size_t k = 0; k < x.size(); ++k) y[k] = -rates[k] * x[k];
+  };
+  Matrix probes(2, rates.size(), 1);
+  std::ranges::copy(rates, probes.row(1).begin());
+  Vector x(rates.size(), 1);
+  const ChebyshevExponential::Trace trace = ChebyshevExponential(decay, 40, {}).trace(x, 30, 1e-11, probes);
+  CHECK(trace.length == 30);
+  for (const double time : {0.0, 1e-9, 1e-3, 0.2, 7.0, 30.0}) {
+    std::ranges::transform(rates, x.begin(), [&](double rate) { return std::exp(-rate * time); });
+    CHECK(distance_l1(trace.at(time), multiply(probes, x)) < 1e-8);
+  }
+}
+
 TEST_CASE("the series takes about twice the products on a grid that is twice as fine") {
   const auto products = [](size_t cells) {
     const Linear model = plane();

@@ -1,5 +1,8 @@
 // Axes, interpolation between grids, and what is known of a model between its nodes.
+#include <fmt/format.h>
+
 #include "formula/condition.hpp"
+#include "grid/corners.hpp"
 #include "grid/first_grid.hpp"
 #include "grid/regions.hpp"
 #include "grid/start.hpp"
@@ -63,6 +66,12 @@ TEST_CASE("a density keeps its shape and its region masses from any axis to any 
   }
 }
 
+Condition target_of(const std::string& text, size_t dimension) {
+  std::vector<std::string> names{"x", "y", "z"};
+  names.resize(dimension);
+  return condition_of(parse_formula(text, scope_of(names)), dimension);
+}
+
 TEST_CASE("a region has its mass in any dimension, even if its edge lies along an axis or its formula ends") {
   const auto below = [](double z) { return std::erfc(-z / std::numbers::sqrt2) / 2; };
   for (const size_t d : {1, 2, 3}) {
@@ -71,16 +80,53 @@ TEST_CASE("a region has its mass in any dimension, even if its edge lies along a
     Vector covariance(d * d);
     for (size_t i = 0; i < d; ++i) covariance[i * (d + 1)] = 1;
     const Vector masses = gaussian_masses(grid, Vector(d), covariance, 8);
-    const auto mass = [&](const char* text) {
-      std::vector<std::string> names{"x", "y", "z"};
-      names.resize(d);
-      return dot(region_weights(grid, condition_of(parse_formula(text, scope_of(names)), d)), masses);
-    };
+    const auto mass = [&](const char* text) { return dot(region_weights(grid, target_of(text, d)), masses); };
     CHECK(std::abs(mass("x < 0.31") - below(0.31)) < 1e-4);
     CHECK(std::abs(mass("sqrt(x) < 1.1") - (below(1.21) - 0.5)) < 1e-4);
     CHECK(std::abs(mass("0.7 < x < 0.71") - (below(0.71) - below(0.7))) < 1e-5);
     if (d > 1) CHECK(std::abs(mass("x^2 + y^2 < 2") - (1 - std::exp(-1))) < 1e-4);
   }
+}
+
+TEST_CASE("a square has four corners however it is turned, and a disc or a square hole none") {
+  const Grid grid{{{-3, 3, 24}, {-2.5, 3, 28}}};
+  for (int draw = 0; draw < 12; ++draw) {
+    CAPTURE(draw);
+    const double cosine = std::cos(0.37 * draw);
+    const double sine = std::sin(0.37 * draw);
+    const double half = 0.3 + 0.1 * draw;
+    const std::string size = fmt::format("max(abs({0}*x + {1}*y), abs({0}*y - {1}*x))", cosine, sine);
+    const std::vector<Spot> corners = jutting_corners(target_of(fmt::format("{} < {}", size, half), 2), grid, 0.1);
+    CHECK(corners.size() == 4);
+    for (const auto& [centre, widths] : corners) {
+      CHECK(std::hypot(centre[0], centre[1]) == near(std::numbers::sqrt2 * half, 0.01));
+      CHECK(widths[0] == near(0.025, 1e-9));
+    }
+    CHECK(jutting_corners(target_of(fmt::format("{} > {}", size, half), 2), grid, 0.1).empty());
+    CHECK(jutting_corners(target_of(fmt::format("x^2 + 2*y^2 < {}^2", half), 2), grid, 0.1).empty());
+  }
+}
+
+TEST_CASE("an edge along an axis is one corner, and needs no cells along it") {
+  const std::vector<Spot> edges =
+      jutting_corners(target_of("x > 0.3 and z < 0.5", 3), {std::vector(3, Axis{-2, 2, 14})}, 0.1);
+  REQUIRE(edges.size() == 1);
+  CHECK(std::hypot(edges[0].centre[0] - 0.3, edges[0].centre[2] - 0.5) < 0.005);
+  CHECK(edges[0].widths[1] == inf);
+}
+
+TEST_CASE("a ball has no part thinner than itself, but a spike on it is found") {
+  const Box box(3, {-2.9, 3.1});
+  for (int draw = 0; draw < 12; ++draw) {
+    const double radius = 0.02 * std::pow(1.45, draw);
+    CAPTURE(radius);
+    const std::vector<Spot> parts = narrow_parts(target_of(fmt::format("x^2 + y^2 + z^2 < {}^2", radius), 3), box);
+    if (radius < 0.3) CHECK(!parts.empty());
+    for (const Spot& part : parts) CHECK(std::ranges::min(part.widths) > radius / 4);
+  }
+  const std::vector<Spot> parts =
+      narrow_parts(target_of("x^2 + y^2 + z^2 < 1 or (x > 0 and y^2 + z^2 < 1e-4)", 3), box);
+  CHECK(std::ranges::any_of(parts, [](const Spot& part) { return part.centre[0] > 1 && part.widths[1] < 0.02; }));
 }
 
 // drift = sin(x) + t, and diffusion = 2 + x.

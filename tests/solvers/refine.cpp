@@ -107,6 +107,21 @@ TEST_CASE("the ladder says when it stalls, runs out of effort, or fails") {
   CHECK_THROWS_AS(climbed(works(1, 1), {.tolerance = 1e-4}), SolverError);
 }
 
+TEST_CASE("if the work runs out before the third grid, coarser ones give the error") {
+  for (const double limit : {70, 220}) {
+    const Solved<double> solved = climbed(made_up(square, 4), {.tolerance = 1e-9}, limit, 64);
+    CHECK(solved.summary.stop == Stop::out_of_effort);
+    CHECK(solved.grid.size() == (limit < 100 ? 64 : 96));
+    CHECK(solved.summary.error == near(Policy::safety * (solved.answer - 1), 0.1));
+  }
+}
+
+TEST_CASE("the ladder stops short of a grid with too many cells") {
+  const Solved<double> solved = climbed(made_up(square, 2), {.tolerance = 1e-9, .most_cells = 100});
+  CHECK(solved.summary.stop == Stop::out_of_effort);
+  CHECK(solved.grid.size() == 81);
+}
+
 TEST_CASE("a change that dips by luck is not taken for convergence") {
   CHECK(refinement_error(Vector{1e-2, 1e-9}, 2) > 1e-3);
   CHECK(refinement_error(Vector{1e-2, 1e-9}, 0) > 1e-3);

@@ -14,12 +14,13 @@ Result in_space(const std::string& drift, double diffusion, const std::string& t
                             drift, diffusion, target, more));
 }
 
-Result in_plane(const std::string& target, const std::string& times = "times = [0.5, 2, 20]") {
+Result in_plane(const std::string& target, const std::string& times = "times = [0.5, 2, 20]",
+                const std::string& start = "0") {
   return answer(fmt::format(R"(
     model = {{ kind = 'diffusion', state = ['x', 'y'], drift = ['-x', '-y'], diffusion = [[1, 0], [0, 1]] }}
     question = {{ kind = 'passage', target = '{}', {}, methods = ['fokker_planck'] }}
-    start.at = 0)",
-                            target, times));
+    start.at = {})",
+                            target, times, start));
 }
 
 Result on_line(const std::string& drift, const std::string& diffusion, const std::string& target, double start) {
@@ -69,6 +70,52 @@ TEST_CASE("a state leaves a cube once any of its independent components leaves i
                    std::pow(values(line, "fokker_planck", "survival")[j], 3)) <
           scalar(cube, "fokker_planck", "error_estimate"));
   }
+}
+
+// Of the process dx = -x dt + sqrt(2) dW, from the middle of a wedge with its apex at rest, by the series of its modes.
+double wedge_survival(double angle, double radius, double time) {
+  const double u = square(radius) / (4 * std::expm1(2 * time));
+  const auto bessel = [&](double order) {
+    const double size = std::abs(order);
+    return std::cyl_bessel_i(size, u) + (order < 0 ? 2 / pi * std::sin(pi * size) * std::cyl_bessel_k(size, u) : 0);
+  };
+  double total = 0;
+  for (int n = 1; n < 200; n += 2)
+    total += std::sin(n * pi / 2) / n * (bessel((n * pi / angle + 1) / 2) + bessel((n * pi / angle - 1) / 2));
+  return std::sqrt(8 * u / pi) * std::exp(-u) * total;
+}
+
+void check_wedge(const Result& result, double angle) {
+  const double error = scalar(result, "fokker_planck", "error_estimate");
+  const Vector times{0.5, 2, 20};
+  for (size_t j = 0; j < times.size(); ++j)
+    CHECK(std::abs(values(result, "fokker_planck", "survival")[j] - wedge_survival(angle, 1, times[j])) < error);
+  constexpr double step = 0.02;
+  double mean = step / 2;
+  for (int k = 1; k < 2000; ++k) mean += step * wedge_survival(angle, 1, k * step);
+  CHECK(scalar(result, "fokker_planck", "mean_time") == near(mean, error));
+}
+
+TEST_CASE("a passage to a corner, or to the tip of a slit, meets the tolerance") {
+  for (const auto& [target, start, angle] : {std::tuple("x > 0 and y > 0", "-0.70710678", 1.5 * pi),
+                                             {"x > abs(y)", "[-1, 0]", 1.5 * pi},
+                                             {"x > 0 and abs(y) < 1e-6", "[-1, 0]", 2 * pi}}) {
+    CAPTURE(target);
+    const Result result = in_plane(target, "times = [0.5, 2, 20]", start);
+    CHECK(result.warnings.empty());
+    check_wedge(result, angle);
+  }
+}
+
+TEST_CASE("a passage to an edge in space errs by less than its estimate") {
+  check_wedge(in_space("'-x', '-y', '-z'", 1, "x > 0 and y > 0",
+                       "start.at = [-0.70710678, -0.70710678, 0]\ngrid.tolerance = 0.01"),
+              1.5 * pi);
+}
+
+TEST_CASE("a state enters a ball about its rest to the default tolerance") {
+  const Result ball = in_space("'-x', '-y', '-z'", 0.5, "x^2 + y^2 + z^2 < 0.49", "start.at = [1.2, 0.9, 0]");
+  check_alike(ball, on_line("1/x - x", "0.5", "x < 0.7", 1.5));
 }
 
 TEST_CASE("a ball is found though it is small beside the well") {
