@@ -1,7 +1,8 @@
 #include "fokker_planck/fitted.hpp"
 
-#include <Eigen/Geometry>
 #include <Eigen/LU>
+
+#include "fokker_planck/directions.hpp"
 
 namespace sgdcast {
 namespace {
@@ -46,38 +47,6 @@ struct Local {
   }
 };
 
-struct Direction {
-  Point step;
-  double weight;
-};
-
-// Finds a superbase whose vectors are pairwise obtuse under the tensor; each pair then gives one direction.
-void decompose(const Tensor& t, size_t d, std::vector<Direction>& directions) {
-  directions.clear();
-  if (d == 1) return directions.push_back({{1, 0, 0}, t(0, 0)});
-  std::array<Point, 4> base{{{1, 0, 0}, {0, 1, 0}, {-1, -1, d == 3 ? -1.0 : 0.0}, {0, 0, 1}}};
-  const auto for_each_pair = [&](auto visit) {
-    constexpr std::array<std::array<size_t, 4>, 6> pairs{
-        {{0, 1, 2, 3}, {0, 2, 1, 3}, {1, 2, 0, 3}, {0, 3, 1, 2}, {1, 3, 0, 2}, {2, 3, 0, 1}}};
-    for (size_t p = 0; p < (d == 2 ? 3 : 6); ++p)
-      visit(base[pairs[p][0]], base[pairs[p][1]], base[pairs[p][2]], base[pairs[p][3]]);
-  };
-  constexpr double right_angle = 1e-13;
-  for (int pass = 0, changed = 1; changed != 0 && pass < 200; ++pass) {
-    changed = 0;
-    for_each_pair([&](Point& a, const Point& b, Point& c, Point& e) {
-      if (a.dot(t * b) <= right_angle * std::sqrt(a.dot(t * a) * b.dot(t * b))) return;
-      c += a;
-      (d == 2 ? c : e) += a;
-      a = -a;
-      changed = 1;
-    });
-  }
-  for_each_pair([&](const Point& a, const Point& b, const Point& c, const Point& e) {
-    if (const double weight = -a.dot(t * b); weight > 0) directions.push_back({c.cross(e), weight});
-  });
-}
-
 Position position_of(const Point& step, double sign) { return {sign * step[0], sign * step[1], sign * step[2]}; }
 
 class Assembler {
@@ -87,6 +56,7 @@ class Assembler {
         grid_(coefficients.grid()),
         legs_(legs),
         is_fine_(fitting.is_fine),
+        may_be_compact_(fitting.may_go_negative && legs.has_target()),
         is_upwind_(fitting.is_fine || (fitting.may_go_negative && coefficients.has_inertia())),
         peclets_(fitting.peclets != nullptr && !fitting.peclets->empty() && coefficients.is_diagonal() ? fitting.peclets
                                                                                                        : nullptr),
@@ -109,7 +79,8 @@ class Assembler {
       const Local here(coefficients_, node_, least_determinant_, !is_upwind_);
       position_ = legs_.position(node_);
       exits_ = {};
-      decompose(here.diffusion, grid_.dimension(), directions);
+      is_compact_ = takes_compact(here.diffusion, directions);
+      if (!is_compact_) selling_directions(here.diffusion, grid_.dimension(), directions);
       for (const Direction& direction : directions) diffuse(here, direction);
       for (int axis = 0; is_upwind_ && axis < static_cast<int>(grid_.dimension()); ++axis)
         carry(axis, here.drift[axis], here.diffusion(axis, axis));
@@ -134,6 +105,26 @@ class Assembler {
     bool is_raised;
   };
 
+  // In the thin cells of a focus, correlated noise would take a step across many, over which the axis is far from even.
+  // Compact differences serve there, unless a target cuts short a step of negative weight that nothing outweighs.
+  bool takes_compact(const Tensor& diffusion, std::vector<Direction>& directions) const {
+    constexpr double long_step = 1.5;
+    const size_t d = grid_.dimension();
+    bool is_long = false;
+    for (size_t k = 0; may_be_compact_ && k < d * d; ++k) {
+      const auto [i, j] = std::div(static_cast<int>(k), static_cast<int>(d));
+      is_long = is_long || (!grid_.axes[i].map.foci.empty() && std::abs(diffusion(i, j)) > long_step * diffusion(j, j));
+    }
+    if (!is_long) return false;
+    compact_directions(diffusion, d, directions);
+    double outflow = 0;
+    for (const auto& [step, weight] : directions) {
+      outflow += weight * (weight < 0 ? 1.2 : 1) / legs_.from(node_, position_, position_of(step, 1)).length /
+                 legs_.from(node_, position_, position_of(step, -1)).length;
+    }
+    return outflow > 0;
+  }
+
   void add(const Leg& leg, double rate) {
     if (leg.end == End::target || leg.end == End::lost) exits_[leg.end == End::target ? 0 : 1] += rate;
     if (leg.end == End::target) chain_.enter(leg.label, rate);
@@ -142,7 +133,7 @@ class Assembler {
 
   void diffuse(const Local& here, const Direction& direction) {
     const Point& e = direction.step;
-    if (is_upwind_ && (direction.weight < 2 * least_diffusion || diffuse_finely(direction))) return;
+    if (is_upwind_ && (std::abs(direction.weight) < 2 * least_diffusion || diffuse_finely(direction))) return;
     const std::array legs{legs_.from(node_, position_, position_of(e, 1)),
                           legs_.from(node_, position_, position_of(e, -1))};
     for (size_t side = 0; side < 2; ++side) {
@@ -240,12 +231,14 @@ class Assembler {
 
   // The potential's second difference.
   double bend_along(const Leg& leg, const Point& step) const {
-    if (is_upwind_ || leg.end != End::node || meets_jump(leg)) return 0;
+    if (is_upwind_ || is_compact_ || leg.end != End::node || meets_jump(leg)) return 0;
     return std::clamp(step.dot(slopes_[node_].peclets - slopes_[leg.node].peclets), -sharpest_bend, sharpest_bend);
   }
 
   // Across a jump in the diffusion, the mean of the ratios is right and the ratio of the means is not.
   double peclet_along(const Local& here, const Leg& leg, const Point& step, double bend) const {
+    // The drift that an uneven axis adds has no potential under such noise, so each axis carries its own.
+    if (is_compact_) return step.lpNorm<1>() > 1 ? 0 : step.dot(here.drift) / step.dot(here.diffusion * step);
     const double own = step.dot(slopes_[node_].peclets);
     if (leg.end != End::node)
       return own - bend * leg.length / 2 + std::clamp(closing_speed(leg, step) / here.diffusion(0, 0), -1.0, 1.0);
@@ -263,6 +256,7 @@ class Assembler {
   const Grid& grid_;
   const Legs& legs_;
   bool is_fine_;
+  bool may_be_compact_;
   bool is_upwind_;
   const Matrix* peclets_;
   double least_determinant_;
@@ -273,6 +267,7 @@ class Assembler {
   // Of the node at hand.
   size_t node_ = 0;
   Position position_{};
+  bool is_compact_ = false;
   std::array<double, 2> exits_{};
 };
 

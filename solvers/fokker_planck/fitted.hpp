@@ -9,7 +9,8 @@ namespace sgdcast {
 struct Fitting {
   const Matrix* peclets = nullptr;  ///< From `link_peclets`, in place of the trapezoid rule.
   /// Along an axis without noise fitted rates are of first order, and their false diffusion helps paths over barriers.
-  /// This allows upwind differences of fifth order instead, some of whose rates are negative.
+  /// This allows upwind differences of fifth order instead, some of whose rates are negative. With a target, it also
+  /// allows compact differences for correlated noise in the thin cells of a focus.
   bool may_go_negative = false;
   bool is_fine = false;  ///< Takes those differences whatever the noise.
   /// On a line, where a target that moves was `lag` ago. The leg to it is fitted to the drift as the target sees it, or

@@ -27,6 +27,7 @@ class Legs {
   /// Both must outlive it. The target may be empty.
   Legs(const Grid& grid, const Condition& target);
 
+  bool has_target() const { return static_cast<bool>(target_); }
   bool is_inside(size_t node) const { return inside_[node] != 0; }
   View inside() const { return inside_; }
   Position position(size_t node) const;

@@ -4,6 +4,8 @@
 
 #include <utility>
 
+#include "linear/matrix.hpp"
+
 namespace sgdcast {
 namespace {
 
@@ -149,6 +151,42 @@ std::vector<Corner> distinct(std::vector<Corner> all, double step) {
   return kept;
 }
 
+// Its enclosure alone is right.
+Condition mirrored(const Condition& target, const Grid& grid) {
+  Condition own = target;
+  if (!target.enclose) return own;
+  own.enclose = [&, walls = grid.box()](Box box) {
+    for (size_t k = 0; k < 2 * box.size(); ++k) {
+      if (grid.axes[k / 2].walls[k % 2] != Wall::reflecting) continue;
+      const double wall = walls[k / 2][k % 2];
+      const double inward = k % 2 == 0 ? 1 : -1;
+      const double from = inward * (box[k / 2][0] - wall);
+      const double to = inward * (box[k / 2][1] - wall);
+      const auto [near, far] = std::minmax({from * to < 0 ? 0 : std::abs(from), std::abs(from), std::abs(to)});
+      const auto [low, high] = std::minmax({wall + inward * near, wall + inward * far});
+      box[k / 2] = {low, high};
+    }
+    return target.enclose(box);
+  };
+  return own;
+}
+
+// In three dimensions only an edge along an axis does. And uneven cells leak noise across its own direction, which
+// outweighs the corner's error if there is little there.
+bool repays_cells(const Spot& corner, const DriftDiffusion& model) {
+  constexpr double strong_correlation = 0.87;
+  const size_t d = model.dimension();
+  Vector drift(d);
+  Matrix diffusion(d, d);
+  model.coefficients(0, corner.centre, drift, diffusion.values);
+  for (size_t i = 0; i < d; ++i) {
+    for (size_t j = 0; j < i; ++j) {
+      if (square(diffusion(i, j) / strong_correlation) > diffusion(i, i) * diffusion(j, j)) return false;
+    }
+  }
+  return d == 2 || !all_finite(corner.widths);
+}
+
 }  // namespace
 
 std::vector<Spot> jutting_corners(const Condition& target, const Grid& grid, double share) {
@@ -179,6 +217,17 @@ std::vector<Spot> jutting_corners(const Condition& target, const Grid& grid, dou
     }
   }
   return spots;
+}
+
+bool grade_to_corners(Grid& grid, const DriftDiffusion& model, const Condition& target, bool has_walls) {
+  const bool is_plane = grid.dimension() == 2;
+  std::vector<Spot> corners = jutting_corners(has_walls ? mirrored(target, grid) : target, grid, is_plane ? 0.02 : 0.2);
+  if (corners.empty()) return false;
+  std::erase_if(corners, [&](const Spot& corner) { return !repays_cells(corner, model); });
+  const size_t before = grid.size();
+  grade(grid, corners);
+  if (grid.size() > 2 * before) grid = grid.refined(2.0 / 3);
+  return true;
 }
 
 }  // namespace sgdcast

@@ -10,7 +10,6 @@ namespace {
 
 constexpr double rough_tolerance = 0.05;
 constexpr int widenings = 30;
-constexpr std::array<double, max_grid_dimension> corner_shares{0, 0.02, 0.2};  // Of a cell: how fine a corner's get.
 
 // The question, as the ladder and the loop for bounds ask it.
 class PassageQuestion {
@@ -97,14 +96,8 @@ class PassageQuestion {
   Grid graded(Grid grid) {
     if (!options_.cells.empty()) return grid;
     if (scheme_.graded) grid = scheme_.graded(std::move(grid));
-    if (!scheme_.feels_corners) return for_chain(std::move(grid));
-    std::vector<Spot> corners = jutting_corners(target_, grid, corner_shares[grid.dimension() - 1]);
-    if (!corners.empty()) steps_.order = 2;  // Their error depends on where they lie among the nodes, in any scheme.
-    // In three dimensions, cells can be crowded to an edge only if it runs along an axis.
-    std::erase_if(corners, [](const Spot& corner) { return corner.widths.size() == 3 && all_finite(corner.widths); });
-    const double before = grid.size();
-    grade(grid, corners);
-    return grid.size() > 2 * before ? grid_at(grid, -1) : grid;
+    if (scheme_.feels_corners && grade_to_corners(grid, model_, target_, !options_.walls.empty())) steps_.order = 2;
+    return for_chain(std::move(grid));
   }
 
   Grid for_chain(Grid grid) const {

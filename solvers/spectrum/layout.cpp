@@ -1,5 +1,6 @@
 #include "refine/layout.hpp"
 
+#include "grid/corners.hpp"
 #include "grid/scout.hpp"
 #include "markov/passage_grid.hpp"
 #include "spectrum/refine_spectrum.hpp"
@@ -33,7 +34,9 @@ SpectrumLayout first_spectrum_grid(const DriftDiffusion& guide, const SpectrumPr
   if (!options.cells.empty()) return {grid, plan.wells.size()};
   if (problem.target && !discrete)
     grid = resolving_features(std::move(grid), guide, {around.start, {}, {0}}, problem.target, options.tolerance);
-  return {grid.refined(std::pow(std::max(1.0, problem.modes / 5.0), 0.7 / grid.dimension())), plan.wells.size()};
+  const bool has_corners = !discrete && grade_to_corners(grid, guide, problem.target, !options.walls.empty());
+  return {grid.refined(std::pow(std::max(1.0, problem.modes / 5.0), 0.7 / grid.dimension())), plan.wells.size(),
+          has_corners};
 }
 
 }  // namespace sgdcast

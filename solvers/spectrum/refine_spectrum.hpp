@@ -43,6 +43,7 @@ struct SpectrumSolution {
 struct SpectrumLayout {
   Grid grid;
   size_t wells = 0;
+  bool has_corners = false;  ///< Of the target; see `grade_to_corners`.
 };
 
 /// The first grid. It holds every well of the guide, since even a light one has a slow mode, and the edge of the

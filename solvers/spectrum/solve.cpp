@@ -26,20 +26,21 @@ GridOperator diffusion_operator(const DriftDiffusion& model, const Condition& ta
 
 SpectrumSolution diffusion_spectrum(const DriftDiffusion& model, const SpectrumProblem& problem,
                                     const GridOptions& options, const Observer& observer) {
+  const SpectrumLayout layout = first_spectrum_grid(model, problem, options, false);
+  const Grid& first = layout.grid;
   const auto scheme = [&](bool is_fine) {
     return SpectrumScheme{[&, is_fine](const Grid& grid, Effort& effort) {
                             return diffusion_operator(model, problem.target, grid, is_fine, options.tolerance, effort);
                           },
-                          is_fine ? 4.0 : 2.0};
+                          is_fine && !layout.has_corners ? 4.0 : 2.0};
   };
-  const auto [first, wells] = first_spectrum_grid(model, problem, options, false);
   // Fitted rates keep the digits of rare hops and the order of real modes. Elsewhere differences need far fewer cells.
   Effort effort(fixed_grid_effort, observer);
   std::vector schemes{scheme(true)};
   if (first.dimension() == 1 || scheme(false).build(first, effort).is_real) {
     schemes = {scheme(false)};
   } else if (!has_quiet_axis(model, problem.around.start, 0)) {
-    schemes.insert(wells > 1 ? schemes.begin() : schemes.end(), scheme(false));
+    schemes.insert(layout.wells > 1 ? schemes.begin() : schemes.end(), scheme(false));
   }
   return refine_spectrum(schemes, first, problem, options, observer);
 }

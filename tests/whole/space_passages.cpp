@@ -86,6 +86,7 @@ double wedge_survival(double angle, double radius, double time) {
 }
 
 void check_wedge(const Result& result, double angle) {
+  CHECK(result.warnings.empty());
   const double error = scalar(result, "fokker_planck", "error_estimate");
   const Vector times{0.5, 2, 20};
   for (size_t j = 0; j < times.size(); ++j)
@@ -101,9 +102,32 @@ TEST_CASE("a passage to a corner, or to the tip of a slit, meets the tolerance")
                                              {"x > abs(y)", "[-1, 0]", 1.5 * pi},
                                              {"x > 0 and abs(y) < 1e-6", "[-1, 0]", 2 * pi}}) {
     CAPTURE(target);
-    const Result result = in_plane(target, "times = [0.5, 2, 20]", start);
-    CHECK(result.warnings.empty());
-    check_wedge(result, angle);
+    check_wedge(in_plane(target, "times = [0.5, 2, 20]", start), angle);
+  }
+}
+
+TEST_CASE("a corner is resolved under correlated noise, and where a target meets a wall") {
+  // The quadrant's problem, seen through the map (x, y) -> (x, 0.6 x + 0.8 y).
+  check_wedge(answer(R"(
+    model = { kind = 'diffusion', state = ['x', 'y'], drift = ['-x', '-y'], diffusion = [[1, 0.6], [0.6, 1]] }
+    question = { kind = 'passage', target = 'x > 0 and y > 0.6*x', times = [0.5, 2, 20], methods = ['fokker_planck'] }
+    start.at = [-0.70710678, -0.98994949])"),
+              1.5 * pi);
+  check_wedge(in_plane("x < 0 and y < 1e-9", "times = [0.5, 2, 20]",
+                       "[1, 0]\ngrid = { bounds = [[-6, 6.3], [0, 6]], walls = 'reflecting', tolerance = 3e-3 }"),
+              2 * pi);
+}
+
+TEST_CASE("mass leaves a wedge at a rate of pi over its angle, however sharp the target") {
+  for (const double slope : {0.1, 0.25, 0.6, 1.0, 3.0}) {
+    CAPTURE(slope);
+    const Result modes = answer(fmt::format(R"(
+      model = {{ kind = 'diffusion', state = ['x', 'y'], drift = ['-x', '-y'], diffusion = [[1, 0], [0, 1]] }}
+      question = {{ kind = 'spectrum', modes = 1, target = '0 < y < {}*x' }}
+      start.at = -1)",
+                                            slope));
+    CHECK(modes.warnings.empty());
+    CHECK(values(modes, "fokker_planck", "decay_rate")[0] == near(pi / (2 * pi - std::atan(slope)), 1e-3));
   }
 }
 
