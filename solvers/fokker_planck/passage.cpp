@@ -15,9 +15,13 @@
 namespace sgdcast {
 namespace {
 
+// A `rough` solve has the fitted rates and a start that is nowhere negative. So even on a grid that resolves nothing, a
+// small loss or a far trap counts with its own sign.
+enum class Stencils { rough, fitted, differences };
+
 // A start is interpolated by cubics, unless they would reach across the corner that the target's edge makes.
-Vector start_masses(const Grid& grid, const DensityProblem& problem, View inside) {
-  Vector masses = gaussian_masses(grid, problem.start, problem.covariance, 4);
+Vector start_masses(const Grid& grid, const DensityProblem& problem, View inside, Stencils stencils) {
+  Vector masses = gaussian_masses(grid, problem.start, problem.covariance, stencils == Stencils::rough ? 2 : 4);
   for (size_t node = 0; node < masses.size(); ++node) {
     if (inside[node] != 0 && masses[node] != 0) return gaussian_masses(grid, problem.start, problem.covariance, 2);
   }
@@ -36,20 +40,20 @@ constexpr double instant = 1e-6;  // Of a slab.
 class Passage {
  public:
   Passage(const DriftDiffusion& model, const DensityProblem& problem, const Condition& target,
-          const Splitting& splitting, const Grid& grid, bool is_fine, double tolerance, Effort& effort)
+          const Splitting& splitting, const Grid& grid, Stencils stencils, double tolerance, Effort& effort)
       : model_(model),
         problem_(problem),
         target_(target),
         targets_(std::max<size_t>(1, splitting.targets.size())),
         grid_(grid),
-        is_fine_(is_fine),
+        is_fine_(stencils == Stencils::differences),
         tolerance_(tolerance),
         effort_(effort),
         coefficients_(model, grid, effort),
-        peclets_(is_fine ? Matrix() : link_peclets(model, grid, tolerance, effort)),
+        peclets_(is_fine_ ? Matrix() : link_peclets(model, grid, tolerance, effort)),
         now_(target),
         legs_(std::in_place, grid, now_),
-        masses_(start_masses(grid, problem, legs_->inside())),
+        masses_(start_masses(grid, problem, legs_->inside(), stencils)),
         tracker_(grid, problem.times, splitting, tolerance, false, swept(masses_), effort) {}
 
   PassageLaw run(TimeIntegrator integrator) {
@@ -75,6 +79,8 @@ class Passage {
     }
     return tracker_.close(masses_);
   }
+
+  bool has_jumps() const { return coefficients_.interfaces().any(); }
 
  private:
   bool is_empty() const { return max_abs(masses_) == 0; }
@@ -247,22 +253,24 @@ class Passage {
   PassageTracker tracker_;
 };
 
-// In three dimensions cells are too dear for a scheme of second order. But only its fitted rates suit what is rare: a
-// small chance, or an escape, which shows on a rough grid as an exponential law, far slower than free diffusion.
+// Beyond a line, cells are too dear for a scheme of second order. But only its fitted rates suit coefficients that
+// jump, and what is rare: a small chance, or an escape, which shows on a rough grid as an exponential law, far slower
+// than free diffusion.
 bool suits_differences(const DriftDiffusion& model, const DensityProblem& problem, const Condition& target,
                        const Splitting& splitting, const GridOptions& options, const Observer& observer) try {
   constexpr double exponential = 0.14;  // The first quantile over the mean is 0.105 for that law.
   constexpr double slow = 10;
   constexpr double rare = 0.01;
-  if (model.dimension() < 3 || model.depends_on_time() || target.motion || !options.cells.empty() ||
+  if (model.dimension() == 1 || model.depends_on_time() || target.motion || !options.cells.empty() ||
       problem.times.empty())
     return false;
   const std::optional<PassageGrid> first =
       first_passage_grid(model, problem, target, splitting.targets, options, {true, true});
   if (!first) return false;
   Effort effort(refining_effort / 30, observer);
-  const PassageLaw law =
-      Passage(model, problem, target, splitting, first->grid, false, rare, effort).run(TimeIntegrator::automatic);
+  Passage passage(model, problem, target, splitting, first->grid, Stencils::rough, rare, effort);
+  const PassageLaw law = passage.run(TimeIntegrator::automatic);
+  if (passage.has_jumps()) return false;
   double free_time = 0;
   for (size_t i = 0; i < problem.start.size(); ++i) {
     const double diffusion = Line{model, i, problem.start, 0}.at(Vector{problem.start[i]}).second[0];
@@ -279,36 +287,48 @@ bool suits_differences(const DriftDiffusion& model, const DensityProblem& proble
 PassageLaw diffusion_passage_on(const Grid& grid, const DriftDiffusion& model, const DensityProblem& problem,
                                 const Condition& target, const Splitting& splitting, const GridOptions& options,
                                 Effort& effort) {
-  return Passage(model, problem, target, splitting, grid, false, options.tolerance, effort).run(options.integrator);
+  return Passage(model, problem, target, splitting, grid, Stencils::fitted, options.tolerance, effort)
+      .run(options.integrator);
 }
 
 PassageSolution diffusion_passage(const DriftDiffusion& model, const DensityProblem& problem, const Condition& target,
                                   const GridOptions& options, const Observer& observer, const Splitting& splitting) {
   check_grid_problem(model.dimension(), problem, options);
-  const auto solver = [&](bool takes_differences) {
-    return [&, takes_differences](const Grid& grid, double tolerance, Effort& effort) {
-      return Passage(model, problem, target, splitting, grid, takes_differences, tolerance, effort)
-          .run(options.integrator);
+  const auto solver = [&](Stencils stencils) {
+    return [&, stencils](const Grid& grid, double tolerance, Effort& effort) {
+      return Passage(model, problem, target, splitting, grid, stencils, tolerance, effort).run(options.integrator);
     };
   };
   const bool has_inertia = has_quiet_axis(model, problem.start, problem.times.empty() ? 0 : problem.times.back());
-  const auto refined = [&](bool takes_differences) {
-    // At a moving or an inertial edge the last digits come slowly, and are not worth the whole limit.
-    constexpr std::array<double, max_grid_dimension> shares{1.0 / 8, 1, 2.5};
+  const size_t d = model.dimension();
+  const auto refined = [&](bool takes_differences, double share) {
     PassageScheme scheme{
-        .solve = solver(takes_differences),
+        .solve = solver(takes_differences ? Stencils::differences : Stencils::fitted),
         .order = has_inertia || takes_differences ? 4.0 : 2.0,
-        .effort = refining_effort * (has_inertia || target.motion ? 0.25 : shares[model.dimension() - 1]),
+        // At a moving or an inertial edge the last digits come slowly, and are not worth the whole limit.
+        .effort = refining_effort * (has_inertia || target.motion ? 0.25 : share),
         .feels_corners = !has_inertia};
-    if (model.dimension() == 3) scheme.most_cells = 290'000;  // About 300 MB.
-    if (model.dimension() == 3 && !has_inertia) scheme.solve_roughly = solver(false);
+    if (d == 3) scheme.most_cells = 290'000;  // About 300 MB.
+    if ((d == 3 || takes_differences) && !has_inertia) scheme.solve_roughly = solver(Stencils::rough);
     return refine_passage(scheme, model, problem, target, splitting, options, observer);
   };
-  if (suits_differences(model, problem, target, splitting, options, observer)) {
-    PassageSolution solution = refined(true);
-    if (solution.summary.error <= std::max(Policy::useless, options.tolerance)) return solution;
+  // In a plane the fitted rates are affordable, so differences get a short try. In space they get all that they need.
+  constexpr std::array<double, max_grid_dimension> shares{1.0 / 8, 1, 2.5};
+  const bool is_plane = d == 2;
+  if ((is_plane && (has_inertia || splitting.fields)) ||
+      !suits_differences(model, problem, target, splitting, options, observer))
+    return refined(false, shares[d - 1]);
+  std::optional<PassageSolution> best;
+  for (const bool takes_differences : {true, false}) {
+    try {
+      PassageSolution next = refined(takes_differences, takes_differences && is_plane ? 0.25 : shares[d - 1]);
+      if (!best || next.summary.error < best->summary.error) best = std::move(next);
+    } catch (const SolverError&) {
+      if (!best && !takes_differences) throw;
+    }
+    if (best && best->summary.error <= std::max(is_plane ? 0 : Policy::useless, options.tolerance)) break;
   }
-  return refined(false);
+  return std::move(best.value());
 }
 
 }  // namespace sgdcast

@@ -1,5 +1,7 @@
 #include "markov/passage_bounds.hpp"
 
+#include <utility>
+
 #include "linear/matrix.hpp"
 #include "markov/passage_fields.hpp"
 
@@ -102,7 +104,14 @@ PassageLaw FarField::corrected(PassageLaw law) const {
 
 bool FarField::is_settled(const PassageLaw& narrow, const PassageLaw& wider, double change) {
   const bool fades = wider.miss <= narrow.miss / 2;
-  if (change > tolerance_ / 2 || (loss_ == Loss::doubted && fades && narrow.mean_time == inf)) return false;
+  // Under a power law the mean time gains much from all the widenings that are still to come.
+  constexpr double slowest_fall = 0.8;
+  const double gain = narrow.mean_time < inf && wider.mean_time < inf ? wider.mean_time / narrow.mean_time - 1 : 0;
+  const double before = std::exchange(last_gain_, gain);
+  const double fall = gain > 0 && before > 0 ? std::min(gain / before, slowest_fall) : 0;
+  if (std::max(change, gain / square(1 - fall)) > tolerance_ / 2 ||
+      (loss_ == Loss::doubted && fades && narrow.mean_time == inf))
+    return false;
   if (loss_ == Loss::doubted) loss_ = fades ? Loss::forgiven : Loss::counted;
   return true;
 }

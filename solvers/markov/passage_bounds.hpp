@@ -37,6 +37,7 @@ class FarField {
   /// `endless`: even the runs that arrive have no mean.
   enum class Loss { counted, doubted, forgiven, endless } loss_ = Loss::counted;
   int growths_ = 0;
+  double last_gain_ = 0;  ///< Of the mean time, relative.
 };
 
 }  // namespace sgdcast

@@ -106,6 +106,34 @@ TEST_CASE("a passage to a corner, or to the tip of a slit, meets the tolerance")
   }
 }
 
+TEST_CASE("the bounds of a narrow wedge are widened until the long excursions of free diffusion are counted") {
+  const Result wedge = answer(R"(
+    model = { kind = 'diffusion', state = ['x', 'y'], drift = [0, 0], diffusion = [[1, 0], [0, 1]] }
+    question = { kind = 'passage', target = 'abs(y) > 0.6*x', until = 1, methods = ['fokker_planck'] }
+    start.at = [0.7, 0])");
+  CHECK(scalar(wedge, "fokker_planck", "mean_time") ==
+        near(0.49 / 4 * (1 / std::cos(2 * std::atan(0.6)) - 1), scalar(wedge, "fokker_planck", "error_estimate")));
+}
+
+TEST_CASE("a packet that drifts to a slanting line in a plane arrives as on a line, and a rare loss is not forgiven") {
+  const auto drifting = [](const std::string& along) {
+    return answer(fmt::format(R"(
+      question = {{ kind = 'passage', target = '0.6*x + 0.8*y > 0.8', times = [0.5, 2, 20], methods = ['fokker_planck'] }}
+      start.at = [-0.336, -0.448]
+      [model]
+      kind = 'diffusion'
+      state = ['x', 'y']
+      drift = ['0.6*({0}) + 0.8*(0.6*y - 0.8*x)', '0.8*({0}) - 0.6*(0.6*y - 0.8*x)']
+      diffusion = [[0.015, 0], [0, 0.015]])",
+                              along));
+  };
+  check_alike(drifting("0.7"), on_line("0.7", "0.015", "x > 0.8", -0.56));
+  const Result lossy = drifting("1 - abs(0.6*x + 0.8*y)");
+  CHECK(scalar(lossy, "fokker_planck", "mean_time") == inf);
+  // The chance of passing the top of the potential at -1 is that of a normal law.
+  CHECK(scalar(lossy, "fokker_planck", "hit_probability") == near(1 - std::erfc(0.44 / std::sqrt(0.03)) / 2, 1e-4));
+}
+
 TEST_CASE("a corner is resolved under correlated noise, and where a target meets a wall") {
   // The quadrant's problem, seen through the map (x, y) -> (x, 0.6 x + 0.8 y).
   check_wedge(answer(R"(
