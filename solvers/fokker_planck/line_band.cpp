@@ -11,13 +11,15 @@ static_assert(widest_half <= reach);
 
 // `padded` is the coefficient from the node `reach` before the first on.
 SGDCAST_KERNEL void add_term(Span entries, const AxisOperator& op, double sign, const double* padded) {
+  std::array<Quad, taps> weights{};
   for (size_t k = 0; k < op.cells(); k += 4) {
     const auto row = [&](size_t lane) SGDCAST_LAMBDA { return op.row(std::min(k + lane, op.cells() - 1)).data(); };
-    const std::array rows{row(0), row(1), row(2), row(3)};
-    for (size_t entry = 0, j = reach - op.reach(); entry <= 2 * op.reach(); ++entry, ++j) {
-      const Quad weights{rows[0][entry], rows[1][entry], rows[2][entry], rows[3][entry]};
-      add_to(&entries[k * taps + 4 * j], sign * weights * load(padded + k + j));
+    if (k <= reach || k + 4 + reach > op.cells()) {  // Between the ends all rows are alike.
+      const std::array rows{row(0), row(1), row(2), row(3)};
+      for (size_t j = 0; j <= 2 * op.reach(); ++j)
+        weights[j + reach - op.reach()] = sign * Quad{rows[0][j], rows[1][j], rows[2][j], rows[3][j]};
     }
+    for (size_t j = 0; j < taps; ++j) add_to(&entries[k * taps + 4 * j], weights[j] * load(padded + k + j));
   }
 }
 

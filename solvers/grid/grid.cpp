@@ -1,5 +1,7 @@
 #include "grid/grid.hpp"
 
+#include <numeric>
+
 namespace sgdcast {
 namespace {
 
@@ -138,8 +140,8 @@ Stencil stencil(const Axis& axis, double position, size_t width, Edges edges) {
   } else {
     half == 3 ? lagrange_weights<6>(position - first, s) : lagrange_weights<8>(position - first, s);
   }
-  for (std::ptrdiff_t k = 0; k < 2 * half; ++k)
-    s.nodes[k] = axis.is_periodic() ? (first + k + cells) % cells : first + k;
+  std::iota(s.nodes.begin(), s.nodes.end(), first);
+  for (std::ptrdiff_t k = 0; axis.is_periodic() && k < 2 * half; ++k) s.nodes[k] = (first + k + cells) % cells;
   return s;
 }
 

@@ -95,11 +95,11 @@ class Ladder {
   // An error needs three grids. If the work ran out before that, coarser ones make up the number, for a small part of
   // the work of the first. They may hardly resolve anything, and so vouch for no more than the second order.
   void descend() try {
-    if (!lowest_ || failures_ > 0 || plain_->summary.error < inf) return;
+    if (rungs_.size() > 2 || failures_ > 0 || plain_->summary.error < inf) return;
     Effort effort = effort_.with_limit(2 * rungs_.front().effort);
     for (int level = -1; changes_.size() < 2; --level) {
       Answer coarser = scheme_.solve(grid_at(first_, level), effort);
-      changes_.insert(changes_.begin(), scheme_.distance(coarser, *lowest_));
+      changes_.insert(changes_.begin(), scheme_.distance(coarser, lowest_ ? *lowest_ : plain_->answer));
       lowest_ = std::move(coarser);
     }
     const double time_error = scheme_.quality ? scheme_.quality(plain_->answer).time_error : 0;
@@ -122,8 +122,7 @@ class Ladder {
     next.summary.error = refinement_error(changes_, order_, steps) + quality.time_error;
     if (change < policy_.conclusive) next.summary.error = std::min(next.summary.error, change + quality.time_error);
     sharpen(next, change, quality.time_error);
-    if (rungs_.empty()) lowest_ = next.answer;
-    if (rungs_.size() == 2) lowest_.reset();
+    lowest_ = rungs_.size() == 1 ? std::optional(std::move(plain_->answer)) : std::nullopt;
     plain_ = std::move(next);
     rungs_.push_back({grid.size(), change, best().summary.error, effort_.spent() - before, quality.ripple,
                       quality.shows_bounds, step_});
@@ -162,7 +161,7 @@ class Ladder {
   double order_ = 0;  ///< That the last grid can have.
   int failures_ = 0;
   std::optional<Solved<Answer>> plain_, sharp_;
-  std::optional<Answer> lowest_;  ///< While there are too few grids for an error.
+  std::optional<Answer> lowest_;  ///< The one before the last, if there are only two.
   Vector changes_, sharp_changes_;
   std::vector<Rung> rungs_;
 };
