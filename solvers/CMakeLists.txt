@@ -4,7 +4,7 @@ target_link_libraries(sgdcast_solvers PUBLIC Boost::headers PRIVATE
   SUNDIALS::cvodes Eigen3::Eigen NLopt::nlopt Threads::Threads)
 target_compile_definitions(sgdcast_solvers PRIVATE EIGEN_DONT_PARALLELIZE)
 
-# A small solve spends most of its time fetching code, and an eighth less if that is optimised as a whole.
+# A small solve spends most of its time fetching code, and a tenth less if that is optimised as a whole.
 include(CheckIPOSupported)
 check_ipo_supported(RESULT links_whole LANGUAGES CXX)
 if(links_whole AND PROJECT_IS_TOP_LEVEL AND NOT DEFINED CMAKE_INTERPROCEDURAL_OPTIMIZATION)

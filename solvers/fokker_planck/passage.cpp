@@ -9,6 +9,7 @@
 #include "fokker_planck/time_probe.hpp"
 #include "grid/first_grid.hpp"
 #include "grid/line.hpp"
+#include "grid/regions.hpp"
 #include "grid/start.hpp"
 #include "markov/passage_grid.hpp"
 
@@ -58,6 +59,21 @@ class Passage {
 
   PassageLaw run(TimeIntegrator integrator) {
     tracker_.use(integrator);
+    const bool overlaps =
+        problem_.times[0] == 0 && sum(masses_) < 1 - slight && has_density(problem_.covariance, grid_.dimension());
+    // Counting the nodes in the target errs by half a cell's mass, which shows at time zero only.
+    const double within =
+        overlaps ? dot(region_weights(grid_, target_), gaussian_masses(grid_, problem_.start, problem_.covariance, 8))
+                 : 0;
+    PassageLaw law = follow();
+    if (overlaps && !law.survival.empty()) law.survival[0] = std::clamp(1 - within, 0.0, 1.0);
+    return law;
+  }
+
+  bool has_jumps() const { return coefficients_.interfaces().any(); }
+
+ private:
+  PassageLaw follow() {
     if (!model_.depends_on_time() && !target_.motion) {
       const JumpChain chain = chain_at(0);
       return max_abs(chain.arrive) > 0 ? tracker_.finish(chain, std::move(masses_)) : PassageLaw{.sees_target = false};
@@ -80,9 +96,6 @@ class Passage {
     return tracker_.close(masses_);
   }
 
-  bool has_jumps() const { return coefficients_.interfaces().any(); }
-
- private:
   bool is_empty() const { return max_abs(masses_) == 0; }
 
   // Takes out the masses in each target.

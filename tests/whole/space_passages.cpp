@@ -134,6 +134,13 @@ TEST_CASE("a packet that drifts to a slanting line in a plane arrives as on a li
   CHECK(scalar(lossy, "fokker_planck", "hit_probability") == near(1 - std::erfc(0.44 / std::sqrt(0.03)) / 2, 1e-4));
 }
 
+TEST_CASE("a start that overlaps the target has its true share there at time zero") {
+  for (const double edge : {0.4, 0.53, 0.9}) {
+    const Result result = in_plane(fmt::format("abs(x) > {}", edge), "times = [0, 1]", "0\nstart.std = 0.5");
+    CHECK(values(result, "fokker_planck", "survival")[0] == near(std::erf(edge / std::sqrt(0.5)), 1e-3));
+  }
+}
+
 TEST_CASE("a corner is resolved under correlated noise, and where a target meets a wall") {
   // The quadrant's problem, seen through the map (x, y) -> (x, 0.6 x + 0.8 y).
   check_wedge(answer(R"(
