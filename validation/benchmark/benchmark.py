@@ -24,6 +24,7 @@ def require(holds: bool, what: str) -> None:
 
 def densities(runner: Runner) -> Iterator[Comparison]:
     cases = ("x", problems.LINE, 0.1, 4e-5, 1.5), ("xy", problems.PLANE, 0.25, 1.7e-3, 1)
+    times = []
     for axes, problem, std, tolerance, floor in cases:
         ours = runner.run(problem, repeats=10)
         error = peers.density_error([ours.variables[axis] for axis in axes], ours.variables["density"][-1])
@@ -32,9 +33,11 @@ def densities(runner: Runner) -> Iterator[Comparison]:
         scipy = peers.scipy_density(len(axes), tolerance)[0]
         yield f"{what} SciPy", scipy, ours.seconds, floor
         yield f"{what} SciPy, in a sweep", scipy, runner.sweep(problem, "start.std", std, 1.001 * std, 200), floor
-        seconds, theirs = peers.py_pde(len(axes))
+        times.append((len(axes), tolerance, what, ours.seconds))
+    for dimension, tolerance, what, own in times:  # Last, since a short solve right after py-pde is slowed.
+        seconds, theirs = peers.py_pde(dimension)
         require(tolerance / 4 < theirs < 1e-2, f"L1 error {theirs:.2g} by py-pde")
-        yield f"{what} py-pde", seconds, ours.seconds, 3
+        yield f"{what} py-pde", seconds, own, 3
 
 
 def ensembles(runner: Runner) -> Iterator[Comparison]:
