@@ -334,7 +334,7 @@ PassageSolution diffusion_passage(const DriftDiffusion& model, const DensityProb
   std::optional<PassageSolution> best;
   for (const bool takes_differences : {true, false}) {
     try {
-      PassageSolution next = refined(takes_differences, takes_differences && is_plane ? 0.25 : shares[d - 1]);
+      PassageSolution next = refined(takes_differences, takes_differences && is_plane ? 0.5 : shares[d - 1]);
       if (!best || next.summary.error < best->summary.error) best = std::move(next);
     } catch (const SolverError&) {
       if (!best && !takes_differences) throw;
