@@ -1,5 +1,7 @@
 #include "update/draws.hpp"
 
+#include <bit>
+#include <boost/math/special_functions/erf.hpp>
 #include "formula/breakpoints.hpp"
 
 namespace sgdcast {
@@ -18,6 +20,23 @@ Piece support(const Law& law) {
 // Up to a factor.
 double density(const Law& law, double z) {
   return law.kind == Law::Kind::normal ? std::exp(-z * z / 2) : law.kind == Law::Kind::uniform ? 1 : std::exp(-z);
+}
+
+// (point, axis): those whose coordinates are whole but for a shift.
+Matrix lattice_in_ball(size_t dimension, double shift, double radius) {
+  Matrix points(1, 0);
+  for (size_t j = 0; j < dimension; ++j) {
+    Matrix longer(0, j + 1);
+    for (size_t q = 0; q < points.rows; ++q) {
+      const double left = std::sqrt(std::max(0.0, square(radius) - dot(points.row(q), points.row(q))));
+      for (double k = std::ceil(-left - shift); k + shift <= left; ++k, ++longer.rows) {
+        append(longer.values, points.row(q));
+        longer.values.push_back(k + shift);
+      }
+    }
+    points = std::move(longer);
+  }
+  return points;
 }
 
 }  // namespace
@@ -89,38 +108,40 @@ Quadrature cut_rule(const Law& law, View cuts, size_t count) {
   return rule;
 }
 
-SampleRule normal_lattice(size_t dimension, double spacing, double reach) {
-  constexpr double even = 5;  // The points are evenly spaced in asinh(z / even).
-  Matrix points(1, 0);
-  Vector weights{1};
-  for (size_t j = 0; j < dimension; ++j) {
-    Matrix longer(0, j + 1);
-    Vector shares;
-    for (size_t q = 0; q < points.rows; ++q) {
-      const double left = std::sqrt(std::max(0.0, square(reach) - dot(points.row(q), points.row(q))));
-      const double end = even * std::asinh(left / even) / spacing;
-      const double shift = std::fmod(0.25 + q * std::numbers::phi, 1);
-      for (double k = std::ceil(-end - shift); k + shift <= end; ++k, ++longer.rows) {
-        const double u = (k + shift) * spacing / even;
-        append(longer.values, points.row(q));
-        longer.values.push_back(even * std::sinh(u));
-        shares.push_back(weights[q] * std::cosh(u) * std::exp(-square(longer.values.back()) / 2));
-      }
-    }
-    points = std::move(longer);
-    weights = std::move(shares);
+// Frolov's rule on the unit cube. Its turn is a cosine transform, which keeps the dual lattice as far from the axes as
+// can be. The shift puts its mirror image between its points, which doubles it for an even integrand. The quantiles of
+// a wider normal law take the cube to the draws, so that the integrand vanishes smoothly on the faces.
+SampleRule normal_lattice(size_t dimension, double side, double reach) {
+  using InDouble = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
+  constexpr double shift = 0.25;
+  constexpr double usual_deviation = 2.5;
+  constexpr double at_reach = 4;  // Points that would lie beyond it along an axis.
+  if (dimension == 0) return {Matrix(0, 1), {1}};
+  const auto quantile = [](double x) { return std::numbers::sqrt2 * boost::math::erf_inv(x, InDouble()); };
+  // Few points need a wider law to go as far, and then more of them to be as close.
+  const double deviation = std::max(usual_deviation, reach / quantile(1 / (1 + at_reach / std::pow(side, dimension))));
+  side *= deviation / usual_deviation;
+  const Matrix points = lattice_in_ball(dimension, shift, side * std::sqrt(dimension) / 2);
+  const double period = 2 * dimension + (std::has_single_bit(dimension) ? 0 : 1);
+  Matrix turn(dimension, dimension);
+  for (size_t i = 0; i < dimension; ++i) {
+    for (size_t j = 0; j < dimension; ++j)
+      turn(i, j) = 4 / side / std::sqrt(period) * std::cos((2 * i + 1) * (2 * j + 1) * pi / (2 * period));
   }
-  const double cosine = 1 / std::hypot(1, std::numbers::phi - 1);
-  const double sine = cosine * (std::numbers::phi - 1);
-  for (size_t q = 0; q < points.rows; ++q) {
-    for (size_t j = 1; j < dimension; ++j) {
-      const std::array pair{points(q, j - 1), points(q, j)};
-      points(q, j - 1) = cosine * pair[0] - sine * pair[1];
-      points(q, j) = sine * pair[0] + cosine * pair[1];
-    }
+  Matrix cube = multiply(points, turn);  // It is symmetric.
+  Matrix draws(0, dimension);
+  Vector weights;
+  for (size_t q = 0; q < cube.rows; ++q) {
+    const Span z = cube.row(q);
+    if (max_abs(z) >= 1) continue;
+    for (double& each : z) each = deviation * quantile(each);
+    if (norm(z) > reach) continue;
+    append(draws.values, z);
+    ++draws.rows;
+    weights.push_back(std::exp(dot(z, z) * (1 / square(deviation) - 1) / 2));
   }
   scale(weights, 1 / sum(weights));
-  return {transpose(points), weights};
+  return {transpose(draws), weights};
 }
 
 SampleRule crossed(const SampleRule& rule, const SampleRule& lattice, const std::vector<size_t>& variables,

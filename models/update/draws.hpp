@@ -23,9 +23,9 @@ std::vector<Vector> cuts_in_draws(const SampledUpdate& update, const std::vector
 /// probability, however rare.
 Quadrature cut_rule(const Law& law, View cuts, size_t count);
 
-/// For independent standard normal draws: a lattice of this spacing within a ball, thinner far out. Its lines
-/// are shifted and the whole is turned, so that no two points share a coordinate or mirror each other.
-SampleRule normal_lattice(size_t dimension, double spacing, double reach);
+/// For independent standard normal draws: a lattice of about side^dimension points within a ball, thinner far out. It
+/// is shifted and turned, so that no two points share a coordinate or mirror each other.
+SampleRule normal_lattice(size_t dimension, double side, double reach);
 
 /// Adds each point of a standard lattice, stretched to these laws, to each atom's variables of the same numbers.
 SampleRule crossed(const SampleRule& rule, const SampleRule& lattice, const std::vector<size_t>& variables,

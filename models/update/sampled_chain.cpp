@@ -83,9 +83,9 @@ class SampledChain final : public UpdateChain {
   }
 
   Nodes bulk_nodes(double count, size_t longest, double rarest, size_t flat, size_t apart) const {
-    constexpr double span = 8;          // Of the lattice, in deviations, as it would be if it filled a cube.
-    constexpr double fewest_nodes = 8;  // Along it. Gauss's rule serves fewer better.
-    constexpr double least_root = 2.4;  // Two laws need fewer draws than three.
+    constexpr double fewest_nodes = 8;   // Gauss's rule serves fewer better.
+    constexpr double least_root = 2.4;   // Two laws need fewer draws than three.
+    constexpr double even_side = 2.125;  // Of an even rule that is about as fine.
     constexpr double whole_reach = 8.5;
     constexpr int mild_degree = 2;  // Under higher ones, rare draws weigh in the moments.
     const double open = open_laws(flat);
@@ -106,8 +106,8 @@ class SampledChain final : public UpdateChain {
       if (degree_in(j) > mild_degree) rarest = 0;
     }
     const double reach = std::min(whole_reach, std::sqrt(normals.size() - 2 * std::log(rarest)));
-    const SampleRule lattice = normal_lattice(normals.size(), span / nodes, reach);
-    const double widening = apart != none && is_lattice_law(apart) ? 2 * whole_reach / span : 1;
+    const SampleRule lattice = normal_lattice(normals.size(), nodes, reach);
+    const double widening = apart != none && is_lattice_law(apart) ? even_side : 1;
     return {crossed(product_rule(update_.rows, rules), lattice, normals, deviations), ceil_size(widening * nodes)};
   }
 

@@ -125,10 +125,12 @@ TEST_CASE("two LMS weights from a point: an infinite density at first, and the m
       "model = { kind = 'lms', eigenvalues = [1, 2], noise_variance = 1 }\nrule.learning_rate = 0.05\nstart.at = 0\n"
       "question = { kind = 'density', times = [1, 5, 40], methods = ['exact'] }");
   CHECK(result.warnings.empty());
-  // The first jump is 0.05 times a product of two normal draws, whose density is K0(|z|) / pi.
+  // The first jump is 0.05 times a product of two normal draws, whose transform is 1 / sqrt(1 + k^2).
   const Plane plane(result, "w1", "w2");
-  const double size = plane.integral(0, [](double x, double, double density) { return std::abs(x) * density; });
-  CHECK(size == near(0.05 * 2 / pi, 3e-3));
+  for (const double k : {0.0, 1.0, 2.0}) {
+    CHECK(plane.integral(0, [&](double x, double, double density) { return std::cos(k * x / 0.05) * density; }) ==
+          near(1 / std::hypot(1, k), 3e-3));
+  }
   const Vector covariance = values(result, "exact", "covariance");
   std::array<double, 2> variance{};
   for (size_t t = 1, frame = 0; t <= 40; ++t) {
