@@ -52,10 +52,8 @@ double probed_error(const DiffusionView& view, View centre, View deviations) {
 
 DensitySolution expanded_density(const Task& task, const DiffusionView& view, const HigherTerms& higher) {
   const Setup& setup = task.setup;
-  GridOptions options = setup.settings.grid;
-  options.threads = task.threads;
   DensitySolution solution =
-      diffusion_density(*view.equation, higher, density_problem(setup), options, wanted_of(setup), task.observer,
+      diffusion_density(*view.equation, higher, density_problem(setup), task.grid(), wanted_of(setup), task.observer,
                         higher.order <= 2 && setup.question.fields);
   solution.summary.model_error = quadrature_error(view, solution);
   return solution;
@@ -65,9 +63,9 @@ void solve_exact_density(const Task& task) {
   const Setup& setup = task.setup;
   if (setup.rule.has_momentum()) return solve_momentum_density(task, true);
   if (report_missing_equilibrium(task)) return;
-  DensitySolution solution = chain_density(
-      *task.view(setup.model.chain, task.context()), density_problem(setup), setup.settings.grid,
-      chain_forms(setup) != nullptr ? wanted_of(setup) : Wanted::all, task.observer, setup.question.fields);
+  DensitySolution solution = chain_density(*task.view(setup.model.chain, task.context()), density_problem(setup),
+                                           task.grid(), chain_forms(setup) != nullptr ? wanted_of(setup) : Wanted::all,
+                                           task.observer, setup.question.fields);
   if (const ClosedForms* known = chain_forms(setup)) {
     const double rate = setup.rule.at(1).rate;
     set_closed_moments(solution, setup, known->moments(rate, highest_moment), known->tail_exponent(rate));
@@ -77,8 +75,8 @@ void solve_exact_density(const Task& task) {
 
 void solve_exact_curve(const Task& task) {
   const Setup& setup = task.setup;
-  store_solution(task, chain_density(*task.view(setup.model.chain, task.context()), density_problem(setup),
-                                     setup.settings.grid, Wanted::moments, task.observer));
+  store_solution(task, chain_density(*task.view(setup.model.chain, task.context()), density_problem(setup), task.grid(),
+                                     Wanted::moments, task.observer));
   task.set_rates(setup.rule);
 }
 
@@ -96,7 +94,7 @@ void solve_exact_passage(const Task& task) {
   const Setup& setup = task.setup;
   if (setup.rule.has_momentum()) return solve_momentum_passage(task, true);
   store_solution(task, chain_passage(*task.view(setup.model.chain, task.context()), density_problem(setup),
-                                     target_of(setup), setup.settings.grid, task.observer, splitting_of(setup)));
+                                     target_of(setup), task.grid(), task.observer, splitting_of(setup)));
 }
 
 void solve_diffusion_density(const Task& task) {
@@ -115,8 +113,8 @@ void solve_diffusion_passage(const Task& task) {
   const Setup& setup = task.setup;
   if (setup.rule.has_momentum()) return solve_momentum_passage(task, false);
   const auto view = task.view(setup.model.diffusion, task.context());
-  PassageSolution solution = diffusion_passage(*view->equation, density_problem(setup), target_of(setup),
-                                               setup.settings.grid, task.observer, splitting_of(setup));
+  PassageSolution solution = diffusion_passage(*view->equation, density_problem(setup), target_of(setup), task.grid(),
+                                               task.observer, splitting_of(setup));
   solution.summary.model_error = quadrature_error(*view, setup);
   store_solution(task, solution);
 }

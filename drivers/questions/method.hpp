@@ -46,6 +46,11 @@ struct Task {
   int threads = 0;
 
   Context context() const { return setup.context(observer); }
+  GridOptions grid() const {
+    GridOptions options = setup.settings.grid;
+    options.threads = threads;
+    return options;
+  }
   /// Makes the view, and passes on what it remarks.
   template <class T>
   std::shared_ptr<const T> view(const Offer<T>& offer, const Context& context) const {

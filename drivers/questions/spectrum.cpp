@@ -39,7 +39,7 @@ std::string spectrum_answer(const Result& /*result*/, const Group& best) {
 template <bool IsExact>
 void solve_spectrum(const Task& task) {
   const Setup& setup = task.setup;
-  const GridOptions& options = setup.settings.grid;
+  const GridOptions options = task.grid();
   const SpectrumProblem problem{density_problem(setup), target_of(setup), setup.question.modes};
   SpectrumSolution solution;
   if (setup.rule.has_momentum()) {

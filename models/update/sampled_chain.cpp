@@ -46,6 +46,7 @@ class SampledChain final : public UpdateChain {
   }
   size_t batch() const override { return static_cast<size_t>(rule_.at(1).batch); }
   bool scales_with_rate() const override { return true; }
+  bool allows_threads() const override { return true; }
   std::unique_ptr<DriftDiffusion> approximation() const override {
     return std::make_unique<UpdateDiffusion>(update_, rule_, DiffusionForm::second_moment);
   }

@@ -63,6 +63,8 @@ struct Axis {
   double step() const { return (high - low) / cells; }
   double at(double position) const { return map.to_state(low + (position + 0.5) * step()); }
   double position(double x) const { return ((map.is_even() ? x : map.to_coordinate(x)) - low) / step() - 0.5; }
+  /// A whole number for a cell, which it keeps when the axis is widened or trimmed.
+  double number(size_t cell) const { return cell + std::floor(low / step() + 1 / pi); }
   /// Replaces states by their positions. Those of states that are not finite are off the axis, or NaN.
   void to_positions(Span x) const;
   /// Of a cell at x.

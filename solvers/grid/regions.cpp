@@ -119,7 +119,7 @@ class Cells {
       const Vector& x = faces(i, cell[i]);
       // A cell keeps its samples when the axis is widened.
       constexpr double cycle = 4096;
-      const double number = cell[i] + std::floor(grid_.axes[i].low / grid_.axes[i].step() + 1 / pi);
+      const double number = grid_.axes[i].number(cell[i]);
       const auto first = static_cast<size_t>(number - cycle * std::floor(number / cycle)) * parts;
       for (size_t k = 0; k < parts; ++k) {
         lows[i].push_back(x[k]);

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "core/reduce.hpp"
 #include "markov/plane_spread.hpp"
 
 namespace sgdcast {
@@ -117,6 +118,23 @@ Vector lattice_weights(const Grid& cells, Matrix places, View weights, Effort& e
   return masses;
 }
 
+// Fills `gaps` with the jumps less their mean. Returns the mean of their squares, the least and the greatest.
+SGDCAST_KERNEL std::array<double, 3> spread_of(View jumps, View weights, double mean, Span gaps) {
+  constexpr size_t lanes = 8;
+  std::array<double, lanes> low{};
+  std::array<double, lanes> high{};
+  for (size_t q = 0; q < jumps.size(); ++q) gaps[q] = jumps[q] - mean;
+  for (size_t first = 0; first < gaps.size(); first += lanes) {
+    for (size_t k = 0; k < lanes; ++k) {
+      const double gap = gaps[std::min(first + k, gaps.size() - 1)];
+      low[k] = std::min(low[k], gap);
+      high[k] = std::max(high[k], gap);
+    }
+  }
+  return {interleaved_sum(gaps.size(), [&](size_t q) { return weights[q] * square(gaps[q]); }), std::ranges::min(low),
+          std::ranges::max(high)};
+}
+
 void enumerate(Vector& jumps, Vector& weights, size_t batch) {
   const size_t draws = weights.size();
   const size_t d = jumps.size() / draws;
@@ -146,16 +164,15 @@ BatchLaw batch_law(View jumps, View weights, const Batch& batch, Effort& effort)
   for (size_t i = 0; i < d; ++i) {
     const View along = jumps.subspan(i * weights.size(), weights.size());
     means[i] = dot(along, weights);
-    double variance = 0;
-    for (size_t q = 0; q < along.size(); ++q) variance += weights[q] * square(along[q] - means[i]) / batch.size;
-    const auto [low, high] = std::ranges::minmax(along);
+    const auto [squares, low, high] = spread_of(along, weights, means[i], shares.row(i));
+    const double variance = squares / batch.size;
     steps[i] = std::max({std::min(batch.longest_steps[i], std::sqrt(variance) / batch.per_deviation),
                          (high - low) / batch.size / batch.most_points, std::sqrt(variance) / batch.most_per_deviation,
-                         std::numeric_limits<double>::min()});
-    const auto in_steps = [&](double jump) { return low < high ? (jump - means[i]) / batch.size / steps[i] : 0; };
-    for (size_t q = 0; q < along.size(); ++q) shares(i, q) = in_steps(along[q]);
-    const double first = power.first[3 - d + i] = std::floor(in_steps(low)) - margin;
-    const size_t count = power.counts[3 - d + i] = ceil_size(in_steps(high) - first) + margin + 1;
+                         batch.shortest_steps.empty() ? std::numeric_limits<double>::min() : batch.shortest_steps[i]});
+    const double in_steps = low < high ? 1 / (batch.size * steps[i]) : 0;
+    scale(shares.row(i), in_steps);
+    const double first = power.first[3 - d + i] = std::floor(low * in_steps) - margin;
+    const size_t count = power.counts[3 - d + i] = ceil_size(high * in_steps - first) + margin + 1;
     cells.axes.push_back({(2 * first - 1) / 2, (2 * first - 1) / 2 + count, count});
   }
   power.weights = lattice_weights(cells, std::move(shares), weights, effort);

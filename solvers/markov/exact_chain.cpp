@@ -16,9 +16,21 @@ constexpr double longest_cloud_stage = 40;
 constexpr int most_carried = 4;  // Updates that cost less with no matrix.
 constexpr double low_order = 2.5;
 constexpr size_t scouting_draws = 64;
-constexpr double rough_effort = 0.2;    // The share of the work limit for each stage of a rough law.
+constexpr double rough_effort = 0.45;   // The share of the work limit for each stage of a rough law.
 constexpr double rare_share = 0.1;      // Of the tolerance, for the draws that are left out of all updates together.
 constexpr double fewest_updates = 100;  // To share it, since the moments feel such draws more than the mass does.
+
+Cloud point_cloud(const Vector& state) {
+  Cloud cloud{Matrix(1, state.size()), {1}};
+  cloud.points.values = state;
+  return cloud;
+}
+
+// `cloud` is what has become of a start that is a point.
+Vector start_masses(const Grid& grid, const DensityProblem& problem, const Cloud& cloud, size_t width) {
+  return max_abs(problem.covariance) == 0 ? deposit(grid, cloud, width)
+                                          : gaussian_masses(grid, problem.start, problem.covariance, width);
+}
 
 class PlainWalk final : public Walk {
  public:
@@ -36,9 +48,7 @@ class PlainWalk final : public Walk {
         builder_(chain, grid, now_, effort, needs),
         stepper_(
             chain, [this](double rate) { return builder_.build(rate); }, grid, effort),
-        cloud_{Matrix(1, problem.start.size()), {1}} {
-    cloud_.points.values = problem.start;
-  }
+        cloud_(point_cloud(problem.start)) {}
 
   const ChainBuilder& builder() const { return builder_; }
   const Grid& grid() const override { return grid_; }
@@ -53,11 +63,7 @@ class PlainWalk final : public Walk {
     return max_abs(problem_.covariance) == 0 && update <= longest_cloud_stage && builder_.can_advance(cloud_);
   }
   void step_cloud(double update, Span arrived) override { builder_.advance(cloud_, chain_.rate(update), arrived); }
-  Vector masses() const override {
-    return max_abs(problem_.covariance) == 0
-               ? deposit(grid_, cloud_, builder_.width())
-               : gaussian_masses(grid_, problem_.start, problem_.covariance, builder_.width());
-  }
+  Vector masses() const override { return start_masses(grid_, problem_, cloud_, builder_.width()); }
   void prepare(double first, double last) override {
     builder_.report_spill(masses(), *frames_);
     if (!chain_.has_constant_rate() && chain_.scales_with_rate() && last - first > 1)
@@ -161,6 +167,29 @@ class JumpMoments final : public DriftDiffusion {
   Draws draws_;
 };
 
+/// What a rough grid shows of a passage at the first rate.
+struct Preview {
+  Vector exits;          ///< The mass that enters the target from each node; empty if that could not be found.
+  double longest = inf;  ///< Of the mean times from all nodes.
+};
+
+Preview preview(const UpdateChain& chain, const Grid& grid, const Condition& target, const ChainNeeds& needs,
+                const Observer& observer) try {
+  constexpr double slow = 1e-12;  // The rate at which mass that never arrives is taken away.
+  Effort effort(refining_effort / 10, observer);
+  const JumpChain jumps = ChainBuilder(chain, grid, target, effort, needs).build(chain.rate(1));
+  const std::unique_ptr<Resolvent> resolvent = make_resolvent(jumps, grid, slow, effort);
+  Vector exits = needs.start;
+  Vector times(grid.size(), 1);
+  resolvent->forward(exits);
+  resolvent->backward(times);
+  std::ranges::transform(exits, jumps.arrive, exits.begin(), std::multiplies());
+  if (!all_finite(exits) || !all_finite(times)) return {};
+  return {exits, max_abs(jumps.lost) > 0 ? inf : max_abs(times)};
+} catch (const SolverError&) {
+  return {};
+}
+
 bool is_plane(const UpdateChain& chain, Wanted wanted) {
   return chain.dimension() == 2 && !chain.is_discrete() && wanted != Wanted::moments;
 }
@@ -172,7 +201,8 @@ DensitySolution stage_density(const UpdateChain& chain, const DensityProblem& pr
   const double end = settles ? inf : problem.times.back();
   const RateHistory history(chain, settles ? 1 : end + 1);
   ChainNeeds needs{.is_plane = is_plane(chain, wanted),
-                   .rarest = rare_share * options.tolerance / std::max(end, fewest_updates)};
+                   .rarest = rare_share * options.tolerance / std::max(end, fewest_updates),
+                   .threads = options.threads};
   const PlanePlan plane =
       needs.is_plane ? plane_plan(chain, JumpMoments(chain, scouting_draws), problem, roughness, options.tolerance)
                      : PlanePlan();
@@ -245,10 +275,21 @@ PassageSolution chain_passage(const UpdateChain& chain, const DensityProblem& pr
   check_chain_problem(chain, problem, options);
   const RateHistory history(chain, last_update);
   std::optional<PlanePassage> plane;
+  bool is_rough = options.cells.empty();  // While the bounds are judged.
+  double rarest = 0;
+  const auto needs_on = [&](const Grid& grid) {
+    ChainNeeds needs{.is_plane = plane.has_value(),
+                     .labels = splitting.targets.size(),
+                     .rarest = rarest,
+                     .threads = options.threads};
+    if (!plane) return needs;
+    needs.draws = plane->draws(grid);
+    needs.has_kink = !is_rough && plane->has_kink();
+    if (!target.motion) needs.start = start_masses(grid, problem, point_cloud(problem.start), PlaneSpread::width);
+    return needs;
+  };
   const auto solve = [&](const Grid& grid, double tolerance, Effort& effort) {
-    const ChainNeeds needs{
-        .is_plane = plane.has_value(), .labels = splitting.targets.size(), .draws = plane ? plane->draws(grid) : 0};
-    PlainWalk walk(chain, history, problem, target, grid, effort, nullptr, needs);
+    PlainWalk walk(chain, history, problem, target, grid, effort, nullptr, needs_on(grid));
     return walk_to_target(walk, problem.times, target, splitting, tolerance, effort);
   };
   PassageScheme scheme{solve, chain.is_discrete() ? 0 : 2.0, true};
@@ -261,7 +302,15 @@ PassageSolution chain_passage(const UpdateChain& chain, const DensityProblem& pr
       const bool may_cut = options.bounds.empty() && !splitting.fields;
       return plane->rough(may_cut ? short_of_target(first.grid, first.core, target) : first.grid);
     };
-    scheme.graded = [&](Grid grid) { return plane ? plane->graded(std::move(grid)) : grid; };
+    scheme.graded = [&](Grid grid) {
+      if (!plane) return grid;
+      const bool is_aimed = !target.motion && !splitting.fields;
+      const auto [exits, longest] = is_aimed ? preview(chain, grid, target, needs_on(grid), observer) : Preview();
+      if (chain.has_constant_rate() && splitting.targets.size() < 2)
+        rarest = rare_share * options.tolerance / std::max(10 * longest, fewest_updates);
+      is_rough = false;
+      return plane->graded(std::move(grid), exits);
+    };
   }
   return refine_passage(scheme, *chain.approximation(), problem, target, splitting, options, observer);
 }

@@ -9,8 +9,10 @@ namespace {
 // whole that it is only scaled by the pivots.
 class Iterative final : public Resolvent {
  public:
-  Iterative(const JumpChain& chain, double shift, Effort& effort)
-      : chain_(chain), shift_(shift), effort_(effort), pivots_(chain.outflow) {
+  using Make = std::function<std::unique_ptr<Resolvent>()>;
+
+  Iterative(const JumpChain& chain, double shift, Effort& effort, Make direct)
+      : chain_(chain), shift_(shift), effort_(effort), make_direct_(std::move(direct)), pivots_(chain.outflow) {
     for (size_t i = 0; i < chain.size(); ++i) {
       pivots_[i] += shift;
       if (chain.packed.empty())
@@ -66,6 +68,14 @@ class Iterative final : public Resolvent {
   }
 
   void solve(Span x, bool is_forward) const {
+    if (!direct_ && iterate(x, is_forward)) return;
+    if (!make_direct_) throw OutOfEffort();
+    if (!direct_) direct_ = make_direct_();
+    is_forward ? direct_->forward(x) : direct_->backward(x);
+  }
+
+  // If it fails, x is as it was.
+  bool iterate(Span x, bool is_forward) const {
     const auto precondition = [&](Span y) { is_forward ? roughly_forward(y) : roughly_backward(y); };
     const size_t restart = std::clamp<size_t>(12'000'000 / x.size(), 30, 120);  // 96 MB.
     Vector work(x.size());
@@ -78,24 +88,29 @@ class Iterative final : public Resolvent {
       for (size_t i = 0; i < out.size(); ++i) out[i] = shift_ * work[i] - out[i];
     };
     const double size = max_abs(x);
-    if (size == 0) return;
-    scale(x, 1 / size);
+    if (size == 0) return true;
+    Vector scaled(x.begin(), x.end());
+    scale(scaled, 1 / size);
     Vector solution(x.size());
-    if (!solve_gmres(system, x, solution, 1e-9, 2000, restart)) throw OutOfEffort();
+    if (!solve_gmres(system, scaled, solution, 1e-9, make_direct_ ? 2 * restart : 2000, restart)) return false;
     precondition(solution);
     for (size_t i = 0; i < x.size(); ++i) x[i] = size * solution[i];
+    return true;
   }
 
   const JumpChain& chain_;
   double shift_;
   Effort& effort_;
+  Make make_direct_;
+  mutable std::unique_ptr<Resolvent> direct_;
   Vector pivots_;
 };
 
 }  // namespace
 
-std::unique_ptr<Resolvent> iterative_resolvent(const JumpChain& chain, double shift, Effort& effort) {
-  return std::make_unique<Iterative>(chain, shift, effort);
+std::unique_ptr<Resolvent> iterative_resolvent(const JumpChain& chain, double shift, Effort& effort,
+                                               Iterative::Make direct) {
+  return std::make_unique<Iterative>(chain, shift, effort, std::move(direct));
 }
 
 }  // namespace sgdcast

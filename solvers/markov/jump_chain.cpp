@@ -46,10 +46,22 @@ void JumpChain::finish_node(double arrive_rate, double lost_rate) {
   starts.push_back(rates.size());
 }
 
-void JumpChain::finish_node(RowSums& jumps, double slight, double arrive_rate, double lost_rate) {
+void JumpChain::finish_node(RowSums& jumps, size_t node, double slight, double arrive_rate, double lost_rate) {
   arrive.push_back(arrive_rate);
   lost.push_back(lost_rate);
-  outflow.push_back(packed.add_row(jumps, slight) + arrive_rate + lost_rate);
+  outflow.push_back(packed.add_row(jumps, node, slight) + arrive_rate + lost_rate);
+}
+
+void JumpChain::append_rows(JumpChain part) {
+  for (const auto& [node, label, rate] : part.entries) entries.push_back({size() + node, label, rate});
+  for (size_t k = 1; k < part.starts.size(); ++k) starts.push_back(targets.size() + part.starts[k]);
+  targets.insert(targets.end(), part.targets.begin(), part.targets.end());
+  append(rates, part.rates);
+  packed.append_rows(std::move(part.packed));
+  append(arrive, part.arrive);
+  append(late, part.late);
+  append(lost, part.lost);
+  append(outflow, part.outflow);
 }
 
 double JumpChain::radius() const {
@@ -127,6 +139,7 @@ JumpChain without_dead_ends(JumpChain chain, const JumpChain& links, Vector arri
   for (size_t i = 0, from = 0; i < chain.size(); ++i) {
     if (!reaches(i)) {
       chain.arrive[i] = 0;
+      if (!chain.late.empty()) chain.late[i] = 0;
       chain.outflow[i] = chain.lost[i] = 1;
     }
     if (!chain.packed.empty()) {

@@ -22,6 +22,7 @@ struct JumpChain {
   double idle = 0;  ///< A share of the mass; see `step`.
   Vector arrive;    ///< Into the passage's target.
   Vector lost;      ///< Out of the problem.
+  Vector late;      ///< Empty, or the part of `arrive` that does so one update later; see `kink_shares`.
   Vector outflow;   ///< Everything that leaves a node.
 
   /// A part of a node's `arrive`, by the value that the target has where it is met.
@@ -46,7 +47,9 @@ struct JumpChain {
   /// Ends the jumps of the next node.
   void finish_node(double arrive_rate = 0, double lost_rate = 0);
   /// The same for a chain that is packed; see `PackedRows::add_row`.
-  void finish_node(RowSums& jumps, double slight, double arrive_rate, double lost_rate);
+  void finish_node(RowSums& jumps, size_t node, double slight, double arrive_rate, double lost_rate);
+  /// Takes over the rows of a later part of the same chain.
+  void append_rows(JumpChain part);
 
   /// Calls visit(target, rate) for the jumps of a node.
   template <class Visit>

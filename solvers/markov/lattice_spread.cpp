@@ -10,8 +10,13 @@ constexpr size_t width = PlaneSpread::width;
 constexpr double points_in_cell = 5;
 constexpr double most_parts = 32;
 
-// (place, node): what each place gives to the nodes of one axis.
-Matrix axis_shares(const Grid& grid, size_t i, View places, const Confine& confine, Effort& effort) {
+/// What each place gives to a run of the nodes of one axis.
+struct AxisShares {
+  size_t first;
+  Matrix shares;  ///< (place, node)
+};
+
+AxisShares axis_shares(const Grid& grid, size_t i, View places, const Confine& confine, Effort& effort) {
   const Axis& axis = grid.axes[i];
   const double step = places.size() > 1 ? places[1] - places[0] : 0;
   const std::array edges{axis.edge(0), axis.edge(1)};
@@ -27,7 +32,12 @@ Matrix axis_shares(const Grid& grid, size_t i, View places, const Confine& confi
   }
   axis.to_positions(points);
   effort.spend(points.size() * (100 + 2 * square(width)));
-  Matrix shares(places.size(), axis.cells);
+  const auto [low, high] = std::ranges::minmax(points);
+  const auto node_at = [&](double position) {
+    return static_cast<size_t>(std::clamp(position, 0.0, axis.cells - 1.0));
+  };
+  const size_t first = axis.is_periodic() ? 0 : node_at(low - width / 2.0);
+  Matrix shares(places.size(), axis.is_periodic() ? axis.cells : node_at(high + width / 2.0) + 1 - first);
   const Axis window{.cells = width};
   for (size_t part = 0; part < parts; ++part) {
     const Stencil from = stencil(window, width / 2.0 - 1 + static_cast<double>(part) / parts, width, Edges::clamp);
@@ -37,25 +47,25 @@ Matrix axis_shares(const Grid& grid, size_t i, View places, const Confine& confi
       for (size_t k = 0; k < width; ++k) {
         const size_t place = interval + k + 1 - width;  // It wraps round below the first.
         for (size_t n = 0; place < places.size() && n < to.count; ++n)
-          shares(place, to.nodes[n]) += from.weights[k] / parts * to.weights[n];
+          shares(place, to.nodes[n] - first) += from.weights[k] / parts * to.weights[n];
       }
     }
   }
-  return shares;
+  return {first, std::move(shares)};
 }
 
 }  // namespace
 
 double spread_lattice(const Grid& grid, const std::vector<Vector>& places, View weights, const Confine& confine,
                       RowSums& sums, Effort& effort) {
-  const Matrix across = axis_shares(grid, 0, places[0], confine, effort);
-  const Matrix along = axis_shares(grid, 1, places[1], confine, effort);
+  const auto [first_line, across] = axis_shares(grid, 0, places[0], confine, effort);
+  const auto [first, along] = axis_shares(grid, 1, places[1], confine, effort);
   effort.spend(across.rows * along.columns * (along.rows + across.columns) / 2.0);
   Matrix lines(across.rows, along.columns);
   multiply_add(across.rows, along.rows, along.columns, {weights.data(), along.rows, 1}, along.values.data(),
                along.columns, lines.values.data(), along.columns);
   const Matrix masses = multiply(transpose(across), lines);
-  sums.add(0, masses.values);
+  for (size_t k = 0; k < masses.rows; ++k) sums.add((first_line + k) * grid.stride(0) + first, masses.row(k));
   return grid.absorbs() ? std::max(0.0, sum(weights) - sum(masses.values)) : 0;
 }
 

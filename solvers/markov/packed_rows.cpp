@@ -1,34 +1,39 @@
 #include "markov/packed_rows.hpp"
 
+#include <atomic>
+
+#include "linear/matrix.hpp"
+
 namespace sgdcast {
 namespace {
 
 using Rows = std::vector<std::vector<PackedRows::Block>>;
 
-SGDCAST_KERNEL size_t add_columns(const Rows& rows, View x, Span out) {
-  Vector sums(x.size() + RowSums::block);
+// Rows are dealt in turn among so many parts, however many threads there are.
+constexpr size_t parts = 8;
+constexpr size_t worth_sharing = 50'000;  // Blocks.
+
+SGDCAST_WIDE_KERNEL size_t add_columns(const Rows& rows, size_t part, View x, Span sums) {
   size_t blocks = 0;
-  for (size_t row = 0; row < rows.size(); ++row) {
+  for (size_t row = part; row < rows.size(); row += parts) {
     const double factor = x[row];
     if (factor == 0) continue;
     blocks += rows[row].size();
     for (const PackedRows::Block& block : rows[row]) {
       double* __restrict to = &sums[block.first];
+#pragma GCC unroll 1
       for (size_t k = 0; k < RowSums::block; ++k) to[k] += factor * block.values[k];
     }
   }
-  add_scaled(out, 1, sums);
-  return blocks * RowSums::block;
+  return blocks;
 }
 
-SGDCAST_KERNEL void add_row_rises(const Rows& rows, View f, Span out) {
-  Vector padded(f.size() + RowSums::block);
-  std::ranges::copy(f, padded.begin());
-  for (size_t row = 0; row < rows.size(); ++row) {
+SGDCAST_WIDE_KERNEL void add_row_rises(const Rows& rows, size_t part, View padded, Span out) {
+  for (size_t row = part; row < rows.size(); row += parts) {
     std::array<double, RowSums::block> sums{};
     for (const PackedRows::Block& block : rows[row]) {
 #pragma GCC unroll 1
-      for (size_t k = 0; k < RowSums::block; ++k) sums[k] += block.values[k] * (padded[block.first + k] - f[row]);
+      for (size_t k = 0; k < RowSums::block; ++k) sums[k] += block.values[k] * (padded[block.first + k] - padded[row]);
     }
     out[row] += sum(sums);
   }
@@ -36,11 +41,11 @@ SGDCAST_KERNEL void add_row_rises(const Rows& rows, View f, Span out) {
 
 }  // namespace
 
-double PackedRows::add_row(RowSums& sums, double slight) {
+double PackedRows::add_row(RowSums& sums, size_t diagonal, double slight) {
   next_.clear();
   double total = 0;
   sums.drain_blocks([&](size_t first, std::span<double, RowSums::block> values) {
-    if (const size_t diagonal = rows_.size() - first; diagonal < values.size()) values[diagonal] = 0;
+    if (diagonal - first < values.size()) values[diagonal - first] = 0;
     if (std::ranges::all_of(values, [&](double value) { return std::abs(value) <= slight; })) return;
     Block& block = next_.emplace_back(Block{static_cast<std::uint32_t>(first), {}});
     for (size_t k = 0; k < values.size(); ++k) total += block.values[k] = static_cast<float>(values[k]);
@@ -50,9 +55,33 @@ double PackedRows::add_row(RowSums& sums, double slight) {
   return total;
 }
 
-size_t PackedRows::add_transposed(View x, Span out) const { return add_columns(rows_, x, out); }
+void PackedRows::append_rows(PackedRows later) {
+  std::ranges::move(later.rows_, std::back_inserter(rows_));
+  blocks_ += later.blocks_;
+}
 
-void PackedRows::add_rises(View f, Span out) const { add_row_rises(rows_, f, out); }
+void PackedRows::for_each_part(const std::function<void(size_t)>& task) const {
+  std::atomic<size_t> next = 0;
+  const auto work = [&](size_t /*thread*/) {
+    const FlushSubnormals flush;
+    for (size_t part = next++; part < parts; part = next++) task(part);
+  };
+  crew_&& blocks_ > worth_sharing ? crew_->run(work) : work(0);
+}
+
+size_t PackedRows::add_transposed(View x, Span out) const {
+  Matrix sums(parts, x.size() + RowSums::block);
+  std::atomic<size_t> blocks = 0;
+  for_each_part([&](size_t part) { blocks += add_columns(rows_, part, x, sums.row(part)); });
+  for (size_t part = 0; part < parts; ++part) add_scaled(out, 1, sums.row(part));
+  return blocks * RowSums::block;
+}
+
+void PackedRows::add_rises(View f, Span out) const {
+  Vector padded(f.size() + RowSums::block);
+  std::ranges::copy(f, padded.begin());
+  for_each_part([&](size_t part) { add_row_rises(rows_, part, padded, out); });
+}
 
 void PackedRows::clear_row(size_t row) {
   blocks_ -= rows_[row].size();

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "core/parallel.hpp"
 #include "markov/row_sums.hpp"
 
 namespace sgdcast {
@@ -20,7 +21,10 @@ class PackedRows {
 
   /// Adds the next row, without its diagonal and the blocks that hold only slight entries, and clears the sums.
   /// Returns the sum of what it stored.
-  double add_row(RowSums& sums, double slight);
+  double add_row(RowSums& sums, size_t diagonal, double slight);
+  void append_rows(PackedRows later);
+  /// Large products are then shared among its threads, with the same bits.
+  void share_with(std::shared_ptr<Crew> crew) { crew_ = std::move(crew); }
   /// out += A' x, which takes no time for the rows where x is zero. Returns the entries that it read.
   size_t add_transposed(View x, Span out) const;
   /// out[row] += the sum of each entry times (f[column] - f[row]).
@@ -38,6 +42,10 @@ class PackedRows {
   }
 
  private:
+  /// Calls task(part) for each of `parts`.
+  void for_each_part(const std::function<void(size_t)>& task) const;
+
+  std::shared_ptr<Crew> crew_;
   std::vector<std::vector<Block>> rows_;
   std::vector<Block> next_;
   size_t blocks_ = 0;

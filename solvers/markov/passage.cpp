@@ -1,6 +1,9 @@
 #include "markov/passage.hpp"
 
+#include <utility>
+
 #include "core/scalar_search.hpp"
+#include "linear/krylov_powers.hpp"
 
 namespace sgdcast {
 namespace {
@@ -9,6 +12,7 @@ using enum PassageFuture::Probe;
 
 // A discrete chain that is still going after this many steps is slow, and is followed in continuous time.
 constexpr double longest_stepping = 20'000;
+constexpr double dear_node = 400;   // In the cost of one update. Arnoldi's vectors then cost far less than the jumps.
 constexpr double clear_gap = 1e-9;  // Between a quantile's level and the probability of ever arriving.
 
 }  // namespace
@@ -74,13 +78,30 @@ void PassageTracker::record(double time, View arrived, double density) {
   reach({time, now_.survival - sum(arrived), time > now_.time ? density : now_.density});
 }
 
-void PassageTracker::step(const JumpChain& chain, Vector& masses) {
-  effort_.spend(chain.cost());
-  const double arrived = dot(masses, chain.arrive);
-  reach({now_.time + 1, now_.survival - arrived, arrived});
+bool PassageTracker::take_updates(const PassageFuture& future, Vector& masses) {
+  const JumpChain& chain = future.chain;
+  const auto forward = [&](View x, Span change) {
+    effort_.spend(chain.cost());
+    chain.forward(x, change);
+  };
+  std::optional<KrylovPowers> powers;
+  if (chain.cost() > dear_node * chain.size()) powers.emplace(forward, masses);
   Vector change(masses.size());
-  chain.forward(masses, change);
-  add_scaled(masses, 1, change);
+  double late = 0;
+  for (const double last = now_.time + longest_stepping; now_.time < last;) {
+    if (!wants_more(future.floor)) return false;
+    if (std::fmod(now_.time, 8) == 0 && ends_exponentially(future, multiply(future.probes, masses))) return false;
+    const double due = std::exchange(late, chain.late.empty() ? 0 : dot(masses, chain.late));
+    const double arrived = dot(masses, chain.arrive) - late + due;
+    reach({now_.time + 1, now_.survival - arrived, arrived});
+    if (powers) {
+      effort_.spend(powers->next(masses));
+    } else {
+      forward(masses, change);
+      add_scaled(masses, 1, change);
+    }
+  }
+  return true;
 }
 
 void PassageTracker::follow(const JumpChain& chain, Vector& masses, double until) {
@@ -142,10 +163,7 @@ PassageLaw PassageTracker::finish(const JumpChain& chain, Vector masses) {
   law_.mean_time = future.floor > slight_loss ? inf : or_inf(elapsed_ + reading[delay]);
   law_.miss = future.floor;
   law_.arriving_mean = or_inf((elapsed_ - future.floor * now_.time + reading[delay]) / law_.hit_probability);
-  for (const double last = now_.time + longest_stepping; discrete_ && now_.time < last;) {
-    if (!wants_more(future.floor) || (std::fmod(now_.time, 8) == 0 && ends_exponentially(future, read()))) return law_;
-    step(chain, masses);
-  }
+  if (discrete_ && !take_updates(future, masses)) return law_;
   if (wants_more(future.floor) && !ends_exponentially(future, read())) march(future, masses, inf);
   return law_;
 }

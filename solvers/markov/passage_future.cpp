@@ -14,7 +14,11 @@ PassageFuture::PassageFuture(const JumpChain& jumps, const Grid& grid, View mass
   const double fastest = max_abs(jumps.outflow);
   const double shift = fastest < 1e-80 ? 1e-30 : fastest / endless;
   const double unfactorised = effort.spent();
-  resolvent = make_resolvent(jumps, grid, shift, effort);
+  const bool has_one_exit =
+      max_abs(miss) == 0 && std::ranges::all_of(jumps.entries, [&](const JumpChain::Entry& entry) {
+        return entry.label == jumps.entries[0].label;
+      });
+  resolvent = make_resolvent(jumps, grid, shift, effort, has_one_exit && !jumps.packed.empty() ? 1 : 3);
   const double factorising = effort.spent() - unfactorised;
   if (resolvent->is_direct()) {
     for (double& rate : miss) rate += shift;

@@ -10,6 +10,36 @@ namespace {
 constexpr double draws_to_look = 20'000;
 constexpr size_t longest_rule = 256;
 
+struct Crossing {
+  Vector state;
+  double flow;
+};
+
+// Where lines along an axis enter or leave the target.
+std::vector<Crossing> crossings_along(const Grid& grid, size_t i, const Condition& target, View exits) {
+  constexpr double least_flow = 1e-300;
+  const Vector along = Grid{{grid.axes[i]}}.refined(32).points();
+  std::vector<Crossing> crossings;
+  Vector inside(along.size());
+  for (const double across : Grid{{grid.axes[1 - i]}}.refined(8).points()) {
+    std::vector<Vector> places(2, {across});
+    places[i] = along;
+    target(product_points(places), inside);
+    for (size_t k = 1; k < along.size(); ++k) {
+      if (inside[k] == inside[k - 1]) continue;
+      places[i] = {std::midpoint(along[k - 1], along[k])};
+      Crossing& crossing = crossings.emplace_back(Crossing{product_points(places), least_flow});
+      if (exits.empty()) continue;
+      const auto near = [&](size_t j) {
+        return stencil(grid.axes[j], grid.axes[j].position(crossing.state[j]), 2, Edges::clamp);
+      };
+      for_each_weight(grid, {near(0), near(1)}, 1,
+                      [&](size_t node, double share) { crossing.flow += share * std::abs(exits[node]); });
+    }
+  }
+  return crossings;
+}
+
 }  // namespace
 
 PlanePassage::PlanePassage(const UpdateChain& chain, const Condition& target, Vector goal)
@@ -31,33 +61,25 @@ PlanePassage::Jumps PlanePassage::jumps_from(View state, size_t axis) const {
   return {length, std::sqrt(variance), chain_.batch() == 1 && shorter > many};
 }
 
-// The ends of the runs of such places. There the edge lies along the other axis.
-std::vector<PlanePassage::Edge> PlanePassage::edges_along(const Grid& grid, size_t i) const {
-  constexpr double gap = 3;  // In cells, between two runs.
-  const Vector along = Grid{{grid.axes[i]}}.refined(32).points();
-  std::vector<Edge> crossings;
-  Vector inside(along.size());
-  for (const double across : Grid{{grid.axes[1 - i]}}.refined(8).points()) {
-    std::vector<Vector> places(2, {across});
-    places[i] = along;
-    target_(product_points(places), inside);
-    for (size_t k = 1; k < along.size(); ++k) {
-      if (inside[k] == inside[k - 1]) continue;
-      places[i] = {std::midpoint(along[k - 1], along[k])};
-      crossings.push_back({places[i][0], product_points(places)});
-    }
-  }
-  std::ranges::sort(crossings, {}, [&](const Edge& edge) {
-    return std::pair(edge.place, std::abs(edge.state[1 - i] - goal_[1 - i]));
-  });
+// Each run of crossings is cut down to those that take most of its flow.
+std::vector<PlanePassage::Edge> PlanePassage::edges_along(const Grid& grid, size_t i, View exits) const {
+  constexpr double gap = 3;      // In cells, between two runs.
+  constexpr double rest = 0.05;  // Of the flow, at either end.
+  std::vector<Crossing> crossings = crossings_along(grid, i, target_, exits);
+  std::ranges::sort(crossings, {}, [&](const Crossing& each) { return std::pair(each.state[i], each.state[1 - i]); });
   std::vector<Edge> edges;
-  for (size_t first = 0, last = 0; last < crossings.size(); ++last) {
-    const double place = crossings[last].place;
-    if (last + 1 < crossings.size() && crossings[last + 1].place < place + gap * grid.axes[i].width(place)) continue;
-    const double stretch = crossings[first].stretch = crossings[last].stretch = place - crossings[first].place;
-    edges.push_back(crossings[first]);
-    if (stretch > grid.axes[i].width(place) / 2) edges.push_back(crossings[last]);
-    first = last + 1;
+  for (auto first = crossings.begin(); first != crossings.end();) {
+    const auto is_apart = [&](const Crossing& a, const Crossing& b) {
+      return b.state[i] >= a.state[i] + gap * grid.axes[i].width(a.state[i]);
+    };
+    const auto end = std::min(std::adjacent_find(first, crossings.end(), is_apart), crossings.end() - 1) + 1;
+    Vector passed;
+    for (auto each = first; each != end; ++each) passed.push_back(each->flow + (passed.empty() ? 0 : passed.back()));
+    const auto at = [&](double share) -> const Vector& {
+      return first[std::ranges::lower_bound(passed, share * passed.back()) - passed.begin()].state;
+    };
+    edges.push_back({at(rest)[i], at(1 - rest)[i], at(0.5)});
+    first = end;
   }
   return edges;
 }
@@ -77,12 +99,11 @@ Grid PlanePassage::rough(const Grid& grid) const {
 }
 
 // Under peaked jumps the answer has a kink along the edge, which needs finer cells.
-Grid PlanePassage::graded(Grid grid) const {
-  constexpr double peaked_cell = 0.3;  // In lengths of a jump.
+Grid PlanePassage::graded(Grid grid, View exits) const {
+  constexpr double peaked_cell = 0.4;  // In lengths of a jump.
   constexpr double smooth_cell = 0.7;
-  constexpr double even_cells = 1.7;  // Cells stay about as fine within so many of an edge.
-  constexpr double bend = 0.2;        // The share of a curved edge at each end that runs nearly along the other axis.
-  constexpr double most_in_fold = 3;
+  constexpr double even_cells = 1.7;     // Cells stay about as fine within so many of an edge.
+  constexpr double most_added = 2.5;     // By one focus, over the cells that were there.
   constexpr double worth_a_focus = 0.2;  // In cells for each fold.
   constexpr double noiseless = 1e-6;
   constexpr size_t most_foci = 3;
@@ -90,14 +111,16 @@ Grid PlanePassage::graded(Grid grid) const {
   const Grid plain = grid;
   for (size_t i = 0; i < 2; ++i) {
     Axis& axis = grid.axes[i];
-    for (const auto& [place, state, stretch] : axis.is_periodic() ? std::vector<Edge>() : edges_along(plain, i)) {
-      if (stretch > axis.length() / 2 || axis.map.foci.size() >= most_foci)
-        continue;  // Most cells lie on so long a one.
+    for (const auto& [from, to, state] : axis.is_periodic() ? std::vector<Edge>() : edges_along(plain, i, exits)) {
       const Jumps jumps = jumps_from(state, i);
+      if (!(jumps.deviation > noiseless * jumps.length) || axis.map.foci.size() >= most_foci) continue;
       const double cell = jumps.length * (jumps.is_peaked ? peaked_cell : smooth_cell);
-      const double scale = std::max(even_cells * cell, bend * stretch);
-      const double lacking = std::min(most_in_fold, scale / cell - scale / axis.width(place));
-      if (jumps.deviation > noiseless * jumps.length && lacking > worth_a_focus) axis.focus(place, scale, lacking);
+      const double scale = std::max(even_cells * cell, (to - from) / 2);
+      const double middle = std::midpoint(from, to);
+      const double folds = std::asinh((middle - axis.edge(0)) / scale) + std::asinh((axis.edge(1) - middle) / scale);
+      const double lacking =
+          std::min(scale / cell - scale / axis.width(middle), most_added * plain.axes[i].cells / folds);
+      if (lacking > worth_a_focus) axis.focus(middle, scale, lacking);
     }
   }
   return grid.refined(std::min(1.0, std::sqrt(1.0 * std::max(most_nodes, plain.size()) / grid.size())));
@@ -119,6 +142,8 @@ double PlanePassage::draws(const Grid& grid) const {
         std::min(most_excess * wanted, asked * wanted / chain_.bulk_draws(asked, ceil_size(asked), 0).weights.size());
   return asked;
 }
+
+bool PlanePassage::has_kink() const { return jumps_from(goal_, 0).is_peaked || jumps_from(goal_, 1).is_peaked; }
 
 Grid short_of_target(Grid grid, const Box& core, const Condition& target) {
   constexpr double margin = 2;  // In cells.

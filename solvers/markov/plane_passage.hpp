@@ -12,10 +12,13 @@ class PlanePassage {
 
   /// With fewer cells, on which to judge the bounds.
   Grid rough(const Grid& grid) const;
-  /// With about as many nodes, but graded to the jumps at the edges of the target.
-  Grid graded(Grid grid) const;
+  /// With about as many nodes, but graded to the jumps where the target is entered. `exits` is how much of the mass
+  /// enters from each node; if it is empty, all of the edge counts alike.
+  Grid graded(Grid grid, View exits) const;
   /// The draws to ask for, for each node.
   double draws(const Grid& grid) const;
+  /// Whether the jumps have a peak; see `kink_shares`.
+  bool has_kink() const;
 
  private:
   /// Of the jumps from one state, along one axis.
@@ -25,15 +28,14 @@ class PlanePassage {
     bool is_peaked = false;  ///< Many are far shorter than that, as in LMS.
   };
 
-  /// A place on an axis where lines along it enter or leave the target.
+  /// A stretch of an axis within which lines along it cross one part of the target's edge.
   struct Edge {
-    double place;
-    Vector state;
-    double stretch = 0;  ///< The length of the run of such places that it ends.
+    double from, to;
+    Vector state;  ///< In the middle.
   };
 
   Jumps jumps_from(View state, size_t axis) const;
-  std::vector<Edge> edges_along(const Grid& grid, size_t i) const;
+  std::vector<Edge> edges_along(const Grid& grid, size_t i, View exits) const;
   double cells_in_jump(const Grid& grid) const;
 
   const UpdateChain& chain_;

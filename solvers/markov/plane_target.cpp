@@ -6,6 +6,7 @@ namespace sgdcast {
 namespace {
 
 constexpr double rounding = 1e-12;
+constexpr double short_jump = 0.8;  // In cells, as the root of the mean square.
 
 // The enclosure is that of all targets, and serves only to find their edges.
 Condition labelled(const Condition& target, double label) {
@@ -20,30 +21,75 @@ Condition labelled(const Condition& target, double label) {
 }  // namespace
 
 PlaneTarget::PlaneTarget(const Grid& grid, const Condition& target, size_t labels, Effort& effort)
-    : shares_(std::max<size_t>(1, labels), grid.size() + RowSums::block),
-      kept_(shares_.columns, 1),
-      stride_(grid.stride(0)) {
-  for (size_t k = 0; k < shares_.rows; ++k) {
+    : grid_(grid), target_(target), plain_(std::max<size_t>(1, labels), grid.size() + RowSums::block) {
+  for (size_t k = 0; k < plain_.rows; ++k) {
     effort.spend(1e7);
-    std::ranges::copy(region_weights(grid, labels > 1 ? labelled(target, k + 1.0) : target), shares_.row(k).begin());
-    add_scaled(kept_, -1, shares_.row(k));
+    std::ranges::copy(region_weights(grid, labels > 1 ? labelled(target, k + 1.0) : target), plain_.row(k).begin());
   }
-  for (double& share : kept_) share = std::abs(share) < rounding ? 0 : share;
+  set_shares(plain_);
+  outside_ = kept_;
 }
 
-bool PlaneTarget::serves(size_t node, const RowSums& jumps) const {
-  constexpr double peak = 1.6;  // Over the neighbours. A normal law has it if its deviation is a cell.
-  if (std::min(std::abs(kept_[node]), std::abs(1 - kept_[node])) < rounding) return true;
-  double beside = 0;
-  for (const size_t other : {node - stride_, node - 1, node + 1, node + stride_})
-    beside = std::max(beside, other < kept_.size() ? jumps.at(other) : 0);
-  return jumps.at(node) <= peak * beside;
+void PlaneTarget::set_shares(Matrix shares) {
+  shares_ = std::move(shares);
+  kept_.assign(shares_.columns, 1);
+  for (size_t k = 0; k < shares_.rows; ++k) add_scaled(kept_, -1, shares_.row(k));
+  for (double& share : kept_) share = std::abs(share - std::round(share)) < rounding ? std::round(share) : share;
+}
+
+void PlaneTarget::allow_for_kink(const NextArrivals& arrivals) {
+  set_shares(plain_);  // The arrivals are those of the chain without it.
+  Matrix shares = kink_shares(grid_, target_, outside_, plain_.rows, arrivals);
+  add_scaled(shares.values, 1, plain_.values);
+  set_shares(std::move(shares));
+}
+
+double PlaneTarget::outside(size_t node, std::array<int, 2> steps) const {
+  const auto along = [&](size_t i) { return grid_.axes[i].folded(grid_.index(node, i) + 1 + steps.at(i), 1); };
+  return outside_[along(0) * grid_.stride(0) + along(1)];
+}
+
+// The weights of a landing reach one node farther than the shares.
+bool PlaneTarget::buries(size_t node) const {
+  for (int k = 0; k < 9; ++k) {
+    if (outside(node, {k / 3 - 1, k % 3 - 1}) != 0) return false;
+  }
+  return true;
+}
+
+// Each axis counts by how fast the shares change along it.
+bool PlaneTarget::serves(size_t node, RowSums& jumps) const {
+  const double own = outside_[node];
+  if (own == 0 || own == 1) return true;
+  const std::array changes{square(outside(node, {-1, 0}) - own) + square(outside(node, {1, 0}) - own),
+                           square(outside(node, {0, -1}) - own) + square(outside(node, {0, 1}) - own)};
+  const size_t cells = grid_.axes[1].cells;
+  double moment = 0;
+  jumps.visit_blocks([&](size_t first, View sums) {
+    for (size_t to = first; to < first + sums.size(); ++to) {
+      const std::array gaps{std::floor(1.0 * to / cells) - grid_.index(node, 0), 1.0 * (to % cells) - node % cells};
+      for (size_t i = 0; i < 2; ++i) {
+        const Axis& axis = grid_.axes[i];
+        moment += sums[to - first] * changes.at(i) *
+                  square(axis.is_periodic() ? std::remainder(gaps.at(i), axis.cells) : gaps.at(i));
+      }
+    }
+  });
+  return moment >= square(short_jump) * sum(changes);
+}
+
+double PlaneTarget::late(RowSums& jumps) const {
+  double total = 0;
+  jumps.visit_blocks([&](size_t first, View sums) {
+    for (size_t j = 0; j < sums.size(); ++j) total += sums[j] * (outside_[first + j] - kept_[first + j]);
+  });
+  return total;
 }
 
 // A negative arrival is right where the mass soon moves on. Under jumps far shorter than a cell it would breed mass.
-double PlaneTarget::take(RowSums& jumps, JumpChain& chain) const {
+double PlaneTarget::take(size_t node, RowSums& jumps, JumpChain& chain) const {
   constexpr double most_bred = 0.25;  // Of what moves to other nodes.
-  const double least = -most_bred * std::max(0.0, 1 - jumps.at(chain.size()));
+  const double least = -most_bred * std::max(0.0, 1 - jumps.at(node));
   Vector arrivals(shares_.rows);
   jumps.visit_blocks([&](size_t first, std::span<double, RowSums::block> sums) {
     for (size_t k = 0; k < arrivals.size(); ++k) {

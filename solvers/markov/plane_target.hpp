@@ -2,6 +2,7 @@
 
 #include "linear/matrix.hpp"
 #include "markov/jump_chain.hpp"
+#include "markov/plane_kink.hpp"
 
 namespace sgdcast {
 
@@ -11,19 +12,31 @@ namespace sgdcast {
 /// shares integrate the smooth density of the landings over the target instead. Near its edge they pass 0 and 1.
 class PlaneTarget {
  public:
-  /// Of so many labels, which are told apart if there are several.
+  /// Of so many labels, which are told apart if there are several. The grid and the target must outlive it.
   PlaneTarget(const Grid& grid, const Condition& target, size_t labels, Effort& effort);
 
-  /// Not for a node next to an edge whose jumps have a peak within its own cell.
-  bool serves(size_t node, const RowSums& jumps) const;
+  /// Whether the node lies so deep in the target that no jump leaves mass on it.
+  bool buries(size_t node) const;
+  /// Not for a node near the edge whose jumps across it are shorter than a cell.
+  bool serves(size_t node, RowSums& jumps) const;
 
-  /// Takes what arrives out of the next node's jumps, notes it in the chain, and returns it.
-  double take(RowSums& jumps, JumpChain& chain) const;
+  /// See `kink_shares`. It replaces those of another rate.
+  void allow_for_kink(const NextArrivals& arrivals);
+
+  /// The part of what `take` would return that the kink adds.
+  double late(RowSums& jumps) const;
+  /// Takes what arrives out of the jumps of a node, notes it in the chain's next one, and returns it.
+  double take(size_t node, RowSums& jumps, JumpChain& chain) const;
 
  private:
-  Matrix shares_;  ///< (label, node), in whole blocks.
-  Vector kept_;
-  size_t stride_;
+  /// The share that is outside, some nodes away along each axis.
+  double outside(size_t node, std::array<int, 2> steps) const;
+  void set_shares(Matrix shares);
+
+  const Grid& grid_;
+  const Condition& target_;
+  Matrix plain_, shares_;  ///< (label, node), in whole blocks: without the kink, and with it.
+  Vector outside_, kept_;  ///< What each leaves.
 };
 
 }  // namespace sgdcast

@@ -25,8 +25,12 @@ std::unique_ptr<Resolvent> make_resolvent(const JumpChain& chain, const Grid& gr
     if (cost(order.work, order.entries + square(order.widest)) < to_beat)
       return multifrontal_resolvent(chain, std::move(order), shift, effort);
   }
-  return banded < iterative ? banded_resolvent(chain, std::move(envelope), shift, effort)
-                            : iterative_resolvent(chain, shift, effort);
+  if (banded < iterative) return banded_resolvent(chain, std::move(envelope), shift, effort);
+  if (banded == inf || chain.packed.empty()) return iterative_resolvent(chain, shift, effort);
+  // Only scaling prepares a packed chain, which does not do for a deep well.
+  return iterative_resolvent(chain, shift, effort, [&chain, envelope = std::move(envelope), shift, &effort] {
+    return banded_resolvent(chain, envelope, shift, effort);
+  });
 }
 
 }  // namespace sgdcast

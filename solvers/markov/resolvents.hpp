@@ -20,6 +20,8 @@ struct Envelope {
 std::unique_ptr<Resolvent> banded_resolvent(const JumpChain& chain, Envelope envelope, double shift, Effort& effort);
 std::unique_ptr<Resolvent> multifrontal_resolvent(const JumpChain& chain, Dissection order, double shift,
                                                   Effort& effort);
-std::unique_ptr<Resolvent> iterative_resolvent(const JumpChain& chain, double shift, Effort& effort);
+/// `direct`, if given, makes the one that takes over if the iteration is slow.
+std::unique_ptr<Resolvent> iterative_resolvent(const JumpChain& chain, double shift, Effort& effort,
+                                               std::function<std::unique_ptr<Resolvent>()> direct = {});
 
 }  // namespace sgdcast

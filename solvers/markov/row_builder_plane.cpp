@@ -1,9 +1,10 @@
-// The part of ChainBuilder that serves continuous laws in a plane.
+// The part of RowBuilder that serves continuous laws in a plane.
 #include <utility>
 
+#include "grid/targets.hpp"
 #include "markov/batch.hpp"
-#include "markov/chain_builder.hpp"
 #include "markov/lattice_spread.hpp"
+#include "markov/row_builder.hpp"
 
 namespace sgdcast {
 namespace {
@@ -12,8 +13,8 @@ namespace {
 // many updates that its slightest nodes decide how fast wells fill.
 constexpr int coarsest_built = 2;
 constexpr int coarsest_carried = 3;
-constexpr int sharp_level = -2;     // Next to a target.
-constexpr double idle_mass = 1e-4;  // In units of `rarest`: it waits to be carried.
+constexpr double slight_start = 1e-3;  // A share of the mass.
+constexpr int sharp_level = -1;        // Next to a target.
 
 // For a node with this share of the mass at the summit. Level 0 is for a quarter of it.
 double level_for(double share, double coarsest) {
@@ -23,20 +24,19 @@ double level_for(double share, double coarsest) {
 }  // namespace
 
 // A sudden change of quadrature from one node to the next would be an edge in the mass that each of them carries.
-ChainBuilder::Exits ChainBuilder::spread_by_level(double level, size_t node, double rate, double mass, Row& row,
-                                                  JumpChain& chain) {
+RowBuilder::Exits RowBuilder::spread_by_level(double level, size_t node, double rate, double mass, JumpChain& chain) {
   const double finer = std::floor(level);
   const double share = square(level - finer) * (3 - 2 * (level - finer));
-  Exits exits = spread_node(atoms_at(static_cast<int>(finer)), node, rate, 1 - share, mass, row, chain);
-  if (share > 0) exits += spread_node(atoms_at(static_cast<int>(finer) + 1), node, rate, share, mass, row, chain);
+  Exits exits = spread_node(atoms_at(static_cast<int>(finer)), node, rate, 1 - share, mass, chain);
+  if (share > 0) exits += spread_node(atoms_at(static_cast<int>(finer) + 1), node, rate, share, mass, chain);
   return exits;
 }
 
-double ChainBuilder::slight_jump(size_t node) const {
-  return needs_.rarest * std::min(1.0, slight_flow / (needs_.foreseen ? needs_.foreseen->peak(node) : 1));
+double RowBuilder::slight_jump(size_t node) const {
+  return std::min(needs_.rarest, ground_.slight_flow() / (needs_.foreseen ? needs_.foreseen->peak(node) : 1));
 }
 
-void ChainBuilder::link_cells(Row& row) const {
+void RowBuilder::link_cells() {
   const size_t count = fates_.size();
   for (size_t q = 0; q < count; ++q) {
     if (fates_[q] != stays) continue;
@@ -44,75 +44,104 @@ void ChainBuilder::link_cells(Row& row) const {
       return static_cast<size_t>(std::clamp(landings_[axis * count + q], 0.0, grid_.axes[axis].cells - 2.0));
     };
     for (const size_t line : {below(0), below(0) + 1})
-      add_to(row.links->open(line * grid_.axes[1].cells + below(1)), Quad{1, 1, 0, 0});
+      add_to(links_->open(line * grid_.axes[1].cells + below(1)), Quad{1, 1, 0, 0});
   }
 }
 
-std::optional<ChainBuilder::Exits> ChainBuilder::spread_batch(Draws& atoms, View source, size_t node, double rate,
-                                                              double share, Row& row, JumpChain& chain) {
+std::optional<RowBuilder::Exits> RowBuilder::spread_batch(Draws& atoms, View source, size_t node, double rate,
+                                                          double share, JumpChain& chain) {
   if (!plane_ || batch_ == 1 || is_enumerated(atoms.weights.size(), batch_)) return std::nullopt;
   const View weights = atoms.at(rate, source, landings_);
-  effort_.spend(atoms.weights.size() * atoms.cost + 24 * weights.size());
+  effort_->spend(atoms.weights.size() * atoms.cost + 24 * weights.size());
   if (!all_finite(landings_)) return std::nullopt;
+  constexpr double points_in_cell = 2.4;
   const double fineness = grid_.fineness();
   // The lattice thins with the draws.
   const double per_deviation = 1 + fineness / 40 * std::sqrt(1.0 * atoms.weights.size() / atoms_.weights.size());
-  BatchLaw law = batch_law(landings_, weights,
-                           {batch_, Vector(2, inf), per_deviation, 4 * fineness, inf, slight_jump(node)}, effort_);
-  const Vector state = state_at(node);
+  const Vector state = ground_.state_at(node);
+  Vector cells;  // Where the jumps land. The nodes see nothing of a finer lattice but the moments, which it keeps.
+  for (size_t axis = 0; axis < 2; ++axis) {
+    const double mean = dot(View(landings_).subspan(axis * weights.size(), weights.size()), weights);
+    cells.push_back(std::min(grid_.axes[axis].width(state[axis]), grid_.axes[axis].width(state[axis] + mean)) /
+                    points_in_cell);
+  }
+  BatchLaw law =
+      batch_law(landings_, weights,
+                {batch_, Vector(2, inf), per_deviation, 4 * fineness, inf, slight_jump(node), cells}, *effort_);
   for (size_t axis = 0; axis < 2; ++axis) {
     for (double& x : law.places[axis]) x += state[axis];
   }
   scale(law.weights, share);
   if (needs_.power > 0 || target_) landings_ = product_points(law.places);
-  if (needs_.power > 0) add_spill(state, law.weights, 1, spill_, node);
+  if (needs_.power > 0) add_spill(state, law.weights, 1, ground_.spill, node);
   Exits exits;
   if (target_) {
     fates_.resize(law.weights.size());
     target_(landings_, fates_);
-    exits = sort_fates(law.weights, row, chain);
+    exits = sort_fates(law.weights, chain);
     for (size_t q = 0; q < fates_.size(); ++q) law.weights[q] = fates_[q] == stays ? law.weights[q] : 0;
   }
-  if (row.links != nullptr && !row.meets_target) {
+  if (links_ && !meets_target_) {
     to_positions();
-    link_cells(row);
+    link_cells();
   }
   exits.lost =
-      spread_lattice(grid_, law.places, law.weights, std::bind_front(&ChainBuilder::confine, this), row.sums, effort_);
+      spread_lattice(grid_, law.places, law.weights, std::bind_front(&RowBuilder::confine, this), sums_, *effort_);
   return exits;
 }
 
-ChainBuilder::Exits ChainBuilder::plane_row(size_t node, double rate, Row& row, JumpChain& chain) {
+RowBuilder::Exits RowBuilder::plane_row(size_t node, double rate, JumpChain& chain) {
+  const std::optional<PlaneTarget>& shares = ground_.shares;
+  is_sharp_ = false;
+  if (!needs_.start.empty() && needs_.start[node] == 0 && shares->buries(node)) {
+    sums_.add(node, 1);
+    meets_target_ = true;
+    return {shares->take(node, sums_, chain)};
+  }
   const std::optional<Occupancy>& foreseen = needs_.foreseen;
-  const double level = foreseen ? level_for(foreseen->peak(node) / foreseen->summit(), coarsest_built) : 0;
+  double level = foreseen ? level_for(foreseen->peak(node) / foreseen->summit(), coarsest_built) : 0;
+  // While the mass lies on a few nodes, no neighbours even out their errors.
+  if (needs_.has_kink && !needs_.start.empty())
+    level =
+        -std::floor(std::min(2.0, std::log(1 + std::abs(needs_.start[node]) / slight_start) / std::log(fewer_draws)));
   const size_t entries = chain.entries.size();
-  Exits exits = spread_by_level(level, node, rate, 1, row, chain);
-  if (!shares_) return exits;
-  if (batch_ > 1 || shares_->serves(node, row.sums)) {
-    exits.arrive += shares_->take(row.sums, chain);
+  Exits exits = spread_by_level(level, node, rate, 1, chain);
+  if (!shares) return exits;
+  if (batch_ > 1 || shares->serves(node, sums_)) {
+    if (needs_.has_kink) exits.late = shares->late(sums_);
+    exits.arrive += shares->take(node, sums_, chain);
     return exits;
   }
   chain.entries.resize(entries);
-  row.sums.drain_blocks([](size_t /*first*/, View /*sums*/) {});
-  row.is_sharp = true;
-  exits = spread_by_level(sharp_level, node, rate, 1, row, chain);
-  row.is_sharp = false;
-  return exits;
+  sums_.clear();
+  is_sharp_ = true;
+  return spread_by_level(sharp_level, node, rate, 1, chain);
 }
 
-void ChainBuilder::carry(double rate, Span masses) {
-  spill_ = Matrix(needs_.power > 0 ? 3 * grid_.dimension() : 0, masses.size());
-  Row row{RowSums(masses.size())};
-  JumpChain unused;
-  const double total = sum_abs(masses);
-  const double summit = needs_.foreseen ? total * needs_.foreseen->summit() : max_abs(masses);
-  for (size_t node = 0; node < masses.size(); ++node) {
-    const double size = std::abs(masses[node]);
-    if (size <= idle_mass * needs_.rarest * total) continue;
-    spread_by_level(level_for(size / summit, coarsest_carried), node, rate, std::exchange(masses[node], 0), row,
-                    unused);
+Vector RowBuilder::arrivals_from(View state, double rate) {
+  const View weights = land(atoms_, state, state, std::nullopt, rate, 0);
+  Vector chances(std::max<size_t>(1, needs_.labels));
+  for (size_t q = 0; q < weights.size(); ++q) {
+    if (fates_[q] != stays && fates_[q] != absorbed) chances[target_index(fates_[q], chances.size())] += weights[q];
   }
-  row.sums.drain([&](size_t node, double mass) { masses[node] += mass; });
+  return chances;
+}
+
+NodeArrivals RowBuilder::arrivals_from(size_t node, double rate) {
+  links_.reset();
+  JumpChain alone;
+  alone.finish_node(plane_row(node, rate, alone).arrive);
+  sums_.clear();
+  return {alone.arrivals(Vector{1}, needs_.labels), !is_sharp_};
+}
+
+Vector RowBuilder::carry(std::span<const size_t> nodes, View masses, double summit, double rate) {
+  JumpChain unused;
+  for (const size_t node : nodes)
+    spread_by_level(level_for(std::abs(masses[node]) / summit, coarsest_carried), node, rate, masses[node], unused);
+  Vector carried(masses.size());
+  sums_.drain([&](size_t node, double mass) { carried[node] = mass; });
+  return carried;
 }
 
 }  // namespace sgdcast

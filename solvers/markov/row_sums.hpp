@@ -60,6 +60,10 @@ class RowSums {
     });
   }
 
+  void clear() {
+    drain_blocks([](size_t /*first*/, View /*sums*/) {});
+  }
+
  private:
   SGDCAST_INLINE void touch(size_t column, size_t count) {
     const size_t from = column / block;

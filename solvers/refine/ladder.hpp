@@ -60,7 +60,7 @@ class Ladder {
       if (const std::optional<Stop> stop = reason_to_stop(is_rough)) return *stop;
       if (!policy_.is_fixed && !rungs_.empty()) {
         // What is left may still pay for a short step. An extrapolation needs whole ones.
-        if (is_too_dear() && order_ > 0 && &best() == &*plain_)
+        if (is_too_dear() && order_ > 0 && &best() == &*plain_ && plain_->summary.error > policy_.tolerance)
           step_ = closing_step(plain_->summary.error, order_, policy_);
         if (is_too_dear()) return Stop::out_of_effort;
       }

@@ -1,4 +1,4 @@
-#include "linear/krylov.hpp"
+#include "linear/krylov_powers.hpp"
 #include "sgdcast/random.hpp"
 #include "support.hpp"
 
@@ -81,6 +81,31 @@ TEST_CASE("the Chebyshev series gives far powers") {
     for (double& value : expected) value = std::pow(value, times[j]);
     CHECK(relative_error(got.row(j), expected) < 1e-11);
   }
+}
+
+TEST_CASE("Arnoldi's space gives every power of a drifting walk, for far fewer products") {
+  constexpr size_t sites = 300;
+  size_t products = 0;
+  const LinearMap walk = [&](View x, Span change) {
+    ++products;
+    for (size_t k = 0; k < sites; ++k)
+      change[k] = (k > 0 ? 0.22 * x[k - 1] : 0) + (k + 1 < sites ? 0.2 * x[k + 1] : 0) - 0.42 * x[k];
+  };
+  Vector plain(sites);
+  plain[100] = 1;
+  Vector quick = plain;
+  Vector change(sites);
+  KrylovPowers powers(walk, quick);
+  constexpr size_t updates = 5000;
+  double worst = 0;
+  for (size_t t = 0; t < updates; ++t) {
+    walk(plain, change);
+    add_scaled(plain, 1, change);
+    powers.next(quick);
+    worst = std::max(worst, distance_l1(plain, quick));
+  }
+  CHECK(worst < 1e-8);
+  CHECK(products - updates < updates / 4);
 }
 
 TEST_CASE("principal axes keep the digits of eigenvalues 1e48 apart") {

@@ -31,6 +31,33 @@ TEST_CASE("a passage to a line at any angle is that of the weight across it") {
   }
 }
 
+// Across any line, each weight's jump is a product of two normal draws.
+TEST_CASE("so it is under jumps with a peak, with the same bits on any number of threads") {
+  const auto peaked = [](const std::string& model, const std::string& target) {
+    return fmt::format(
+        "model = {{ kind = 'custom', random.a.law = 'normal', random.c.law = 'normal', {} }}\nstart.at = 0\n"
+        "question = {{ kind = 'passage', methods = ['exact'], until = 50, target = '{}' }}\nrule.learning_rate = 0.1\n",
+        model, target);
+  };
+  const Result line = answer(peaked("state = ['x'], update = ['a*c - x']", "x > 0.4") + "grid.tolerance = 1e-4");
+  const Problem problem = Problem::from_text(
+      peaked("state = ['x', 'y'], update = ['a*c - x', 'b*c - y'], random.b.law = 'normal'", "0.6*x - 0.8*y > 0.4"));
+  const Result plane = run(problem, {.threads = 3});
+  CHECK(plane.warnings.empty());
+  CHECK(scalar(plane, "exact", "mean_time") == near(scalar(line, "exact", "mean_time"), 5e-4));
+  const Vector density = values(line, "exact", "passage_density");
+  Vector gap = values(plane, "exact", "passage_density");
+  add_scaled(gap, -1, density);
+  CHECK(max_abs(gap) < 1e-3 * max_abs(density));
+  CHECK(values(run(problem, {.threads = 1}), "exact", "survival") == values(plane, "exact", "survival"));
+}
+
+TEST_CASE("a rare exit by one long jump has its chance") {
+  const Result result = relaxing(normal, "target = 'x^2 + y^2 > 16'", "learning_rate = 1");
+  CHECK(result.warnings.empty());
+  CHECK(scalar(result, "exact", "mean_time") == near(std::exp(8), 1e-3));
+}
+
 TEST_CASE("fresh draws meet a disc and a thin strip with their own chances, singly or in batches") {
   for (const double batch : {1, 4}) {
     CAPTURE(batch);

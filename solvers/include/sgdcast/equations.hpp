@@ -106,6 +106,8 @@ class UpdateChain {
   virtual std::size_t batch() const { return 1; }
   /// Whether the jump is in proportion to the rate. A rate that changes then costs less.
   virtual bool scales_with_rate() const { return false; }
+  /// Whether several threads may each ask for draws, and use their own, at once. They then call a target in turn.
+  virtual bool allows_threads() const { return false; }
   /// A diffusion with about the jumps' mean and second moment, from which the bounds are guessed. By default these are
   /// taken from the draws. The chain must outlive it.
   virtual std::unique_ptr<DriftDiffusion> approximation() const;

@@ -1,0 +1,70 @@
+#include "linear/krylov_powers.hpp"
+
+namespace sgdcast {
+namespace {
+
+constexpr size_t most_vectors = 120;
+constexpr size_t more_vectors = 8;
+constexpr double slight = 1e-9;
+
+}  // namespace
+
+KrylovPowers::KrylovPowers(LinearMap a, View x) : a_(std::move(a)) { restart(x); }
+
+void KrylovPowers::restart(View x) {
+  first_ = norm(x);
+  allowed_ = slight * sum_abs(x) / std::sqrt(x.size());  // A unit vector's sizes sum to that root at most.
+  basis_ = Matrix(1, x.size());
+  if (first_ > 0) add_scaled(basis_.row(0), 1 / first_, x);
+  columns_.clear();
+  coordinates_.clear();
+  power_ = 0;
+  leak_ = inf;
+}
+
+// Gram and Schmidt's classical method, twice.
+double KrylovPowers::extend() {
+  Vector image(basis_.columns);
+  a_(basis_.row(basis_.rows - 1), image);
+  Vector& column = columns_.emplace_back(basis_.rows);
+  for (int pass = 0; pass < 2; ++pass) {
+    const Vector parts = multiply(basis_, image);
+    for (size_t k = 0; k < parts.size(); ++k) add_scaled(image, -parts[k], basis_.row(k));
+    add_scaled(column, 1, parts);
+  }
+  const double length = column.emplace_back(norm(image));
+  if (length > 0) scale(image, 1 / length);
+  append(basis_.values, image);
+  ++basis_.rows;
+  return 4.0 * basis_.values.size();
+}
+
+void KrylovPowers::step() {
+  Vector next = coordinates_;
+  next.push_back(0);
+  for (size_t k = 0; k < columns_.size(); ++k)
+    add_scaled(Span(next).first(columns_[k].size()), coordinates_[k], columns_[k]);
+  leak_ += std::abs(next.back());
+  next.pop_back();
+  coordinates_ = std::move(next);
+}
+
+double KrylovPowers::next(Span x) {
+  double work = 0;
+  step();
+  while (leak_ > allowed_) {
+    if (columns_.size() >= most_vectors) restart(x);
+    for (size_t k = 0; k < more_vectors; ++k) work += extend();
+    coordinates_.assign(columns_.size(), 0);
+    coordinates_[0] = first_;
+    leak_ = 0;
+    for (size_t k = 0; k <= power_; ++k) step();
+    work += power_ * square(columns_.size());
+  }
+  ++power_;
+  std::ranges::fill(x, 0);
+  for (size_t k = 0; k < coordinates_.size(); ++k) add_scaled(x, coordinates_[k], basis_.row(k));
+  return work + basis_.values.size();
+}
+
+}  // namespace sgdcast

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "linear/krylov.hpp"
+
+namespace sgdcast {
+
+/// The vectors x, P x, P^2 x, ... of a matrix P = 1 + A that does not enlarge sums of sizes, one after another. They
+/// are taken within Arnoldi's space, which grows only when they would leave it. Once the fast modes have died, each
+/// product serves many powers. The error is below 1e-9 of the size of x.
+class KrylovPowers {
+ public:
+  KrylovPowers(LinearMap a, View x);
+
+  /// Sets x to the next. Returns the arithmetic beside the products.
+  double next(Span x);
+
+ private:
+  void restart(View x);
+  double extend();
+  void step();
+
+  LinearMap a_;
+  Matrix basis_;                 ///< (vector, entry). The last is the one that leaks.
+  std::vector<Vector> columns_;  ///< Of A in it.
+  Vector coordinates_;
+  double first_ = 0;    ///< The first coordinate of x.
+  double allowed_ = 0;  ///< Of the leak.
+  double leak_ = 0;     ///< The sum of the sizes of the coordinates that were dropped.
+  size_t power_ = 0;    ///< Since the restart.
+};
+
+}  // namespace sgdcast
