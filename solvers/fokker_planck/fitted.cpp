@@ -128,7 +128,11 @@ class Assembler {
   void add(const Leg& leg, double rate) {
     if (leg.end == End::target || leg.end == End::lost) exits_[leg.end == End::target ? 0 : 1] += rate;
     if (leg.end == End::target) chain_.enter(leg.label, rate);
-    if (leg.end == End::node && leg.node != node_) chain_.add(leg.node, rate);
+    if (leg.end != End::node || leg.node == node_) return;
+    for (size_t k = chain_.starts.back(); is_upwind_ && k < chain_.targets.size(); ++k) {
+      if (chain_.targets[k] == leg.node) return void(chain_.rates[k] += rate);  // Drift and noise share their nodes.
+    }
+    chain_.add(leg.node, rate);
   }
 
   void diffuse(const Local& here, const Direction& direction) {
@@ -193,8 +197,10 @@ class Assembler {
   }
 
   // The drift by differences of fifth order that lean upwind, or of lower order where a wall or the target is near. The
-  // target's edge counts as a node only if the noise makes the solution smooth up to it.
+  // target's edge counts as a node only if the noise makes the solution smooth up to it. Before a target they
+  // lean the other way, since the error of the last cells is carried to every start.
   void carry(int axis, double drift, double diffusion) {
+    constexpr double leaning_peclet = 3;  // Beyond 4, noise no longer damps a difference that leans downwind.
     if (drift == 0) return;
     const Point step = Point::Unit(axis) * (drift > 0 ? 1 : -1);
     const Way ahead = walk(step, 3);
@@ -202,10 +208,10 @@ class Assembler {
     const bool is_smooth = is_fine_ && std::abs(drift) < 2 * diffusion;
     const size_t back = std::max<size_t>(behind.count, is_smooth && behind.meets_target() ? 1 : 0);
     const size_t forth = std::clamp<size_t>(ahead.count, 1, back == 2 ? 3 : 2);
-    differentiate(1, std::abs(drift), ahead.first(forth),
-                  behind.first(std::min(back, forth > 1                           ? forth - 1
-                                              : is_smooth && ahead.meets_target() ? 1
-                                                                                  : 0)));
+    const size_t closing = !is_fine_ || !ahead.meets_target()             ? 0
+                           : std::abs(drift) < leaning_peclet * diffusion ? 2
+                                                                          : 1;
+    differentiate(1, std::abs(drift), ahead.first(forth), behind.first(std::min(back, std::max(forth - 1, closing))));
   }
 
   // Where the last cell holds a geometric tail, only its own share of that mass can leave it.

@@ -47,10 +47,9 @@ SpectrumSolution diffusion_spectrum(const DriftDiffusion& model, const SpectrumP
 
 SpectrumSolution chain_spectrum(const UpdateChain& chain, const SpectrumProblem& problem, const GridOptions& options,
                                 const Observer& observer) {
-  const ChainNeeds needs{.threads = options.threads};
   const auto build = [&](const Grid& grid, Effort& effort) {
-    GridOperator op{grid, ChainBuilder(chain, grid, problem.target, effort, needs).build(chain.rate(1))};
-    if (problem.target) op.free = ChainBuilder(chain, grid, {}, effort, needs).build(chain.rate(1));
+    GridOperator op{grid, ChainBuilder(chain, grid, problem.target, effort).build(chain.rate(1))};
+    if (problem.target) op.free = ChainBuilder(chain, grid, {}, effort).build(chain.rate(1));
     return op;
   };
   const Grid first = first_spectrum_grid(*chain.approximation(), problem, options, true).grid;
