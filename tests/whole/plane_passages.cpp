@@ -40,16 +40,18 @@ TEST_CASE("so it is under jumps with a peak, with the same bits on any number of
         model, target);
   };
   const Result line = answer(peaked("state = ['x'], update = ['a*c - x']", "x > 0.4") + "grid.tolerance = 1e-4");
-  const Problem problem = Problem::from_text(
-      peaked("state = ['x', 'y'], update = ['a*c - x', 'b*c - y'], random.b.law = 'normal'", "0.6*x - 0.8*y > 0.4"));
-  const Result plane = run(problem, {.threads = 3});
+  const std::string text =
+      peaked("state = ['x', 'y'], update = ['a*c - x', 'b*c - y'], random.b.law = 'normal'", "0.6*x - 0.8*y > 0.4");
+  const Result plane = answer(text);
   CHECK(plane.warnings.empty());
   CHECK(scalar(plane, "exact", "mean_time") == near(scalar(line, "exact", "mean_time"), 5e-4));
   const Vector density = values(line, "exact", "passage_density");
   Vector gap = values(plane, "exact", "passage_density");
   add_scaled(gap, -1, density);
   CHECK(max_abs(gap) < 1e-3 * max_abs(density));
-  CHECK(values(run(problem, {.threads = 1}), "exact", "survival") == values(plane, "exact", "survival"));
+  const Problem rough = Problem::from_text(text + "grid.tolerance = 0.03");
+  CHECK(values(run(rough, {.threads = 1}), "exact", "survival") ==
+        values(run(rough, {.threads = 3}), "exact", "survival"));
 }
 
 TEST_CASE("a rare exit by one long jump has its chance") {
