@@ -22,7 +22,6 @@ struct Evolution {
   const DensityProblem& problem;
   Flux flux;
   TimeIntegrator integrator;
-  int threads;
   std::optional<Trail> trail;  // If grids may be cut.
 
   void operator()(Frames& frames, double tolerance, Effort& effort) {
@@ -37,7 +36,7 @@ struct Evolution {
   bool record_within(Window& window, Frames& frames, double tolerance, Effort& effort) {
     const Grid& grid = frames.grid();
     const size_t first = frames.count();
-    FluxOperator op(model, higher, window.grid(), flux, effort, threads);
+    FluxOperator op(model, higher, window.grid(), flux, effort);
     Vector masses = first > 0 ? frames.masses(first - 1)
                               : gaussian_masses(grid, problem.start, problem.covariance, flux == Flux::central ? 8 : 2);
     if (trail) trail->follow(grid, masses);
@@ -132,10 +131,10 @@ DensityPlan plan_for(const DriftDiffusion& model, const HigherTerms& higher, con
   const bool may_cut = model.dimension() > 1 && !options.bounds.empty() && options.cells.empty() &&
                        problem.regions.empty() && std::ranges::none_of(options.walls, absorbs);
   const auto scheme = [&](Flux flux) {
-    Evolution evolve{model, higher, problem, flux, integrator, options.threads};
+    Evolution evolve{model, higher, problem, flux, integrator};
     if (may_cut && flux == Flux::central) evolve.trail.emplace(cut_share * options.tolerance);
     const auto solve = [&, flux, fields](Frames& frames, double /*tolerance*/, Effort& effort) {
-      FluxOperator op(model, higher, frames.grid(), flux, effort, options.threads);
+      FluxOperator op(model, higher, frames.grid(), flux, effort);
       const bool is_balanced =
           settle(op, flux, higher.order <= 2 ? &model : nullptr, problem, options.tolerance, frames);
       if (fields)

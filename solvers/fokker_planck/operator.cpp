@@ -43,9 +43,9 @@ class Corrected final : public Resolvent {
 }  // namespace
 
 FluxOperator::FluxOperator(const DriftDiffusion& model, const HigherTerms& higher, const Grid& grid, Flux flux,
-                           Effort& effort, int threads, size_t half)
+                           Effort& effort, size_t half)
     : coefficients_(model, grid, effort), effort_(effort), flux_(flux) {
-  if (flux == Flux::central) central_ = std::make_unique<CentralFluxes>(coefficients_, higher, half, threads);
+  if (flux == Flux::central) central_ = std::make_unique<CentralFluxes>(coefficients_, higher, half, effort.threads());
   count_cost();
 }
 

@@ -17,7 +17,7 @@ class FluxOperator {
  public:
   /// Everything must outlive it. `half` is half the order of the central fluxes.
   FluxOperator(const DriftDiffusion& model, const HigherTerms& higher, const Grid& grid, Flux flux, Effort& effort,
-               int threads = 1, size_t half = widest_half);
+               size_t half = widest_half);
 
   const Grid& grid() const { return coefficients_.grid(); }
   const GridCoefficients& coefficients() const { return coefficients_; }

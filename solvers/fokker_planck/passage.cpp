@@ -12,6 +12,7 @@
 #include "grid/regions.hpp"
 #include "grid/start.hpp"
 #include "markov/passage_grid.hpp"
+#include "markov/preview.hpp"
 
 namespace sgdcast {
 namespace {
@@ -69,6 +70,8 @@ class Passage {
     if (overlaps && !law.survival.empty()) law.survival[0] = std::clamp(1 - within, 0.0, 1.0);
     return law;
   }
+
+  Vector exits() { return preview(chain_at(0), grid_, masses_, effort_).exits; }
 
   bool has_jumps() const { return coefficients_.interfaces().any(); }
 
@@ -323,6 +326,12 @@ PassageSolution diffusion_passage(const DriftDiffusion& model, const DensityProb
         .feels_corners = !has_inertia};
     if (d == 3) scheme.most_cells = 290'000;  // About 300 MB.
     if ((d == 3 || takes_differences) && !has_inertia) scheme.solve_roughly = solver(Stencils::rough);
+    if (takes_differences && !has_inertia && !splitting.fields) {
+      scheme.graded = [&](const Grid& grid, Effort& effort) {
+        return graded_to_exits(
+            grid, Passage(model, problem, target, splitting, grid, Stencils::rough, options.tolerance, effort).exits());
+      };
+    }
     return refine_passage(scheme, model, problem, target, splitting, options, observer);
   };
   // In a plane the fitted rates are affordable, so differences get a short try. In space they get all that they need.

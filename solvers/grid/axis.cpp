@@ -129,6 +129,24 @@ void Axis::focus(double centre, double scale, double cells_per_fold) {
   cells = ceil_size((high - low) / before.step());
 }
 
+// The error from a right angle goes as the cells to the power 4/3. Its factor falls from 0.11 to -0.05 as the faces
+// move from the last nodes outside to the first inside, for differences of the second order or the fourth and whatever
+// the shape of the cells. It vanishes at this share of the way.
+void Axis::align() {
+  constexpr double harmless = 0.7;
+  if (faces.empty()) return;
+  const auto phase = [](const Face& face) { return face.is_above ? harmless : 1 - harmless; };
+  const auto [first, last] = std::ranges::minmax(faces, {}, &Face::place);
+  const double from = map.to_coordinate(first.place);
+  const double between = map.to_coordinate(last.place) - from;
+  const double part = phase(last) - phase(first);
+  const double own = between > 0 ? between / (std::max(1.0, std::round(between / step() - part)) + part) : step();
+  const double before = phase(first) + 0.5;
+  low = from - (std::ceil((from - low) / own - before) + before) * own;
+  cells = ceil_size((high - low) / own);
+  high = low + cells * own;
+}
+
 void Axis::trim(size_t side, size_t count) {
   const double length = count * step();
   side == 0 ? low += length : high -= length;

@@ -48,6 +48,12 @@ struct Reach {
 
 /// Cells of equal width in a map's coordinate. A position counts cells: node k, at a cell's centre, has position k.
 struct Axis {
+  /// A flat side of a target, which ends in right angles.
+  struct Face {
+    double place;
+    bool is_above;  ///< The target is.
+  };
+
   double low = 0;
   double high = 1;
   size_t cells = 1;
@@ -57,6 +63,7 @@ struct Axis {
   /// Of each edge: it stops just short of a wall at which the density is a power of the distance, and the last cell
   /// stands for all that lies between.
   std::array<bool, 2> holds_tail{};
+  std::vector<Face> faces;  ///< Two at most; see `align`.
 
   bool is_periodic() const { return walls[0] == Wall::periodic; }
   bool absorbs() const { return sgdcast::absorbs(walls); }
@@ -89,6 +96,8 @@ struct Axis {
   void stretch(double centre, double scale);
   /// Adds a focus, with so many cells for each factor e in the distance from it. Other cells keep their width.
   void focus(double centre, double scale, double cells_per_fold);
+  /// Moves the nodes a little, and the edges outwards, so that each face lies where among them its corners do no harm.
+  void align();
   /// Puts a place beyond one end infinitely far away, and ends there `distance` short of it. It keeps the count of
   /// cells.
   void approach(size_t side, double place, double distance);

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "grid/faces.hpp"
 #include "linear/matrix.hpp"
 
 namespace sgdcast {
@@ -171,20 +172,26 @@ Condition mirrored(const Condition& target, const Grid& grid) {
   return own;
 }
 
-// In three dimensions only an edge along an axis does. And uneven cells leak noise across its own direction, which
-// outweighs the corner's error if there is little there.
-bool repays_cells(const Spot& corner, const DriftDiffusion& model) {
-  constexpr double strong_correlation = 0.87;
+double correlation_at(const Spot& corner, const DriftDiffusion& model) {
   const size_t d = model.dimension();
   Vector drift(d);
   Matrix diffusion(d, d);
   model.coefficients(0, corner.centre, drift, diffusion.values);
+  double largest = 0;
   for (size_t i = 0; i < d; ++i) {
     for (size_t j = 0; j < i; ++j) {
-      if (square(diffusion(i, j) / strong_correlation) > diffusion(i, i) * diffusion(j, j)) return false;
+      if (diffusion(i, j) != 0)
+        largest = std::max(largest, square(diffusion(i, j)) / (diffusion(i, i) * diffusion(j, j)));
     }
   }
-  return d == 2 || !all_finite(corner.widths);
+  return std::sqrt(largest);
+}
+
+// In three dimensions only an edge along an axis does. And uneven cells leak noise across its own direction, which
+// outweighs the corner's error if there is little there.
+bool repays_cells(const Spot& corner, const DriftDiffusion& model) {
+  constexpr double strong_correlation = 0.87;
+  return correlation_at(corner, model) <= strong_correlation && (model.dimension() == 2 || !all_finite(corner.widths));
 }
 
 }  // namespace
@@ -219,10 +226,15 @@ std::vector<Spot> jutting_corners(const Condition& target, const Grid& grid, dou
   return spots;
 }
 
-bool grade_to_corners(Grid& grid, const DriftDiffusion& model, const Condition& target, bool has_walls) {
+bool grade_to_corners(Grid& grid, const DriftDiffusion& model, const Condition& target, Sides sides) {
+  const bool has_walls = sides == Sides::walls;
   const bool is_plane = grid.dimension() == 2;
   std::vector<Spot> corners = jutting_corners(has_walls ? mirrored(target, grid) : target, grid, is_plane ? 0.02 : 0.2);
   if (corners.empty()) return false;
+  constexpr double weak_correlation = 0.3;  // A stronger one makes the angle far from right, as the noise sees it.
+  const auto is_square = [&](const Spot& corner) { return correlation_at(corner, model) < weak_correlation; };
+  if (!is_plane && sides == Sides::loose && std::ranges::all_of(corners, is_square) && pin_faces(grid, corners, target))
+    return true;
   std::erase_if(corners, [&](const Spot& corner) { return !repays_cells(corner, model); });
   const size_t before = grid.size();
   grade(grid, corners);

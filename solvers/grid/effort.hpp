@@ -16,13 +16,16 @@ class OutOfEffort : public SolverError {
 /// 1e9 is a few tenths of a second.
 class Effort {
  public:
-  Effort(double limit, const Observer& observer) : limit_(limit), observer_(observer) {}
+  Effort(double limit, const Observer& observer, int threads = 1)
+      : limit_(limit), observer_(observer), threads_(threads) {}
 
   double spent() const { return spent_; }
   double left() const { return limit_ - spent_; }
+  /// That may share the work; see `thread_count`.
+  int threads() const { return threads_; }
 
   /// A count of its own, with the same observer.
-  Effort with_limit(double limit) const { return {limit, observer_}; }
+  Effort with_limit(double limit) const { return {limit, observer_, threads_}; }
 
   /// Call it before the work.
   void spend(double operations) {
@@ -41,6 +44,7 @@ class Effort {
   double spent_ = 0;
   double next_poll_ = 0;
   const Observer& observer_;
+  int threads_;
 };
 
 /// For refining to a tolerance, and for a grid that the user has fixed.

@@ -113,7 +113,10 @@ double Grid::volume() const {
 
 Grid Grid::refined(double factor) const {
   Grid finer{axes};
-  for (Axis& axis : finer.axes) axis.cells = std::max<size_t>(4, std::lround(axis.cells * factor));
+  for (Axis& axis : finer.axes) {
+    axis.cells = std::max<size_t>(4, std::lround(axis.cells * factor));
+    axis.align();
+  }
   return finer;
 }
 

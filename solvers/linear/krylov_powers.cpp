@@ -1,5 +1,7 @@
 #include "linear/krylov_powers.hpp"
 
+#include "linear/arnoldi.hpp"
+
 namespace sgdcast {
 namespace {
 
@@ -14,29 +16,20 @@ KrylovPowers::KrylovPowers(LinearMap a, View x) : a_(std::move(a)) { restart(x);
 void KrylovPowers::restart(View x) {
   first_ = norm(x);
   allowed_ = slight * sum_abs(x) / std::sqrt(x.size());  // A unit vector's sizes sum to that root at most.
-  basis_ = Matrix(1, x.size());
-  if (first_ > 0) add_scaled(basis_.row(0), 1 / first_, x);
+  basis_.assign(1, Vector(x.size()));
+  if (first_ > 0) add_scaled(basis_[0], 1 / first_, x);
   columns_.clear();
   coordinates_.clear();
   power_ = 0;
   leak_ = inf;
 }
 
-// Gram and Schmidt's classical method, twice.
 double KrylovPowers::extend() {
-  Vector image(basis_.columns);
-  a_(basis_.row(basis_.rows - 1), image);
-  Vector& column = columns_.emplace_back(basis_.rows);
-  for (int pass = 0; pass < 2; ++pass) {
-    const Vector parts = multiply(basis_, image);
-    for (size_t k = 0; k < parts.size(); ++k) add_scaled(image, -parts[k], basis_.row(k));
-    add_scaled(column, 1, parts);
-  }
-  const double length = column.emplace_back(norm(image));
-  if (length > 0) scale(image, 1 / length);
-  append(basis_.values, image);
-  ++basis_.rows;
-  return 4.0 * basis_.values.size();
+  Vector image(basis_[0].size());
+  a_(basis_.back(), image);
+  columns_.push_back(orthonormalise(basis_, image));
+  basis_.push_back(std::move(image));
+  return 4.0 * basis_.size() * basis_[0].size();
 }
 
 void KrylovPowers::step() {
@@ -63,8 +56,8 @@ double KrylovPowers::next(Span x) {
   }
   ++power_;
   std::ranges::fill(x, 0);
-  for (size_t k = 0; k < coordinates_.size(); ++k) add_scaled(x, coordinates_[k], basis_.row(k));
-  return work + basis_.values.size();
+  for (size_t k = 0; k < coordinates_.size(); ++k) add_scaled(x, coordinates_[k], basis_[k]);
+  return work + basis_.size() * x.size();
 }
 
 }  // namespace sgdcast

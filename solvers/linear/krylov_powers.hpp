@@ -20,7 +20,7 @@ class KrylovPowers {
   void step();
 
   LinearMap a_;
-  Matrix basis_;                 ///< (vector, entry). The last is the one that leaks.
+  std::vector<Vector> basis_;    ///< The last is the one that leaks.
   std::vector<Vector> columns_;  ///< Of A in it.
   Vector coordinates_;
   double first_ = 0;    ///< The first coordinate of x.

@@ -5,6 +5,7 @@
 #include "markov/chain_stepper.hpp"
 #include "markov/plane_passage.hpp"
 #include "markov/plane_plan.hpp"
+#include "markov/preview.hpp"
 #include "markov/walk.hpp"
 #include "refine/stages.hpp"
 
@@ -167,29 +168,6 @@ class JumpMoments final : public DriftDiffusion {
   Draws draws_;
 };
 
-/// What a rough grid shows of a passage at the first rate.
-struct Preview {
-  Vector exits;          ///< The mass that enters the target from each node; empty if that could not be found.
-  double longest = inf;  ///< Of the mean times from all nodes.
-};
-
-Preview preview(const UpdateChain& chain, const Grid& grid, const Condition& target, const ChainNeeds& needs,
-                const Observer& observer) try {
-  constexpr double slow = 1e-12;  // The rate at which mass that never arrives is taken away.
-  Effort effort(refining_effort / 10, observer);
-  const JumpChain jumps = ChainBuilder(chain, grid, target, effort, needs).build(chain.rate(1));
-  const std::unique_ptr<Resolvent> resolvent = make_resolvent(jumps, grid, slow, effort);
-  Vector exits = needs.start;
-  Vector times(grid.size(), 1);
-  resolvent->forward(exits);
-  resolvent->backward(times);
-  std::ranges::transform(exits, jumps.arrive, exits.begin(), std::multiplies());
-  if (!all_finite(exits) || !all_finite(times)) return {};
-  return {exits, max_abs(jumps.lost) > 0 ? inf : max_abs(times)};
-} catch (const SolverError&) {
-  return {};
-}
-
 bool is_plane(const UpdateChain& chain, Wanted wanted) {
   return chain.dimension() == 2 && !chain.is_discrete() && wanted != Wanted::moments;
 }
@@ -201,8 +179,7 @@ DensitySolution stage_density(const UpdateChain& chain, const DensityProblem& pr
   const double end = settles ? inf : problem.times.back();
   const RateHistory history(chain, settles ? 1 : end + 1);
   ChainNeeds needs{.is_plane = is_plane(chain, wanted),
-                   .rarest = rare_share * options.tolerance / std::max(end, fewest_updates),
-                   .threads = options.threads};
+                   .rarest = rare_share * options.tolerance / std::max(end, fewest_updates)};
   const PlanePlan plane =
       needs.is_plane ? plane_plan(chain, JumpMoments(chain, scouting_draws), problem, roughness, options.tolerance)
                      : PlanePlan();
@@ -278,10 +255,7 @@ PassageSolution chain_passage(const UpdateChain& chain, const DensityProblem& pr
   bool is_rough = options.cells.empty();  // While the bounds are judged.
   double rarest = 0;
   const auto needs_on = [&](const Grid& grid) {
-    ChainNeeds needs{.is_plane = plane.has_value(),
-                     .labels = splitting.targets.size(),
-                     .rarest = rarest,
-                     .threads = options.threads};
+    ChainNeeds needs{.is_plane = plane.has_value(), .labels = splitting.targets.size(), .rarest = rarest};
     if (!plane) return needs;
     needs.draws = plane->draws(grid);
     needs.has_kink = !is_rough && plane->has_kink();
@@ -302,14 +276,18 @@ PassageSolution chain_passage(const UpdateChain& chain, const DensityProblem& pr
       const bool may_cut = options.bounds.empty() && !splitting.fields;
       return plane->rough(may_cut ? short_of_target(first.grid, first.core, target) : first.grid);
     };
-    scheme.graded = [&](Grid grid) {
+    scheme.graded = [&](Grid grid, Effort& effort) {
       if (!plane) return grid;
-      const bool is_aimed = !target.motion && !splitting.fields;
-      const auto [exits, longest] = is_aimed ? preview(chain, grid, target, needs_on(grid), observer) : Preview();
+      Preview seen;
+      if (!target.motion && !splitting.fields) {
+        const ChainNeeds needs = needs_on(grid);
+        seen =
+            preview(ChainBuilder(chain, grid, target, effort, needs).build(chain.rate(1)), grid, needs.start, effort);
+      }
       if (chain.has_constant_rate() && splitting.targets.size() < 2)
-        rarest = rare_share * options.tolerance / std::max(10 * longest, fewest_updates);
+        rarest = rare_share * options.tolerance / std::max(10 * seen.longest, fewest_updates);
       is_rough = false;
-      return plane->graded(std::move(grid), exits);
+      return plane->graded(std::move(grid), seen.exits);
     };
   }
   return refine_passage(scheme, *chain.approximation(), problem, target, splitting, options, observer);

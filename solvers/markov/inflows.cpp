@@ -7,18 +7,20 @@ namespace {
 
 constexpr size_t block = Inflows::block;
 
-SGDCAST_KERNEL void gather(std::span<const size_t> starts, const Inflows::Diagonal* diagonals, const double* masses,
-                           Span rate) {
-  for (size_t k = 0; k + 1 < starts.size(); ++k) {
-    std::array<Quad, 2> sums{};
-    for (size_t j = starts[k]; j < starts[k + 1]; ++j) {
-      for (size_t half = 0; half < 2; ++half)
-        sums[half] += load(&diagonals[j].rates[4 * half]) * load(masses + diagonals[j].source + 4 * half);
-    }
-    if (const size_t left = rate.size() - k * block; left < block) {
-      std::memcpy(&rate[k * block], sums.data(), left * sizeof(double));
+constexpr size_t part_blocks = 256;
+constexpr size_t parts_for_thread = 4;  // Fewer are not worth one.
+
+SGDCAST_WIDE_KERNEL void gather(const Inflows::Part& part, size_t first, const double* outflows, const double* masses,
+                                Span rate) {
+  using Octet = Simd<double, block * sizeof(double)>;
+  for (size_t k = 0; k + 1 < part.starts.size(); ++k, first += block) {
+    Octet sums = -load_as<Octet>(outflows + first) * load_as<Octet>(masses + block + first);
+    for (size_t j = part.starts[k]; j < part.starts[k + 1]; ++j)
+      sums += load_as<Octet>(part.diagonals[j].rates.data()) * load_as<Octet>(masses + part.diagonals[j].source);
+    if (const size_t left = rate.size() - first; left < block) {
+      std::memcpy(&rate[first], &sums, left * sizeof(double));
     } else {
-      for (size_t half = 0; half < 2; ++half) store(&rate[k * block + 4 * half], sums[half]);
+      store(&rate[first], sums);
     }
   }
 }
@@ -27,31 +29,39 @@ SGDCAST_KERNEL void gather(std::span<const size_t> starts, const Inflows::Diagon
 
 void Inflows::list() {
   std::vector<std::vector<Diagonal>> blocks((chain_.size() + block - 1) / block);
-  const auto add = [&](size_t from, size_t to, double rate) {
-    std::vector<Diagonal>& own = blocks[to / block];
-    const size_t source = block + from - to % block;
-    auto found = std::ranges::find(own, source, &Diagonal::source);
-    if (found == own.end()) found = own.insert(found, {source, {}});
-    found->rates[to % block] += rate;
-  };
-  for (size_t i = 0; i < chain_.size(); ++i) {
-    if (chain_.outflow[i] != 0) add(i, i, -chain_.outflow[i]);
-    chain_.for_each_jump(i, std::bind_front(add, i));
+  outflows_.resize(block * blocks.size());
+  for (size_t from = 0; from < chain_.size(); ++from) {
+    outflows_[from] = chain_.arrive[from] + chain_.lost[from];
+    chain_.for_each_jump(from, [&](size_t to, double rate) {
+      std::vector<Diagonal>& own = blocks[to / block];
+      const auto source = static_cast<std::uint32_t>(block + from - to % block);
+      auto found = std::ranges::find(own, source, &Diagonal::source);
+      if (found == own.end()) found = own.insert(found, {source, {}});
+      float& entry = found->rates[to % block];
+      outflows_[from] -= entry;
+      outflows_[from] += entry = static_cast<float>(entry + rate);
+    });
   }
-  starts_ = {0};
-  for (std::vector<Diagonal>& own : blocks) {
-    diagonals_.insert(diagonals_.end(), own.begin(), own.end());
-    starts_.push_back(diagonals_.size());
-    own = std::vector<Diagonal>();
+  for (size_t k = 0; k < blocks.size(); ++k) {
+    Part& part = k % part_blocks == 0 ? parts_.emplace_back() : parts_.back();
+    part.diagonals.insert(part.diagonals.end(), blocks[k].begin(), blocks[k].end());
+    part.starts.push_back(static_cast<std::uint32_t>(part.diagonals.size()));
+    blocks[k] = std::vector<Diagonal>();
+    if (part.starts.size() > part_blocks) part.diagonals.shrink_to_fit();
   }
-  padded_.resize(chain_.size() + 2 * block);
+  padded_.resize(outflows_.size() + 2 * block);
+  const auto most = static_cast<int>(parts_.size() / parts_for_thread);
+  crew_ = std::make_shared<Crew>(most > 1 ? std::min(most, thread_count(effort_.threads())) : 1);
 }
 
 void Inflows::operator()(View masses, Span rate) {
-  if (starts_.empty()) list();
+  if (parts_.empty()) list();
   effort_.spend(cost(chain_));
   std::ranges::copy(masses, padded_.begin() + block);
-  gather(starts_, diagonals_.data(), padded_.data(), rate);
+  crew_->run([&](size_t thread) {
+    for (size_t k = parts_.size() * thread / crew_->size(); k < parts_.size() * (thread + 1) / crew_->size(); ++k)
+      gather(parts_[k], k * part_blocks * block, outflows_.data(), padded_.data(), rate);
+  });
 }
 
 }  // namespace sgdcast

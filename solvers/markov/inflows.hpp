@@ -1,11 +1,12 @@
 #pragma once
 
+#include "core/parallel.hpp"
 #include "markov/jump_chain.hpp"
 
 namespace sgdcast {
 
 /// A chain's `forward`, for one whose neighbouring nodes mostly jump by the same offsets. The jumps that end in a block
-/// of nodes are kept by their offset, so that they are gathered by vector instructions.
+/// of nodes are kept by their offset and in single precision, so that they are gathered fast by vector instructions.
 class Inflows {
  public:
   /// Both must outlive it.
@@ -17,8 +18,13 @@ class Inflows {
 
   static constexpr size_t block = 8;
   struct Diagonal {
-    size_t source;  ///< Of the block's first node, among masses that have a block of zeros before them.
-    std::array<double, block> rates;
+    std::uint32_t source;  ///< Of the block's first node, among masses that have a block of zeros before them.
+    std::array<float, block> rates;
+  };
+  /// Some blocks in a row.
+  struct Part {
+    std::vector<std::uint32_t> starts{0};  ///< Of each block's diagonals.
+    std::vector<Diagonal> diagonals;
   };
 
  private:
@@ -26,8 +32,9 @@ class Inflows {
 
   const JumpChain& chain_;
   Effort& effort_;
-  std::vector<size_t> starts_;  ///< Of each block's diagonals.
-  std::vector<Diagonal> diagonals_;
+  std::vector<Part> parts_;
+  Vector outflows_;  ///< The sums of the rates as they were rounded, so that no mass is lost.
+  std::shared_ptr<Crew> crew_;
   Vector padded_;
 };
 

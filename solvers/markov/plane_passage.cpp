@@ -34,7 +34,7 @@ std::vector<Crossing> crossings_along(const Grid& grid, size_t i, const Conditio
         return stencil(grid.axes[j], grid.axes[j].position(crossing.state[j]), 2, Edges::clamp);
       };
       for_each_weight(grid, {near(0), near(1)}, 1,
-                      [&](size_t node, double share) { crossing.flow += share * std::abs(exits[node]); });
+                      [&](size_t node, double share) { crossing.flow += share * exits[node]; });
     }
   }
   return crossings;

@@ -25,7 +25,7 @@ class PassageQuestion {
         options_(options),
         first_(first),
         window_(first.grid.box()),
-        effort_(options.cells.empty() ? scheme.effort : fixed_grid_effort, observer),
+        effort_(options.cells.empty() ? scheme.effort : fixed_grid_effort, observer, options.threads),
         far_(options.tolerance),
         is_rough_(scheme.solve_roughly && options.walls.empty() && options.cells.empty()),
         steps_{.solve = std::bind_front(&PassageQuestion::solve, this),
@@ -95,8 +95,14 @@ class PassageQuestion {
 
   Grid graded(Grid grid) {
     if (!options_.cells.empty()) return grid;
-    if (scheme_.graded) grid = scheme_.graded(std::move(grid));
-    if (scheme_.feels_corners && grade_to_corners(grid, model_, target_, !options_.walls.empty())) steps_.order = 2;
+    const Sides sides = !options_.walls.empty()                   ? Sides::walls
+                        : options_.bounds.empty() && !has_fields_ ? Sides::loose
+                                                                  : Sides::fixed;
+    if (scheme_.feels_corners && grade_to_corners(grid, model_, target_, sides)) {
+      const bool is_pinned = std::ranges::any_of(grid.axes, [](const Axis& axis) { return !axis.faces.empty(); });
+      steps_.order = std::min(steps_.order, is_pinned ? 3.0 : 2.0);
+    }
+    if (Effort own = effort_.with_limit(refining_effort); scheme_.graded) grid = scheme_.graded(std::move(grid), own);
     return for_chain(std::move(grid));
   }
 

@@ -22,7 +22,7 @@ struct PassageScheme {
   /// Optional: the grid on which to judge the bounds, from the usual one. It is called first.
   std::function<Grid(const PassageGrid& first)> rough;
   /// Optional: the grid from which to climb, once the bounds are settled.
-  std::function<Grid(Grid grid)> graded;
+  std::function<Grid(Grid grid, Effort& effort)> graded;
   /// Optional: a sturdier `solve` that judges the bounds, and can do so on the first grid that sees the target.
   decltype(solve) solve_roughly;
 };

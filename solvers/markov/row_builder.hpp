@@ -27,7 +27,6 @@ struct ChainNeeds {
   bool has_kink = false;  ///< See `kink_shares`.
   Vector start;           ///< Its masses. If given, nodes that a target buries get no jumps unless they hold some.
   std::optional<Occupancy> foreseen;  ///< Nodes that hold little take fewer draws, and keep fewer of their jumps.
-  int threads = 1;                    ///< See `thread_count`.
 };
 
 /// What all who build the rows of one chain share. They write only to their own nodes' columns of `spill`.

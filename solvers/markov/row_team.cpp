@@ -9,16 +9,16 @@ constexpr int most_threads = 8;        // Each holds its own draws.
 constexpr double longest_wave = 2e8;   // In effort. The limit and the observer are asked between waves.
 constexpr double worth_sharing = 3e6;  // The same.
 
-int threads_for(const RowGround& ground) {
+int threads_for(const RowGround& ground, const Effort& effort) {
   return ground.grid.dimension() > 1 && ground.chain.allows_threads()
-             ? std::min(most_threads, thread_count(ground.needs.threads))
+             ? std::min(most_threads, thread_count(effort.threads()))
              : 1;
 }
 
 }  // namespace
 
 RowTeam::RowTeam(RowGround& ground, Effort& effort)
-    : ground_(ground), effort_(effort), crew_(std::make_shared<Crew>(threads_for(ground))) {
+    : ground_(ground), effort_(effort), crew_(std::make_shared<Crew>(threads_for(ground, effort))) {
   builders_.emplace_back(ground);
 }
 

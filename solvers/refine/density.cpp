@@ -304,7 +304,7 @@ DensitySolution refine_density(const DensityPlan& plan, const DensityProblem& pr
   for (const DensityScheme& scheme : plan.schemes) {
     if (!question.suits(scheme)) continue;
     const bool is_last = &scheme == &plan.schemes.back();
-    Effort effort(is_last ? left : first_effort * left, observer);
+    Effort effort(is_last ? left : first_effort * left, observer, options.threads);
     try {
       Solved<Answer> next = question.answer(scheme, effort);
       next.summary.error = std::min(next.summary.error, 2.0);  // No two densities are farther apart.

@@ -132,20 +132,26 @@ class Ladder {
 
   // Richardson's extrapolation makes a second sequence, with an error of its own.
   void sharpen(const Solved<Answer>& next, double change, double time_error) {
-    if (!scheme_.extrapolate || change == inf) {
-      sharp_.reset();
-      return sharp_changes_.clear();
+    constexpr size_t kept = 4;  // For two changes of that sequence.
+    sharp_.reset();
+    if (!scheme_.extrapolate) return;
+    if (change == inf) latest_.clear();
+    if (latest_.size() == kept) latest_.erase(latest_.begin());
+    latest_.push_back(next);
+    const std::optional<double> order = shown_order(changes_, scheme_.order);
+    if (!order || step_ != 1) return;
+    Vector gaps;
+    for (size_t k = 1; k < latest_.size(); ++k) {
+      const double cells = static_cast<double>(latest_[k].grid.size()) / latest_[k - 1].grid.size();
+      const double gain = 1 / (std::pow(cells, *order / next.grid.dimension()) - 1);
+      Solved<Answer> sharp{scheme_.extrapolate(latest_[k - 1].answer, latest_[k].answer, gain), next.grid};
+      if (sharp_) {  // What the time steps may account for is counted once, below.
+        const double gap = scheme_.distance(sharp_->answer, sharp.answer);
+        gaps.push_back(std::max(gap - time_error, gap / 4));
+      }
+      sharp.summary.error = refinement_error(gaps, *order) + (1 + gain) * time_error;
+      sharp_ = std::move(sharp);
     }
-    const double cells = static_cast<double>(next.grid.size()) / plain_->grid.size();
-    const double gain = 1 / (std::pow(cells, scheme_.order / next.grid.dimension()) - 1);
-    Solved<Answer> sharp{scheme_.extrapolate(plain_->answer, next.answer, gain), next.grid};
-    if (sharp_) {  // What the time steps may account for is counted once, below.
-      const double gap = scheme_.distance(sharp_->answer, sharp.answer);
-      sharp_changes_.push_back(std::max(gap - time_error, gap / 4));
-    }
-    if (step_ == 1 && shows_order(changes_, scheme_.order))
-      sharp.summary.error = refinement_error(sharp_changes_, scheme_.order) + (1 + gain) * time_error;
-    sharp_ = std::move(sharp);
   }
 
   const Solved<Answer>& best() const {
@@ -161,8 +167,9 @@ class Ladder {
   double order_ = 0;  ///< That the last grid can have.
   int failures_ = 0;
   std::optional<Solved<Answer>> plain_, sharp_;
-  std::optional<Answer> lowest_;  ///< The one before the last, if there are only two.
-  Vector changes_, sharp_changes_;
+  std::optional<Answer> lowest_;        ///< The one before the last, if there are only two.
+  std::vector<Solved<Answer>> latest_;  ///< If they are extrapolated.
+  Vector changes_;
   std::vector<Rung> rungs_;
 };
 

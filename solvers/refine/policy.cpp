@@ -82,10 +82,12 @@ double foreseen_effort(const std::vector<Rung>& rungs, double step, size_t dimen
   return rungs.back().effort * std::pow(std::max(growth, least), step);
 }
 
-bool shows_order(View changes, double order) {
-  if (changes.size() < 2) return false;
-  const double ratio = changes[changes.size() - 2] / changes.back() / std::pow(Policy::growth, order);
-  return ratio > 1 / Policy::order_slack && ratio < Policy::order_slack;
+std::optional<double> shown_order(View changes, double highest) {
+  if (changes.size() < 2) return std::nullopt;
+  const double fall = changes[changes.size() - 2] / changes.back();
+  const double order = std::min(highest, std::max(2.0, std::round(std::log(fall) / std::log(Policy::growth))));
+  const double ratio = fall / std::pow(Policy::growth, order);
+  return ratio > 1 / Policy::order_slack && ratio < Policy::order_slack ? std::optional(order) : std::nullopt;
 }
 
 std::optional<Stop> verdict(const std::vector<Rung>& rungs, bool is_rough, const Policy& policy) {

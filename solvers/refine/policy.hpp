@@ -99,8 +99,8 @@ double closing_step(double error, double order, const Policy& policy);
 /// times those of an axis.
 double foreseen_effort(const std::vector<Rung>& rungs, double step, size_t dimension);
 
-/// Whether the last two changes fall as a scheme of this order makes them.
-bool shows_order(View changes, double order);
+/// The whole order, from the second to the highest, at which the last two changes fall; nothing if there is none.
+std::optional<double> shown_order(View changes, double highest);
 
 /// Why the ladder ends at its last rung, if it does.
 std::optional<Stop> verdict(const std::vector<Rung>& rungs, bool is_rough, const Policy& policy);

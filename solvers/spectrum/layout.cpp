@@ -34,7 +34,8 @@ SpectrumLayout first_spectrum_grid(const DriftDiffusion& guide, const SpectrumPr
   if (!options.cells.empty()) return {grid, plan.wells.size()};
   if (problem.target && !discrete)
     grid = resolving_features(std::move(grid), guide, {around.start, {}, {0}}, problem.target, options.tolerance);
-  const bool has_corners = !discrete && grade_to_corners(grid, guide, problem.target, !options.walls.empty());
+  const bool has_corners =
+      !discrete && grade_to_corners(grid, guide, problem.target, options.walls.empty() ? Sides::fixed : Sides::walls);
   return {grid.refined(std::pow(std::max(1.0, problem.modes / 5.0), 0.7 / grid.dimension())), plan.wells.size(),
           has_corners};
 }

@@ -221,7 +221,7 @@ SpectrumSolution refine_spectrum(const std::vector<SpectrumScheme>& schemes, con
   const SpectrumScheme* chosen = nullptr;
   for (const SpectrumScheme& scheme : schemes) {
     const bool is_last = &scheme == &schemes.back();
-    Effort effort(is_last ? left : first_effort * left, observer);
+    Effort effort(is_last ? left : first_effort * left, observer, options.threads);
     try {
       Solved<Answer> next = refined({scheme, problem, options, first}, scheme, first, options, effort);
       if (!best || next.summary.error < best->summary.error) {
@@ -234,7 +234,7 @@ SpectrumSolution refine_spectrum(const std::vector<SpectrumScheme>& schemes, con
     left -= effort.spent();
     if (best && (best->summary.error <= options.tolerance || !options.cells.empty())) break;
   }
-  Effort last(fixed_grid_effort, observer);
+  Effort last(fixed_grid_effort, observer, options.threads);
   return Question(*chosen, problem, options, first).solution_of(std::move(*best), last);
 }
 

@@ -67,7 +67,7 @@ double truncation_error(const Linear& model, Flux flux, size_t half, size_t cell
   const Vector mean(d, 0.3);
   const Vector covariance = d == 1 ? Vector{0.8} : Vector{0.8, 0.2, 0.2, 0.9};
   Effort effort(inf, no_observer);
-  FluxOperator op(model, no_higher_terms, grid, flux, effort, 1, half);
+  FluxOperator op(model, no_higher_terms, grid, flux, effort, half);
   op.set_time(0);
   Vector rate(grid.size());
   op.apply(gaussian_masses(grid, mean, covariance, 8), rate);
@@ -266,10 +266,10 @@ TEST_CASE("the sweep is the assembled operator on every shape of grid, and on an
         grid.axes.push_back({.low = -1, .high = 2, .cells = count, .walls = {wall, wall}});
       Vector masses(grid.size());
       for (size_t k = 0; k < masses.size(); ++k) masses[k] = 2 + std::sin(1.7 * k * k);
-      Effort effort(inf, no_observer);
       Vector assembled(masses.size());
       for (const int threads : {1, 3}) {
-        FluxOperator op(model, no_higher_terms, grid, Flux::central, effort, threads);
+        Effort effort(inf, no_observer, threads);
+        FluxOperator op(model, no_higher_terms, grid, Flux::central, effort);
         op.set_time(0);
         if (threads == 1) op.chain().forward(masses, assembled);
         Vector direct(masses.size());

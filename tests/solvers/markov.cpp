@@ -120,8 +120,8 @@ TEST_CASE("inflows gathered by their offsets are the chain's") {
   const Observer no_observer;
   Effort effort(1e12, no_observer);
   Random random(6, 0);
-  const JumpChain chain =
-      lattice_walk({{{0, 1, 7}, {0, 1, 3}, {0, 1, 5}}}, [&](size_t, size_t, bool) { return random.uniform(); });
+  const JumpChain chain = lattice_walk({{{0, 1, 37}, {0, 1, 23}, {0, 1, 25}}},
+                                       [&](size_t, size_t, bool) { return static_cast<float>(random.uniform()); });
   Vector masses(chain.size());
   random.fill_normal(masses);
   Vector expected(masses.size());
@@ -129,6 +129,20 @@ TEST_CASE("inflows gathered by their offsets are the chain's") {
   chain.forward(masses, expected);
   Inflows(chain, effort)(masses, got);
   CHECK(relative_error(got, expected) < 1e-14);
+  Effort shared(1e12, no_observer, 2);
+  Inflows(chain, shared)(masses, expected);
+  CHECK(got == expected);
+}
+
+TEST_CASE("inflows keep the mass though their rates are rounded") {
+  const Observer no_observer;
+  Effort effort(1e12, no_observer);
+  Random random(7, 0);
+  const JumpChain chain =
+      lattice_walk({{{0, 1, 7}, {0, 1, 9}}}, [&](size_t, size_t, bool) { return random.uniform(); });
+  Vector change(chain.size());
+  Inflows(chain, effort)(Vector(chain.size(), 1), change);
+  CHECK(std::abs(sum(change) + sum(chain.arrive) + sum(chain.lost)) < 1e-13);
 }
 
 TEST_CASE("a resolvent inverts its chain, on narrow bands and on wide ones") {

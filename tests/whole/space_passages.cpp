@@ -166,10 +166,21 @@ TEST_CASE("mass leaves a wedge at a rate of pi over its angle, however sharp the
   }
 }
 
-TEST_CASE("a passage to an edge in space errs by less than its estimate") {
-  check_wedge(in_space("'-x', '-y', '-z'", 1, "x > 0 and y > 0",
-                       "start.at = [-0.70710678, -0.70710678, 0]\ngrid.tolerance = 0.01"),
-              1.5 * pi);
+TEST_CASE("a passage to an edge in space meets the tolerance, and at a slant errs by less than its estimate") {
+  const Result square = in_space("'-x', '-y', '-z'", 1, "x > 0 and y > 0", "start.at = [-0.70710678, -0.70710678, 0]");
+  CHECK(square.warnings.empty());
+  check_wedge(square, 1.5 * pi);
+  check_wedge(in_space("'-x', '-y', '-z'", 1, "x > abs(y)", "start.at = [-1, 0, 0]\ngrid.tolerance = 0.01"), 1.5 * pi);
+}
+
+TEST_CASE("the passage to a box is the same whichever way the axes run") {
+  const auto mean_time = [](const std::string& target, const std::string& start) {
+    const Result result = in_space("'-x', '-y', '-z'", 0.5, target, "start.at = " + start);
+    CHECK(result.warnings.empty());
+    return scalar(result, "fokker_planck", "mean_time");
+  };
+  CHECK(mean_time("0.6 < x < 1.4 and abs(y) < 0.5 and -0.4 < z < 0.8", "[0, 0.1, 0]") ==
+        near(mean_time("-1.4 < z < -0.6 and abs(x) < 0.5 and -0.8 < y < 0.4", "[0.1, 0, 0]"), 1e-3));
 }
 
 TEST_CASE("a state enters a ball about its rest to the default tolerance") {
