@@ -37,7 +37,7 @@ void solve_momentum_density(const Task& task, bool is_exact) {
   }
   DensitySolution solution;
   if (!moments || moments->front() < inf) {
-    solution = momentum_density(views.ball(), density_problem(setup), setup.settings.grid,
+    solution = momentum_density(views.ball(), density_problem(setup), task.grid(),
                                 moments ? Wanted::shape : Wanted::all, setup.question.fields, task.observer);
     if (!is_exact) solution.summary.model_error = quadrature_error(views.diffusion(), solution);
   }
@@ -58,7 +58,7 @@ void solve_momentum_passage(const Task& task, bool is_exact) {
   const Setup& setup = task.setup;
   const MomentumViews views(task, is_exact);
   PassageSolution solution = momentum_passage(views.ball(), density_problem(setup), target_of(setup),
-                                              splitting_of(setup), setup.settings.grid, task.observer);
+                                              splitting_of(setup), task.grid(), task.observer);
   if (!is_exact) solution.summary.model_error = quadrature_error(views.diffusion(), setup);
   store_solution(task, solution);
 }

@@ -36,7 +36,6 @@ constexpr double far_future = 1e12;  // In windows.
 // last.
 constexpr int most_windows = 24;
 constexpr int dear_windows = 11;
-constexpr double instant = 1e-6;  // Of a slab.
 
 // One passage on one grid.
 class Passage {
@@ -71,7 +70,9 @@ class Passage {
     return law;
   }
 
-  Vector exits() { return preview(chain_at(0), grid_, masses_, effort_).exits; }
+  Vector exits() {
+    return preview([this] { return chain_at(0); }, grid_, masses_, effort_).exits;
+  }
 
   bool has_jumps() const { return coefficients_.interfaces().any(); }
 
@@ -127,9 +128,8 @@ class Passage {
   JumpChain chain_at(double time, double lag = 0) {
     coefficients_.set_time(time);
     const Condition before = lag > 0 && grid_.dimension() == 1 ? target_.motion->at(time - lag) : Condition();
-    const std::optional<Legs> earlier = before ? std::optional<Legs>(std::in_place, grid_, before) : std::nullopt;
-    JumpChain chain =
-        fitted_chain(coefficients_, *legs_, {&peclets_, true, is_fine_, earlier ? &*earlier : nullptr, lag}, effort_);
+    const std::unique_ptr<Legs> earlier = before ? std::make_unique<Legs>(grid_, before) : nullptr;
+    JumpChain chain = fitted_chain(coefficients_, *legs_, {&peclets_, true, is_fine_, earlier.get(), lag}, effort_);
     if (grid_.dimension() == 1) return chain;
     return with_pace_limited(std::move(chain), tolerance_);
   }
@@ -185,16 +185,19 @@ class Passage {
     return cuts;
   }
 
-  // The coefficients are frozen over slabs of time, which is of second order too. A slab of next to no length at each
-  // output time gives the density there its own coefficients.
+  // The coefficients are frozen at Radau's two points of each slab of time, for its weights. The slab then ends with
+  // its own coefficients, and the flow into the target, which remembers a change as one over the root of its age, is
+  // right to first order in the change. So slabs end at the output times.
   void follow_slabs(Piece window) {
     aim((window.from + window.to) / 2);
-    for (const Piece piece : pieces(window.from, window.to, merge_times(slab_cuts(window), problem_.times))) {
-      if (tracker_.has_drained(masses_)) return;
-      const bool is_output = std::ranges::binary_search(problem_.times, piece.to);
-      tracker_.follow(chain_at((piece.from + piece.to) / 2), masses_,
-                      is_output ? piece.to - instant * (piece.to - piece.from) : piece.to);
-      if (is_output) tracker_.follow(chain_at(piece.inside(piece.to)), masses_, piece.to);
+    for (const Piece slab : pieces(window.from, window.to, slab_cuts(window))) {
+      const bool is_steady = !varies(slab);
+      for (const Piece piece : pieces(slab.from, slab.to, is_steady ? Vector() : problem_.times)) {
+        if (tracker_.has_drained(masses_)) return;
+        const auto part = [&](double share) { return std::lerp(piece.from, piece.to, share); };
+        tracker_.follow(chain_at(part(1.0 / 3)), masses_, is_steady ? piece.to : part(0.75));
+        if (!is_steady) tracker_.follow(chain_at(piece.inside(piece.to)), masses_, piece.to);
+      }
     }
   }
 
@@ -277,9 +280,7 @@ bool suits_differences(const DriftDiffusion& model, const DensityProblem& proble
   constexpr double exponential = 0.14;  // The first quantile over the mean is 0.105 for that law.
   constexpr double slow = 10;
   constexpr double rare = 0.01;
-  if (model.dimension() == 1 || model.depends_on_time() || target.motion || !options.cells.empty() ||
-      problem.times.empty())
-    return false;
+  if (model.dimension() == 1 || target.motion || !options.cells.empty() || problem.times.empty()) return false;
   const std::optional<PassageGrid> first =
       first_passage_grid(model, problem, target, splitting.targets, options, {true, true});
   if (!first) return false;
@@ -334,21 +335,22 @@ PassageSolution diffusion_passage(const DriftDiffusion& model, const DensityProb
     }
     return refine_passage(scheme, model, problem, target, splitting, options, observer);
   };
-  // In a plane the fitted rates are affordable, so differences get a short try. In space they get all that they need.
+  // Under steady coefficients in a plane the fitted rates are affordable, so differences get a short try. Otherwise
+  // they get all that they need.
   constexpr std::array<double, max_grid_dimension> shares{1.0 / 8, 1, 2.5};
-  const bool is_plane = d == 2;
-  if ((is_plane && (has_inertia || splitting.fields)) ||
+  const bool is_cheap = d == 2 && !model.depends_on_time();
+  if ((d == 2 && (has_inertia || splitting.fields)) ||
       !suits_differences(model, problem, target, splitting, options, observer))
     return refined(false, shares[d - 1]);
   std::optional<PassageSolution> best;
   for (const bool takes_differences : {true, false}) {
     try {
-      PassageSolution next = refined(takes_differences, takes_differences && is_plane ? 0.5 : shares[d - 1]);
+      PassageSolution next = refined(takes_differences, takes_differences && is_cheap ? 0.5 : shares[d - 1]);
       if (!best || next.summary.error < best->summary.error) best = std::move(next);
     } catch (const SolverError&) {
       if (!best && !takes_differences) throw;
     }
-    if (best && best->summary.error <= std::max(is_plane ? 0 : Policy::useless, options.tolerance)) break;
+    if (best && best->summary.error <= std::max(is_cheap ? 0 : Policy::useless, options.tolerance)) break;
   }
   return std::move(best.value());
 }

@@ -7,7 +7,6 @@ namespace {
 
 constexpr size_t most_vectors = 120;
 constexpr size_t more_vectors = 8;
-constexpr double slight = 1e-9;
 
 }  // namespace
 
@@ -15,7 +14,7 @@ KrylovPowers::KrylovPowers(LinearMap a, View x) : a_(std::move(a)) { restart(x);
 
 void KrylovPowers::restart(View x) {
   first_ = norm(x);
-  allowed_ = slight * sum_abs(x) / std::sqrt(x.size());  // A unit vector's sizes sum to that root at most.
+  allowed_ = error * sum_abs(x) / std::sqrt(x.size());  // A unit vector's sizes sum to that root at most.
   basis_.assign(1, Vector(x.size()));
   if (first_ > 0) add_scaled(basis_[0], 1 / first_, x);
   columns_.clear();

@@ -6,9 +6,11 @@ namespace sgdcast {
 
 /// The vectors x, P x, P^2 x, ... of a matrix P = 1 + A that does not enlarge sums of sizes, one after another. They
 /// are taken within Arnoldi's space, which grows only when they would leave it. Once the fast modes have died, each
-/// product serves many powers. The error is below 1e-9 of the size of x.
+/// product serves many powers.
 class KrylovPowers {
  public:
+  static constexpr double error = 1e-9;  ///< Over the size of x, for each new space.
+
   KrylovPowers(LinearMap a, View x);
 
   /// Sets x to the next. Returns the arithmetic beside the products.

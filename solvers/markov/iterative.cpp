@@ -28,7 +28,7 @@ class Iterative final : public Resolvent {
     }
   }
 
-  bool is_direct() const override { return false; }
+  bool is_direct() const override { return direct_ != nullptr; }
   void backward(Span f) const override { solve(f, false); }
   void forward(Span masses) const override { solve(masses, true); }
 

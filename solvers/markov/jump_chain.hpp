@@ -85,6 +85,7 @@ class Resolvent {
   virtual void forward(Span masses) const = 0;
   /// One cheap pass towards `forward`, as a preconditioner.
   virtual void roughly_forward(Span masses) const { forward(masses); }
+  /// An iteration may give way to elimination in any solve.
   virtual bool is_direct() const { return true; }
 };
 

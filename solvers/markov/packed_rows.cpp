@@ -66,7 +66,8 @@ void PackedRows::for_each_part(const std::function<void(size_t)>& task) const {
     const FlushSubnormals flush;
     for (size_t part = next++; part < parts; part = next++) task(part);
   };
-  crew_&& blocks_ > worth_sharing ? crew_->run(work) : work(0);
+  if (crew_ && blocks_ > worth_sharing) return crew_->run(work);
+  work(0);
 }
 
 size_t PackedRows::add_transposed(View x, Span out) const {

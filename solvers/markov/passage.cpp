@@ -85,7 +85,8 @@ bool PassageTracker::take_updates(const PassageFuture& future, Vector& masses) {
     chain.forward(x, change);
   };
   std::optional<KrylovPowers> powers;
-  if (chain.cost() > dear_node * chain.size()) powers.emplace(forward, masses);
+  const bool is_rare = future.scales.coming_density * tolerance_ < 10 * KrylovPowers::error;
+  if (chain.cost() > dear_node * chain.size() && !is_rare) powers.emplace(forward, masses);
   Vector change(masses.size());
   double late = 0;
   for (const double last = now_.time + longest_stepping; now_.time < last;) {
@@ -105,7 +106,10 @@ bool PassageTracker::take_updates(const PassageFuture& future, Vector& masses) {
 }
 
 void PassageTracker::follow(const JumpChain& chain, Vector& masses, double until) {
-  PassageFuture future(chain, grid_, masses, now_.survival, targets_, effort_);
+  constexpr size_t alike = 16;  // Chains in a row that share their scales. On a line a solve costs next to nothing.
+  if (followed_++ % alike == 0 || grid_.dimension() == 1) scales_.reset();
+  PassageFuture future(chain, grid_, masses, now_.survival, targets_, effort_, scales_);
+  scales_ = future.scales;
   future.resolvent.reset();
   march(future, masses, until);
 }

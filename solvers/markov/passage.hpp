@@ -68,6 +68,8 @@ class PassageTracker {
   Sample now_;
   double elapsed_ = 0;  ///< The integral of the survival so far.
   double last_match_ = inf;
+  size_t followed_ = 0;  ///< Chains.
+  std::optional<PassageFuture::Scales> scales_;
   std::vector<Sample> marks_;  ///< At times that grow by a tenth or more.
   PassageLaw law_;
 };

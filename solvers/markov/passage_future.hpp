@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "linear/matrix.hpp"
 #include "markov/jump_chain.hpp"
 
@@ -7,8 +9,17 @@ namespace sgdcast {
 
 /// The backward equation's solutions for one chain, and what they say of the masses that follow it.
 struct PassageFuture {
+  /// What steps in time are chosen by.
+  struct Scales {
+    double coming_density = 0;  ///< About the height of the density that is to come.
+    double rational_cost = 0;   ///< About the effort of one rational step, with its share of a factorisation.
+  };
+
   /// The chain must outlive it. The masses are what is left of the survival. `targets` are told apart in readings.
-  PassageFuture(const JumpChain& jumps, const Grid& grid, View masses, double survival, size_t targets, Effort& effort);
+  /// With the `known` scales of a like chain, one that loses nothing needs no solve; it then has no delay and no
+  /// resolvent.
+  PassageFuture(const JumpChain& jumps, const Grid& grid, View masses, double survival, size_t targets, Effort& effort,
+                std::optional<Scales> known = {});
 
   /// The rows of `probes`, and so the entries of a reading, which is their product with some masses.
   enum Probe : size_t {
@@ -19,11 +30,13 @@ struct PassageFuture {
 
   const JumpChain& chain;
   Matrix probes;
-  Vector miss;            ///< One minus `hit`, found without subtraction.
-  double floor;           ///< The survival at infinite time.
-  double coming_density;  ///< About the height of the density that is to come.
-  double rational_cost;   ///< About the effort of one rational step, with its share of a factorisation.
+  Vector miss;   ///< One minus `hit`, found without subtraction.
+  double floor;  ///< The survival at infinite time.
+  Scales scales;
   std::unique_ptr<Resolvent> resolvent;
+
+ private:
+  void solve(const Grid& grid, View masses, Effort& effort);
 };
 
 }  // namespace sgdcast

@@ -39,8 +39,8 @@ void PassageTracker::march(const PassageFuture& future, Vector& masses, double u
 double PassageTracker::misfit(const PassageFuture& future, const Sample& middle, const Sample& end, double h) const {
   if (!std::isfinite(end.survival)) throw SolverError("the survival overflowed on this grid; give more `cells`");
   const Sample guess = between(now_, end, middle.time);
-  const double peak =
-      std::max({law_.peak, end.density, std::min(0.01 * (1 - future.floor) / end.time, future.coming_density), tiny});
+  const double peak = std::max(
+      {law_.peak, end.density, std::min(0.01 * (1 - future.floor) / end.time, future.scales.coming_density), tiny});
   const double gap = std::abs(guess.survival - middle.survival);
   const double slope_gap = now_.survival - end.survival > smallest_drop ? gap / h : 0;
   return std::max(gap, std::max(std::abs(guess.density - middle.density), slope_gap) / peak);
@@ -77,14 +77,15 @@ bool PassageTracker::take_series(const Stint& stint) {
   const double left = dot(masses, future.probes.row(hit));
   // Its error may lie anywhere, even in the few masses from which the density is taken.
   const double tolerance =
-      tolerance_ / 300 * std::min(left, future.coming_density / (max_abs(future.chain.arrive) + tiny));
+      tolerance_ / 300 * std::min(left, future.scales.coming_density / (max_abs(future.chain.arrive) + tiny));
   if (discrete_ || grid_.dimension() == 1 || !(tolerance > 1e-13)) return true;
   const double radius = future.chain.radius();
-  const double budget = doubling * future.rational_cost;
+  const double budget = doubling * future.scales.rational_cost;
   const double affordable = square(std::max(budget / Inflows::cost(future.chain) - 8, 0.0) / 5) / radius;
   const double jump = time_of_jump(future.chain, masses);
   // The first should see the law to its tail: it is twice the mean, or if less the time to diffuse across the grid.
-  const double first = until < inf ? inf : std::min(2 * left / future.coming_density, jump * square(grid_.longest()));
+  const double first =
+      until < inf ? inf : std::min(2 * left / future.scales.coming_density, jump * square(grid_.longest()));
   ChebyshevExponential series(Inflows(future.chain, effort_), radius, {});
   double h = std::max(jump, (now_.time - began) / 16);
   for (double done = 0; now_.time < until && done + jump < affordable;) {

@@ -2,8 +2,9 @@
 
 namespace sgdcast {
 
-Preview preview(const JumpChain& chain, const Grid& grid, Vector start, Effort& effort) try {
+Preview preview(const std::function<JumpChain()>& build, const Grid& grid, Vector start, Effort& effort) try {
   constexpr double slow = 1e-12;  // Beside the fastest rate: that at which mass that never arrives is taken away.
+  const JumpChain chain = build();
   const std::unique_ptr<Resolvent> resolvent = make_resolvent(chain, grid, slow * max_abs(chain.outflow), effort);
   Vector exits = std::move(start);
   Vector times(grid.size(), 1);
@@ -23,7 +24,7 @@ Grid graded_to_exits(Grid grid, View exits) {
   const Grid plain = grid;
   for (size_t i = 0; !exits.empty() && i < grid.dimension(); ++i) {
     Axis& axis = grid.axes[i];
-    if (axis.is_periodic() || !axis.map.foci.empty()) continue;
+    if (axis.is_periodic() || (!axis.map.foci.empty() && axis.faces.empty())) continue;
     const Vector places = axis.nodes();
     Vector shares(axis.cells);
     for (size_t node = 0; node < exits.size(); ++node) shares[plain.index(node, i)] += exits[node];

@@ -10,7 +10,7 @@ struct Preview {
   double longest = inf;  ///< Of the mean times from all nodes.
 };
 
-Preview preview(const JumpChain& chain, const Grid& grid, Vector start, Effort& effort);
+Preview preview(const std::function<JumpChain()>& build, const Grid& grid, Vector start, Effort& effort);
 
 /// With as many cells, but more of them about where the target is entered.
 Grid graded_to_exits(Grid grid, View exits);

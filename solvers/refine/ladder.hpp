@@ -59,9 +59,10 @@ class Ladder {
     for (;;) {
       if (const std::optional<Stop> stop = reason_to_stop(is_rough)) return *stop;
       if (!policy_.is_fixed && !rungs_.empty()) {
-        // What is left may still pay for a short step. An extrapolation needs whole ones.
+        // What is left may still pay for a short step. An extrapolation needs nearly whole ones.
         if (is_too_dear() && order_ > 0 && &best() == &*plain_ && plain_->summary.error > policy_.tolerance)
           step_ = closing_step(plain_->summary.error, order_, policy_);
+        while (is_too_dear() && step_ - Policy::step_grain / 2 >= Policy::nearly_whole) step_ -= Policy::step_grain / 2;
         if (is_too_dear()) return Stop::out_of_effort;
       }
       try {
@@ -110,7 +111,8 @@ class Ladder {
 
   // False if finer cells only add rounding, which high derivatives amplify.
   bool add_rung(const Grid& grid) {
-    if (grid.size() > max_grid_cells) throw OutOfEffort();
+    // The faces of a target can undo a short step.
+    if (grid.size() > max_grid_cells || (step_ < 1 && grid.size() <= rungs_.back().cells)) throw OutOfEffort();
     const double before = effort_.spent();
     Solved<Answer> next{scheme_.solve(grid, effort_), grid};
     const Quality quality = scheme_.quality ? scheme_.quality(next.answer) : Quality();
@@ -139,7 +141,7 @@ class Ladder {
     if (latest_.size() == kept) latest_.erase(latest_.begin());
     latest_.push_back(next);
     const std::optional<double> order = shown_order(changes_, scheme_.order);
-    if (!order || step_ != 1) return;
+    if (!order || step_ < Policy::nearly_whole) return;
     Vector gaps;
     for (size_t k = 1; k < latest_.size(); ++k) {
       const double cells = static_cast<double>(latest_[k].grid.size()) / latest_[k - 1].grid.size();
@@ -149,7 +151,7 @@ class Ladder {
         const double gap = scheme_.distance(sharp_->answer, sharp.answer);
         gaps.push_back(std::max(gap - time_error, gap / 4));
       }
-      sharp.summary.error = refinement_error(gaps, *order) + (1 + gain) * time_error;
+      sharp.summary.error = refinement_error(gaps, *order, {1, step_}) + (1 + gain) * time_error;
       sharp_ = std::move(sharp);
     }
   }

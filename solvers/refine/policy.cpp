@@ -4,8 +4,6 @@ namespace sgdcast {
 namespace {
 
 constexpr double likely_excess = 4.0 / 3;  // Of the order that is foreseen, over the one that is trusted.
-constexpr double step_grain = 0.1;
-constexpr double nearly_whole = 0.8;  // A longer step saves less than its risk of falling just short.
 
 bool has_stalled(std::span<const Rung> rungs, const Policy& policy) {
   if (rungs.size() <= Policy::patience) return false;
@@ -58,7 +56,7 @@ double next_step(const std::vector<Rung>& rungs, double order, const Policy& pol
   const double likely = shown_fall(before.change / last.change, likely_excess * order, {before.step, last.step});
   if (likely < trusted || last.change == inf) return 1;
   const double error = last.change / (std::pow(likely, last.step) - 1);
-  for (double step = Policy::shortest_step; step < nearly_whole; step += step_grain) {
+  for (double step = Policy::shortest_step; step < Policy::nearly_whole; step += Policy::step_grain) {
     const double left = std::pow(likely, -step);
     const double estimate = Policy::safety * error * (1 - left) / (std::pow(trusted, step) - 1);
     if (std::max(estimate, left * last.ripple / Policy::ripple_share) < Policy::aim * policy.tolerance) return step;
@@ -68,7 +66,7 @@ double next_step(const std::vector<Rung>& rungs, double order, const Policy& pol
 
 double closing_step(double error, double order, const Policy& policy) {
   const double step = std::log(error / (Policy::aim * policy.tolerance)) / (order * std::log(Policy::growth));
-  return std::clamp(step + step_grain, Policy::shortest_step, 1.0);
+  return std::clamp(step + Policy::step_grain, Policy::shortest_step, 1.0);
 }
 
 double foreseen_effort(const std::vector<Rung>& rungs, double step, size_t dimension) {

@@ -47,6 +47,9 @@ struct Policy {
   bool shortens = false;
   static constexpr double aim = 0.85;
   static constexpr double shortest_step = 0.45;
+  static constexpr double step_grain = 0.1;
+  /// A longer step saves less than its risk of falling just short. It is taken only if a whole one is too dear.
+  static constexpr double nearly_whole = 0.8;
 };
 
 enum class Stop {

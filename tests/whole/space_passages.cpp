@@ -134,6 +134,18 @@ TEST_CASE("a packet that drifts to a slanting line in a plane arrives as on a li
   CHECK(scalar(lossy, "fokker_planck", "hit_probability") == near(1 - std::erfc(0.44 / std::sqrt(0.03)) / 2, 1e-4));
 }
 
+TEST_CASE("a packet whose noise fades, or falls in a step, arrives at a slanting line as on a line") {
+  for (const std::string noise : {"0.3/(1 + t)", "if(t < 0.7, 0.3, 0.05)"}) {
+    CAPTURE(noise);
+    const Result plane = answer(fmt::format(R"(
+      model = {{ kind = 'diffusion', state = ['x', 'y'], drift = ['-x', '-y'], diffusion = [['{0}', 0], [0, '{0}']] }}
+      question = {{ kind = 'passage', target = '0.6*x + 0.8*y < 0.5', times = [0.5, 2, 20], methods = ['fokker_planck'] }}
+      start.at = [1.2, 1.6])",
+                                            noise));
+    check_alike(plane, on_line("-x", noise, "x < 0.5", 2));
+  }
+}
+
 TEST_CASE("a start that overlaps the target has its true share there at time zero") {
   for (const double edge : {0.4, 0.53, 0.9}) {
     const Result result = in_plane(fmt::format("abs(x) > {}", edge), "times = [0, 1]", "0\nstart.std = 0.5");
