@@ -267,4 +267,24 @@ void Crew::run(const std::function<void(size_t part)>& task) {
   helpers_->run(task);
 }
 
+void Crew::for_each(size_t count, bool is_shared, const std::function<void(size_t index, size_t part)>& task) {
+  std::atomic<size_t> next = 0;
+  std::vector<std::exception_ptr> errors(count);
+  const auto work = [&](size_t part) {
+    const FlushSubnormals flush;
+    for (size_t index = next++; index < count; index = next++) {
+      try {
+        task(index, part);
+      } catch (...) {
+        errors[index] = std::current_exception();
+        next = count;
+      }
+    }
+  };
+  is_shared ? run(work) : work(0);
+  for (const std::exception_ptr& error : errors) {
+    if (error) std::rethrow_exception(error);
+  }
+}
+
 }  // namespace sgdcast

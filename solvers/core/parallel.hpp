@@ -38,6 +38,9 @@ class Crew {
   size_t size() const { return size_; }
   /// Runs task(0) ... task(size - 1), which must not throw, with subnormals flushed if there are several.
   void run(const std::function<void(size_t part)>& task);
+  /// Runs the task for each index below the count, with subnormals flushed; on this thread alone unless it `is_shared`.
+  /// No two tasks that run at once are told the same part. The exception of the earliest failing task is rethrown.
+  void for_each(size_t count, bool is_shared, const std::function<void(size_t index, size_t part)>& task);
 
  private:
   class Helpers;

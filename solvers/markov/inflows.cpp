@@ -58,9 +58,8 @@ void Inflows::operator()(View masses, Span rate) {
   if (parts_.empty()) list();
   effort_.spend(cost(chain_));
   std::ranges::copy(masses, padded_.begin() + block);
-  crew_->run([&](size_t thread) {
-    for (size_t k = parts_.size() * thread / crew_->size(); k < parts_.size() * (thread + 1) / crew_->size(); ++k)
-      gather(parts_[k], k * part_blocks * block, outflows_.data(), padded_.data(), rate);
+  crew_->for_each(parts_.size(), true, [&](size_t k, size_t /*thread*/) {
+    gather(parts_[k], k * part_blocks * block, outflows_.data(), padded_.data(), rate);
   });
 }
 

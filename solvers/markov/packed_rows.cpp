@@ -61,13 +61,10 @@ void PackedRows::append_rows(PackedRows later) {
 }
 
 void PackedRows::for_each_part(const std::function<void(size_t)>& task) const {
-  std::atomic<size_t> next = 0;
-  const auto work = [&](size_t /*thread*/) {
-    const FlushSubnormals flush;
-    for (size_t part = next++; part < parts; part = next++) task(part);
-  };
-  if (crew_ && blocks_ > worth_sharing) return crew_->run(work);
-  work(0);
+  Crew alone(1);
+  (crew_ ? *crew_ : alone).for_each(parts, blocks_ > worth_sharing, [&](size_t part, size_t /*thread*/) {
+    task(part);
+  });
 }
 
 size_t PackedRows::add_transposed(View x, Span out) const {

@@ -168,6 +168,13 @@ RowBuilder::Exits RowBuilder::sort_fates(View weights, JumpChain& chain) {
   return exits;
 }
 
+void RowBuilder::add_arrivals(View weights, double share, Span arrived) const {
+  for (size_t q = 0; q < weights.size(); ++q) {
+    if (fates_[q] != stays && fates_[q] != absorbed)
+      arrived[target_index(fates_[q], arrived.size())] += share * weights[q];
+  }
+}
+
 void RowBuilder::to_positions() {
   const size_t count = landings_.size() / grid_.dimension();
   for (size_t axis = 0; axis < grid_.dimension(); ++axis)
@@ -246,9 +253,8 @@ void RowBuilder::add_row(size_t node, double rate, bool prunes, Rows& rows) {
 
 void RowBuilder::advance(Draws& atoms, View state, double share, double rate, Cloud& next, Span arrived) {
   const View weights = land(atoms, state, state, std::nullopt, rate, share);
+  add_arrivals(weights, share, arrived);
   for (size_t q = 0; q < weights.size(); ++q) {
-    if (fates_[q] != stays && fates_[q] != absorbed)
-      arrived[target_index(fates_[q], arrived.size())] += share * weights[q];
     if (fates_[q] != stays) continue;
     for (size_t axis = 0; axis < state.size(); ++axis)
       next.points.values.push_back(landings_[axis * weights.size() + q]);

@@ -120,6 +120,8 @@ class RowBuilder {
   /// Notes the exits among the `fates_` of the landings. In a plane, those that meet the target within the grid stay,
   /// and are left to its shares, unless the row is sharp.
   Exits sort_fates(View weights, JumpChain& chain);
+  /// Adds a share of the weights of the landings that have arrived, for each target.
+  void add_arrivals(View weights, double share, Span arrived) const;
   /// In a plane, links a node that does not meet the target to the corners of the cells in which it lands.
   void link_cells();
   /// Replaces the landings by their positions on the grid.

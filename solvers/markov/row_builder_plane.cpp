@@ -1,7 +1,6 @@
 // The part of RowBuilder that serves continuous laws in a plane.
 #include <utility>
 
-#include "grid/targets.hpp"
 #include "markov/batch.hpp"
 #include "markov/lattice_spread.hpp"
 #include "markov/row_builder.hpp"
@@ -119,11 +118,8 @@ RowBuilder::Exits RowBuilder::plane_row(size_t node, double rate, JumpChain& cha
 }
 
 Vector RowBuilder::arrivals_from(View state, double rate) {
-  const View weights = land(atoms_, state, state, std::nullopt, rate, 0);
   Vector chances(std::max<size_t>(1, needs_.labels));
-  for (size_t q = 0; q < weights.size(); ++q) {
-    if (fates_[q] != stays && fates_[q] != absorbed) chances[target_index(fates_[q], chances.size())] += weights[q];
-  }
+  add_arrivals(land(atoms_, state, state, std::nullopt, rate, 0), 1, chances);
   return chances;
 }
 

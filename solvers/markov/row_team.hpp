@@ -25,9 +25,6 @@ class RowTeam {
   void for_each(size_t count, const Task& task, const std::function<void(size_t index)>& gather = {});
 
  private:
-  /// Returns the effort of each.
-  Vector run_wave(size_t first, size_t count, bool is_shared, const Task& task);
-
   RowGround& ground_;
   Effort& effort_;
   std::shared_ptr<Crew> crew_;

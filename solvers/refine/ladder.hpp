@@ -48,7 +48,7 @@ class Ladder {
   Solved<Answer> climb(bool is_rough = false) {
     const Stop stop = ascend(is_rough);
     if (stop == Stop::out_of_effort && !is_rough && !policy_.is_fixed) descend();
-    Solved<Answer> solved = is_rough ? *plain_ : best();
+    Solved<Answer> solved = is_rough ? latest_.back() : best();
     solved.summary.stop = stop;
     solved.summary.rungs = rungs_;
     return solved;
@@ -60,8 +60,8 @@ class Ladder {
       if (const std::optional<Stop> stop = reason_to_stop(is_rough)) return *stop;
       if (!policy_.is_fixed && !rungs_.empty()) {
         // What is left may still pay for a short step. An extrapolation needs nearly whole ones.
-        if (is_too_dear() && order_ > 0 && &best() == &*plain_ && plain_->summary.error > policy_.tolerance)
-          step_ = closing_step(plain_->summary.error, order_, policy_);
+        if (is_too_dear() && order_ > 0 && &best() == &latest_.back() && plain_error() > policy_.tolerance)
+          step_ = closing_step(plain_error(), order_, policy_);
         while (is_too_dear() && step_ - Policy::step_grain / 2 >= Policy::nearly_whole) step_ -= Policy::step_grain / 2;
         if (is_too_dear()) return Stop::out_of_effort;
       }
@@ -69,11 +69,11 @@ class Ladder {
         level_ += step_;
         if (!add_rung(grid_at(first_, level_))) return Stop::stalled;
       } catch (const OutOfEffort&) {
-        if (!plain_ || policy_.is_fixed) throw;
+        if (latest_.empty() || policy_.is_fixed) throw;
         return Stop::out_of_effort;
       } catch (const SolverError&) {
         const bool gives_up = policy_.is_fixed ? level_ >= 0 : ++failures_ > Policy::failures;
-        if (gives_up && (!plain_ || policy_.is_fixed)) throw;
+        if (gives_up && (latest_.empty() || policy_.is_fixed)) throw;
         if (gives_up) return Stop::failed;
         changes_.clear();
         step_ = 1;
@@ -96,15 +96,16 @@ class Ladder {
   // An error needs three grids. If the work ran out before that, coarser ones make up the number, for a small part of
   // the work of the first. They may hardly resolve anything, and so vouch for no more than the second order.
   void descend() try {
-    if (rungs_.size() > 2 || failures_ > 0 || plain_->summary.error < inf) return;
+    if (rungs_.size() > 2 || failures_ > 0 || plain_error() < inf) return;
     Effort effort = effort_.with_limit(2 * rungs_.front().effort);
     for (int level = -1; changes_.size() < 2; --level) {
-      Answer coarser = scheme_.solve(grid_at(first_, level), effort);
-      changes_.insert(changes_.begin(), scheme_.distance(coarser, lowest_ ? *lowest_ : plain_->answer));
-      lowest_ = std::move(coarser);
+      const Grid grid = grid_at(first_, level);
+      latest_.insert(latest_.begin(), {scheme_.solve(grid, effort), grid});
+      changes_.insert(changes_.begin(), scheme_.distance(latest_[0].answer, latest_[1].answer));
     }
-    const double time_error = scheme_.quality ? scheme_.quality(plain_->answer).time_error : 0;
-    plain_->summary.error = refinement_error(changes_, std::min(order_, 2.0), {1, rungs_.back().step}) + time_error;
+    auto& [answer, grid, summary] = latest_.back();
+    summary.error =
+        refinement_error(changes_, std::min(order_, 2.0), {1, rungs_.back().step}) + quality_of(answer).time_error;
   } catch (const SolverError&) {  // The error stays unknown.
     return;
   }
@@ -115,38 +116,37 @@ class Ladder {
     if (grid.size() > max_grid_cells || (step_ < 1 && grid.size() <= rungs_.back().cells)) throw OutOfEffort();
     const double before = effort_.spent();
     Solved<Answer> next{scheme_.solve(grid, effort_), grid};
-    const Quality quality = scheme_.quality ? scheme_.quality(next.answer) : Quality();
-    if (plain_ && !policy_.is_fixed && quality.time_error > plain_->summary.error + policy_.tolerance) return false;
-    const double change = plain_ ? scheme_.distance(plain_->answer, next.answer) : inf;
-    if (plain_) changes_.push_back(change);
+    const Quality quality = quality_of(next.answer);
+    if (!policy_.is_fixed && quality.time_error > plain_error() + policy_.tolerance) return false;
+    const double change = latest_.empty() ? inf : scheme_.distance(latest_.back().answer, next.answer);
+    if (!latest_.empty()) changes_.push_back(change);
     const LastSteps steps{rungs_.empty() ? 1 : rungs_.back().step, step_};
     order_ = std::min(scheme_.order, quality.order);
     next.summary.error = refinement_error(changes_, order_, steps) + quality.time_error;
     if (change < policy_.conclusive) next.summary.error = std::min(next.summary.error, change + quality.time_error);
-    sharpen(next, change, quality.time_error);
-    lowest_ = rungs_.size() == 1 ? std::optional(std::move(plain_->answer)) : std::nullopt;
-    plain_ = std::move(next);
-    rungs_.push_back({grid.size(), change, best().summary.error, effort_.spent() - before, quality.ripple,
-                      quality.shows_bounds, step_});
+    latest_.push_back(std::move(next));
+    // Extrapolation needs four answers for two changes of its own, and `descend` the first of two.
+    const size_t kept = scheme_.extrapolate ? 4 : rungs_.size() == 1 ? 2 : 1;
+    latest_.erase(latest_.begin(), latest_.end() - std::min(kept, latest_.size()));
+    rungs_.push_back({grid.size(), change, inf, effort_.spent() - before, quality.ripple, quality.shows_bounds, step_});
+    sharpen(quality.time_error);
+    rungs_.back().error = best().summary.error;
     step_ = quality.order < scheme_.order ? 1 : next_step(rungs_, scheme_.order, policy_);
     return true;
   }
 
   // Richardson's extrapolation makes a second sequence, with an error of its own.
-  void sharpen(const Solved<Answer>& next, double change, double time_error) {
-    constexpr size_t kept = 4;  // For two changes of that sequence.
+  void sharpen(double time_error) {
     sharp_.reset();
-    if (!scheme_.extrapolate) return;
-    if (change == inf) latest_.clear();
-    if (latest_.size() == kept) latest_.erase(latest_.begin());
-    latest_.push_back(next);
     const std::optional<double> order = shown_order(changes_, scheme_.order);
-    if (!order || step_ < Policy::nearly_whole) return;
+    if (!scheme_.extrapolate || !order || step_ < Policy::nearly_whole) return;
+    const Grid& finest = latest_.back().grid;
     Vector gaps;
     for (size_t k = 1; k < latest_.size(); ++k) {
+      if (rungs_[rungs_.size() + k - latest_.size()].change == inf) continue;
       const double cells = static_cast<double>(latest_[k].grid.size()) / latest_[k - 1].grid.size();
-      const double gain = 1 / (std::pow(cells, *order / next.grid.dimension()) - 1);
-      Solved<Answer> sharp{scheme_.extrapolate(latest_[k - 1].answer, latest_[k].answer, gain), next.grid};
+      const double gain = 1 / (std::pow(cells, *order / finest.dimension()) - 1);
+      Solved<Answer> sharp{scheme_.extrapolate(latest_[k - 1].answer, latest_[k].answer, gain), finest};
       if (sharp_) {  // What the time steps may account for is counted once, below.
         const double gap = scheme_.distance(sharp_->answer, sharp.answer);
         gaps.push_back(std::max(gap - time_error, gap / 4));
@@ -156,8 +156,10 @@ class Ladder {
     }
   }
 
+  Quality quality_of(const Answer& answer) const { return scheme_.quality ? scheme_.quality(answer) : Quality(); }
+  double plain_error() const { return latest_.empty() ? inf : latest_.back().summary.error; }
   const Solved<Answer>& best() const {
-    return sharp_ && sharp_->summary.error < plain_->summary.error ? *sharp_ : *plain_;
+    return sharp_ && sharp_->summary.error < plain_error() ? *sharp_ : latest_.back();
   }
 
   const Scheme<Answer>& scheme_;
@@ -168,9 +170,8 @@ class Ladder {
   double step_ = 1;   ///< To the next.
   double order_ = 0;  ///< That the last grid can have.
   int failures_ = 0;
-  std::optional<Solved<Answer>> plain_, sharp_;
-  std::optional<Answer> lowest_;        ///< The one before the last, if there are only two.
-  std::vector<Solved<Answer>> latest_;  ///< If they are extrapolated.
+  std::vector<Solved<Answer>> latest_;  ///< The last few answers, as they were solved.
+  std::optional<Solved<Answer>> sharp_;
   Vector changes_;
   std::vector<Rung> rungs_;
 };

@@ -22,6 +22,23 @@ TEST_CASE("a crew runs each part of each job once, also after it has fallen asle
   }
 }
 
+TEST_CASE("a crew deals out each task once, and rethrows the earliest failure") {
+  for (const bool is_shared : {false, true}) {
+    Crew crew(3);
+    std::vector<std::vector<size_t>> taken(crew.size());
+    crew.for_each(100, is_shared, [&](size_t index, size_t part) { taken[part].push_back(index); });
+    std::vector<int> counts(100);
+    for (const auto& own : taken) {
+      for (const size_t index : own) ++counts[index];
+    }
+    CHECK(std::ranges::count(counts, 1) == 100);
+    const auto failing = [](size_t index, size_t) {
+      if (index >= 40) throw InputError(std::to_string(index));
+    };
+    CHECK_THROWS_WITH(crew.for_each(100, is_shared, failing), "40");
+  }
+}
+
 TEST_CASE("parallel_for runs each task once and rethrows the earliest failure") {
   for (const int threads : {1, 2, 7}) {
     std::vector<std::atomic<int>> counts(100);
