@@ -4,6 +4,16 @@
 
 namespace sgdcast {
 
+Exponentials::Reading Exponentials::at(double time) const {
+  Reading reading;
+  for (size_t k = 0; k < rates.size(); ++k) {
+    const Complex term = weights[k] * std::exp(rates[k] * time);
+    reading.value += term.real();
+    reading.slope += (rates[k] * term).real();
+  }
+  return reading;
+}
+
 // A pass that takes most of the vector away leaves rounding along the basis, and is repeated.
 Vector orthonormalise(const std::vector<Vector>& basis, Span x) {
   constexpr int most_passes = 4;

@@ -15,6 +15,21 @@ struct ComplexEigenpair {
 
 std::vector<ComplexEigenpair> eigenpairs(const Matrix& a);
 
+/// The real part of the sum of weight exp(rate t).
+struct Exponentials {
+  struct Reading {
+    double value = 0;
+    double slope = 0;
+  };
+
+  ComplexVector rates, weights;
+
+  Reading at(double time) const;
+};
+
+/// left' exp(t a) right, for an `a` that should be stable. A rate that would grow is turned round.
+Exponentials exponentials(const Matrix& a, View left, View right);
+
 /// Leaves in x, at length one, its part that is new to an orthonormal basis. Returns x's coordinates, and last the
 /// length of that part: zero if it is only rounding.
 Vector orthonormalise(const std::vector<Vector>& basis, Span x);

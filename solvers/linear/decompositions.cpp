@@ -175,6 +175,20 @@ std::vector<ComplexEigenpair> eigenpairs(const Matrix& a) {
   return pairs;
 }
 
+Exponentials exponentials(const Matrix& a, View left, View right) {
+  const std::vector<ComplexEigenpair> pairs = eigenpairs(a);
+  const auto size = static_cast<Eigen::Index>(a.rows);
+  Eigen::MatrixXcd vectors(size, size);
+  for (Eigen::Index k = 0; k < size; ++k) std::ranges::copy(pairs[k].vector, vectors.col(k).begin());
+  const Eigen::VectorXcd parts = vectors.partialPivLu().solve(Eigen::VectorXd::Map(right.data(), size).cast<Complex>());
+  Exponentials sum;
+  for (Eigen::Index k = 0; k < size; ++k) {
+    sum.rates.emplace_back(-std::abs(pairs[k].value.real()), pairs[k].value.imag());
+    sum.weights.push_back(parts[k] * Eigen::VectorXd::Map(left.data(), size).dot(vectors.col(k)));
+  }
+  return sum;
+}
+
 Eigenpair rightmost_eigenpair(const Matrix& a) {
   const Eigen::EigenSolver<Eigen::MatrixXd> solver(to_eigen(a));
   if (solver.info() != Eigen::Success) throw SolverError("an eigenproblem did not converge; rescale the inputs");

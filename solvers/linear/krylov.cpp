@@ -1,5 +1,7 @@
 #include "linear/krylov.hpp"
 
+#include <utility>
+
 #include "linear/arnoldi.hpp"
 
 namespace sgdcast {
@@ -84,6 +86,47 @@ bool solve_gmres(const LinearMap& a, View b, Span x, double tolerance, size_t ma
       add_scaled(x, weight, basis[k]);
     }
   }
+}
+
+bool solve_bicgstab(const LinearMap& a, const LinearMap& precondition, Span x, double tolerance, size_t max_products) {
+  constexpr double drift = 1e-7;  // That is allowed between the residual and its recurrence.
+  const double size = max_abs(x);
+  if (size == 0) return true;
+  Vector residual(x.begin(), x.end());
+  scale(residual, 1 / size);
+  const Vector right = residual;
+  const double length = norm(right);
+  Vector solution(x.size());
+  Vector direction = residual;
+  Vector step(x.size());
+  Vector image(x.size());
+  Vector turn(x.size());
+  Vector shadow(x.size());  // The usual one, the right side, breaks down if that is a point.
+  Random(0, 0).fill_normal(shadow);
+  const auto advance = [&](double factor, View change) {
+    add_scaled(solution, factor, step);
+    add_scaled(residual, -factor, change);
+    return !(norm(residual) > tolerance * length);
+  };
+  double overlap = dot(shadow, residual);
+  for (size_t products = 0; products < max_products; products += 2) {
+    precondition(direction, step);
+    a(step, image);
+    const double alpha = overlap / dot(shadow, image);
+    if (advance(alpha, image)) break;
+    precondition(residual, step);
+    a(step, turn);
+    const double omega = dot(turn, residual) / dot(turn, turn);
+    if (advance(omega, turn)) break;
+    const double before = std::exchange(overlap, dot(shadow, residual));
+    const double beta = overlap / before * alpha / omega;
+    for (size_t k = 0; k < x.size(); ++k) direction[k] = residual[k] + beta * (direction[k] - omega * image[k]);
+  }
+  a(solution, image);
+  add_scaled(image, -1, right);
+  if (!(norm(image) <= (tolerance + drift) * length)) return false;
+  for (size_t k = 0; k < x.size(); ++k) x[k] = size * solution[k];
+  return true;
 }
 
 bool solve_conjugate_gradient(const LinearMap& a, View b, Span x, double tolerance, size_t max_products) {

@@ -17,6 +17,10 @@ Eigenpair leading_eigenpair(const LinearMap& a, Vector guess, double tolerance =
 bool solve_gmres(const LinearMap& a, View b, Span x, double tolerance, size_t max_products = 3000,
                  size_t restart = 150);
 
+/// Van der Vorst's BiCGStab, which keeps few vectors. It replaces the right side x by the solution, and stops like
+/// GMRES, or near that where rounding allows no more. If it fails, x is as it was.
+bool solve_bicgstab(const LinearMap& a, const LinearMap& precondition, Span x, double tolerance, size_t max_products);
+
 /// Conjugate gradients for a positive semidefinite a, from zero. Stops like GMRES, or on flat curvature.
 bool solve_conjugate_gradient(const LinearMap& a, View b, Span x, double tolerance, size_t max_products);
 

@@ -9,9 +9,7 @@ namespace {
 // whole that it is only scaled by the pivots.
 class Iterative final : public Resolvent {
  public:
-  using Make = std::function<std::unique_ptr<Resolvent>()>;
-
-  Iterative(const JumpChain& chain, double shift, Effort& effort, Make direct)
+  Iterative(const JumpChain& chain, double shift, Effort& effort, Successor direct)
       : chain_(chain), shift_(shift), effort_(effort), make_direct_(std::move(direct)), pivots_(chain.outflow) {
     for (size_t i = 0; i < chain.size(); ++i) {
       pivots_[i] += shift;
@@ -92,7 +90,8 @@ class Iterative final : public Resolvent {
     Vector scaled(x.begin(), x.end());
     scale(scaled, 1 / size);
     Vector solution(x.size());
-    if (!solve_gmres(system, scaled, solution, 1e-9, make_direct_ ? 2 * restart : 2000, restart)) return false;
+    if (!solve_gmres(system, scaled, solution, iterated_residual, make_direct_ ? 2 * restart : 2000, restart))
+      return false;
     precondition(solution);
     for (size_t i = 0; i < x.size(); ++i) x[i] = size * solution[i];
     return true;
@@ -101,15 +100,14 @@ class Iterative final : public Resolvent {
   const JumpChain& chain_;
   double shift_;
   Effort& effort_;
-  Make make_direct_;
+  Successor make_direct_;
   mutable std::unique_ptr<Resolvent> direct_;
   Vector pivots_;
 };
 
 }  // namespace
 
-std::unique_ptr<Resolvent> iterative_resolvent(const JumpChain& chain, double shift, Effort& effort,
-                                               Iterative::Make direct) {
+std::unique_ptr<Resolvent> iterative_resolvent(const JumpChain& chain, double shift, Effort& effort, Successor direct) {
   return std::make_unique<Iterative>(chain, shift, effort, std::move(direct));
 }
 

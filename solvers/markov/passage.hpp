@@ -48,8 +48,9 @@ class PassageTracker {
   void reach(const Sample& next);
   void march(const PassageFuture& future, Vector& masses, double until);
   double misfit(const PassageFuture& future, const Sample& middle, const Sample& end, double h) const;
-  // These four return whether the law still wants more.
+  // These five return whether the law still wants more.
   bool take_updates(const PassageFuture& future, Vector& masses);
+  bool take_modes(const Stint& stint);
   bool take_series(const Stint& stint);
   bool take_steps(const Stint& stint, double until, TimeIntegrator integrator);
   bool record_pair(const Stint& stint, const std::array<View, 3>& readings, const Sample& middle, const Sample& end);

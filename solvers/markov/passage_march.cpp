@@ -1,7 +1,8 @@
 // The part of PassageTracker that follows one chain in continuous time.
 #include "linear/chebyshev.hpp"
-#include "markov/inflows.hpp"
+#include "markov/chain_product.hpp"
 #include "markov/passage.hpp"
+#include "markov/passage_modes.hpp"
 #include "markov/passage_steps.hpp"
 
 namespace sgdcast {
@@ -32,7 +33,7 @@ void PassageTracker::march(const PassageFuture& future, Vector& masses, double u
   now_.density = dot(masses, future.chain.arrive);
   if (integrator_ != TimeIntegrator::automatic && !take_steps(stint, std::min(until, times_.back()), integrator_))
     return;
-  if (take_series(stint)) take_steps(stint, until, TimeIntegrator::automatic);
+  if (take_modes(stint) && take_series(stint)) take_steps(stint, until, TimeIntegrator::automatic);
 }
 
 // How far interpolation across a pair of steps is from finding its midpoint.
@@ -68,6 +69,22 @@ bool PassageTracker::record_pair(const Stint& stint, const std::array<View, 3>& 
   return stint.until < inf || (wants_more(stint.future.floor) && !ends_exponentially(stint.future, readings[2]));
 }
 
+bool PassageTracker::take_modes(const Stint& stint) {
+  constexpr double growth = 1.01;  // Of the time, from one reading to the next.
+  if (discrete_ || stint.until < inf) return true;
+  const double from = now_.time;
+  const double first = law_.survival.size() < times_.size() ? times_[law_.survival.size()] - from : inf;
+  const std::optional<PassageModes> modes =
+      passage_modes(stint.future, grid_, stint.masses, first, tolerance_, effort_);
+  if (!modes) return true;
+  for (double time = modes->from; wants_more(stint.future.floor) && time < inf;
+       time *= time < modes->until ? growth : 2) {
+    const auto [left, slope] = modes->left.at(time);
+    reach({from + time, stint.future.floor + left, -slope});
+  }
+  return false;
+}
+
 // A Chebyshev series costs the root of its length, and its terms give the readings at every time within it. So it takes
 // a few long steps, for as long as doubling the time costs less by them than by rational steps.
 bool PassageTracker::take_series(const Stint& stint) {
@@ -81,12 +98,12 @@ bool PassageTracker::take_series(const Stint& stint) {
   if (discrete_ || grid_.dimension() == 1 || !(tolerance > 1e-13)) return true;
   const double radius = future.chain.radius();
   const double budget = doubling * future.scales.rational_cost;
-  const double affordable = square(std::max(budget / Inflows::cost(future.chain) - 8, 0.0) / 5) / radius;
+  const double affordable = square(std::max(budget / ChainProduct::cost(future.chain) - 8, 0.0) / 5) / radius;
   const double jump = time_of_jump(future.chain, masses);
   // The first should see the law to its tail: it is twice the mean, or if less the time to diffuse across the grid.
   const double first =
       until < inf ? inf : std::min(2 * left / future.scales.coming_density, jump * square(grid_.longest()));
-  ChebyshevExponential series(Inflows(future.chain, effort_), radius, {});
+  ChebyshevExponential series(ChainProduct(future.chain, effort_), radius, {});
   double h = std::max(jump, (now_.time - began) / 16);
   for (double done = 0; now_.time < until && done + jump < affordable;) {
     const double from = now_.time;

@@ -1,11 +1,14 @@
+#include "markov/lattice_solver.hpp"
 #include "markov/resolvents.hpp"
 
 namespace sgdcast {
+namespace {
 
-std::unique_ptr<Resolvent> make_resolvent(const JumpChain& chain, const Grid& grid, double shift, Effort& effort,
-                                          double uses) {
+constexpr double cheap = 5e8;  // Work for which no iteration is worth its risk.
+
+std::unique_ptr<Resolvent> for_any_chain(const JumpChain& chain, const Grid& grid, double shift, Effort& effort,
+                                         double uses) {
   constexpr double largest_factors = 6e7;  // Numbers: 480 MB.
-  constexpr double cheap = 5e8;            // Work for which no iteration is worth its risk.
   const auto cost = [&](double work, double entries) {
     return entries <= largest_factors ? work + 2 * uses * entries : inf;
   };
@@ -30,6 +33,19 @@ std::unique_ptr<Resolvent> make_resolvent(const JumpChain& chain, const Grid& gr
   // Only scaling prepares a packed chain, which does not do for a deep well.
   return iterative_resolvent(chain, shift, effort, [&chain, envelope = std::move(envelope), shift, &effort] {
     return banded_resolvent(chain, envelope, shift, effort);
+  });
+}
+
+}  // namespace
+
+std::unique_ptr<Resolvent> make_resolvent(const JumpChain& chain, const Grid& grid, double shift, Effort& effort,
+                                          double uses) {
+  // In three dimensions, and at the least.
+  const double elimination = 10 * square(chain.size());
+  if (!LatticeSolver::suits(chain, grid) || elimination < std::max(cheap, uses * 2 * grid.longest() * chain.cost()))
+    return for_any_chain(chain, grid, shift, effort, uses);
+  return lattice_resolvent(chain, grid, shift, effort, [&chain, grid, shift, &effort, uses] {
+    return for_any_chain(chain, grid, shift, effort, uses);
   });
 }
 

@@ -20,8 +20,16 @@ struct Envelope {
 std::unique_ptr<Resolvent> banded_resolvent(const JumpChain& chain, Envelope envelope, double shift, Effort& effort);
 std::unique_ptr<Resolvent> multifrontal_resolvent(const JumpChain& chain, Dissection order, double shift,
                                                   Effort& effort);
-/// `direct`, if given, makes the one that takes over if the iteration is slow.
+
+/// Makes the one that takes over if an iteration is slow.
+using Successor = std::function<std::unique_ptr<Resolvent>()>;
+/// The relative residual to which an iteration goes.
+constexpr double iterated_residual = 1e-9;
+
+/// For a chain that suits a LatticeSolver.
+std::unique_ptr<Resolvent> lattice_resolvent(const JumpChain& chain, Grid grid, double shift, Effort& effort,
+                                             Successor next);
 std::unique_ptr<Resolvent> iterative_resolvent(const JumpChain& chain, double shift, Effort& effort,
-                                               std::function<std::unique_ptr<Resolvent>()> direct = {});
+                                               Successor direct = {});
 
 }  // namespace sgdcast

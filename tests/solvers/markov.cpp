@@ -1,6 +1,6 @@
 // The kernels under the grid methods, against their plain definitions.
 #include "grid/start.hpp"
-#include "markov/inflows.hpp"
+#include "markov/chain_product.hpp"
 #include "markov/plane_spread.hpp"
 #include "markov/resolvents.hpp"
 #include "markov/spread.hpp"
@@ -127,10 +127,10 @@ TEST_CASE("inflows gathered by their offsets are the chain's") {
   Vector expected(masses.size());
   Vector got(masses.size());
   chain.forward(masses, expected);
-  Inflows(chain, effort)(masses, got);
+  ChainProduct(chain, effort)(masses, got);
   CHECK(relative_error(got, expected) < 1e-14);
   Effort shared(1e12, no_observer, 2);
-  Inflows(chain, shared)(masses, expected);
+  ChainProduct(chain, shared)(masses, expected);
   CHECK(got == expected);
 }
 
@@ -141,7 +141,7 @@ TEST_CASE("inflows keep the mass though their rates are rounded") {
   const JumpChain chain =
       lattice_walk({{{0, 1, 7}, {0, 1, 9}}}, [&](size_t, size_t, bool) { return random.uniform(); });
   Vector change(chain.size());
-  Inflows(chain, effort)(Vector(chain.size(), 1), change);
+  ChainProduct(chain, effort)(Vector(chain.size(), 1), change);
   CHECK(std::abs(sum(change) + sum(chain.arrive) + sum(chain.lost)) < 1e-13);
 }
 

@@ -1,0 +1,86 @@
+#include "markov/passage_modes.hpp"
+
+#include "linear/rational_arnoldi.hpp"
+#include "markov/lattice_solver.hpp"
+
+namespace sgdcast {
+namespace {
+
+using enum PassageFuture::Probe;
+
+struct Change {
+  double size = inf;  ///< In the units of the tolerance.
+  double time = 0;    ///< At which it is largest.
+};
+
+// The times that matter, from the mean one.
+PassageModes with_times(Exponentials left, double total, double mean, double first_output, double tolerance) {
+  constexpr double little = 0.003;
+  constexpr double widest = 1e9;
+  PassageModes modes{std::move(left), std::min(mean / 2, first_output), 2 * mean};
+  while (modes.left.at(modes.from).value < (1 - little) * total && modes.from > mean / widest) modes.from /= 1.5;
+  while (modes.left.at(modes.until).value > tolerance * total / 100 && modes.until < mean * widest) modes.until *= 1.5;
+  return modes;
+}
+
+Change change_between(const Exponentials& before, const PassageModes& modes) {
+  constexpr double growth = 1.1;
+  Vector times;
+  double peak = 0;
+  for (double time = modes.from; time < modes.until; time *= growth) {
+    times.push_back(time);
+    peak = std::max(peak, -modes.left.at(time).slope);
+  }
+  Change worst{0};
+  for (const double time : times) {
+    const auto [value, slope] = modes.left.at(time);
+    const auto [old_value, old_slope] = before.at(time);
+    const double size = or_inf(std::max(std::abs(value - old_value), std::abs(slope - old_slope) / peak));
+    if (size > worst.size) worst = {size, time};
+  }
+  return worst;
+}
+
+}  // namespace
+
+// Each shift serves the time at which the last solves changed the most. The less they change, the less exact the next
+// need be.
+std::optional<PassageModes> passage_modes(const PassageFuture& future, const Grid& grid, View masses,
+                                          double first_output, double tolerance, Effort& effort) {
+  constexpr size_t most_solves = 60;
+  constexpr size_t few = 3;
+  constexpr double share = 0.03;  // Of the tolerance, for the change over the last few solves.
+  constexpr double shift_by_time = 5;
+  constexpr double roughest = 1e-3;  // As a residual.
+  const JumpChain& chain = future.chain;
+  const double total = dot(masses, future.probes.row(hit));
+  const double mean = total / future.scales.coming_density;
+  if (!LatticeSolver::suits(chain, grid) || !(total > 0 && mean < inf)) return std::nullopt;
+  const auto moving = [&](PassageFuture::Probe probe) {
+    Vector values(future.probes.row(probe).begin(), future.probes.row(probe).end());
+    for (size_t node = 0; node < values.size(); ++node)
+      values[node] *= chain.starts[node] < chain.starts[node + 1] ? 1 : 0;
+    return values;
+  };
+  RationalArnoldi space(moving(hit), masses);
+  Vector next = moving(delay);
+  scale(next, 1 / norm(moving(hit)));
+  space.extend(0, std::move(next));
+  LatticeSolver solver(chain, grid, ChainProduct::Way::backward, effort);
+  std::vector<Exponentials> history{space.function()};
+  for (Change change{1, mean}; space.solves() < most_solves;) {
+    const double shift = shift_by_time / change.time;
+    next.assign(space.right_side().begin(), space.right_side().end());
+    effort.spend(6.0 * space.solves() * next.size());
+    solver.set_shift(shift);
+    if (!solver.solve(next, std::min(roughest, share * tolerance / 10 / std::min(1.0, change.size)))) break;
+    space.extend(shift, std::move(next));
+    history.push_back(space.function());
+    PassageModes modes = with_times(history.back(), total, mean, first_output, tolerance);
+    change = change_between(history[history.size() - std::min(history.size(), few + 1)], modes);
+    if (change.size < share * tolerance && history.size() > few) return modes;
+  }
+  return std::nullopt;
+}
+
+}  // namespace sgdcast
