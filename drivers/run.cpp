@@ -76,12 +76,9 @@ void solve_defaults(const Setup& setup, const RunOptions& options, Result& resul
   }
   if (reasons.empty() || result.interrupted) return;
   if (result.groups.empty()) throw SolverError(fmt::format("{}", fmt::join(reasons, " ")));
-  // The stored problem gives the same result again.
   Names answered;
   for (const Group& group : result.groups) answered.push_back(group.name);
-  Node resolved = parse_toml(setup.resolved, "problem");
-  resolved.put("question.methods", Node::list(answered));
-  result.attributes["problem"] = write_toml(resolved);
+  restate(result, "question.methods", Node::list(answered));
 }
 
 void solve_named(const Setup& setup, const RunOptions& options, Result& result) {

@@ -133,6 +133,7 @@ void read_curve_runs(const Section& root, Setup& setup) {
 }
 
 void read_max_steps(const Section& root, Setup& setup) {
+  setup.settings.has_max_steps = root.table("simulation").has("max_steps");
   setup.settings.max_steps = root.table("simulation").number("max_steps", Range::count(1, 1e12), 1e6);
 }
 

@@ -42,6 +42,7 @@ struct Settings {
   EnsembleOptions simulation;
   bool adapts_runs = false;  ///< Then `simulation.runs` is the most.
   double max_steps = 1e6;
+  bool has_max_steps = false;
   std::optional<double> time_step;
   GridOptions grid;
   size_t kramers_moyal_order = 3;

@@ -70,6 +70,9 @@ struct Task {
   void set_course(const Observables& observables, const Course& course) const;
 };
 
+/// Sets a key of the stored problem to what a default came to, so that it gives the same result again.
+void restate(Result& result, std::string_view key, Node value);
+
 /// Rough counts of arithmetic.
 struct Cost {
   double operations = 0;      ///< At the least. Over about an hour on one core, the method is refused.

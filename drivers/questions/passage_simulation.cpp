@@ -21,31 +21,48 @@ double distance_to(const Condition& target, const Setup& setup) {
   return distance_l1(nearest, setup.start.at) + std::sqrt(max_abs(setup.start.full_covariance().values));
 }
 
+// Whether an earlier method has found that many runs would be left at the horizon, and that few would arrive between
+// the last time and then.
+bool is_futile(const Task& task, double horizon) {
+  const auto runs = static_cast<double>(task.setup.settings.simulation.runs);
+  return std::ranges::any_of(task.result.groups, [&](const Group& group) {
+    if (group.find("hit_probability") == nullptr || group.find("quantile") == nullptr) return false;
+    const double never = 1 - group.at("hit_probability").values[0];
+    const double later = group.at("survival").values.back() - never;
+    return group.at("quantile").values[0] > horizon || (never * runs > 10 && later * runs < 0.1);
+  });
+}
+
 void simulate_passage(const Task& task) {
   const Setup& setup = task.setup;
   const size_t d = setup.model.dimension;
   const bool counts = setup.model.counts_updates();
-  const double max_steps = setup.settings.max_steps;
   const double end = setup.question.end();
   const Condition target = target_of(setup);
   const EnsembleOptions options = ensemble_options(task, setup.rule);
   StateRuns runs(setup, distance_to(target, setup));
+  const bool ends_early = setup.question.has_default_methods && !setup.settings.has_max_steps &&
+                          is_futile(task, setup.settings.max_steps * runs.step());
+  const auto max_steps = [&] {
+    return std::min(setup.settings.max_steps, ends_early ? std::floor(end / runs.step()) + 1 : inf);
+  };
   runs.settle_step(
       end,
       [&](const StepPair& pair) {
-        return bias_of_passages(pair, d, target, std::min(max_steps, pilot_steps), options, task.observer);
+        return bias_of_passages(pair, d, target, std::min(max_steps(), pilot_steps), options, task.observer);
       },
       task.observer);
   PassageTimes passages = runs.stably(end, [&] {
-    const double horizon = max_steps * runs.step();
+    const double horizon = max_steps() * runs.step();
     if (horizon < end) {
       throw InputError(
           setup.question.has_default_methods ? "question.methods" : "simulation.max_steps",
           fmt::format("runs would stop at t = {:.6g}, before the last time; raise simulation.max_steps", horizon));
     }
-    return first_passages(*runs.process(setup.start, horizon), d, target, runs.step(), max_steps, options,
+    return first_passages(*runs.process(setup.start, horizon), d, target, runs.step(), max_steps(), options,
                           task.observer);
   });
+  if (ends_early) restate(task.result, "simulation.max_steps", Node::of(max_steps()));
   for (double& time : passages.times) time -= counts ? 0 : runs.step() / 2;  // It arrived within the step.
   const size_t count = passages.times.size();
   const Vector& times = setup.question.times;
@@ -65,7 +82,7 @@ void simulate_passage(const Task& task) {
   if (passages.unfinished == 0) return;
   task.warn("not_converged", fmt::format("{} of {} simulated runs had not arrived after {:.0f} steps, so what "
                                          "depends on them, such as mean_time, is left out; raise simulation.max_steps.",
-                                         passages.unfinished, count, max_steps));
+                                         passages.unfinished, count, max_steps()));
 }
 
 }  // namespace

@@ -57,4 +57,10 @@ void Task::set_course(const Observables& observables, const Course& course) cons
   remark(course.remarks);
 }
 
+void restate(Result& result, std::string_view key, Node value) {
+  Node problem = parse_toml(result.attributes.at("problem"), "problem");
+  problem.put(key, std::move(value));
+  result.attributes["problem"] = write_toml(problem);
+}
+
 }  // namespace sgdcast

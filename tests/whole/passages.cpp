@@ -1,6 +1,7 @@
 // First-passage laws, against closed forms, quadrature and the true update.
 #include <fmt/format.h>
 
+#include "problem/node.hpp"
 #include "sgdcast/random.hpp"
 #include "support.hpp"
 
@@ -81,6 +82,21 @@ TEST_CASE(
   const Result rare = diffusing("-x", "0.5", passage + "'x > 5'");
   CHECK(scalar(rare, "fokker_planck", "mean_time") == near(2.60698e10, 1e-3));  // By quadrature.
   CHECK(rare.warnings.empty());
+}
+
+TEST_CASE("by default runs end at the last time if an escape is out of their reach, and the stored problem says so") {
+  const std::string cold = R"(
+    model = { kind = 'diffusion', state = ['x'], drift = ['x - x^3'], diffusion = [[0.015]] }
+    question = { kind = 'passage', target = 'x < -0.8', until = 10 }
+    start.at = 1
+  )";
+  const Result result = answer(cold);
+  CHECK(result.warned("not_converged"));
+  const double steps = parse_toml(result.attributes.at("problem"), "stored").find("simulation.max_steps")->number;
+  CHECK(steps * scalar(result, "simulation", "time_step") == near(10, 0.01));
+  CHECK(values(result, "simulation", "survival").back() == 1);
+  CHECK(answer(cold + "simulation.max_steps = 5000").attributes.at("problem").find("max_steps = 5000") !=
+        std::string::npos);
 }
 
 TEST_CASE("a method that stops before all runs arrive gives no mean time, and the answer takes it from one that has") {
