@@ -1,8 +1,10 @@
 #include "fokker_planck/fitted.hpp"
 
 #include <Eigen/LU>
+#include <utility>
 
 #include "fokker_planck/directions.hpp"
+#include "fokker_planck/wedge_fit.hpp"
 
 namespace sgdcast {
 namespace {
@@ -61,6 +63,7 @@ class Assembler {
         peclets_(fitting.peclets != nullptr && !fitting.peclets->empty() && coefficients.is_diagonal() ? fitting.peclets
                                                                                                        : nullptr),
         least_determinant_(1.0 / grid_.longest()),
+        creases_(fitting.creases),
         earlier_(fitting.earlier),
         lag_(fitting.lag) {}
 
@@ -79,11 +82,14 @@ class Assembler {
       const Local here(coefficients_, node_, least_determinant_, !is_upwind_);
       position_ = legs_.position(node_);
       exits_ = {};
+      if (creases_ != nullptr && creases_->contains(node_) && !here.is_raised)
+        wedge_ = WedgeFit::at(grid_, Point(legs_.state(node_).data()), creases_->at(node_), here.drift, here.diffusion);
       is_compact_ = takes_compact(here.diffusion, directions);
       if (!is_compact_) selling_directions(here.diffusion, grid_.dimension(), directions);
       for (const Direction& direction : directions) diffuse(here, direction);
       for (int axis = 0; is_upwind_ && axis < static_cast<int>(grid_.dimension()); ++axis)
         carry(axis, here.drift[axis], here.diffusion(axis, axis));
+      if (wedge_) add({.end = End::target, .label = creases_->at(node_).label}, std::exchange(wedge_, {})->arrival());
       chain_.finish_node(exits_[0], exits_[1]);
     }
     return std::move(chain_);
@@ -126,6 +132,10 @@ class Assembler {
   }
 
   void add(const Leg& leg, double rate) {
+    if (leg.end == End::lost) wedge_.reset();
+    if (wedge_)
+      wedge_->add(Point((leg.end == End::node ? legs_.state(leg.node) : leg.state).data()), rate,
+                  leg.end == End::target);
     if (leg.end == End::target || leg.end == End::lost) exits_[leg.end == End::target ? 0 : 1] += rate;
     if (leg.end == End::target) chain_.enter(leg.label, rate);
     if (leg.end != End::node || leg.node == node_) return;
@@ -142,7 +152,10 @@ class Assembler {
                           legs_.from(node_, position_, position_of(e, -1))};
     for (size_t side = 0; side < 2; ++side) {
       const Leg& leg = legs[side];
-      if (leg.end == End::blocked) continue;
+      if (leg.end == End::blocked) {
+        wedge_.reset();
+        continue;
+      }
       const Point step = side == 0 ? e : -e;
       // The potential along the leg is a parabola, whose sag eases the way in both directions.
       const double bend = leg.end == End::node ? bend_along(leg, step) : bend_along(legs[1 - side], -step);
@@ -266,6 +279,7 @@ class Assembler {
   bool is_upwind_;
   const Matrix* peclets_;
   double least_determinant_;
+  const Creases* creases_;
   const Legs* earlier_;
   double lag_;
   std::vector<Slope> slopes_;
@@ -275,6 +289,7 @@ class Assembler {
   Position position_{};
   bool is_compact_ = false;
   std::array<double, 2> exits_{};
+  std::optional<WedgeFit> wedge_;
 };
 
 }  // namespace

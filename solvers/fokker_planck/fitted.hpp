@@ -1,10 +1,14 @@
 #pragma once
 
+#include <unordered_map>
+
 #include "fokker_planck/coefficients.hpp"
 #include "fokker_planck/legs.hpp"
 #include "markov/jump_chain.hpp"
 
 namespace sgdcast {
+
+struct Crease;
 
 struct Fitting {
   const Matrix* peclets = nullptr;  ///< From `link_peclets`, in place of the trapezoid rule.
@@ -12,7 +16,8 @@ struct Fitting {
   /// This allows upwind differences of fifth order instead, some of whose rates are negative. With a target, it also
   /// allows compact differences for correlated noise in the thin cells of a focus.
   bool may_go_negative = false;
-  bool is_fine = false;  ///< Takes those differences whatever the noise.
+  bool is_fine = false;                                         ///< Takes those differences whatever the noise.
+  const std::unordered_map<size_t, Crease>* creases = nullptr;  ///< By node; see `WedgeFit`.
   /// On a line, where a target that moves was `lag` ago. The leg to it is fitted to the drift as the target sees it, or
   /// the flow would jump whenever it passed a node.
   const Legs* earlier = nullptr;

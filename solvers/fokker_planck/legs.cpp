@@ -8,13 +8,21 @@ constexpr double hair = 1e-9;
 constexpr double rounding = 1e-11;  // Of the edge of an uneven axis.
 constexpr int located = 24;         // Halvings.
 constexpr int thinnest = 46;
+constexpr size_t tabulated = 32;  // Points in a cell. Cubics then err by 1e-8 of it.
 
 }  // namespace
 
 Legs::Legs(const Grid& grid, const Condition& target) : grid_(grid), target_(target), inside_(grid.size()) {
   if (!target) return;
+  edges_ = grid.box();
   std::vector<std::array<size_t, 2>> whole;
   for (const Axis& axis : grid.axes) {
+    if (grid.dimension() > 1 && !axis.map.foci.empty()) {
+      auto& [fine, states] = tables_.at(nodes_.size());
+      fine = axis;
+      fine.cells *= tabulated;
+      states = fine.nodes();
+    }
     nodes_.push_back(axis.nodes());
     whole.push_back({0, axis.cells});
   }
@@ -32,8 +40,8 @@ void Legs::mark_near(std::vector<std::array<size_t, 2>> part) {
     const auto [first, end] = part[i];
     const Axis& axis = grid_.axes[i];
     const bool wraps = axis.is_periodic() && (first == 0 || end == axis.cells);
-    box.push_back({first == 0 || wraps ? axis.edge(0) : nodes_[i][first - 1],
-                   end == axis.cells || wraps ? axis.edge(1) : nodes_[i][end]});
+    box.push_back({first == 0 || wraps ? edges_[i][0] : nodes_[i][first - 1],
+                   end == axis.cells || wraps ? edges_[i][1] : nodes_[i][end]});
     if (end - first > part[longest][1] - part[longest][0]) longest = i;
     corner = corner * axis.cells + first;
   }
@@ -53,6 +61,15 @@ Position Legs::position(size_t node) const {
   return position;
 }
 
+double Legs::state_on(size_t axis, double position) const {
+  const auto& [fine, states] = tables_.at(axis);
+  if (states.empty()) return grid_.axes[axis].at(position);
+  const Stencil near = stencil(fine, (position + 0.5) * tabulated - 0.5, 4, Edges::extrapolate);
+  double x = 0;
+  for (size_t k = 0; k < near.count; ++k) x += near.weights[k] * states[near.nodes[k]];
+  return x;
+}
+
 Position Legs::state(const Position& from, const Position& step, double length) const {
   Position x{};
   for (size_t i = 0; i < grid_.dimension(); ++i) {
@@ -67,14 +84,15 @@ Position Legs::state(const Position& from, const Position& step, double length) 
     const double beyond = (side == 0 ? -1 : 1) * (axis.walls[side] == Wall::absorbing ? hair
                                                   : axis.map.is_even()                ? 0
                                                                                       : rounding);
-    x[i] = face < hair || face > axis.cells - hair ? axis.edge(side) + beyond * axis.length() : axis.at(face - 0.5);
+    x[i] = face < hair || face > axis.cells - hair ? edges_[i][side] + beyond * (edges_[i][1] - edges_[i][0])
+                                                   : state_on(i, face - 0.5);
   }
   return x;
 }
 
-double Legs::label(const Position& x) const {
+double Legs::label(const Position& state) const {
   double inside = 0;
-  target_(View(x).first(grid_.dimension()), {&inside, 1});
+  target_(View(state).first(grid_.dimension()), {&inside, 1});
   return inside;
 }
 
@@ -116,8 +134,9 @@ Leg Legs::met(Leg leg, const Position& from, const Position& step, bool may_pass
     }
   }
   if (!length) return leg;
-  const double value = label(state(from, step, *length));
-  return {Leg::End::target, 0, std::max(*length, shortest_leg), value != 0 ? value : inside_[leg.node]};
+  const Position end = state(from, step, *length);
+  const double value = label(end);
+  return {Leg::End::target, 0, std::max(*length, shortest_leg), value != 0 ? value : inside_[leg.node], end};
 }
 
 Leg Legs::from(size_t node, const Position& position, const Position& step) const {
@@ -138,8 +157,7 @@ Leg Legs::from(size_t node, const Position& position, const Position& step) cons
       leg.node = leg.node * axis.cells + static_cast<size_t>(to);
     }
   }
-  const bool is_near = !is_near_.empty() && (is_near_[node] != 0 || is_long);
-  if (is_near) {
+  if (!is_near_.empty() && (is_near(node) || is_long)) {
     const auto [entry, is_new] = known_.try_emplace({node, step});
     if (is_new) entry->second = met(leg, position, step, true);
     leg = entry->second;

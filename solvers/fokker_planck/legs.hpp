@@ -18,6 +18,7 @@ struct Leg {
   size_t node = 0;
   double length = 1;  ///< As a share of the step.
   double label = 0;   ///< The target's value where it is met.
+  Position state{};   ///< There.
 };
 
 /// Finds where steps on a grid end. A path is continuous, so it ends at the first point of the target that it meets,
@@ -31,12 +32,16 @@ class Legs {
   bool is_inside(size_t node) const { return inside_[node] != 0; }
   View inside() const { return inside_; }
   Position position(size_t node) const;
+  Position state(size_t node) const { return state(position(node), {}, 0); }
+  double label(const Position& state) const;
+  /// False only if the target comes nowhere within a cell of the node.
+  bool is_near(size_t node) const { return is_near_.empty() || is_near_[node] != 0; }
   Leg from(size_t node, const Position& position, const Position& step) const;
 
  private:
   void mark_near(std::vector<std::array<size_t, 2>> part);
+  double state_on(size_t axis, double position) const;
   Position state(const Position& from, const Position& step, double length) const;
-  double label(const Position& x) const;
   bool holds(const Position& x) const { return label(x) != 0; }
   std::optional<double> first_meeting(const Position& from, const Position& step, double length) const;
 
@@ -45,7 +50,10 @@ class Legs {
 
   const Grid& grid_;
   const Condition& target_;
+  Box edges_;
   std::vector<Vector> nodes_;  ///< Of each axis.
+  /// Of each axis whose map is dear to invert: itself with many more cells, and their nodes.
+  std::array<std::pair<Axis, Vector>, max_grid_dimension> tables_;
   Vector inside_;
   std::vector<char> is_near_;  ///< Of each node: the target may come within a cell of it.
   mutable std::map<std::pair<size_t, Position>, Leg> known_;  ///< Near the target, by node and step.

@@ -4,6 +4,7 @@
 
 #include "core/schedule.hpp"
 #include "fokker_planck/balance.hpp"
+#include "fokker_planck/creases.hpp"
 #include "fokker_planck/fitted.hpp"
 #include "fokker_planck/solve.hpp"
 #include "fokker_planck/time_probe.hpp"
@@ -11,8 +12,8 @@
 #include "grid/line.hpp"
 #include "grid/regions.hpp"
 #include "grid/start.hpp"
+#include "markov/crowding.hpp"
 #include "markov/passage_grid.hpp"
-#include "markov/preview.hpp"
 
 namespace sgdcast {
 namespace {
@@ -54,6 +55,7 @@ class Passage {
         peclets_(is_fine_ ? Matrix() : link_peclets(model, grid, tolerance, effort)),
         now_(target),
         legs_(std::in_place, grid, now_),
+        creases_(stencils == Stencils::rough || target.motion ? Creases() : nearest_creases(grid, *legs_)),
         masses_(start_masses(grid, problem, legs_->inside(), stencils)),
         tracker_(grid, problem.times, splitting, tolerance, false, swept(masses_), effort) {}
 
@@ -70,18 +72,19 @@ class Passage {
     return law;
   }
 
-  Vector exits() {
-    return preview([this] { return chain_at(0); }, grid_, masses_, effort_).exits;
+  std::pair<JumpChain, Vector> beginning() { return {chain_at(0), masses_}; }
+
+  PassageLaw frozen_at(double time) {
+    const JumpChain chain = chain_at(time);
+    legs_.reset();
+    return max_abs(chain.arrive) > 0 ? tracker_.finish(chain, std::move(masses_)) : PassageLaw{.sees_target = false};
   }
 
   bool has_jumps() const { return coefficients_.interfaces().any(); }
 
  private:
   PassageLaw follow() {
-    if (!model_.depends_on_time() && !target_.motion) {
-      const JumpChain chain = chain_at(0);
-      return max_abs(chain.arrive) > 0 ? tracker_.finish(chain, std::move(masses_)) : PassageLaw{.sees_target = false};
-    }
+    if (!model_.depends_on_time() && !target_.motion) return frozen_at(0);
     const double window = std::max(problem_.times.back(), slight);
     const double began = effort_.spent();
     const double horizon = far_future * window;
@@ -129,7 +132,8 @@ class Passage {
     coefficients_.set_time(time);
     const Condition before = lag > 0 && grid_.dimension() == 1 ? target_.motion->at(time - lag) : Condition();
     const std::unique_ptr<Legs> earlier = before ? std::make_unique<Legs>(grid_, before) : nullptr;
-    JumpChain chain = fitted_chain(coefficients_, *legs_, {&peclets_, true, is_fine_, earlier.get(), lag}, effort_);
+    JumpChain chain =
+        fitted_chain(coefficients_, *legs_, {&peclets_, true, is_fine_, &creases_, earlier.get(), lag}, effort_);
     if (grid_.dimension() == 1) return chain;
     return with_pace_limited(std::move(chain), tolerance_);
   }
@@ -164,10 +168,13 @@ class Passage {
   bool changes(Piece piece) const { return moves(piece) || varies(piece); }
 
   // Even cuts, and more of them wherever the coefficients move too fast for those. All shrink with the cells.
+  // Beyond a line they are dear, so they are even in the root of time, and a small rest of the mass gets fewer.
   Vector slab_cuts(Piece window) const {
     if (!varies(window)) return {};
     const bool is_line = grid_.dimension() == 1;
-    const double slabs = is_line ? grid_.fineness() / 8 + 4 : grid_.fineness() / 2;
+    const double slabs =
+        is_line ? grid_.fineness() / 8 + 4 : grid_.fineness() * 0.7 * std::cbrt(std::max(sum_abs(masses_), tolerance_));
+    const auto clock = [&](double time) { return is_line ? time : std::sqrt(time); };
     TimeProbe probe(model_, grid_, window.to);
     const std::vector<Piece> all = pieces(window.from, window.to, model_.breakpoints(window.from, window.to));
     Vector cuts;
@@ -177,9 +184,12 @@ class Passage {
       const std::vector<Piece> parts = probe.resolved_parts(piece);
       const double fewest = slabs / (is_line ? 4 : 8) / (parts.size() == 1 ? std::max(1.0, all.size() / 16.0) : 1);
       for (const Piece part : parts) {
-        const size_t count =
-            ceil_size(std::max(fewest, slabs * (part.to - part.from) / (window.to - window.from) - slight));
-        for (size_t k = 0; k < count; ++k) cuts.push_back(part.from + (part.to - part.from) * k / count);
+        const double share = (clock(part.to) - clock(part.from)) / (clock(window.to) - clock(window.from));
+        const size_t count = ceil_size(std::max(fewest, slabs * share - slight));
+        for (size_t k = 0; k < count; ++k) {
+          const double reading = std::lerp(clock(part.from), clock(part.to), 1.0 * k / count);
+          cuts.push_back(is_line ? reading : k == 0 ? part.from : square(reading));
+        }
       }
     }
     return cuts;
@@ -268,35 +278,41 @@ class Passage {
   Matrix peclets_;
   Condition now_;  ///< The target as `legs_` knows it.
   std::optional<Legs> legs_;
+  Creases creases_;
   Vector masses_;
   PassageTracker tracker_;
 };
 
-// Beyond a line, cells are too dear for a scheme of second order. But only its fitted rates suit coefficients that
-// jump, and what is rare: a small chance, or an escape, which shows on a rough grid as an exponential law, far slower
-// than free diffusion.
-bool suits_differences(const DriftDiffusion& model, const DensityProblem& problem, const Condition& target,
-                       const Splitting& splitting, const GridOptions& options, const Observer& observer) try {
+// Beyond a line, cells are too dear for a scheme of second order, or to be spread evenly. But only the fitted rates
+// suit coefficients that jump, and what is rare: a small chance, or an escape, which shows on a rough grid as an
+// exponential law, far slower than free diffusion. That also depends on places where few paths go.
+struct Choice {
+  bool takes_differences = false;
+  bool crowds = false;
+};
+
+Choice choice_for(const DriftDiffusion& model, const DensityProblem& problem, const Condition& target,
+                  const Splitting& splitting, const GridOptions& options, const Observer& observer) try {
   constexpr double exponential = 0.14;  // The first quantile over the mean is 0.105 for that law.
   constexpr double slow = 10;
   constexpr double rare = 0.01;
-  if (model.dimension() == 1 || target.motion || !options.cells.empty() || problem.times.empty()) return false;
+  if (model.dimension() == 1 || target.motion || !options.cells.empty() || problem.times.empty()) return {};
   const std::optional<PassageGrid> first =
       first_passage_grid(model, problem, target, splitting.targets, options, {true, true});
-  if (!first) return false;
+  if (!first) return {};
   Effort effort(refining_effort / 30, observer);
   Passage passage(model, problem, target, splitting, first->grid, Stencils::rough, rare, effort);
-  const PassageLaw law = passage.run(TimeIntegrator::automatic);
-  if (passage.has_jumps()) return false;
+  const PassageLaw law = passage.frozen_at(problem.times.back());
   double free_time = 0;
   for (size_t i = 0; i < problem.start.size(); ++i) {
     const double diffusion = Line{model, i, problem.start, 0}.at(Vector{problem.start[i]}).second[0];
     if (diffusion > 0) free_time += square(first->goal[i] - problem.start[i]) / diffusion;
   }
-  return law.mean_time < std::max(law.quantiles[0] / exponential, slow * free_time) &&
-         std::ranges::none_of(law.splitting, [](double chance) { return chance > 0 && chance < rare; });
+  const bool is_common = law.mean_time < std::max(law.quantiles[0] / exponential, slow * free_time) &&
+                         std::ranges::none_of(law.splitting, [](double chance) { return chance > 0 && chance < rare; });
+  return {is_common && !passage.has_jumps(), is_common};
 } catch (const SolverError&) {
-  return false;
+  return {};
 }
 
 }  // namespace
@@ -318,7 +334,8 @@ PassageSolution diffusion_passage(const DriftDiffusion& model, const DensityProb
   };
   const bool has_inertia = has_quiet_axis(model, problem.start, problem.times.empty() ? 0 : problem.times.back());
   const size_t d = model.dimension();
-  const auto refined = [&](bool takes_differences, double share) {
+  const auto refined = [&](Choice choice, double share) {
+    const auto [takes_differences, crowds] = choice;
     PassageScheme scheme{
         .solve = solver(takes_differences ? Stencils::differences : Stencils::fitted),
         .order = has_inertia || takes_differences ? 4.0 : 2.0,
@@ -327,28 +344,33 @@ PassageSolution diffusion_passage(const DriftDiffusion& model, const DensityProb
         .feels_corners = !has_inertia};
     if (d == 3) scheme.most_cells = 290'000;  // About 300 MB.
     if ((d == 3 || takes_differences) && !has_inertia) scheme.solve_roughly = solver(Stencils::rough);
-    if (takes_differences && !has_inertia && !splitting.fields) {
-      scheme.graded = [&](const Grid& grid, Effort& effort) {
-        return graded_to_exits(
-            grid, Passage(model, problem, target, splitting, grid, Stencils::rough, options.tolerance, effort).exits());
+    if (crowds && !has_inertia && !splitting.fields) {
+      scheme.crowded = [&](const Grid& grid, Effort& effort) {
+        const auto chain_on = [&](const Grid& rough) {
+          return Passage(model, problem, target, splitting, rough, Stencils::rough, options.tolerance, effort)
+              .beginning();
+        };
+        const bool may_cut = options.bounds.empty() && !model.depends_on_time() && splitting.targets.size() < 2;
+        return crowded_to_paths(grid, chain_on, may_cut ? options.tolerance / 100 : 0, effort);
       };
     }
     return refine_passage(scheme, model, problem, target, splitting, options, observer);
   };
-  // Under steady coefficients in a plane the fitted rates are affordable, so differences get a short try. Otherwise
-  // they get all that they need.
+  // Under steady coefficients in a plane the fitted rates are affordable, so the first choice gets a short try.
+  // Otherwise it gets all that they need.
   constexpr std::array<double, max_grid_dimension> shares{1.0 / 8, 1, 2.5};
   const bool is_cheap = d == 2 && !model.depends_on_time();
-  if ((d == 2 && (has_inertia || splitting.fields)) ||
-      !suits_differences(model, problem, target, splitting, options, observer))
-    return refined(false, shares[d - 1]);
+  const Choice first = d == 2 && (has_inertia || splitting.fields)
+                           ? Choice()
+                           : choice_for(model, problem, target, splitting, options, observer);
+  if (!first.crowds) return refined(first, shares[d - 1]);
   std::optional<PassageSolution> best;
-  for (const bool takes_differences : {true, false}) {
+  for (const Choice choice : {first, Choice()}) {
     try {
-      PassageSolution next = refined(takes_differences, takes_differences && is_cheap ? 0.5 : shares[d - 1]);
+      PassageSolution next = refined(choice, choice.crowds && is_cheap ? 0.5 : shares[d - 1]);
       if (!best || next.summary.error < best->summary.error) best = std::move(next);
     } catch (const SolverError&) {
-      if (!best && !takes_differences) throw;
+      if (!best && !choice.crowds) throw;
     }
     if (best && best->summary.error <= std::max(is_cheap ? 0 : Policy::useless, options.tolerance)) break;
   }

@@ -54,8 +54,12 @@ std::pair<double, double> AxisMap::slopes(double x) const {
 
 // Newton's method within a bracket, in the nearest focus' own coordinate, in which the map is nearly straight.
 double AxisMap::inverted(double u) const {
-  const Focus& near = *std::ranges::min_element(
-      foci, {}, [&](const Focus& focus) { return std::abs(to_coordinate(focus.centre) - u); });
+  Focus near = foci[0];
+  double least = inf;
+  for (const Focus& focus : foci) {
+    const double gap = focus.weight > 0 ? std::abs(to_coordinate(focus.centre) - u) : inf;
+    if (gap < least) std::tie(near, least) = std::pair(focus, gap);
+  }
   double low = -300;
   double high = 300;
   double z = 0;
@@ -129,9 +133,9 @@ void Axis::focus(double centre, double scale, double cells_per_fold) {
   cells = ceil_size((high - low) / before.step());
 }
 
-// The error from a right angle goes as the cells to the power 4/3. Its factor falls from 0.11 to -0.05 as the faces
-// move from the last nodes outside to the first inside, for differences of the second order or the fourth and whatever
-// the shape of the cells. It vanishes at this share of the way.
+// The error from a vertex swings with its place among the nodes, and falls smoothly if that is kept. At this share of
+// the way from the last nodes outside to the first inside, the error from an edge is small even where no row is fitted
+// to it.
 void Axis::align() {
   constexpr double harmless = 0.7;
   if (faces.empty()) return;

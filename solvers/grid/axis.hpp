@@ -14,7 +14,8 @@ inline bool absorbs(const std::array<Wall, 2>& walls) {
 ///     u = base(x) + the sum over the foci of weight asinh((x - centre) / scale).
 ///
 /// The base is x itself, or asinh((x - centre) / scale), which reaches far tails with few cells. A focus crowds the
-/// cells within its scale, and lets them grow in proportion to their distance beyond it.
+/// cells within its scale, and lets them grow in proportion to their distance beyond it. One of negative weight follows
+/// a narrower one at the same centre, and takes back its far cells.
 struct AxisMap {
   struct Focus {
     double centre;

@@ -33,6 +33,7 @@ void for_each_index(const Index& first, const Index& end, Visit visit) {
 struct Corner {
   Place place;
   double sharpness;
+  bool is_blade;
   std::array<bool, max_grid_dimension> is_along;
 };
 
@@ -85,8 +86,12 @@ class Lattice {
     classify(upper, end);
   }
 
-  // The centroid of the cut cells about one, and by how many those outside outnumber those inside.
-  std::pair<Place, int> survey(const Index& centre, int cells) const {
+  struct Survey {
+    Place centroid;  ///< Of the cut cells.
+    int outside, inside;
+  };
+
+  Survey survey(const Index& centre, int cells) const {
     std::array<int, 3> seen{};
     Index moment{};
     for_each_index(shifted(centre, -cells, 0), shifted(centre, cells, 1), [&](const Index& k) {
@@ -95,7 +100,7 @@ class Lattice {
       for (size_t i = 0; kind == Kind::cut && i < k.size(); ++i) moment[i] += k[i] - centre[i];
     });
     const auto [outside, inside, cut] = seen;
-    return {{1.0 * moment[0] / cut, 1.0 * moment[1] / cut, 1.0 * moment[2] / cut}, outside - inside};
+    return {{1.0 * moment[0] / cut, 1.0 * moment[1] / cut, 1.0 * moment[2] / cut}, outside, inside};
   }
 
   bool is_alike_along(const Index& centre, size_t axis) const {
@@ -113,13 +118,14 @@ class Lattice {
   // A corner that is mostly target is a recess, where the flow vanishes. Cells beside a corner see it in their wider
   // windows only, and so are less sharp.
   std::optional<Corner> judge(const Index& centre) const {
-    const auto [wide, openness] = survey(centre, reach);
-    const Place narrow = survey(centre, 1).first;
-    const Place middle = survey(centre, reach / 2).first;
-    if (openness <= 0 || distance(wide, narrow) < lopsided || distance(middle, narrow) < lopsided / 4)
+    const auto [wide, outside, inside] = survey(centre, reach);
+    const Place narrow = survey(centre, 1).centroid;
+    const Place middle = survey(centre, reach / 2).centroid;
+    if (outside <= inside || distance(wide, narrow) < lopsided || distance(middle, narrow) < lopsided / 4)
       return std::nullopt;
-    Corner corner{.sharpness =
-                      distance(wide, {}) + 2 * distance(middle, {}) + 3 * distance(survey(centre, 2).first, {})};
+    Corner corner{
+        .sharpness = distance(wide, {}) + 2 * distance(middle, {}) + 3 * distance(survey(centre, 2).centroid, {}),
+        .is_blade = inside == 0};
     for (size_t i = 0; i < faces_.size(); ++i) {
       corner.place[i] = first_[i] + (centre[i] - reach) * step_;
       corner.is_along[i] = is_alike_along(centre, i);
@@ -196,7 +202,7 @@ bool repays_cells(const Spot& corner, const DriftDiffusion& model) {
 
 }  // namespace
 
-std::vector<Spot> jutting_corners(const Condition& target, const Grid& grid, double share) {
+std::vector<Jut> jutting_corners(const Condition& target, const Grid& grid, double share) {
   const size_t d = grid.dimension();
   if (d == 1 || !target.enclose || target.motion) return {};
   const int parts = d == 2 ? 4 : 2;  // Of a cell.
@@ -215,9 +221,9 @@ std::vector<Spot> jutting_corners(const Condition& target, const Grid& grid, dou
       Lattice(target, grid, corner.place, step, {side, side, side}).add_corners(corners);
     }
   }
-  std::vector<Spot> spots;
+  std::vector<Jut> spots;
   for (const Corner& corner : distinct(std::move(corners), reach * step)) {
-    Spot& spot = spots.emplace_back();
+    Jut& spot = spots.emplace_back(Jut{{}, corner.is_blade});
     for (size_t i = 0; i < d; ++i) {
       spot.centre.push_back(grid.axes[i].at(corner.place[i]));
       spot.widths.push_back(corner.is_along[i] ? inf : share * grid.axes[i].width(spot.centre[i]));
@@ -229,15 +235,13 @@ std::vector<Spot> jutting_corners(const Condition& target, const Grid& grid, dou
 bool grade_to_corners(Grid& grid, const DriftDiffusion& model, const Condition& target, Sides sides) {
   const bool has_walls = sides == Sides::walls;
   const bool is_plane = grid.dimension() == 2;
-  std::vector<Spot> corners = jutting_corners(has_walls ? mirrored(target, grid) : target, grid, is_plane ? 0.02 : 0.2);
+  std::vector<Jut> corners = jutting_corners(has_walls ? mirrored(target, grid) : target, grid, is_plane ? 0.02 : 0.2);
   if (corners.empty()) return false;
-  constexpr double weak_correlation = 0.3;  // A stronger one makes the angle far from right, as the noise sees it.
-  const auto is_square = [&](const Spot& corner) { return correlation_at(corner, model) < weak_correlation; };
-  if (!is_plane && sides == Sides::loose && std::ranges::all_of(corners, is_square) && pin_faces(grid, corners, target))
-    return true;
-  std::erase_if(corners, [&](const Spot& corner) { return !repays_cells(corner, model); });
+  if (!is_plane && sides == Sides::loose && pin_faces(grid, {corners.begin(), corners.end()}, target)) return true;
+  std::erase_if(corners,
+                [&](const Jut& corner) { return !(corner.is_blade || has_walls) || !repays_cells(corner, model); });
   const size_t before = grid.size();
-  grade(grid, corners);
+  grade(grid, {corners.begin(), corners.end()});
   if (grid.size() > 2 * before) grid = grid.refined(2.0 / 3);
   return true;
 }

@@ -85,16 +85,6 @@ bool add_faces(Grid& grid, const Surroundings& about, const std::vector<size_t>&
   return true;
 }
 
-// With fewer cells between two faces, the next grid of a ladder could have no more.
-void part_faces(Axis& axis) {
-  constexpr double fewest = 2.6;
-  if (axis.faces.size() < 2) return;
-  const double middle = (axis.faces[0].place + axis.faces[1].place) / 2;
-  const double between = std::abs(axis.faces[0].place - axis.faces[1].place);
-  if (const double lacking = fewest - between / axis.width(middle); lacking > 0)
-    axis.focus(middle, 2 * between, 2 * lacking);
-}
-
 bool lies_beside(const Spot& spot, const Spot& other, const Grid& grid) {
   for (size_t i = 0; i < grid.dimension(); ++i) {
     if (std::abs(spot.centre[i] - other.centre[i]) > 1.5 * look * grid.axes[i].width(spot.centre[i])) return false;
@@ -118,7 +108,6 @@ bool pin_faces(Grid& grid, const std::vector<Spot>& corners, const Condition& ta
   for (const Spot& corner : unread) {
     if (std::ranges::none_of(read, [&](const Spot& other) { return lies_beside(corner, other, grid); })) return false;
   }
-  std::ranges::for_each(pinned.axes, part_faces);
   grid = std::move(pinned);
   return true;
 }

@@ -89,7 +89,7 @@ bool solve_gmres(const LinearMap& a, View b, Span x, double tolerance, size_t ma
 }
 
 bool solve_bicgstab(const LinearMap& a, const LinearMap& precondition, Span x, double tolerance, size_t max_products) {
-  constexpr double drift = 1e-7;  // That is allowed between the residual and its recurrence.
+  constexpr double drift = 1e-5;  // By rounding, between the residual and its recurrence.
   const double size = max_abs(x);
   if (size == 0) return true;
   Vector residual(x.begin(), x.end());
@@ -109,7 +109,8 @@ bool solve_bicgstab(const LinearMap& a, const LinearMap& precondition, Span x, d
     return !(norm(residual) > tolerance * length);
   };
   double overlap = dot(shadow, residual);
-  for (size_t products = 0; products < max_products; products += 2) {
+  for (size_t products = 0;; products += 2) {
+    if (products >= max_products) return false;
     precondition(direction, step);
     a(step, image);
     const double alpha = overlap / dot(shadow, image);

@@ -40,7 +40,18 @@ SGDCAST_WIDE_KERNEL void gather(const ChainProduct::Part& part, size_t first, co
 void ChainProduct::list() {
   std::vector<std::vector<Diagonal>> blocks((chain_.size() + block - 1) / block);
   outflows_.resize(block * blocks.size());
+  size_t closed = 0;
+  const auto close_until = [&](size_t end) {
+    for (; closed < end; ++closed) {
+      Part& part = closed % part_blocks == 0 ? parts_.emplace_back() : parts_.back();
+      part.diagonals.insert(part.diagonals.end(), blocks[closed].begin(), blocks[closed].end());
+      part.starts.push_back(static_cast<std::uint32_t>(part.diagonals.size()));
+      blocks[closed] = std::vector<Diagonal>();
+      if (part.starts.size() > part_blocks) part.diagonals.shrink_to_fit();
+    }
+  };
   for (size_t from = 0; from < chain_.size(); ++from) {
+    if (way_ == Way::backward) close_until(from / block);
     outflows_[from] = chain_.arrive[from] + chain_.lost[from];
     chain_.for_each_jump(from, [&](size_t to, double rate) {
       const auto [row, column] = way_ == Way::forward ? std::pair(to, from) : std::pair(from, to);
@@ -53,13 +64,7 @@ void ChainProduct::list() {
       outflows_[from] += entry = static_cast<float>(entry + rate);
     });
   }
-  for (size_t k = 0; k < blocks.size(); ++k) {
-    Part& part = k % part_blocks == 0 ? parts_.emplace_back() : parts_.back();
-    part.diagonals.insert(part.diagonals.end(), blocks[k].begin(), blocks[k].end());
-    part.starts.push_back(static_cast<std::uint32_t>(part.diagonals.size()));
-    blocks[k] = std::vector<Diagonal>();
-    if (part.starts.size() > part_blocks) part.diagonals.shrink_to_fit();
-  }
+  close_until(blocks.size());
   padded_.resize(outflows_.size() + 2 * block);
   const auto most = static_cast<int>(parts_.size() / parts_for_thread);
   crew_ = std::make_shared<Crew>(most > 1 ? std::min(most, thread_count(effort_.threads())) : 1);

@@ -281,8 +281,8 @@ PassageSolution chain_passage(const UpdateChain& chain, const DensityProblem& pr
       Preview seen;
       if (!target.motion && !splitting.fields) {
         const ChainNeeds needs = needs_on(grid);
-        const auto build = [&] { return ChainBuilder(chain, grid, target, effort, needs).build(chain.rate(1)); };
-        seen = preview(build, grid, needs.start, effort);
+        seen =
+            preview(ChainBuilder(chain, grid, target, effort, needs).build(chain.rate(1)), grid, needs.start, effort);
       }
       if (chain.has_constant_rate() && splitting.targets.size() < 2)
         rarest = rare_share * options.tolerance / std::max(10 * seen.longest, fewest_updates);

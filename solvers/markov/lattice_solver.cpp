@@ -8,7 +8,7 @@ LatticeSolver::LatticeSolver(const JumpChain& chain, const Grid& grid, ChainProd
     : product_(chain, effort, way),
       is_forward_(way == ChainProduct::Way::forward),
       effort_(effort),
-      strides_{grid.stride(0), grid.stride(1), 1},
+      strides_{grid.stride(0), grid.axes.back().cells, 1},
       outflows_(chain.size()),
       inverse_pivots_(chain.size() + 2 * strides_[0]),
       work_(inverse_pivots_.size()) {
@@ -19,19 +19,20 @@ LatticeSolver::LatticeSolver(const JumpChain& chain, const Grid& grid, ChainProd
 
 bool LatticeSolver::suits(const JumpChain& chain, const Grid& grid) {
   constexpr size_t most_jumps = 40;  // From a node.
-  return grid.dimension() == axes && chain.packed.empty() && chain.rates.size() < most_jumps * chain.size();
+  return grid.dimension() > 1 && chain.packed.empty() && chain.rates.size() < most_jumps * chain.size();
 }
 
 // A jump to a node that never moves on, or round a ring, is taken for an exit.
 void LatticeSolver::match_moments(const JumpChain& chain, const Grid& grid) {
   std::vector<std::array<int, axes>> places(chain.size());
   for (size_t node = 0; node < chain.size(); ++node) {
-    for (size_t i = 0; i < axes; ++i) places[node][i] = static_cast<int>(node / strides_[i] % grid.axes[i].cells);
+    for (size_t i = 0; i < grid.dimension(); ++i) places[node][i] = static_cast<int>(grid.index(node, i));
   }
   for (size_t node = 0; node < chain.size(); ++node) {
     outflows_[node] = std::max(0.0, chain.arrive[node] + chain.lost[node]);
-    for (size_t i = 0; i < axes; ++i) {
+    for (size_t i = 0; i < grid.dimension(); ++i) {
       const Axis& axis = grid.axes[i];
+      const size_t slot = i == 0 ? 0 : i + axes - grid.dimension();
       double mean = 0;
       double second = 0;
       chain.for_each_jump(node, [&](size_t to, double rate) {
@@ -43,9 +44,9 @@ void LatticeSolver::match_moments(const JumpChain& chain, const Grid& grid) {
       for (const int way : {-1, 1}) {
         const auto rate = static_cast<float>((std::max(second, std::abs(mean)) + way * mean) / 2);
         const bool is_within = std::cmp_less(static_cast<size_t>(places[node][i] + way), axis.cells);
-        const size_t next = node + way * strides_[i];
+        const size_t next = node + way * strides_[slot];
         if (is_within && chain.starts[next] < chain.starts[next + 1])
-          (way < 0 ? down_ : up_)[i][strides_[0] + node] = rate;
+          (way < 0 ? down_ : up_)[slot][strides_[0] + node] = rate;
         if (is_within || axis.is_periodic()) outflows_[node] += rate;
       }
     }
@@ -90,7 +91,7 @@ void LatticeSolver::precondition(View x, Span out) {
 }
 
 bool LatticeSolver::solve(Span x, double tolerance) {
-  constexpr size_t most_products = 600;
+  constexpr size_t most_products = 800;
   const LinearMap system = [&](View in, Span out) {
     product_(in, out);
     for (size_t k = 0; k < in.size(); ++k) out[k] = shift_ * in[k] - out[k];

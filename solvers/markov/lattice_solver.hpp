@@ -4,10 +4,11 @@
 
 namespace sgdcast {
 
-/// Solves with (shift - A), or its transpose, for a chain in three dimensions that stands for a diffusion.
+/// Solves with (shift - A), or its transpose, for a chain in a plane or in space that stands for a diffusion.
 ///
-/// The iteration is preconditioned by the chain of six neighbours whose jumps have the same mean and mean square along
-/// each axis. Its modified incomplete factors serve however thin the cells, and cost next to nothing for a new shift.
+/// The iteration is preconditioned by the chain of nearest neighbours whose jumps have the same mean and mean square
+/// along each axis. Its modified incomplete factors serve however thin the cells, and cost next to nothing for a new
+/// shift.
 class LatticeSolver {
  public:
   /// The chain and the effort must outlive it.
@@ -23,7 +24,7 @@ class LatticeSolver {
   void precondition(View x, Span out);
 
  private:
-  static constexpr size_t axes = 3;
+  static constexpr size_t axes = 3;  ///< A plane has no rates along the middle one.
 
   void match_moments(const JumpChain& chain, const Grid& grid);
 

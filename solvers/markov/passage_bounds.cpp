@@ -123,7 +123,9 @@ bool FarField::opens(Grid& grid, double growth) {
   growths_ = growth > growing ? growths_ + 1 : 0;
   // Growth in proportion to the bounds may yet level off under a weak drift, and on a line that is cheap to see.
   const bool is_line = grid.dimension() == 1;
-  if (!(growth > (is_line ? trapped_on_line : trapped)) && growths_ < (is_line && !grid.absorbs() ? 12 : 3))
+  const bool was_trapped = growth < 1 / growing && growth > 0 && !grid.absorbs();
+  if (!was_trapped && !(growth > (is_line ? trapped_on_line : trapped)) &&
+      growths_ < (is_line && !grid.absorbs() ? 12 : 3))
     return false;
   loss_ = grid.absorbs() ? Loss::endless : Loss::doubted;
   growths_ = 0;

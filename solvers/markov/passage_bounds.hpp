@@ -20,8 +20,8 @@ Grid trimmed(const Scheme<PassageLaw>& scheme, Grid grid, const Box& core, const
 
 /// What it means when mass is lost at bounds that were guessed.
 ///
-/// If the mean time keeps growing with reflecting bounds, paths wander off or are trapped at a wall, and the bounds
-/// absorb them instead. A slight loss is then put down to the bounds, unless it outlasts their widening.
+/// If the mean time keeps growing with reflecting bounds, or falls steeply, paths wander off or are trapped at a wall,
+/// and the bounds absorb them instead. A slight loss is then put down to the bounds, unless it outlasts their widening.
 class FarField {
  public:
   explicit FarField(double tolerance) : tolerance_(tolerance) {}

@@ -52,6 +52,8 @@ std::optional<PassageModes> passage_modes(const PassageFuture& future, const Gri
   constexpr double share = 0.03;  // Of the tolerance, for the change over the last few solves.
   constexpr double shift_by_time = 5;
   constexpr double roughest = 1e-3;  // As a residual.
+  constexpr double finest = 1e-13;
+  constexpr double usual_shift = 30;  // Over the density.
   const JumpChain& chain = future.chain;
   const double total = dot(masses, future.probes.row(hit));
   const double mean = total / future.scales.coming_density;
@@ -73,7 +75,10 @@ std::optional<PassageModes> passage_modes(const PassageFuture& future, const Gri
     next.assign(space.right_side().begin(), space.right_side().end());
     effort.spend(6.0 * space.solves() * next.size());
     solver.set_shift(shift);
-    if (!solver.solve(next, std::min(roughest, share * tolerance / 10 / std::min(1.0, change.size)))) break;
+    // The density of a rare escape is a small difference of large terms.
+    const double rarity = std::min(1.0, usual_shift * total / mean / shift);
+    const double residual = rarity * std::min(roughest, share * tolerance / 10 / std::min(1.0, change.size));
+    if (residual < finest || !solver.solve(next, residual)) break;
     space.extend(shift, std::move(next));
     history.push_back(space.function());
     PassageModes modes = with_times(history.back(), total, mean, first_output, tolerance);

@@ -71,6 +71,7 @@ class PassageQuestion {
   }
 
   bool goes_on(const PassageLaw& narrow, Solved<PassageLaw>& wider) {
+    widest_ = wider.grid.box();
     if (far_.is_settled(narrow, wider.answer, distance(narrow, wider.answer))) return false;
     if (far_.opens(wider.grid, wider.answer.mean_time / narrow.mean_time)) wider.answer = solve(wider.grid, effort_);
     is_widened_ = true;
@@ -79,10 +80,12 @@ class PassageQuestion {
 
   // The bounds have been judged, and the ladder starts again within them.
   Grid prepared(Grid grid, bool bounds_matter) {
-    if (!scheme_.discrete && is_widened_)
+    if (!scheme_.discrete && !scheme_.crowded && is_widened_)
       grid = resolving_features(std::move(grid), model_, problem_, target_, options_.tolerance);
     const bool is_cheap = grid.dimension() == 1 && !scheme_.discrete && !scheme_.has_momentum && !target_.motion;
-    if (!is_cheap && options_.bounds.empty() && !bounds_matter) {
+    if (scheme_.crowded) {
+      for (size_t k = 0; k < 2 * widest_.size(); ++k) grid.axes[k / 2].extend_to(k % 2, widest_[k / 2][k % 2]);
+    } else if (!is_cheap && options_.bounds.empty() && !bounds_matter) {
       grid = trimmed(steps_, grid, has_fields_ ? window_ : first_.core, target_, options_.tolerance,
                      effort_.with_limit(refining_effort / 10));
     }
@@ -95,6 +98,9 @@ class PassageQuestion {
 
   Grid graded(Grid grid) {
     if (!options_.cells.empty()) return grid;
+    Effort own = effort_.with_limit(refining_effort);
+    if (scheme_.crowded)
+      grid = resolving_features(scheme_.crowded(std::move(grid), own), model_, problem_, target_, options_.tolerance);
     const Sides sides = !options_.walls.empty()                   ? Sides::walls
                         : options_.bounds.empty() && !has_fields_ ? Sides::loose
                                                                   : Sides::fixed;
@@ -102,7 +108,7 @@ class PassageQuestion {
       const bool is_pinned = std::ranges::any_of(grid.axes, [](const Axis& axis) { return !axis.faces.empty(); });
       steps_.order = std::min(steps_.order, is_pinned ? 3.0 : 2.0);
     }
-    if (Effort own = effort_.with_limit(refining_effort); scheme_.graded) grid = scheme_.graded(std::move(grid), own);
+    if (scheme_.graded) grid = scheme_.graded(std::move(grid), own);
     return for_chain(std::move(grid));
   }
 
@@ -122,6 +128,7 @@ class PassageQuestion {
   const GridOptions& options_;
   const PassageGrid& first_;
   Box window_;  ///< Within which fields are stored.
+  Box widest_;
   Effort effort_;
   FarField far_;
   bool is_rough_;  ///< Until the bounds have been judged, if the scheme has a solver for that.

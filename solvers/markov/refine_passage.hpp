@@ -23,6 +23,9 @@ struct PassageScheme {
   std::function<Grid(const PassageGrid& first)> rough;
   /// Optional: the grid from which to climb, once the bounds are settled.
   std::function<Grid(Grid grid, Effort& effort)> graded;
+  /// Optional, for a diffusion: the same from the widest bounds that were tried, which it cuts back itself. Features
+  /// and corners get their cells after it.
+  decltype(graded) crowded;
   /// Optional: a sturdier `solve` that judges the bounds, and can do so on the first grid that sees the target.
   decltype(solve) solve_roughly;
 };

@@ -40,8 +40,7 @@ std::unique_ptr<Resolvent> for_any_chain(const JumpChain& chain, const Grid& gri
 
 std::unique_ptr<Resolvent> make_resolvent(const JumpChain& chain, const Grid& grid, double shift, Effort& effort,
                                           double uses) {
-  // In three dimensions, and at the least.
-  const double elimination = 10 * square(chain.size());
+  const double elimination = grid.dimension() == 3 ? 0.3 * square(chain.rates.size()) : 0;  // About.
   if (!LatticeSolver::suits(chain, grid) || elimination < std::max(cheap, uses * 2 * grid.longest() * chain.cost()))
     return for_any_chain(chain, grid, shift, effort, uses);
   return lattice_resolvent(chain, grid, shift, effort, [&chain, grid, shift, &effort, uses] {

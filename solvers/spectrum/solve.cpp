@@ -1,6 +1,7 @@
 #include "spectrum/solve.hpp"
 
 #include "fokker_planck/balance.hpp"
+#include "fokker_planck/creases.hpp"
 #include "fokker_planck/fitted.hpp"
 #include "markov/chain_builder.hpp"
 
@@ -12,7 +13,8 @@ GridOperator diffusion_operator(const DriftDiffusion& model, const Condition& ta
   coefficients.set_time(0);
   const Matrix peclets = link_peclets(model, grid, tolerance, effort);
   const Legs legs(grid, target);
-  JumpChain chain = fitted_chain(coefficients, legs, {&peclets, true, is_fine}, effort);
+  const Creases creases = nearest_creases(grid, legs);
+  JumpChain chain = fitted_chain(coefficients, legs, {&peclets, true, is_fine, &creases}, effort);
   if (grid.dimension() > 1) chain = with_pace_limited(std::move(chain), tolerance);
   // A node inside the target would otherwise be a slow mode by itself.
   const double fastest = max_abs(chain.outflow);

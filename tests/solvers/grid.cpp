@@ -96,9 +96,11 @@ TEST_CASE("a square has four corners however it is turned, and a disc or a squar
     const double sine = std::sin(0.37 * draw);
     const double half = 0.3 + 0.1 * draw;
     const std::string size = fmt::format("max(abs({0}*x + {1}*y), abs({0}*y - {1}*x))", cosine, sine);
-    const std::vector<Spot> corners = jutting_corners(target_of(fmt::format("{} < {}", size, half), 2), grid, 0.1);
+    const std::vector<Jut> corners = jutting_corners(target_of(fmt::format("{} < {}", size, half), 2), grid, 0.1);
     CHECK(corners.size() == 4);
-    for (const auto& [centre, widths] : corners) {
+    for (const Jut& corner : corners) {
+      const auto& [centre, widths] = static_cast<const Spot&>(corner);
+      CHECK_FALSE(corner.is_blade);
       CHECK(std::hypot(centre[0], centre[1]) == near(std::numbers::sqrt2 * half, 0.01));
       CHECK(widths[0] == near(0.025, 1e-9));
     }
@@ -108,7 +110,7 @@ TEST_CASE("a square has four corners however it is turned, and a disc or a squar
 }
 
 TEST_CASE("an edge along an axis is one corner, and needs no cells along it") {
-  const std::vector<Spot> edges =
+  const std::vector<Jut> edges =
       jutting_corners(target_of("x > 0.3 and z < 0.5", 3), {std::vector(3, Axis{-2, 2, 14})}, 0.1);
   REQUIRE(edges.size() == 1);
   CHECK(std::hypot(edges[0].centre[0] - 0.3, edges[0].centre[2] - 0.5) < 0.005);

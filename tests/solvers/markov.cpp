@@ -1,5 +1,6 @@
 // The kernels under the grid methods, against their plain definitions.
 #include "grid/start.hpp"
+#include "linear/rational_arnoldi.hpp"
 #include "markov/chain_product.hpp"
 #include "markov/plane_spread.hpp"
 #include "markov/resolvents.hpp"
@@ -116,7 +117,7 @@ TEST_CASE("spreading on a plane keeps the total, and wraps the stencils of order
   CHECK(sum(drained(sums, grid.size())) == near(sum(weights) - weights[2], 1e-14));
 }
 
-TEST_CASE("inflows gathered by their offsets are the chain's") {
+TEST_CASE("products gathered by their offsets are the chain's") {
   const Observer no_observer;
   Effort effort(1e12, no_observer);
   Random random(6, 0);
@@ -132,9 +133,52 @@ TEST_CASE("inflows gathered by their offsets are the chain's") {
   Effort shared(1e12, no_observer, 2);
   ChainProduct(chain, shared)(masses, expected);
   CHECK(got == expected);
+  chain.backward(masses, expected);
+  ChainProduct(chain, effort, ChainProduct::Way::backward)(masses, got);
+  CHECK(relative_error(got, expected) < 1e-14);
 }
 
-TEST_CASE("inflows keep the mass though their rates are rounded") {
+TEST_CASE("the iteration on a lattice needs few products, though the cells are a thousand times thinner in places") {
+  const Observer no_observer;
+  for (const Grid& grid : {Grid{{{0, 1, 31}, {0, 1, 23}, {0, 1, 26}}}, Grid{{{0, 1, 60}, {0, 1, 45}}}}) {
+    const JumpChain chain = lattice_walk(grid, [](size_t axis, size_t index, bool upward) {
+      return static_cast<float>((upward ? 1.1 : 1) * (1 + 1e6 * std::exp(-square(index / 2.0 - 4 - axis))));
+    });
+    Effort effort(2 * 200 * (chain.cost() + 40 * chain.size()), no_observer);
+    const auto resolvent =
+        lattice_resolvent(chain, grid, 0.01, effort, []() -> std::unique_ptr<Resolvent> { throw OutOfEffort(); });
+    CHECK(inversion_error(*resolvent, chain, 0.01) < 1e-6);
+  }
+}
+
+TEST_CASE("a few solves give a stiff chain's survival at all times") {
+  // A walk that is reflected at one end and absorbed at the other has cosines for its modes.
+  constexpr size_t size = 200;
+  const Grid line{{{0, 1, size}}};
+  const JumpChain chain = lattice_walk(line, [](size_t, size_t, bool) { return 1; });
+  const Observer no_observer;
+  Effort effort(1e12, no_observer);
+  Vector start(size);
+  start[0] = 1;
+  RationalArnoldi space(Vector(size, 1), start);
+  for (size_t k = 0; k < 24; ++k) {
+    const double shift = 1e-4 * std::pow(4, k % 4);
+    Vector next(space.right_side().begin(), space.right_side().end());
+    make_resolvent(chain, line, shift, effort)->backward(next);
+    space.extend(shift, std::move(next));
+  }
+  for (const double time : {2e3, 1e4, 1e5}) {
+    double survival = 0;
+    for (size_t mode = 0; mode < size; ++mode) {
+      const double wave = pi * (mode + 0.5) / (size + 0.5);
+      survival += std::cos(wave / 2) * std::sin(wave * size) / std::sin(wave / 2) / (size + 0.5) *
+                  std::exp(-4 * square(std::sin(wave / 2)) * time);
+    }
+    CHECK(std::abs(space.function().at(time).value - survival) < 1e-7);
+  }
+}
+
+TEST_CASE("products keep the mass though their rates are rounded") {
   const Observer no_observer;
   Effort effort(1e12, no_observer);
   Random random(7, 0);

@@ -178,11 +178,32 @@ TEST_CASE("mass leaves a wedge at a rate of pi over its angle, however sharp the
   }
 }
 
-TEST_CASE("a passage to an edge in space meets the tolerance, and at a slant errs by less than its estimate") {
-  const Result square = in_space("'-x', '-y', '-z'", 1, "x > 0 and y > 0", "start.at = [-0.70710678, -0.70710678, 0]");
-  CHECK(square.warnings.empty());
-  check_wedge(square, 1.5 * pi);
-  check_wedge(in_space("'-x', '-y', '-z'", 1, "x > abs(y)", "start.at = [-1, 0, 0]\ngrid.tolerance = 0.01"), 1.5 * pi);
+TEST_CASE("a passage to an edge in space meets the tolerance, at any slant") {
+  check_wedge(in_space("'-x', '-y', '-z'", 1, "x > 0 and y > 0", "start.at = [-0.70710678, -0.70710678, 0]"), 1.5 * pi);
+  check_wedge(in_space("'-x', '-y', '-z'", 1, "x > abs(y)", "start.at = [-1, 0, 0]"), 1.5 * pi);
+  check_wedge(in_space("'-x', '-y', '-z'", 1, "0.6*x + 0.48*y + 0.64*z > abs(0.8*x - 0.36*y - 0.48*z)",
+                       "start.at = [-0.6, -0.48, -0.64]"),
+              1.5 * pi);
+}
+
+TEST_CASE("the error from a corner is small wherever it lies among even cells") {
+  for (const double shift : {0.0, 0.02, 0.04, 0.06}) {
+    CAPTURE(shift);
+    const Result result =
+        in_plane("x > 0.5*abs(y)", "times = [2]",
+                 fmt::format("[-1, 0]\ngrid = {{ cells = [120, 120], bounds = [[{}, {}], [{}, {}]] }}", -5.01 + shift,
+                             4.99 + shift, -5 + shift / 2, 5 + shift / 2));
+    CHECK(std::abs(values(result, "fokker_planck", "survival")[0] - wedge_survival(pi + 2 * std::atan(0.5), 1, 2)) <
+          1e-4);
+  }
+}
+
+TEST_CASE("a guessed bound that the drift presses on does not pass for a trap") {
+  const Result plane = answer(R"(
+    model = { kind = 'diffusion', state = ['x', 'y'], drift = [0.5, 0], diffusion = [[0.42, 0.294], [0.294, 0.42]] }
+    question = { kind = 'passage', target = 'x + 0.3*y > 3', times = [0.5, 2, 20], methods = ['fokker_planck'] }
+    start.at = [1, 1])");
+  check_alike(plane, on_line("0.5", "0.6342", "x > 3", 1.3));
 }
 
 TEST_CASE("the passage to a box is the same whichever way the axes run") {
@@ -201,8 +222,7 @@ TEST_CASE("a state enters a ball about its rest to the default tolerance") {
 }
 
 TEST_CASE("a ball is found though it is small beside the well") {
-  const Result ball =
-      in_space("'-x', '-y', '-z'", 0.5, "x^2 + y^2 + z^2 < 0.25", "start.at = [1, 0, 0]\ngrid.tolerance = 0.01");
+  const Result ball = in_space("'-x', '-y', '-z'", 0.5, "x^2 + y^2 + z^2 < 0.25", "start.at = [1, 0, 0]");
   check_alike(ball, on_line("1/x - x", "0.5", "x < 0.5", 1));
 }
 
