@@ -342,7 +342,7 @@ PassageSolution diffusion_passage(const DriftDiffusion& model, const DensityProb
         // At a moving or an inertial edge the last digits come slowly, and are not worth the whole limit.
         .effort = refining_effort * (has_inertia || target.motion ? 0.25 : share),
         .feels_corners = !has_inertia};
-    if (d == 3) scheme.most_cells = 290'000;  // About 300 MB.
+    if (d == 3) scheme.most_cells = takes_differences ? 290'000 : 400'000;  // About 300 MB.
     if ((d == 3 || takes_differences) && !has_inertia) scheme.solve_roughly = solver(Stencils::rough);
     if (crowds && !has_inertia && !splitting.fields) {
       scheme.crowded = [&](const Grid& grid, Effort& effort) {

@@ -78,6 +78,21 @@ void add_crowds(AxisMap& map, const Marginal& marginal, double narrowest, double
   }
 }
 
+// Differences are of low order at a wall, so it keeps its distance from the paths. The target lies a cell beyond the
+// exits.
+void cut_back(Axis& axis, const Marginal& exits, const Marginal& early, const Marginal& visits, double slight) {
+  constexpr double margin = 0.25;
+  const Axis& rough = exits.axis;
+  std::array<double, 2> ends{};
+  for (size_t side = 0; side < 2; ++side) {
+    const double cut =
+        std::min({exits.spare(side, slight) - 1.0, 1.0 * early.spare(side, slight), 1.0 * visits.spare(side, slight)});
+    ends[side] = axis.map.to_coordinate(rough.at(side == 0 ? cut - 0.5 : rough.cells - 0.5 - cut));
+  }
+  if (!axis.is_final[0]) axis.low = std::max(axis.low, std::lerp(ends[0], ends[1], -margin));
+  if (!axis.is_final[1]) axis.high = std::min(axis.high, std::lerp(ends[1], ends[0], -margin));
+}
+
 // By the paths on `rough`, which has the same bounds. It cuts those of `plain` too.
 Grid crowded_by(const Grid& rough, Grid& plain, const ChainOn& chain_on, double slight, Effort& effort) {
   const auto [chain, start] = chain_on(rough);
@@ -90,13 +105,7 @@ Grid crowded_by(const Grid& rough, Grid& plain, const ChainOn& chain_on, double 
     const Marginal exits(rough, i, seen.exits);
     const Marginal early(rough, i, soon);
     const Marginal visits(rough, i, seen.visits);
-    for (size_t side = 0; side < 2; ++side) {
-      if (!is_whole || plain.axes[i].is_final[side]) continue;
-      // The target lies a cell beyond the exits.
-      const size_t cut = std::min(
-          {std::max<size_t>(exits.spare(side, slight), 1) - 1, early.spare(side, slight), visits.spare(side, slight)});
-      if (cut > 0) plain.axes[i].set_edge(side, exits.axis.at(side == 0 ? cut - 0.5 : exits.axis.cells - 0.5 - cut));
-    }
+    if (is_whole) cut_back(plain.axes[i], exits, early, visits, slight);
     Axis& axis = grid.axes[i] = plain.axes[i];
     const double length = axis.high - axis.low;
     const double narrowest = early.between(0, early.axis.cells).deviation / 2;

@@ -254,10 +254,12 @@ PassageSolution chain_passage(const UpdateChain& chain, const DensityProblem& pr
   std::optional<PlanePassage> plane;
   bool is_rough = options.cells.empty();  // While the bounds are judged.
   double rarest = 0;
+  std::optional<Occupancy> visited;
   const auto needs_on = [&](const Grid& grid) {
     ChainNeeds needs{.is_plane = plane.has_value(), .labels = splitting.targets.size(), .rarest = rarest};
     if (!plane) return needs;
     needs.draws = plane->draws(grid);
+    if (visited) needs.visited = visited->on(grid);
     needs.has_kink = !is_rough && plane->has_kink();
     if (!target.motion) needs.start = start_masses(grid, problem, point_cloud(problem.start), PlaneSpread::width);
     return needs;
@@ -286,6 +288,7 @@ PassageSolution chain_passage(const UpdateChain& chain, const DensityProblem& pr
       }
       if (chain.has_constant_rate() && splitting.targets.size() < 2)
         rarest = rare_share * options.tolerance / std::max(10 * seen.longest, fewest_updates);
+      if (!seen.visits.empty()) visited.emplace(grid).see(seen.visits);
       is_rough = false;
       return plane->graded(std::move(grid), seen.exits);
     };

@@ -27,6 +27,7 @@ struct ChainNeeds {
   bool has_kink = false;  ///< See `kink_shares`.
   Vector start;           ///< Its masses. If given, nodes that a target buries get no jumps unless they hold some.
   std::optional<Occupancy> foreseen;  ///< Nodes that hold little take fewer draws, and keep fewer of their jumps.
+  std::optional<Occupancy> visited;   ///< Of a passage: the shares of its time. They only keep fewer jumps.
 };
 
 /// What all who build the rows of one chain share. They write only to their own nodes' columns of `spill`.

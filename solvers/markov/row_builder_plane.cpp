@@ -32,6 +32,8 @@ RowBuilder::Exits RowBuilder::spread_by_level(double level, size_t node, double 
 }
 
 double RowBuilder::slight_jump(size_t node) const {
+  constexpr double dropped = 30;  // What a row then leaves out, in slight jumps.
+  if (needs_.visited) return needs_.rarest / std::max(1.0, dropped * grid_.size() * needs_.visited->peak(node));
   return std::min(needs_.rarest, ground_.slight_flow() / (needs_.foreseen ? needs_.foreseen->peak(node) : 1));
 }
 
