@@ -11,6 +11,7 @@ namespace {
 
 constexpr size_t max_passage_runs = 50'000'000;
 constexpr double pilot_steps = 1e5;
+constexpr double past_end = 1.15;  // The density at a time is estimated from the arrivals on both sides of it.
 
 // Refuses a target that is empty or holds the start.
 double distance_to(const Condition& target, const Setup& setup) {
@@ -21,15 +22,17 @@ double distance_to(const Condition& target, const Setup& setup) {
   return distance_l1(nearest, setup.start.at) + std::sqrt(max_abs(setup.start.full_covariance().values));
 }
 
-// Whether an earlier method has found that many runs would be left at the horizon, and that few would arrive between
-// the last time and then.
+// Whether an earlier method has found that many runs would still be going at the horizon, and that at most about one in
+// a hundred would arrive between the last time and then.
 bool is_futile(const Task& task, double horizon) {
+  if (std::ranges::any_of(task.setup.settings.grid.walls, absorbs)) return false;
   const auto runs = static_cast<double>(task.setup.settings.simulation.runs);
   return std::ranges::any_of(task.result.groups, [&](const Group& group) {
     if (group.find("hit_probability") == nullptr || group.find("quantile") == nullptr) return false;
     const double never = 1 - group.at("hit_probability").values[0];
     const double later = group.at("survival").values.back() - never;
-    return group.at("quantile").values[0] > horizon || (never * runs > 10 && later * runs < 0.1);
+    const double tenth = group.at("quantile").values[0];
+    return (tenth > 10 * horizon && tenth < inf) || (never * runs > 10 && later * runs < 0.1);
   });
 }
 
@@ -44,7 +47,7 @@ void simulate_passage(const Task& task) {
   const bool ends_early = setup.question.has_default_methods && !setup.settings.has_max_steps &&
                           is_futile(task, setup.settings.max_steps * runs.step());
   const auto max_steps = [&] {
-    return std::min(setup.settings.max_steps, ends_early ? std::floor(end / runs.step()) + 1 : inf);
+    return std::min(setup.settings.max_steps, ends_early ? std::ceil(past_end * end / runs.step()) + 1 : inf);
   };
   runs.settle_step(
       end,

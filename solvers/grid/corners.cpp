@@ -200,6 +200,19 @@ bool repays_cells(const Spot& corner, const DriftDiffusion& model) {
   return correlation_at(corner, model) <= strong_correlation && (model.dimension() == 2 || !all_finite(corner.widths));
 }
 
+// Whether two targets meet there.
+bool is_shared(const Spot& corner, const Condition& target, const Grid& grid) {
+  std::vector<Vector> places(grid.dimension());
+  for (size_t i = 0; i < places.size(); ++i) {
+    for (int k = -4; k <= 4; ++k) places[i].push_back(corner.centre[i] + k * grid.axes[i].width(corner.centre[i]) / 8);
+  }
+  const Vector points = product_points(places);
+  Vector labels(points.size() / places.size());
+  target(points, labels);
+  std::erase(labels, 0);
+  return std::ranges::adjacent_find(labels, std::not_equal_to()) != labels.end();
+}
+
 }  // namespace
 
 std::vector<Jut> jutting_corners(const Condition& target, const Grid& grid, double share) {
@@ -238,8 +251,10 @@ bool grade_to_corners(Grid& grid, const DriftDiffusion& model, const Condition& 
   std::vector<Jut> corners = jutting_corners(has_walls ? mirrored(target, grid) : target, grid, is_plane ? 0.02 : 0.2);
   if (corners.empty()) return false;
   if (!is_plane && sides == Sides::loose && pin_faces(grid, {corners.begin(), corners.end()}, target)) return true;
-  std::erase_if(corners,
-                [&](const Jut& corner) { return !(corner.is_blade || has_walls) || !repays_cells(corner, model); });
+  const bool may_fit = !has_walls && std::ranges::none_of(grid.axes, &Axis::is_periodic);
+  std::erase_if(corners, [&](const Jut& corner) {
+    return (may_fit && !corner.is_blade && !is_shared(corner, target, grid)) || !repays_cells(corner, model);
+  });
   const size_t before = grid.size();
   grade(grid, {corners.begin(), corners.end()});
   if (grid.size() > 2 * before) grid = grid.refined(2.0 / 3);

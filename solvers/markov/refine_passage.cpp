@@ -51,7 +51,8 @@ class PassageQuestion {
                         .most_cells = scheme_.most_cells,
                         .stalling_cells = Policy().stalling_cells * (scheme_.discrete ? 10 : 1),
                         .rough_tolerance = rough_tolerance,
-                        .widenings = widenings};
+                        .widenings = widenings,
+                        .may_dip = true};
     return refine(steps_, bounds, options_.walls.empty() ? for_chain(grid) : graded(grid), policy, effort_);
   }
 

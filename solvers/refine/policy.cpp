@@ -36,14 +36,14 @@ double shown_fall(double ratio, double order, LastSteps steps) {
 
 }  // namespace
 
-double refinement_error(View changes, double order, LastSteps steps) {
+double refinement_error(View changes, double order, LastSteps steps, bool may_dip) {
   if (changes.empty()) return inf;
   double last = changes.back();
   if (changes.size() == 1) return order > 0 && last < Policy::rounding ? last : inf;
   const double before = changes[changes.size() - 2];
   if (order == 0) return std::max(last, before / 2);
   // Where a coefficient jumps, a low-order scheme's error depends on the jump's place in its cell, and can dip by luck.
-  if (order < 3 && before < inf) last = std::max(last, before / std::pow(Policy::growth, order + 1));
+  if ((may_dip || order < 3) && before < inf) last = std::max(last, before / std::pow(Policy::growth, order + 1));
   const double fall = shown_fall(before < inf && last > 0 ? before / last : 0, order, steps);
   return or_inf(Policy::safety * last / (std::pow(fall, steps.last) - 1));
 }

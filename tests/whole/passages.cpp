@@ -93,10 +93,20 @@ TEST_CASE("by default runs end at the last time if an escape is out of their rea
   const Result result = answer(cold);
   CHECK(result.warned("not_converged"));
   const double steps = parse_toml(result.attributes.at("problem"), "stored").find("simulation.max_steps")->number;
-  CHECK(steps * scalar(result, "simulation", "time_step") == near(10, 0.01));
+  CHECK(steps * scalar(result, "simulation", "time_step") == near(11.5, 0.01));
   CHECK(values(result, "simulation", "survival").back() == 1);
   CHECK(answer(cold + "simulation.max_steps = 5000").attributes.at("problem").find("max_steps = 5000") !=
         std::string::npos);
+}
+
+TEST_CASE("by default runs go on to their end if few arrive since a wall absorbs the rest") {
+  const Result result = answer(R"(
+    model = { kind = 'diffusion', state = ['x'], drift = [0], diffusion = [[0.5]] }
+    question = { kind = 'passage', target = 'x >= 1', until = 0.1 }
+    grid = { bounds = [[0, 1]], walls = 'absorbing' }
+    start.at = 0.08)");
+  CHECK(result.warnings.empty());
+  CHECK(scalar(result, "simulation", "hit_probability") == near(0.08, 0.4));
 }
 
 TEST_CASE("a method that stops before all runs arrive gives no mean time, and the answer takes it from one that has") {
