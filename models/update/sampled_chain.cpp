@@ -88,9 +88,14 @@ class SampledChain final : public UpdateChain {
     constexpr double least_root = 2.4;   // Two laws need fewer draws than three.
     constexpr double even_side = 2.125;  // Of an even rule that is about as fine.
     constexpr double whole_reach = 8.5;
+    constexpr double usual_count = 700;
     constexpr int mild_degree = 2;  // Under higher ones, rare draws weigh in the moments.
     const double open = open_laws(flat);
-    const double nodes = std::min<double>(longest, std::pow(count, 1 / (open > 1 ? std::max(open, least_root) : 1)));
+    // Past a usual count they catch up, or they would grow no faster than a grid's cells and leave the same ripple on
+    // all.
+    const double lead = open == 2 ? std::pow(std::max(1.0, count / usual_count), 0.15) : 1;
+    const double nodes =
+        std::min<double>(longest, lead * std::pow(count, 1 / (open > 1 ? std::max(open, least_root) : 1)));
     if (nodes < fewest_nodes) return product_nodes(count, longest, flat, apart);
     std::vector<Quadrature> rules;
     std::vector<size_t> normals;

@@ -189,7 +189,8 @@ void ChainBuilder::compress(double highest_rate) {
 }
 
 bool ChainBuilder::can_advance(const Cloud& cloud) const {
-  if (ground_.needs.is_plane && target_) return false;  // The target's shares are more exact than a count of draws.
+  // A target's shares are more exact than a count of draws, and a batch's lattice would ripple among the cells.
+  if (ground_.needs.is_plane && (target_ || ground_.chain.batch() > 1)) return false;
   return cloud.weights.size() == 1 || cloud.weights.size() * std::pow(team_.draws(), ground_.chain.batch()) <=
                                           std::min(largest_cloud, 100 * ground_.grid.size());
 }

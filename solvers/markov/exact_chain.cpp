@@ -16,6 +16,7 @@ namespace {
 constexpr double longest_cloud_stage = 40;
 constexpr int most_carried = 4;  // Updates that cost less with no matrix.
 constexpr double low_order = 2.5;
+constexpr double plane_order = 4;  // That of the quadrature's error is far below the weights'.
 constexpr size_t scouting_draws = 64;
 constexpr double rough_effort = 0.45;   // The share of the work limit for each stage of a rough law.
 constexpr double rare_share = 0.1;      // Of the tolerance, for the draws that are left out of all updates together.
@@ -202,7 +203,6 @@ DensitySolution stage_density(const UpdateChain& chain, const DensityProblem& pr
     builder.report_spill(masses, frames);
     frames.record(masses);
   };
-  constexpr double plane_order = 4;  // That of the quadrature's error is far below the weights'.
   const bool is_singular = end <= roughness.spiky;
   const double order = chain.is_discrete() ? 0 : needs.is_plane && !is_singular ? plane_order : low_order;
   const std::unique_ptr<DriftDiffusion> guide = chain.approximation();
@@ -271,7 +271,7 @@ PassageSolution chain_passage(const UpdateChain& chain, const DensityProblem& pr
   PassageScheme scheme{solve, chain.is_discrete() ? 0 : 2.0, true};
   scheme.meets_thin_targets = !chain.is_discrete() && chain.dimension() < 3;
   if (is_plane(chain, Wanted::all)) {
-    scheme.order = low_order;
+    scheme.order = chain.batch() > 1 ? plane_order : low_order;  // The mean of a batch has no peak.
     scheme.rough = [&](const PassageGrid& first) {
       plane.emplace(chain, target, first.goal);
       if (!options.cells.empty()) return first.grid;

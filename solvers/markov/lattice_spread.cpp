@@ -7,8 +7,7 @@ namespace sgdcast {
 namespace {
 
 constexpr size_t width = PlaneSpread::width;
-constexpr double points_in_cell = 5;
-constexpr double most_parts = 32;
+constexpr double most_step = 6.4;  // In cells, for the count of points.
 
 /// What each place gives to a run of the nodes of one axis.
 struct AxisShares {
@@ -16,13 +15,14 @@ struct AxisShares {
   Matrix shares;  ///< (place, node)
 };
 
-AxisShares axis_shares(const Grid& grid, size_t i, View places, const Confine& confine, Effort& effort) {
+AxisShares axis_shares(const Grid& grid, size_t i, View places, double points_in_cell, const Confine& confine,
+                       Effort& effort) {
   const Axis& axis = grid.axes[i];
   const double step = places.size() > 1 ? places[1] - places[0] : 0;
   const std::array edges{axis.edge(0), axis.edge(1)};
   double cell = inf;
   for (const double x : places) cell = std::min(cell, axis.width(std::clamp(x, edges[0], edges[1])));
-  const size_t parts = ceil_size(std::clamp(points_in_cell * step / cell, 1.0, most_parts));
+  const size_t parts = ceil_size(std::max(1.0, points_in_cell * std::min(step / cell, most_step)));
   const size_t intervals = places.size() + width - 1;
   Vector points(intervals * parts);
   std::vector<char> stays(points.size());
@@ -56,10 +56,10 @@ AxisShares axis_shares(const Grid& grid, size_t i, View places, const Confine& c
 
 }  // namespace
 
-double spread_lattice(const Grid& grid, const std::vector<Vector>& places, View weights, const Confine& confine,
-                      RowSums& sums, Effort& effort) {
-  const auto [first_line, across] = axis_shares(grid, 0, places[0], confine, effort);
-  const auto [first, along] = axis_shares(grid, 1, places[1], confine, effort);
+double spread_lattice(const Grid& grid, const std::vector<Vector>& places, View weights, double points_in_cell,
+                      const Confine& confine, RowSums& sums, Effort& effort) {
+  const auto [first_line, across] = axis_shares(grid, 0, places[0], points_in_cell, confine, effort);
+  const auto [first, along] = axis_shares(grid, 1, places[1], points_in_cell, confine, effort);
   effort.spend(across.rows * along.columns * (along.rows + across.columns) / 2.0);
   Matrix lines(across.rows, along.columns);
   multiply_add(across.rows, along.rows, along.columns, {weights.data(), along.rows, 1}, along.values.data(),

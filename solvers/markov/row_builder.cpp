@@ -234,7 +234,7 @@ void RowBuilder::add_row(size_t node, double rate, bool prunes, Rows& rows) {
   JumpChain& chain = rows.jumps;
   if (plane_) {
     const auto [arrive, lost, late] = plane_row(node, rate, chain);
-    chain.finish_node(sums_, node, slight_jump(node), arrive, lost);
+    chain.finish_node(sums_, node, slight_entry(node), arrive, lost);
     if (needs_.has_kink) chain.late.push_back(late);
   } else {
     const Exits exits = spread_node(atoms_, node, rate, 1, 1, chain);

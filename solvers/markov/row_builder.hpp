@@ -130,6 +130,8 @@ class RowBuilder {
   Draws& atoms_at(int level);
   /// In a plane, the probability of a jump from this node that may be left out.
   double slight_jump(size_t node) const;
+  /// The same for the finished row, whose entries are far fewer than the terms of a batch.
+  double slight_entry(size_t node) const;
   /// Adds the last jumps' moment along each axis, and the parts of it beyond each edge, to a column of `sums`.
   void add_spill(View state, View weights, double factor, Matrix& sums, size_t column) const;
   /// Applies the walls; false if one absorbs the point.

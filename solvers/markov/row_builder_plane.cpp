@@ -32,9 +32,13 @@ RowBuilder::Exits RowBuilder::spread_by_level(double level, size_t node, double 
 }
 
 double RowBuilder::slight_jump(size_t node) const {
-  constexpr double dropped = 30;  // What a row then leaves out, in slight jumps.
-  if (needs_.visited) return needs_.rarest / std::max(1.0, dropped * grid_.size() * needs_.visited->peak(node));
   return std::min(needs_.rarest, ground_.slight_flow() / (needs_.foreseen ? needs_.foreseen->peak(node) : 1));
+}
+
+double RowBuilder::slight_entry(size_t node) const {
+  constexpr double dropped = 30;  // What a row then leaves out, in such entries.
+  if (!needs_.visited) return slight_jump(node);
+  return needs_.rarest / std::max(1.0, dropped * grid_.size() * needs_.visited->peak(node));
 }
 
 void RowBuilder::link_cells() {
@@ -86,8 +90,10 @@ std::optional<RowBuilder::Exits> RowBuilder::spread_batch(Draws& atoms, View sou
     to_positions();
     link_cells();
   }
-  exits.lost =
-      spread_lattice(grid_, law.places, law.weights, std::bind_front(&RowBuilder::confine, this), sums_, *effort_);
+  // Neighbours even out each other's combs, but not those of a start that lies on a few nodes.
+  const bool is_alone = needs_.foreseen && needs_.foreseen->peak(node) > 3 * needs_.foreseen->summit();
+  exits.lost = spread_lattice(grid_, law.places, law.weights, is_alone ? 20 : 5,
+                              std::bind_front(&RowBuilder::confine, this), sums_, *effort_);
   return exits;
 }
 

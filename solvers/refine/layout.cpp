@@ -28,6 +28,22 @@ bool is_reached(const Well& well, const DriftDiffusion& guide, const DensityProb
   return strides < odds && way_to(well, guide, problem.start).barrier < odds + std::log(tries);
 }
 
+// Along the axes on which the noise leaves the first frame after the start far narrower than the cells.
+Spot narrow_start(const DriftDiffusion& model, const DensityProblem& problem, const Grid& grid) {
+  constexpr double narrow = 0.2;  // In cells.
+  constexpr double reach = 3;     // In deviations.
+  const auto time = std::ranges::upper_bound(problem.times, 0);
+  const size_t d = grid.dimension();
+  Spot spot{problem.start, Vector(d, inf)};
+  for (size_t i = 0; i < d && time != problem.times.end(); ++i) {
+    const double diffusion = Line{model, i, problem.start, 0}.at(Vector{problem.start[i]}).second[0];
+    const double deviation =
+        std::sqrt(2 * diffusion * *time + (problem.covariance.empty() ? 0 : problem.covariance[i * (d + 1)]));
+    if (deviation > 0 && deviation < narrow * grid.axes[i].width(problem.start[i])) spot.widths[i] = reach * deviation;
+  }
+  return spot;
+}
+
 bool is_within(const Well& well, const Box& box) {
   for (size_t i = 0; i < box.size(); ++i) {
     const double margin = well.widths[i] < inf ? well.widths[i] / 2 : 0;
@@ -102,6 +118,8 @@ Grid first_density_grid(const DensityPlan& plan, const DensityProblem& problem, 
       std::ranges::copy(wall_layers(*plan.diffusion, grid, problem.start, end_of(problem) / 2),
                         std::back_inserter(spots));
   }
+  if (may_grade && plan.diffusion != nullptr && grid.dimension() > 1)
+    spots.push_back(narrow_start(*plan.diffusion, problem, grid));
   if (may_grade) grade(grid, spots);
   if (may_grade && problem.times.empty()) {  // Wells that are too many for that.
     spots.clear();

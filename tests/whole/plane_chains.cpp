@@ -71,8 +71,9 @@ TEST_CASE("the mean of a batch in a plane has the law of one draw with less nois
         "question.methods = ['exact']\n" +
         rest);
   };
-  for (const auto& [question, t] :
-       {std::pair("question.kind = 'density'\nquestion.times = [30]", 30.0), {"question.kind = 'equilibrium'", inf}}) {
+  for (const auto& [question, t] : {std::pair("question.kind = 'density'\nquestion.times = [30]", 30.0),
+                                    {"question.kind = 'density'\nquestion.times = [1, 20]", 1},
+                                    {"question.kind = 'equilibrium'", inf}}) {
     const Result result = batched(question);
     CHECK(result.warnings.empty());
     CHECK(autoregression_error(Plane(result), 0, t) < 2 * values(result, "exact", "error_estimate")[0]);
