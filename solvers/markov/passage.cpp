@@ -132,20 +132,24 @@ bool PassageTracker::ends_exponentially(const PassageFuture& future, View readin
     last_match_ = matches ? std::min(last_match_, now_.time) : inf;
     if (!(now_.time > 1.5 * last_match_ + (discrete_ ? 5 : 0))) return false;
   }
-  const double rate = is_empty ? inf : discrete_ ? -std::log1p(-std::min(hazard, 1.0)) : hazard;
+  end_with(future.floor, left, is_empty ? inf : hazard);
+  return true;
+}
+
+void PassageTracker::end_with(double floor, double left, double hazard) {
+  const double rate = discrete_ ? -std::log1p(-std::min(hazard, 1.0)) : hazard;
   while (law_.survival.size() < times_.size()) {
     const double wait = times_[law_.survival.size()] - now_.time;
-    law_.survival.push_back(std::clamp(future.floor + left * std::exp(-rate * wait), 0.0, 1.0));
+    law_.survival.push_back(std::clamp(floor + left * std::exp(-rate * wait), 0.0, 1.0));
     law_.density.push_back(
         rate == inf ? 0 : std::max(0.0, hazard * left * std::exp(-rate * (discrete_ ? wait - 1 : wait))));
   }
-  for (size_t k = 0; k < quantile_levels.size() && !is_empty; ++k) {
-    const double goal = 1 - quantile_levels[k] - future.floor;
+  for (size_t k = 0; k < quantile_levels.size() && hazard < inf; ++k) {
+    const double goal = 1 - quantile_levels[k] - floor;
     if (law_.quantiles[k] < inf || goal <= clear_gap) continue;
     const double time = now_.time + std::log(left / goal) / rate;
     law_.quantiles[k] = discrete_ ? std::ceil(time) : time;
   }
-  return true;
 }
 
 PassageLaw PassageTracker::finish(const JumpChain& chain, Vector masses) {

@@ -55,6 +55,8 @@ class PassageTracker {
   bool take_steps(const Stint& stint, double until, TimeIntegrator integrator);
   bool record_pair(const Stint& stint, const std::array<View, 3>& readings, const Sample& middle, const Sample& end);
   bool ends_exponentially(const PassageFuture& future, View reading);
+  /// Fills in the rest of the law, from one mode that holds so much.
+  void end_with(double floor, double left, double hazard);
   bool wants_more(double floor) const;
 
   const Grid& grid_;

@@ -77,11 +77,12 @@ bool PassageTracker::take_modes(const Stint& stint) {
   const std::optional<PassageModes> modes =
       passage_modes(stint.future, grid_, stint.masses, first, tolerance_, effort_);
   if (!modes) return true;
-  for (double time = modes->from; wants_more(stint.future.floor) && time < inf;
-       time *= time < modes->until ? growth : 2) {
+  for (double time = modes->from; time < modes->until; time *= growth) {
     const auto [left, slope] = modes->left.at(time);
     reach({from + time, stint.future.floor + left, -slope});
   }
+  const auto [left, slope] = modes->left.at(now_.time - from);
+  end_with(stint.future.floor, left, left > 0 && slope < 0 ? -slope / left : inf);
   return false;
 }
 

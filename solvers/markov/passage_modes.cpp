@@ -17,12 +17,13 @@ struct Change {
 PassageModes with_times(Exponentials left, double total, double mean, double first_output, double tolerance) {
   constexpr double little = 0.003;
   constexpr double widest = 1e9;
-  PassageModes modes{std::move(left), std::min(mean / 2, first_output), 2 * mean};
+  PassageModes modes{std::move(left), std::min(mean / 2, first_output), mean};
   while (modes.left.at(modes.from).value < (1 - little) * total && modes.from > mean / widest) modes.from /= 1.5;
-  while (modes.left.at(modes.until).value > tolerance * total / 100 && modes.until < mean * widest) modes.until *= 1.5;
+  while (modes.left.at(modes.until).value > tolerance * total / 10 && modes.until < mean * widest) modes.until *= 1.05;
   return modes;
 }
 
+// In the tail it is nearly relative, so that a logarithmic plot is right too.
 Change change_between(const Exponentials& before, const PassageModes& modes) {
   constexpr double growth = 1.1;
   Vector times;
@@ -35,7 +36,8 @@ Change change_between(const Exponentials& before, const PassageModes& modes) {
   for (const double time : times) {
     const auto [value, slope] = modes.left.at(time);
     const auto [old_value, old_slope] = before.at(time);
-    const double size = or_inf(std::max(std::abs(value - old_value), std::abs(slope - old_slope) / peak));
+    const double size = or_inf(
+        std::max(std::abs(value - old_value) / std::clamp(30 * value, 0.01, 1.0), std::abs(slope - old_slope) / peak));
     if (size > worst.size) worst = {size, time};
   }
   return worst;
@@ -83,7 +85,8 @@ std::optional<PassageModes> passage_modes(const PassageFuture& future, const Gri
     history.push_back(space.function());
     PassageModes modes = with_times(history.back(), total, mean, first_output, tolerance);
     change = change_between(history[history.size() - std::min(history.size(), few + 1)], modes);
-    if (change.size < share * tolerance && history.size() > few) return modes;
+    const bool is_whole = std::abs(modes.left.at(0).value - total) < share * tolerance;
+    if (change.size < share * tolerance && history.size() > few && is_whole) return modes;
   }
   return std::nullopt;
 }

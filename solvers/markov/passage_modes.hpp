@@ -9,7 +9,7 @@ namespace sgdcast {
 struct PassageModes {
   Exponentials left;
   double from;   ///< Little arrives before it.
-  double until;  ///< Next to nothing arrives after it.
+  double until;  ///< A tenth of the tolerance is then left, and the sum is not to be trusted for its digits.
 };
 
 /// For masses that follow one chain for ever, from no later than `first_output` on. Nothing if the chain does not suit

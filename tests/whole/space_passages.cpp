@@ -50,6 +50,14 @@ TEST_CASE("a thin wall stops paths as all that lies behind it would, at any slan
   check_alike(in_plane("abs(sqrt(x^2 + y^2) - 2.03) < 0.03"), on_line("4 - 2*x", "4*x", "x > 4", 0));
 }
 
+TEST_CASE("the far tail of the survival in a plane is that on a line, on a logarithmic scale") {
+  const Vector plane = values(in_plane("0.6*x + 0.8*y > 0.5", "times = [10, 20, 40]"), "fokker_planck", "survival");
+  const Vector line =
+      values(diffusing("-x", "1", "kind = 'passage', times = [10, 20, 40], target = 'x > 0.5'", "start.at = 0"),
+             "fokker_planck", "survival");
+  for (size_t j = 0; j < line.size(); ++j) CHECK(std::log(plane[j]) == near(std::log(line[j]), 0.01));
+}
+
 TEST_CASE("guessed bounds cut no cap off a disc, wherever its edge lies among the rough nodes") {
   for (const double radius : {1.76, 2.0, 2.04}) {
     CAPTURE(radius);
