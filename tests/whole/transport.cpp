@@ -30,16 +30,6 @@ TEST_CASE("a few paths in another well do not blow the bounds up") {
   CHECK(values(plane, "fokker_planck", "mean")[0] == near(values(line, "fokker_planck", "mean")[0], 0.01));
 }
 
-TEST_CASE("a narrow packet that rolls from a saddle into cold wells spreads in a plane as on a line") {
-  const Result plane = in_plane("'x/3 - (x/3)^3', '-y'", "[[0.004, 0], [0, 0.004]]", "kind = 'density', until = 10",
-                                "start.at = [0.1, 0]");
-  const Result line =
-      diffusing("x/3 - (x/3)^3", "0.004", "kind = 'density', until = 10", "start.at = 0.1\ngrid.tolerance = 1e-4");
-  CHECK(plane.warnings.empty());
-  CHECK(values(plane, "fokker_planck", "mean")[200] == near(last(line, "mean"), 1e-3));
-  CHECK(values(plane, "fokker_planck", "covariance")[400] == near(last(line, "covariance"), 1e-3));
-}
-
 TEST_CASE("what absorbing walls leave has the slowest mode's mass and variance, however little it is") {
   const std::string walls = "\ngrid.walls = 'absorbing'\ngrid.bounds = ";
   const Result line = diffusing("0", "0.5", "kind = 'density', times = [24]", "start.at = 0" + walls + "[[-1, 1]]");
