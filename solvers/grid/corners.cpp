@@ -248,7 +248,7 @@ std::vector<Jut> jutting_corners(const Condition& target, const Grid& grid, doub
 bool grade_to_corners(Grid& grid, const DriftDiffusion& model, const Condition& target, Sides sides) {
   const bool has_walls = sides == Sides::walls;
   const bool is_plane = grid.dimension() == 2;
-  std::vector<Jut> corners = jutting_corners(has_walls ? mirrored(target, grid) : target, grid, is_plane ? 0.02 : 0.2);
+  std::vector<Jut> corners = jutting_corners(has_walls ? mirrored(target, grid) : target, grid, is_plane ? 0.006 : 0.2);
   if (corners.empty()) return false;
   if (!is_plane && sides == Sides::loose && pin_faces(grid, {corners.begin(), corners.end()}, target)) return true;
   const bool may_fit = !has_walls && std::ranges::none_of(grid.axes, &Axis::is_periodic);

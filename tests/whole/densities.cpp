@@ -265,8 +265,8 @@ TEST_CASE("a narrow packet that rolls from a saddle into cold wells spreads in a
   const Result line =
       diffusing("x/3 - (x/3)^3", "0.004", "kind = 'density', until = 10", "start.at = 0.1\ngrid.tolerance = 1e-4");
   CHECK(plane.warnings.empty());
-  CHECK(values(plane, "fokker_planck", "mean")[200] == near(last(line, "mean"), 1e-3));
-  CHECK(values(plane, "fokker_planck", "covariance")[400] == near(last(line, "covariance"), 1e-3));
+  CHECK(values(plane, "fokker_planck", "mean").end()[-2] == near(last(line, "mean"), 1e-3));
+  CHECK(values(plane, "fokker_planck", "covariance").end()[-4] == near(last(line, "covariance"), 1e-3));
 }
 
 }  // namespace
