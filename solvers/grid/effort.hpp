@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 #include "core/numbers.hpp"
 
 namespace sgdcast {
@@ -27,6 +29,11 @@ class Effort {
   /// A count of its own, with the same observer.
   Effort with_limit(double limit) const { return {limit, observer_, threads_}; }
 
+  /// Notes the share of a limit on memory that was taken.
+  void fill(double share) { fullness_ = std::max(fullness_, share); }
+  /// The most since it was last asked.
+  double take_fullness() { return std::exchange(fullness_, 0); }
+
   /// Call it before the work.
   void spend(double operations) {
     if (operations > left()) throw OutOfEffort();
@@ -43,6 +50,7 @@ class Effort {
   double limit_;
   double spent_ = 0;
   double next_poll_ = 0;
+  double fullness_ = 0;
   const Observer& observer_;
   int threads_;
 };

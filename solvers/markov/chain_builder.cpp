@@ -134,6 +134,7 @@ JumpChain ChainBuilder::build(double rate, bool prunes) {
         append(all.meets, part.meets);
         if (all.jumps.rates.size() + all.jumps.packed.entries() > largest_chain) throw OutOfEffort();
       });
+  effort_.fill(1.0 * (all.jumps.rates.size() + all.jumps.packed.entries()) / largest_chain);
   all.jumps.packed.share_with(team_.crew());
   return prunes ? without_dead_ends(std::move(all.jumps), all.links, std::move(all.meets)) : std::move(all.jumps);
 }

@@ -107,6 +107,8 @@ Grid crowded_by(const Grid& rough, Grid& plain, const ChainOn& chain_on, double 
     const Marginal visits(rough, i, seen.visits);
     if (is_whole) cut_back(plain.axes[i], exits, early, visits, slight);
     Axis& axis = grid.axes[i] = plain.axes[i];
+    constexpr double some = 1e-4;
+    if (exits.shares.front() > some && exits.shares.back() > some) continue;  // The target encloses the paths.
     const double length = axis.high - axis.low;
     const double narrowest = early.between(0, early.axis.cells).deviation / 2;
     add_crowds(axis.map, exits, narrowest, length);

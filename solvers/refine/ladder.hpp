@@ -89,7 +89,7 @@ class Ladder {
 
   bool is_too_dear() const {
     const size_t d = first_.dimension();
-    return foreseen_effort(rungs_, step_, d) > effort_.left() ||
+    return foreseen_effort(rungs_, step_, d) > effort_.left() || foreseen_fullness(rungs_, step_) > 1 ||
            rungs_.back().cells * std::pow(Policy::growth, d * step_) > policy_.most_cells;
   }
 
@@ -115,6 +115,7 @@ class Ladder {
     // The faces of a target can undo a short step.
     if (grid.size() > max_grid_cells || (step_ < 1 && grid.size() <= rungs_.back().cells)) throw OutOfEffort();
     const double before = effort_.spent();
+    effort_.take_fullness();
     Solved<Answer> next{scheme_.solve(grid, effort_), grid};
     const Quality quality = quality_of(next.answer);
     if (!policy_.is_fixed && quality.time_error > plain_error() + policy_.tolerance) return false;
@@ -128,7 +129,8 @@ class Ladder {
     // Extrapolation needs four answers for two changes of its own, and `descend` the first of two.
     const size_t kept = scheme_.extrapolate ? 4 : rungs_.size() == 1 ? 2 : 1;
     latest_.erase(latest_.begin(), latest_.end() - std::min(kept, latest_.size()));
-    rungs_.push_back({grid.size(), change, inf, effort_.spent() - before, quality.ripple, quality.shows_bounds, step_});
+    rungs_.push_back({grid.size(), change, inf, effort_.spent() - before, quality.ripple, quality.shows_bounds, step_,
+                      effort_.take_fullness()});
     sharpen(quality.time_error);
     rungs_.back().error = best().summary.error;
     step_ = quality.order < scheme_.order ? 1 : next_step(rungs_, scheme_.order, policy_);

@@ -80,6 +80,12 @@ double foreseen_effort(const std::vector<Rung>& rungs, double step, size_t dimen
   return rungs.back().effort * std::pow(std::max(growth, least), step);
 }
 
+double foreseen_fullness(const std::vector<Rung>& rungs, double step) {
+  const Rung& last = rungs.back();
+  const double before = rungs.size() > 1 ? rungs[rungs.size() - 2].fullness : 0;
+  return before > 0 ? last.fullness * std::pow(last.fullness / before, step / last.step) : 0;
+}
+
 std::optional<double> shown_order(View changes, double highest) {
   if (changes.size() < 2) return std::nullopt;
   const double fall = changes[changes.size() - 2] / changes.back();

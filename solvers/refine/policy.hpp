@@ -71,7 +71,8 @@ struct Rung {
   double effort = 0;
   double ripple = 0;
   bool shows_bounds = false;
-  double step = 1;  ///< Its length, from the grid before.
+  double step = 1;      ///< Its length, from the grid before.
+  double fullness = 0;  ///< See `Effort::fill`.
 };
 
 struct Summary {
@@ -105,6 +106,9 @@ double closing_step(double error, double order, const Policy& policy);
 /// Of the grid after a step of this length. It grows as in the slower of the last two steps, and at least as the cells
 /// times those of an axis.
 double foreseen_effort(const std::vector<Rung>& rungs, double step, size_t dimension);
+
+/// The same for its fullness, which grows as in the last step.
+double foreseen_fullness(const std::vector<Rung>& rungs, double step);
 
 /// The whole order, from the second to the highest, at which the last two changes fall; nothing if there is none.
 std::optional<double> shown_order(View changes, double highest);
