@@ -43,7 +43,7 @@ void LatticeSolver::match_moments(const JumpChain& chain, const Grid& grid) {
       });
       for (const int way : {-1, 1}) {
         const auto rate = static_cast<float>((std::max(second, std::abs(mean)) + way * mean) / 2);
-        const bool is_within = std::cmp_less(static_cast<size_t>(places[node][i] + way), axis.cells);
+        const bool is_within = places[node][i] + way >= 0 && std::cmp_less(places[node][i] + way, axis.cells);
         const size_t next = node + way * strides_[slot];
         if (is_within && chain.starts[next] < chain.starts[next + 1])
           (way < 0 ? down_ : up_)[slot][strides_[0] + node] = rate;
