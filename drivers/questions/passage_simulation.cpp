@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "ensemble/walls.hpp"
 #include "grid/scout.hpp"
 #include "markov/sampled_passage.hpp"
 #include "questions/grid.hpp"
@@ -41,9 +42,9 @@ void simulate_passage(const Task& task) {
   const size_t d = setup.model.dimension;
   const bool counts = setup.model.counts_updates();
   const double end = setup.question.end();
-  const Condition target = target_of(setup);
+  const Condition target = counts ? target_of(setup) : unfolded(target_of(setup), setup.settings.grid);
   const EnsembleOptions options = ensemble_options(task, setup.rule);
-  StateRuns runs(setup, distance_to(target, setup));
+  StateRuns runs(setup, distance_to(target_of(setup), setup));
   const bool ends_early = setup.question.has_default_methods && !setup.settings.has_max_steps &&
                           is_futile(task, setup.settings.max_steps * runs.step());
   const auto max_steps = [&] {

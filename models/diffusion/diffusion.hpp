@@ -37,9 +37,9 @@ class FormulaDiffusion final : public DriftDiffusion {
 /// Sample paths up to `end`, by Heun's method on the drift and Euler-Maruyama on the noise, in steps
 /// that restart at breakpoints. They obey the walls, if there are any.
 ///
-/// A path can cross a boundary and return within a step. So targets and absorbing walls are met 0.5826 deviations of a
-/// step early (Broadie, Glasserman and Kou), which makes the bias first order in the step. A tile throws UnstableStep
-/// if its steps carry a path away against the drift.
+/// A path can cross a wall and return within a step. So `alive` ends 0.5826 deviations of a step before an absorbing
+/// one (Broadie, Glasserman and Kou), which makes the bias first order in the step. A tile throws UnstableStep if its
+/// steps carry a path away against the drift.
 std::unique_ptr<StochasticProcess> diffusion_process(std::shared_ptr<const FormulaDiffusion> model, const Start& start,
                                                      const GridOptions& grid, Stepping stepping, double end);
 

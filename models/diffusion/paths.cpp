@@ -1,8 +1,9 @@
 #include <fmt/format.h>
 
-#include <utility>
+#include <bit>
 
 #include "diffusion/diffusion.hpp"
+#include "ensemble/walls.hpp"
 #include "formula/condition.hpp"
 #include "grid/grid.hpp"
 
@@ -65,9 +66,7 @@ class Paths final : public Tile {
         slope_(x_.size()),
         slope_after_(x_.size()),
         noise_(x_.size()),
-        factor_(d_ * x_.size()),
-        origins_(x_),
-        exits_(x_),
+        bridge_{x_, x_, Vector(d_ * x_.size()), Random(std::bit_cast<uint64_t>(Random(random).uniform()), 0)},
         inputs_(rows_of(x_, d_)) {
     inputs_.emplace_back(&time_, 1);
     if (std::ranges::any_of(recipe.grid.walls, absorbs)) alive_.assign(width, 1);
@@ -87,27 +86,11 @@ class Paths final : public Tile {
   }
 
   View state() override { return x_; }
-  View origins() const override { return origins_; }
+  Bridge* bridge() override { return &bridge_; }
   View alive() const override { return alive_; }
 
-  View probes() override {
-    probes_.resize(2 * d_ * x_.size());
-    for (size_t p = 0; p < 2 * d_; ++p) {
-      const Span probe = Span(probes_).subspan(p * x_.size(), x_.size());
-      std::ranges::copy(x_, probe.begin());
-      for (size_t i = p / 2; i < d_; ++i)
-        add_scaled(probe.subspan(i * width, width), p % 2 == 0 ? overshoot : -overshoot, factor(i, p / 2));
-    }
-    for (size_t at = 0; at < probes_.size() && !recipe_.grid.walls.empty(); ++at) {
-      const auto [low, high] = recipe_.grid.bounds[at / width % d_];
-      const bool has_left = !alive_.empty() && alive_[at % width] == 0;
-      probes_[at] = has_left ? exits_[at % x_.size()] : std::clamp(probes_[at], low, high);
-    }
-    return probes_;
-  }
-
  private:
-  View factor(size_t i, size_t j) const { return View(factor_).subspan((i * d_ + j) * width, width); }
+  View factor(size_t i, size_t j) const { return View(bridge_.factor).subspan((i * d_ + j) * width, width); }
 
   // The start is cut off at the walls, as on a grid.
   bool redraw_outsiders() {
@@ -126,10 +109,10 @@ class Paths final : public Tile {
     drift_.evaluate(inputs_, slope_);
     check_stability(slope_, h);
     time_ = (from + to) / 2;
-    diffusion_.evaluate(inputs_, factor_);
-    if (factorise(factor_.data(), d_, h))
+    diffusion_.evaluate(inputs_, bridge_.factor);
+    if (factorise(bridge_.factor.data(), d_, h))
       throw InputError("model.diffusion", "the diffusion is not positive semidefinite at a state that a path reached");
-    origins_ = x_;
+    bridge_.from = x_;
     random_.fill_normal(noise_);
     for (size_t k = 1; k < recipe_.stepping.draws; ++k) {
       random_.fill_normal(slope_after_);
@@ -142,12 +125,14 @@ class Paths final : public Tile {
         for (size_t k = 0; k < width; ++k) x_[i * width + k] += factor(i, j)[k] * noise_[j * width + k];
       }
     }
+    bridge_.to = x_;
     meet_walls();
     time_ = to;
     drift_.evaluate(inputs_, slope_after_);
     check_stability(slope_after_, h);
+    add_scaled(slope_after_, -1, slope_);
     add_scaled(x_, h / 2, slope_after_);
-    add_scaled(x_, -h / 2, slope_);
+    add_scaled(bridge_.to, h / 2, slope_after_);
     meet_walls();
   }
 
@@ -156,11 +141,6 @@ class Paths final : public Tile {
     if (!overshoots(x_, slope, h, far_)) return;
     throw UnstableStep(
         fmt::format("a time step of {:.3g} is unstable where the paths go; lower simulation.time_step", h));
-  }
-
-  void absorb(size_t lane, size_t axis, double beyond) {
-    if (std::exchange(alive_[lane], 0) == 0) return;
-    for (size_t k = lane; k < x_.size(); k += width) exits_[k] = k / width == axis ? beyond : x_[k];
   }
 
   void meet_walls() {
@@ -172,16 +152,9 @@ class Paths final : public Tile {
         double variance = 0;
         for (size_t j = 0; j <= i && !alive_.empty(); ++j) variance += square(factor(i, j)[k]);
         const double margin = overshoot * std::sqrt(variance);
-        const double hair = 1e-9 * (high - low);
-        if (walls[0] == Wall::absorbing && x < low + margin) absorb(k, i, low - hair);
-        if (walls[1] == Wall::absorbing && x > high - margin) absorb(k, i, high + hair);
-        if (x >= low && x <= high) continue;
-        if (walls[0] == Wall::periodic) {
-          origins_[i * width + k] = x < low ? high : low;
-          x -= (high - low) * std::floor((x - low) / (high - low));
-        } else {
-          x = std::clamp(2 * (x < low ? low : high) - x, low, high);
-        }
+        if ((walls[0] == Wall::absorbing && x < low + margin) || (walls[1] == Wall::absorbing && x > high - margin))
+          alive_[k] = 0;
+        if (x < low || x > high) x = folded(x, recipe_.grid.bounds[i], walls);
       }
     }
   }
@@ -192,7 +165,8 @@ class Paths final : public Tile {
   Evaluator drift_;
   Evaluator diffusion_;
   double time_ = 0;
-  Vector x_, slope_, slope_after_, noise_, factor_, origins_, exits_, alive_, probes_;
+  Vector x_, slope_, slope_after_, noise_, alive_;
+  Bridge bridge_;
   double far_ = 1e6 * (1 + max_abs(x_));
   std::vector<View> inputs_;
 };

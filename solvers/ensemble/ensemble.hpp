@@ -10,6 +10,13 @@
 
 namespace sgdcast {
 
+/// The last step of continuous paths, as if there were no walls.
+struct Bridge {
+  Vector from, to;  ///< (component, lane)
+  Vector factor;    ///< (row, column, lane): the lower Cholesky factor of the step's covariance.
+  Random random;    ///< For what lies between the ends. The paths do not draw from it.
+};
+
 /// A fixed number of independent runs that advance together. Arrays hold one lane a run, lanes innermost.
 class Tile {
  public:
@@ -17,10 +24,8 @@ class Tile {
   virtual void advance(double from, double to) = 0;
   /// The reported state, (component, lane).
   virtual View state() = 0;
-  /// States at which to test for arrival, one after the other; a run has arrived if any is in the target.
-  virtual View probes() { return state(); }
-  /// For continuous paths, the state before the last step: they have then passed all between it and each probe.
-  virtual View origins() const { return {}; }
+  /// Null if the runs jump.
+  virtual Bridge* bridge() { return nullptr; }
   /// 0 for a run that a wall has absorbed, else 1. Empty if that cannot happen.
   virtual View alive() const { return {}; }
   /// What each run did once, such as the times at which it began to anneal. (record, lane); may be empty.

@@ -21,13 +21,10 @@ PassageTimes first_passages(const StochasticProcess& process, size_t dimension, 
       const View arrived = arrivals.test(*tile, k * step, going);
       for (size_t lane = 0; lane < runs; ++lane) {
         if (arrived[lane] == 0 || going[lane] == 0) continue;
+        stop(lane);
+        if (arrived[lane] < 0) continue;
         own.times[lane] = k * step;
         own.labels[lane] = arrived[lane];
-        stop(lane);
-      }
-      const View alive = tile->alive();
-      for (size_t lane = 0; lane < std::min(runs, alive.size()); ++lane) {
-        if (going[lane] != 0 && alive[lane] == 0) stop(lane);
       }
       if (k % 64 != 0) continue;
       const View state = tile->state();

@@ -12,7 +12,8 @@ struct PassageTimes {
   size_t unfinished = 0;  ///< Still going after `max_steps`.
 };
 
-/// Tests for arrival after every step of length `step`, until each run has arrived, diverged or been absorbed.
+/// Tests for arrival after every step of length `step`, until each run has arrived, diverged, or been lost
+/// where the target is negative.
 PassageTimes first_passages(const StochasticProcess& process, size_t dimension, const Condition& target, double step,
                             double max_steps, const EnsembleOptions& options, const Observer& observer);
 

@@ -157,6 +157,30 @@ TEST_CASE("no run steps over a thin target, and a moving one is met where it is"
   check_within_errors(simulated("1", "0.5", passage + "'x > 2 - t'"), "mean_time", 1);
 }
 
+TEST_CASE("long steps meet a target at any slant, however small, and beyond a wall as the paths do") {
+  const auto brownian = [](const std::string& target, const std::string& more) {
+    return answer(fmt::format(R"(
+      model = {{ kind = 'diffusion', state = ['x', 'y', 'z'], drift = [0, 0, 0], diffusion = [[1, 0, 0], [0, 1, 0], [0, 0, 1]] }}
+      question = {{ kind = 'passage', target = '{}', times = [0.5], methods = ['simulation'] }}
+      simulation = {{ runs = 10000, time_step = 0.025, max_steps = {})",
+                              target, more));
+  };
+  const auto check_survival = [](const Result& result, double expected) {
+    CHECK(std::abs(values(result, "simulation", "survival")[0] - expected) <
+          3.5 * values(result, "simulation", "survival_stderr")[0]);
+  };
+  check_survival(brownian("x + y + z > 0.5*sqrt(3)", "25 }"), std::erf(0.5 / std::sqrt(2)));
+  // A ball a quarter of a step's length in radius.
+  check_survival(brownian("(x - 0.2)^2 + y^2 + z^2 < 0.05^2", "25 }"), 1 - 0.25 * std::erfc(0.15 / std::sqrt(2)));
+  check_within_errors(brownian("x^2 + y^2 + z^2 > 1", "1000 }"), "mean_time", 1.0 / 6);
+  const std::string box = "1000 }\ngrid.bounds = [[-0.5, 1], [-1, 1], [-1, 1]]\ngrid.walls = ";
+  check_within_errors(brownian("x >= 1", box + "'reflecting'"), "mean_time", 1);
+  check_within_errors(brownian("x > 0.99", box + "'periodic'"), "mean_time", 0.5 * 0.99 / 2);
+  check_within_errors(brownian("x > 0.99", box + "[['absorbing', 'absorbing'], ['reflecting', 'reflecting'], "
+                                                 "['periodic', 'periodic']]"),
+                      "hit_probability", 0.5 / 1.49);
+}
+
 TEST_CASE("an equilibrium waits until the runs have crossed between wells") {
   check_within_errors(simulated("x - x^3", "0.12",
                                 "start.at = 1\nquestion.kind = 'equilibrium'\nquestion.regions = ['x > 0']\n"
