@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "ensemble/walls.hpp"
+#include "grid/sampling.hpp"
 #include "grid/scout.hpp"
 #include "markov/sampled_passage.hpp"
 #include "questions/grid.hpp"
@@ -67,8 +68,9 @@ void simulate_passage(const Task& task) {
                           task.observer);
   });
   if (ends_early) restate(task.result, "simulation.max_steps", Node::of(max_steps()));
-  for (double& time : passages.times) time -= counts ? 0 : runs.step() / 2;  // It arrived within the step.
   const size_t count = passages.times.size();
+  for (size_t run = 0; !counts && run < count; ++run)
+    passages.times[run] -= scattered(run, 0) * runs.step();  // It arrived somewhere within the step.
   const Vector& times = setup.question.times;
   std::pair both = sampled_law(passages.times, times, counts);
   add_sampled_splitting(both, passages.times, passages.labels, splitting_of(setup).targets.size(),

@@ -35,9 +35,8 @@ StateRuns::StateRuns(const Setup& setup, double distance) : setup_(setup), start
   step_ = first_step_ = setup.settings.time_step.value_or(natural < inf ? natural : 1e-3);
 }
 
-std::shared_ptr<const StochasticProcess> StateRuns::process(const Start& start, double end, size_t parts,
-                                                            size_t draws) const {
-  return setup_.model.runs.make({setup_.rule, start, end, {.stepping = {step_, parts, draws}}, &setup_.settings.grid});
+std::shared_ptr<const StochasticProcess> StateRuns::process(const Start& start, double end, Stepping stepping) const {
+  return setup_.model.runs.make({setup_.rule, start, end, {.stepping = stepping}, &setup_.settings.grid});
 }
 
 Cost StateRuns::cost(double steps) const { return steps_cost(setup_, steps); }
@@ -67,11 +66,15 @@ void StateRuns::settle_step(double end, const std::function<double(const StepPai
   }
   if (const double resolving = resolving_step(*view_->equation, visited, end); resolving < step_)
     shorten(resolving, end);
-  while (true) {
-    const double errors =
-        stably(end, [&] { return bias({process(start_, end, 1, 2), process(start_, end, 2, 1), step_}); });
-    if (errors <= 1) return;
-    shorten(step_ / (errors > 4 ? 4 : 2), end);
+  // A bias that has shown may well fall only as the root of the step, and is then twice what the pilot says.
+  for (double allowed = 1;; allowed = 0.5) {
+    const double errors = stably(end, [&] {
+      const double coarse = StepPair::ratio * step_;
+      return bias({process(start_, end, {coarse, 1, StepPair::ratio}), process(start_, end, {coarse, StepPair::ratio}),
+                   process(start_, end), step_});
+    });
+    if (errors <= allowed) return;
+    shorten(step_ / (errors > 4 * allowed ? 4 : 2), end);
   }
 }
 

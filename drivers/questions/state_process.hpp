@@ -16,8 +16,9 @@ class StateRuns {
   /// The time by which runs have settled about their start.
   double relaxation_time() const { return relaxation_time_; }
   const Start& start() const { return start_; }
-  std::shared_ptr<const StochasticProcess> process(const Start& start, double end, size_t parts = 1,
-                                                   size_t draws = 1) const;
+  std::shared_ptr<const StochasticProcess> process(const Start& start, double end) const {
+    return process(start, end, {step_});
+  }
   Cost cost(double steps) const;
 
   /// Unless the step is given, shortens it until it resolves the coefficients where paths go up to `end`, and its
@@ -38,6 +39,7 @@ class StateRuns {
   }
 
  private:
+  std::shared_ptr<const StochasticProcess> process(const Start& start, double end, Stepping stepping) const;
   void shorten(double step, double end);
 
   const Setup& setup_;

@@ -4,6 +4,7 @@
 #include "ensemble/far_tail.hpp"
 #include "ensemble/histogram.hpp"
 #include "ensemble/mixing.hpp"
+#include "ensemble/staggered.hpp"
 #include "grid/scout.hpp"
 #include "grid/wells.hpp"
 #include "questions/grid.hpp"
@@ -37,7 +38,7 @@ void settle_step(const Task& task, StateRuns& runs, const Vector& times) {
   const EnsembleOptions options = ensemble_options(task, task.setup.rule);
   const auto bias = [&](const StepPair& pair) {
     const Vector& start = runs.start().at;
-    const Pilot pilot(*pair.whole, times, start.size(), options.seed, task.observer);
+    const Pilot pilot(*pair.coarse, times, start.size(), options.seed, task.observer);
     return bias_of_means(pair, {start, pilot.centres, density_problem(task.setup).regions}, times, options,
                          task.observer);
   };
@@ -48,7 +49,8 @@ Simulated simulate(const Task& task, const StateRuns& runs, const Vector& times,
   const Setup& setup = task.setup;
   const size_t d = setup.model.dimension;
   const EnsembleOptions options = ensemble_options(task, setup.rule);
-  const auto process = runs.process(runs.start(), times.back());
+  auto process = runs.process(runs.start(), times.back());
+  if (setup.question.kind->settles && setup.model.counts_updates()) process = staggered(process, times.back());
   const Pilot pilot(*process, times, d, options.seed, task.observer);
   Simulated found{{runs.start().at, pilot.centres, density_problem(setup).regions,
                    setup.question.kind->settles && d == 1 ? highest_moment : 0}};

@@ -143,18 +143,39 @@ class Paths final : public Tile {
         fmt::format("a time step of {:.3g} is unstable where the paths go; lower simulation.time_step", h));
   }
 
+  // Of the last step's noise along two axes.
+  double covariance(size_t i, size_t j, size_t lane) const {
+    double total = 0;
+    for (size_t m = 0; m <= std::min(i, j); ++m) total += factor(i, m)[lane] * factor(j, m)[lane];
+    return total;
+  }
+
+  // No probability flows through a wall if it throws paths back along the diffusion times its normal.
+  void turn_back(size_t i, size_t lane) {
+    double& x = x_[i * width + lane];
+    const double before = std::exchange(x, folded(x, recipe_.grid.bounds[i], recipe_.grid.walls[i]));
+    const double variance = recipe_.grid.walls[i][0] == Wall::periodic ? 0 : covariance(i, i, lane);
+    for (size_t j = 0; variance > 0 && j < d_; ++j)
+      x_[j * width + lane] += j == i ? 0 : (x - before) * covariance(i, j, lane) / variance;
+  }
+
+  // In a corner one wall can throw a path beyond another.
   void meet_walls() {
-    for (size_t i = 0; i < recipe_.grid.walls.size(); ++i) {
-      const auto [low, high] = recipe_.grid.bounds[i];
-      const std::array<Wall, 2>& walls = recipe_.grid.walls[i];
-      for (size_t k = 0; k < width; ++k) {
-        double& x = x_[i * width + k];
-        double variance = 0;
-        for (size_t j = 0; j <= i && !alive_.empty(); ++j) variance += square(factor(i, j)[k]);
-        const double margin = overshoot * std::sqrt(variance);
-        if ((walls[0] == Wall::absorbing && x < low + margin) || (walls[1] == Wall::absorbing && x > high - margin))
-          alive_[k] = 0;
-        if (x < low || x > high) x = folded(x, recipe_.grid.bounds[i], walls);
+    constexpr int most_rounds = 100;
+    bool has_turned = true;
+    for (int round = 0; round < most_rounds && std::exchange(has_turned, false); ++round) {
+      for (size_t i = 0; i < recipe_.grid.walls.size(); ++i) {
+        const auto [low, high] = recipe_.grid.bounds[i];
+        const std::array<Wall, 2>& walls = recipe_.grid.walls[i];
+        for (size_t k = 0; k < width; ++k) {
+          const double x = x_[i * width + k];
+          const double margin = absorbs(walls) ? overshoot * std::sqrt(covariance(i, i, k)) : 0;
+          if ((walls[0] == Wall::absorbing && x < low + margin) || (walls[1] == Wall::absorbing && x > high - margin))
+            alive_[k] = 0;
+          if (!(x < low || x > high)) continue;
+          turn_back(i, k);
+          has_turned = d_ > 1;
+        }
       }
     }
   }

@@ -3,33 +3,33 @@
 namespace sgdcast {
 namespace {
 
-constexpr double chance_deviations = 4;
+constexpr double chance_deviations = 2.5;
 // A quantity without noise has no standard error to be held to, and is held to this share of its size instead.
 constexpr double noiseless_share = 1e-4;
 
 EnsembleOptions pilot_of(EnsembleOptions options) {
-  options.runs = std::max<size_t>(256, options.runs / 8);
+  options.runs = std::max<size_t>(256, options.runs / 2);
   options.seed = ~options.seed;
   return options;
 }
 
 double in_errors(double gap, double gap_error, double allowed) {
-  const double bias = 2 * (std::abs(gap) - chance_deviations * gap_error);
+  const double bias = (std::abs(gap) - chance_deviations * gap_error) / 2;
   return bias > 0 ? bias / allowed : 0;
 }
 
-// Its state is that of the halved runs followed by that of the whole ones.
+// Its state is that of the fine runs followed by that of the coarse ones.
 class Twins final : public Tile {
  public:
   Twins(const StepPair& pair, const Random& random)
-      : halved_(pair.halved->start(random)), whole_(pair.whole->start(random)) {}
+      : fine_(pair.parted->start(random)), coarse_(pair.coarse->start(random)) {}
 
   void advance(double from, double to) override {
-    halved_->advance(from, to);
-    whole_->advance(from, to);
+    fine_->advance(from, to);
+    coarse_->advance(from, to);
   }
-  View state() override { return join(halved_->state(), whole_->state(), state_); }
-  View alive() const override { return join(halved_->alive(), whole_->alive(), alive_); }
+  View state() override { return join(fine_->state(), coarse_->state(), state_); }
+  View alive() const override { return join(fine_->alive(), coarse_->alive(), alive_); }
 
  private:
   static View join(View first, View second, Vector& both) {
@@ -38,7 +38,7 @@ class Twins final : public Tile {
     return both;
   }
 
-  std::unique_ptr<Tile> halved_, whole_;
+  std::unique_ptr<Tile> fine_, coarse_;
   Vector state_;
   mutable Vector alive_;
 };
@@ -46,8 +46,8 @@ class Twins final : public Tile {
 class TwinProcess final : public StochasticProcess {
  public:
   explicit TwinProcess(const StepPair& pair) : pair_(pair) {}
-  size_t lanes() const override { return pair_.whole->lanes(); }
-  double stride(double time) const override { return pair_.whole->stride(time); }
+  size_t lanes() const override { return pair_.coarse->lanes(); }
+  double stride(double time) const override { return pair_.coarse->stride(time); }
   std::unique_ptr<Tile> start(const Random& random) const override { return std::make_unique<Twins>(pair_, random); }
 
  private:
@@ -85,26 +85,29 @@ double bias_of_means(const StepPair& pair, const StateMoments& moments, View tim
 double bias_of_passages(const StepPair& pair, size_t dimension, const Condition& target, double max_steps,
                         const EnsembleOptions& planned, const Observer& observer) {
   const EnsembleOptions options = pilot_of(planned);
-  const Vector whole = first_passages(*pair.whole, dimension, target, pair.step, max_steps, options, observer).times;
-  const Vector halved =
-      first_passages(*pair.halved, dimension, target, pair.step / 2, 2 * max_steps, options, observer).times;
-  if (halved.size() + whole.size() < 2 * options.runs) throw Interrupted();
+  const double long_step = StepPair::ratio * pair.step;
+  const double long_steps = std::ceil(max_steps / StepPair::ratio);
+  const Vector coarse = first_passages(*pair.coarse, dimension, target, long_step, long_steps, options, observer).times;
+  const Vector fine =
+      first_passages(*pair.fine, dimension, target, pair.step, StepPair::ratio * long_steps, options, observer).times;
+  if (fine.size() + coarse.size() < 2 * options.runs) throw Interrupted();
   const double runs = options.runs;
   const auto mean_and_deviation = [&](Vector values) {
     const double mean = sum(values) / runs;
     for (double& value : values) value -= mean;
     return std::pair(mean, norm(values) / std::sqrt(runs - 1));
   };
-  Vector sorted = halved;
+  Vector sorted = fine;
   std::ranges::sort(sorted);
   double worst = 0;
   for (const size_t quarters : {1, 2, 3, 4}) {
-    const double cut = std::min(sorted[quarters * sorted.size() / 4 - 1], max_steps * pair.step);
-    Vector times(halved.size());
-    Vector gaps(halved.size());
+    const double cut =
+        long_step * std::min(std::ceil(sorted[quarters * sorted.size() / 4 - 1] / long_step), long_steps);
+    Vector times(fine.size());
+    Vector gaps(fine.size());
     for (size_t k = 0; k < times.size(); ++k) {
-      times[k] = std::min(cut, halved[k] - pair.step / 4);
-      gaps[k] = std::min(cut, whole[k] - pair.step / 2) - times[k];
+      times[k] = std::min(cut, fine[k] - pair.step / 2);
+      gaps[k] = std::min(cut, coarse[k] - long_step / 2) - times[k];
     }
     const auto [mean, deviation] = mean_and_deviation(times);
     const auto [gap, gap_deviation] = mean_and_deviation(gaps);

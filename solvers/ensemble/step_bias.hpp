@@ -3,15 +3,19 @@
 #include "ensemble/first_passage.hpp"
 #include "ensemble/state_moments.hpp"
 
-// Whether a simulation's time step is short enough. A few runs are made twice on the same noise, in whole steps and in
-// halves. The bias is of first order, so it is twice their mean gap. Each function returns the largest bias that stands
-// out from the pilot's own noise, in standard errors of the `planned` simulation.
+// Whether a simulation's time step is short enough. Half its runs are made twice on the same noise, in its own steps
+// and in four times as long ones. Their mean gap is three times a bias of first order, and equals one that falls as the
+// root of the step, as where a coefficient jumps; half of it is taken. Each function returns the largest bias that
+// stands out from the pilot's own noise, in standard errors of the `planned` simulation.
 namespace sgdcast {
 
 struct StepPair {
-  std::shared_ptr<const StochasticProcess> whole;
-  std::shared_ptr<const StochasticProcess> halved;
-  double step;
+  static constexpr size_t ratio = 4;
+
+  std::shared_ptr<const StochasticProcess> coarse;
+  std::shared_ptr<const StochasticProcess> parted;  ///< It cuts each coarse step, also a short one, into fine ones.
+  std::shared_ptr<const StochasticProcess> fine;
+  double step;  ///< The fine one.
 };
 
 /// Of the means, at the times before any run diverges.

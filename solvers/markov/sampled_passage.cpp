@@ -10,9 +10,15 @@ Vector estimate_density(const Vector& sorted, View times, bool discrete, Vector&
   Vector density;
   for (const double time : times) {  // A window about each time, narrow where the density rises from zero.
     const double reach = std::min(0.5 * spread / std::cbrt(arrived + 1.0), 0.15 * time);
-    const double half = discrete ? std::floor(reach) + 0.5 : reach;
-    const double share =
-        (std::ranges::upper_bound(sorted, time + half) - std::ranges::upper_bound(sorted, time - half)) / runs;
+    const auto count_within = [&](double half) -> double {
+      return std::ranges::upper_bound(sorted, time + half) - std::ranges::upper_bound(sorted, time - half);
+    };
+    double half = discrete ? std::floor(reach) + 0.5 : reach;
+    // On a lattice runs may arrive at every other update only, and the neighbours then tell nothing.
+    constexpr double chance_deviations = 4;
+    const double usual = count_within(half) / (2 * half);
+    if (discrete && square(count_within(0.5) - usual) > square(chance_deviations) * usual) half = 0.5;
+    const double share = count_within(half) / runs;
     density.push_back(half > 0 ? share / (2 * half) : 0);
     error.push_back(half > 0 ? std::sqrt(share * (1 - share) / runs) / (2 * half) : 0);
   }

@@ -181,6 +181,37 @@ TEST_CASE("long steps meet a target at any slant, however small, and beyond a wa
                       "hit_probability", 0.5 / 1.49);
 }
 
+TEST_CASE("the density of a simulated passage does not depend on how its window falls among the steps") {
+  const Result result = simulated("0", "0.5", R"(start.at = 0
+    question.kind = 'passage'
+    question.target = 'abs(x) > 1'
+    question.times = [0.25]
+    simulation = { runs = 20000, time_step = 0.04 })");
+  double density = 0;
+  for (int k = 1; k < 20; k += 2) density += (k % 4 == 1 ? 1 : -1) * pi / 2 * k * std::exp(-square(k * pi) / 32);
+  check_within_errors(result, "passage_density", density);
+}
+
+TEST_CASE("correlated noise leaves a box evenly filled") {
+  const Result result = answer(R"(
+    model = { kind = 'diffusion', state = ['x', 'y'], drift = [0, 0], diffusion = [[1, 0.7], [0.7, 1]] }
+    question = { kind = 'density', times = [2], regions = ['x < 0.2 and y < 0.2'], methods = ['simulation'] }
+    start.at = 0.5
+    grid = { bounds = [[0, 1], [0, 1]], walls = 'reflecting' }
+    simulation.runs = 5000)");
+  check_within_errors(result, "region_mass", 0.04);
+}
+
+TEST_CASE("the step shrinks with the standard error where the noise jumps") {
+  const Result result = simulated("0", "if(x < 0, 1, 0.2)", R"(start.at = 0.5
+    question.kind = 'density'
+    question.times = [10]
+    question.regions = ['x < 0']
+    grid = { bounds = [[-1, 1]], walls = 'reflecting' }
+    simulation.runs = 10000)");
+  check_within_errors(result, "region_mass", 1.0 / 6);
+}
+
 TEST_CASE("an equilibrium waits until the runs have crossed between wells") {
   check_within_errors(simulated("x - x^3", "0.12",
                                 "start.at = 1\nquestion.kind = 'equilibrium'\nquestion.regions = ['x > 0']\n"
