@@ -67,7 +67,9 @@ Averager::Averager(const SampledUpdate& update, const std::vector<Formula>& form
   if (const std::optional<Switches> switches = moving_switches(update, program_)) {
     const size_t j = switches->law;
     const size_t count = std::min(rules[j].nodes.size(), ceil_size(2 * std::sqrt(atoms)));
-    rules[j] = update.laws[j].gauss_rule(1);
+    for (size_t k = 0; k < rules.size(); ++k) {
+      if (switches->covers(k)) rules[k] = update.laws[k].gauss_rule(1);
+    }
     switched_ =
         std::make_shared<const SwitchedLaw>(update, *switches, product_rule(update.rows, rules), cuts[j], count);
   }

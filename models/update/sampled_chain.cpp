@@ -52,58 +52,54 @@ class SampledChain final : public UpdateChain {
   }
 
   Draws draws(double count, size_t longest) const override {
-    // Then only the chances need nodes, however fine the cells are.
-    if (is_discrete_) longest = std::min(longest, ceil_size(few_nodes * std::cbrt(longest)));
     // On a product of rules, the sum of several draws takes few values, and a jump in it would be a coarse staircase.
     constexpr size_t several = 3;
     size_t jumping = 0;
     for (size_t j = 0; j < update_.laws.size(); ++j) jumping += is_lattice_law(j) && degree_in(j) == Formula::rough;
-    return jumping >= several
-               ? bulk_draws(count, longest, 0)
-               : draws_of([&](size_t flat, size_t apart) { return product_nodes(count, longest, flat, apart); });
+    return jumping >= several ? bulk_draws(count, longest, 0)
+                              : draws_of([&](bool fits) { return product_nodes(count, longest, fits); });
   }
 
   Draws bulk_draws(double count, size_t longest, double rarest) const override {
-    return draws_of([&](size_t flat, size_t apart) { return bulk_nodes(count, longest, rarest, flat, apart); });
+    return draws_of([&](bool fits) { return bulk_nodes(count, longest, rarest, fits); });
   }
 
  private:
-  static constexpr size_t none = -1;
-  static constexpr double few_nodes = 16;
-
-  /// A rule in which the law `apart` has one node, and the nodes that it would have had. The law `flat` takes no share
-  /// of the count.
+  /// A rule, and the nodes that the last switching law would have had in it. If it `fits` the switches, each such law
+  /// has one node, and the flat ones take no share of the count.
   struct Nodes {
     SampleRule rule;
     size_t apart = 0;
   };
 
-  size_t flat_law() const { return switches_ && switches_->is_flat ? switches_->law : none; }
-  double open_laws(size_t flat) const {
-    return std::ranges::count(update_.laws, false, &Law::is_discrete) - (flat == none ? 0 : 1);
+  bool is_apart(size_t law, bool fits) const { return fits && switches_ && switches_->covers(law); }
+  size_t switching_law() const { return switches_ ? switches_->law : 0; }
+  double open_laws(bool fits) const {
+    return std::ranges::count(update_.laws, false, &Law::is_discrete) -
+           (fits && switches_ ? switches_->flat_laws() : 0);
   }
 
-  Nodes bulk_nodes(double count, size_t longest, double rarest, size_t flat, size_t apart) const {
+  Nodes bulk_nodes(double count, size_t longest, double rarest, bool fits) const {
     constexpr double fewest_nodes = 8;   // Gauss's rule serves fewer better.
     constexpr double least_root = 2.4;   // Two laws need fewer draws than three.
     constexpr double even_side = 2.125;  // Of an even rule that is about as fine.
     constexpr double whole_reach = 8.5;
     constexpr double usual_count = 700;
     constexpr int mild_degree = 2;  // Under higher ones, rare draws weigh in the moments.
-    const double open = open_laws(flat);
+    const double open = open_laws(fits);
     // Past a usual count they catch up, or they would grow no faster than a grid's cells and leave the same ripple on
     // all.
     const double lead = open == 2 ? std::pow(std::max(1.0, count / usual_count), 0.15) : 1;
     const double nodes =
         std::min<double>(longest, lead * std::pow(count, 1 / (open > 1 ? std::max(open, least_root) : 1)));
-    if (nodes < fewest_nodes) return product_nodes(count, longest, flat, apart);
+    if (nodes < fewest_nodes) return product_nodes(count, longest, fits);
     std::vector<Quadrature> rules;
     std::vector<size_t> normals;
     Vector deviations;
     for (size_t j = 0; j < update_.laws.size(); ++j) {
       const Law& law = update_.laws[j];
-      if (j == apart || !is_lattice_law(j)) {
-        rules.push_back(j == apart ? law.gauss_rule(1) : cut_rule(law, cuts_[j], 2 * ceil_size(nodes / 2)));
+      if (is_apart(j, fits) || !is_lattice_law(j)) {
+        rules.push_back(is_apart(j, fits) ? law.gauss_rule(1) : cut_rule(law, cuts_[j], 2 * ceil_size(nodes / 2)));
         continue;
       }
       rules.push_back(law.gauss_rule(1));
@@ -113,7 +109,7 @@ class SampledChain final : public UpdateChain {
     }
     const double reach = std::min(whole_reach, std::sqrt(normals.size() - 2 * std::log(rarest)));
     const SampleRule lattice = normal_lattice(normals.size(), nodes, reach);
-    const double widening = apart != none && is_lattice_law(apart) ? even_side : 1;
+    const double widening = fits && is_lattice_law(switching_law()) ? even_side : 1;
     return {crossed(product_rule(update_.rows, rules), lattice, normals, deviations), ceil_size(widening * nodes)};
   }
 
@@ -128,8 +124,8 @@ class SampledChain final : public UpdateChain {
     return highest;
   }
 
-  Nodes product_nodes(double count, size_t longest, size_t flat, size_t apart) const {
-    const double open = open_laws(flat);
+  Nodes product_nodes(double count, size_t longest, bool fits) const {
+    const double open = open_laws(fits);
     // Landing points must lie closer than the cells along one variable at least, or a contracting map leaves ripples.
     // Additive noise serves best, and then the other variables see a smooth integrand and need few nodes.
     const size_t fine = dimension() == 1 && open > 1 ? additive_law() : update_.laws.size();
@@ -141,15 +137,15 @@ class SampledChain final : public UpdateChain {
     const auto nodes = [&](size_t j) { return 2 * ceil_size(std::min<double>(longest, j == fine ? inf : share) / 2); };
     std::vector<Quadrature> rules(update_.laws.size());
     for (size_t j = 0; j < rules.size(); ++j)
-      rules[j] = j == apart ? update_.laws[j].gauss_rule(1) : cut_rule(update_.laws[j], cuts_[j], nodes(j));
-    return {product_rule(update_.rows, rules), nodes(apart)};
+      rules[j] = is_apart(j, fits) ? update_.laws[j].gauss_rule(1) : cut_rule(update_.laws[j], cuts_[j], nodes(j));
+    return {product_rule(update_.rows, rules), nodes(switching_law())};
   }
 
-  using NodesOf = std::function<Nodes(size_t flat, size_t apart)>;
+  using NodesOf = std::function<Nodes(bool fits)>;
 
   Draws draws_of(const NodesOf& nodes) const {
     Draws draws = every_draw(nodes);
-    if (!is_discrete_ || open_laws(none) == 0) return draws;
+    if (!is_discrete_ || open_laws(false) == 0) return draws;
     draws.fit = [all = draws, chances = Vector()](double rate, View state, Vector& jumps) mutable -> View {
       return chances = merge_equal(jumps, all.at(rate, state, jumps));
     };
@@ -162,7 +158,7 @@ class SampledChain final : public UpdateChain {
       evaluator.evaluate(inputs_of(state, samples), jumps);
       scale(jumps, rate);
     };
-    SampleRule plain = nodes(none, none).rule;
+    SampleRule plain = nodes(false).rule;
     Draws draws{std::move(plain.weights),
                 [evaluate = evaluate, samples = std::move(plain.samples)](double rate, View state, Span jumps) mutable {
                   evaluate(rate, state, samples, jumps);
@@ -170,7 +166,7 @@ class SampledChain final : public UpdateChain {
                 1.0 * program_.instructions.size()};
     if (!switches_) return draws;
     const size_t law = switches_->law;
-    auto [others, count] = nodes(flat_law(), law);
+    auto [others, count] = nodes(true);
     const auto fixed = std::make_shared<const SwitchedLaw>(update_, *switches_, std::move(others), cuts_[law], count);
     const auto rule = std::make_shared<SwitchedRule>(fixed);
     draws.cost = (draws.cost + SwitchedLaw::cutting) * fixed->size() / draws.weights.size();

@@ -38,22 +38,25 @@ SwitchedLaw::SwitchedLaw(const SampledUpdate& update, const Switches& switches, 
       are_straight(switches.are_straight),
       is_flat(switches.is_flat),
       others(std::move(other_atoms)) {
+  if (switches.before) before = std::make_shared<const SwitchedLaw>(update, *switches.before, others, View(), 2);
   for (const Formula& formula : switches.formulas) programs.emplace_back(std::vector{formula});
   for (const Vector& stretch : panel_ends(law, cuts, count)) append(ends, View(stretch).subspan(ends.empty() ? 0 : 1));
   for (size_t k = 0; k + 1 < ends.size(); ++k) add_gauss_pair(law, {ends[k], ends[k + 1]}, even);
 }
 
-SwitchedRule::SwitchedRule(std::shared_ptr<const SwitchedLaw> fixed) : fixed_(std::move(fixed)) {
+SwitchedRule::SwitchedRule(std::shared_ptr<const SwitchedLaw> fixed)
+    : fixed_(std::move(fixed)), others_(&fixed_->others) {
+  if (fixed_->before) before_ = std::make_unique<SwitchedRule>(fixed_->before);
   for (const Program& program : fixed_->programs) evaluators_.emplace_back(program);
 }
 
 void SwitchedRule::gather() {
   Matrix& samples = rule_.samples;
-  samples.rows = fixed_->others.samples.rows;
+  samples.rows = others_->samples.rows;
   samples.columns = atoms_.size();
   samples.values.resize(samples.rows * samples.columns);
   for (size_t j = 0; j < samples.rows; ++j) {
-    const View from = fixed_->others.samples.row(j);
+    const View from = others_->samples.row(j);
     const Span to = samples.row(j);
     for (size_t q = 0; q < to.size(); ++q)
       to[q] = j == fixed_->row ? fixed_->law.mean + fixed_->law.deviation * places_[q] : from[atoms_[q]];
@@ -128,7 +131,7 @@ void SwitchedRule::add_pieces() {
   while (!round.empty()) {
     for (size_t& k : round) {
       const auto [atom, from, to] = panels_[k++];
-      add_node(atom, (from + to) / 2, fixed_->others.weights[atom] * probability(fixed_->law, {from, to}) / whole);
+      add_node(atom, (from + to) / 2, others_->weights[atom] * probability(fixed_->law, {from, to}) / whole);
     }
     std::erase_if(round, [&](size_t k) { return k == panels_.size() || panels_[k].atom != panels_[k - 1].atom; });
   }
@@ -150,7 +153,7 @@ void SwitchedRule::add_panels() {
       }
       const Quadrature& pairs = is_whole ? fixed_->even : part;
       for (const size_t q : {is_whole ? 2 * k : 0, is_whole ? 2 * k + 1 : 1})
-        add_node(atom, pairs.nodes[q], fixed_->others.weights[atom] * pairs.weights[q] / whole);
+        add_node(atom, pairs.nodes[q], others_->weights[atom] * pairs.weights[q] / whole);
       if (ends[k + 1] > to) break;
     }
   }
@@ -158,11 +161,12 @@ void SwitchedRule::add_panels() {
 
 const SampleRule& SwitchedRule::at(View state) {
   const Vector& ends = fixed_->ends;
+  if (before_) others_ = &before_->at(state);
   panels_.clear();
   atoms_.clear();
   places_.clear();
   const size_t stride = fixed_->are_straight ? ends.size() - 1 : 1;
-  for (size_t atom = 0; atom < fixed_->others.weights.size(); ++atom) {
+  for (size_t atom = 0; atom < others_->weights.size(); ++atom) {
     for (size_t k = 0; k + 1 < ends.size(); k += stride) panels_.push_back({atom, ends[k], ends[k + stride]});
   }
   for (Evaluator& formula : evaluators_) cut(formula, state);

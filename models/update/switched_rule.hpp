@@ -7,14 +7,16 @@ namespace sgdcast {
 
 /// All of a SwitchedRule that does not depend on the state. Places are in the law's deviations from its mean.
 struct SwitchedLaw {
-  /// `other_atoms` has a row for the switching draw too, whose values are not used. That gets about `count` nodes, in
-  /// panels that also end at `cuts`; a flat update needs none.
+  /// `other_atoms` has a row for each switching draw too, whose values are not used. The last gets about `count` nodes,
+  /// in panels that also end at `cuts`; a flat update needs none.
   SwitchedLaw(const SampledUpdate& update, const Switches& switches, SampleRule other_atoms, View cuts, size_t count);
 
   static constexpr double cutting = 40;  ///< Arithmetic for each atom.
 
   /// About the atoms of a state's rule.
-  double size() const { return others.weights.size() * (programs.size() + (is_flat ? 1 : even.nodes.size())); }
+  double size() const {
+    return (before ? before->size() : others.weights.size()) * (programs.size() + (is_flat ? 1 : even.nodes.size()));
+  }
 
   Law law;
   size_t row;
@@ -22,6 +24,7 @@ struct SwitchedLaw {
   bool is_flat;
   std::vector<Program> programs;
   SampleRule others;
+  std::shared_ptr<const SwitchedLaw> before;  ///< If given, its rule takes the place of `others`.
   Vector ends;
   Quadrature even;  ///< Two nodes for each panel between the ends.
 };
@@ -52,6 +55,8 @@ class SwitchedRule {
   void add_panels();
 
   std::shared_ptr<const SwitchedLaw> fixed_;
+  std::unique_ptr<SwitchedRule> before_;
+  const SampleRule* others_;
   std::vector<Evaluator> evaluators_;
   std::vector<Panel> panels_;
   std::vector<size_t> atoms_;

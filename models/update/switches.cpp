@@ -92,6 +92,15 @@ Candidate candidate(const Program& program, size_t law, size_t variable) {
   return found.switches.formulas.size() > most_switches ? Candidate() : found;
 }
 
+bool stands_alone(const SampledUpdate& update, const Switches& switches) {
+  for (size_t j = 0; j < update.laws.size(); ++j) {
+    const auto has_draw = [&](const Formula& formula) { return formula.degree(variable_of(update, j)) > 0; };
+    if (j != switches.law && !update.laws[j].is_discrete() && std::ranges::any_of(switches.formulas, has_draw))
+      return false;
+  }
+  return switches.is_flat;
+}
+
 }  // namespace
 
 bool takes_few_values(const SampledUpdate& update, const Program& program) {
@@ -106,13 +115,19 @@ std::optional<Switches> moving_switches(const SampledUpdate& update, const Progr
   const auto merit = [](const Candidate& each) {
     return std::tuple(each.moving_jumps, each.switches.is_flat, each.switches.are_straight);
   };
-  Candidate best;
-  for (size_t j = 0; j < update.laws.size(); ++j) {
-    if (update.laws[j].is_discrete()) continue;
-    Candidate next = candidate(program, j, variable_of(update, j));
-    if (merit(next) >= merit(best)) best = std::move(next);
+  std::vector<Candidate> all;
+  for (size_t j = update.laws.size(); j-- > 0;) {
+    if (!update.laws[j].is_discrete()) all.push_back(candidate(program, j, variable_of(update, j)));
   }
-  return best.moving_jumps > 0 ? std::optional(std::move(best.switches)) : std::nullopt;
+  std::erase_if(all, [](const Candidate& each) { return each.moving_jumps == 0; });
+  if (all.empty()) return std::nullopt;
+  Switches best = std::ranges::max(all, {}, merit).switches;
+  for (Candidate& each : all) {
+    if (each.switches.law == best.law || !stands_alone(update, each.switches)) continue;
+    each.switches.before = best.before;
+    best.before = std::make_shared<const Switches>(std::move(each.switches));
+  }
+  return best;
 }
 
 }  // namespace sgdcast

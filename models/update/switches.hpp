@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 
 #include "formula/program.hpp"
@@ -15,6 +16,11 @@ struct Switches {
   std::vector<Formula> formulas;
   bool are_straight = false;  ///< Each is linear in the draw between those zeros.
   bool is_flat = false;       ///< They are, and the update is constant in the draw between all zeros.
+  /// Those of another draw, which are flat and move with the state alone, as where each weight has a sign of its own.
+  std::shared_ptr<const Switches> before;
+
+  bool covers(size_t draw) const { return draw == law || (before && before->covers(draw)); }
+  size_t flat_laws() const { return (is_flat ? 1 : 0) + (before ? before->flat_laws() : 0); }
 };
 
 /// Whether a program in the update's variables is constant between its jumps in every continuous draw, as a sign is.
