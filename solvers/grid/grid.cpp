@@ -83,7 +83,16 @@ size_t Grid::stride(size_t axis) const {
 
 size_t Grid::longest() const { return std::ranges::max(axes, {}, &Axis::cells).cells; }
 
-Vector Grid::points() const { return dimension() == 1 ? axes[0].nodes() : product_points(nodes_of(*this)); }
+Vector Grid::points() const {
+  Vector all = dimension() == 1 ? axes[0].nodes() : product_points(nodes_of(*this));
+  for (size_t k = 0, count = size(); is_lattice && k < all.size(); ++k) all[k] = snapped(k / count, all[k]);
+  return all;
+}
+
+double Grid::snapped(size_t axis, double x) const {
+  const double unit = std::pow(10, 11 - std::floor(std::log10(axes[axis].step())));
+  return std::round(unit * axes[axis].at(std::round(axes[axis].position(x)))) / unit;
+}
 
 Vector Grid::volumes() const {
   Vector volumes = axes[0].widths();

@@ -16,6 +16,7 @@ struct Grid {
   /// If not 0, quadratures are as fine as for a longest axis of so many cells. Two grids that share it differ by their
   /// bounds alone.
   size_t quadrature_cells = 0;
+  bool is_lattice = false;  ///< The law has an atom at each node, and nothing between them.
 
   size_t dimension() const { return axes.size(); }
   size_t size() const;
@@ -25,6 +26,9 @@ struct Grid {
   double fineness() const { return quadrature_cells > 0 ? quadrature_cells : longest(); }
   bool absorbs() const { return std::ranges::any_of(axes, &Axis::absorbs); }
   Vector points() const;  ///< (axis, node)
+  /// On a lattice, the place of the nearest node along an axis, or of one beyond the edges. It has few decimals, so
+  /// that it compares with a number in a formula as it would without rounding.
+  double snapped(size_t axis, double x) const;
   Vector volumes() const;
   Box box() const;
   double volume() const;

@@ -188,6 +188,12 @@ class Cells {
 
 }  // namespace
 
-Vector region_weights(const Grid& grid, const Condition& region) { return Cells(grid, region).weights(); }
+Vector region_weights(const Grid& grid, const Condition& region) {
+  if (!grid.is_lattice) return Cells(grid, region).weights();
+  Vector inside(grid.size());
+  region(grid.points(), inside);
+  for (double& each : inside) each = each != 0 ? 1 : 0;
+  return inside;
+}
 
 }  // namespace sgdcast

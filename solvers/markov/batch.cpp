@@ -163,12 +163,13 @@ BatchLaw batch_law(View jumps, View weights, const Batch& batch, Effort& effort)
   Lattice power;
   for (size_t i = 0; i < d; ++i) {
     const View along = jumps.subspan(i * weights.size(), weights.size());
-    means[i] = dot(along, weights);
+    means[i] = batch.is_whole ? along[0] : dot(along, weights);
     const auto [squares, low, high] = spread_of(along, weights, means[i], shares.row(i));
     const double variance = squares / batch.size;
     steps[i] = std::max({std::min(batch.longest_steps[i], std::sqrt(variance) / batch.per_deviation),
                          (high - low) / batch.size / batch.most_points, std::sqrt(variance) / batch.most_per_deviation,
                          batch.shortest_steps.empty() ? std::numeric_limits<double>::min() : batch.shortest_steps[i]});
+    if (batch.is_whole) steps[i] = batch.longest_steps[i];
     const double in_steps = low < high ? 1 / (batch.size * steps[i]) : 0;
     scale(shares.row(i), in_steps);
     const double first = power.first[3 - d + i] = std::floor(low * in_steps) - margin;

@@ -12,8 +12,9 @@ struct Batch {
   double most_points;    ///< Along an axis, for one draw. It overrules the two above.
   /// So does this. Neighbouring states fill the gaps of a lattice that is coarser than the cells.
   double most_per_deviation;
-  double slight = 0;    ///< A weight that may be left out.
-  View shortest_steps;  ///< If given, they overrule all.
+  double slight = 0;      ///< A weight that may be left out.
+  View shortest_steps;    ///< If given, they overrule all.
+  bool is_whole = false;  ///< Each share of the mean is a whole number of the longest steps, which are then taken.
 };
 
 /// Whether the means of so many draws are few enough to be listed.

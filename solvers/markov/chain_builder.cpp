@@ -68,6 +68,7 @@ ChainBuilder::ChainBuilder(const UpdateChain& chain, const Grid& grid, const Con
     };
   }
   aim();
+  if (grid.is_lattice) return;
   // Where the update jumps with the state, as under an L1 penalty, a cell takes each side's jumps in its share.
   const std::unique_ptr<DriftDiffusion> guide = chain.approximation();
   if (const Enclosure all = guide->enclose(grid.box(), 0, 0); all.is_sampled || all.is_plain) return;
@@ -81,7 +82,8 @@ ChainBuilder::ChainBuilder(const UpdateChain& chain, const Grid& grid, const Con
 
 void ChainBuilder::aim() {
   ground_.shares.reset();
-  if (target_ && ground_.grid.dimension() == 1) ground_.line.emplace(target_, ground_.grid.axes[0]);
+  if (target_ && ground_.grid.dimension() == 1 && !ground_.grid.is_lattice)
+    ground_.line.emplace(target_, ground_.grid.axes[0]);
 }
 
 // A second long jump before the first has decayed counts as one of twice the length.
@@ -116,7 +118,7 @@ JumpChain ChainBuilder::build(double rate, bool prunes) {
   const Grid& grid = ground_.grid;
   const bool is_plane = ground_.needs.is_plane;
   ground_.spill = Matrix(ground_.needs.power > 0 ? 3 * grid.dimension() : 0, grid.size());
-  ground_.is_short = !target_ && !is_plane && team_.lead().has_short_jumps(rate);
+  ground_.is_short = !target_ && !is_plane && !grid.is_lattice && team_.lead().has_short_jumps(rate);
   if (is_plane && target_) prepare_shares(rate);
   const size_t length = std::clamp<size_t>(grid.size() / 256, 4, 1024);  // Of a part.
   std::vector<Rows> parts((grid.size() + length - 1) / length);
@@ -165,7 +167,7 @@ void ChainBuilder::compress(double highest_rate) {
   Draws& atoms = team_.lead().atoms();
   const size_t count = atoms.weights.size();
   if (count <= 4 * std::pow(ground_.width, d) || highest_rate == 0 || ground_.chain.batch() > 1 ||
-      ground_.needs.is_plane)
+      ground_.needs.is_plane || ground_.grid.is_lattice)
     return;
   std::vector<Cloud> tables(ground_.grid.size());
   size_t held = 0;

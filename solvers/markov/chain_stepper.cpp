@@ -1,12 +1,17 @@
 #include "markov/chain_stepper.hpp"
 
 namespace sgdcast {
+namespace {
+
+constexpr double unblended = 1e-12;  // Other rates would leave a lattice.
+
+}  // namespace
 
 ChainStepper::ChainStepper(const UpdateChain& chain, Build build, const Grid& grid, Effort& effort)
     : chain_(chain),
       build_(std::move(build)),
       effort_(effort),
-      spacing_(std::min(0.3, 2.5 / std::cbrt(square(grid.fineness())))),
+      spacing_(grid.is_lattice ? unblended : std::min(0.3, 2.5 / std::cbrt(square(grid.fineness())))),
       change_(grid.size()),
       part_(grid.size()) {}
 

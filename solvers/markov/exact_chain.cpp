@@ -2,7 +2,9 @@
 
 #include "grid/first_grid.hpp"
 #include "markov/chain_builder.hpp"
+#include "markov/chain_lattice.hpp"
 #include "markov/chain_stepper.hpp"
+#include "markov/comb.hpp"
 #include "markov/plane_passage.hpp"
 #include "markov/plane_plan.hpp"
 #include "markov/preview.hpp"
@@ -169,6 +171,15 @@ class JumpMoments final : public DriftDiffusion {
   Draws draws_;
 };
 
+// Empty if there are many.
+Vector few_rates(const RateHistory& history, double last) {
+  constexpr size_t few = 16;
+  Vector rates;
+  for (double update = 1; update <= last && rates.size() <= few; update = history.holds_until(update) + 1)
+    rates.push_back(history.rate(update));
+  return rates.size() <= few ? rates : Vector();
+}
+
 bool is_plane(const UpdateChain& chain, Wanted wanted) {
   return chain.dimension() == 2 && !chain.is_discrete() && wanted != Wanted::moments;
 }
@@ -180,7 +191,8 @@ DensitySolution stage_density(const UpdateChain& chain, const DensityProblem& pr
   const double end = settles ? inf : problem.times.back();
   const RateHistory history(chain, settles ? 1 : end + 1);
   ChainNeeds needs{.is_plane = is_plane(chain, wanted),
-                   .rarest = rare_share * options.tolerance / std::max(end, fewest_updates)};
+                   .rarest = rare_share * options.tolerance / std::max(end, fewest_updates),
+                   .walls = options.walls.empty() ? Box() : options.bounds};
   const PlanePlan plane =
       needs.is_plane ? plane_plan(chain, JumpMoments(chain, scouting_draws), problem, roughness, options.tolerance)
                      : PlanePlan();
@@ -211,8 +223,11 @@ DensitySolution stage_density(const UpdateChain& chain, const DensityProblem& pr
                    .of_chain = guide.get(),
                    .is_spiky = chain.is_discrete(),
                    .is_singular = is_singular,
+                   .stand_in = std::bind_front(lattice_for, std::cref(chain), few_rates(history, settles ? 1 : end),
+                                               std::cref(problem), std::cref(options)),
                    .bulk = plane.bulk,
                    .effort_share = end <= roughness.sharp ? rough_effort : 1};
+  if (!problem.regions.empty()) plan.hidden = std::bind_front(&Comb::region_error, Comb(chain, history, problem));
   // The chain's own approximation may be dear. It finds far wells, which a few updates do not reach.
   if (end <= roughness.sharp)
     return refine_density(std::move(plan), JumpMoments(chain, scouting_draws), problem, options, observer);
@@ -256,7 +271,10 @@ PassageSolution chain_passage(const UpdateChain& chain, const DensityProblem& pr
   double rarest = 0;
   std::optional<Occupancy> visited;
   const auto needs_on = [&](const Grid& grid) {
-    ChainNeeds needs{.is_plane = plane.has_value(), .labels = splitting.targets.size(), .rarest = rarest};
+    ChainNeeds needs{.is_plane = plane.has_value(),
+                     .labels = splitting.targets.size(),
+                     .rarest = rarest,
+                     .walls = options.walls.empty() ? Box() : options.bounds};
     if (!plane) return needs;
     needs.draws = plane->draws(grid);
     if (visited) needs.visited = visited->on(grid);
@@ -264,9 +282,13 @@ PassageSolution chain_passage(const UpdateChain& chain, const DensityProblem& pr
     if (!target.motion) needs.start = start_masses(grid, problem, point_cloud(problem.start), PlaneSpread::width);
     return needs;
   };
-  const auto solve = [&](const Grid& grid, double tolerance, Effort& effort) {
+  const Comb comb(chain, history, problem);
+  const auto solve = [&](const Grid& asked, double tolerance, Effort& effort) {
+    const Grid grid = lattice_for(chain, few_rates(history, last_update), problem, options, asked, effort);
     PlainWalk walk(chain, history, problem, target, grid, effort, nullptr, needs_on(grid));
-    return walk_to_target(walk, problem.times, target, splitting, tolerance, effort);
+    PassageLaw law = walk_to_target(walk, problem.times, target, splitting, tolerance, effort);
+    law.hidden = comb.passage_error(grid, law, problem.times);
+    return law;
   };
   PassageScheme scheme{solve, chain.is_discrete() ? 0 : 2.0, true};
   scheme.meets_thin_targets = !chain.is_discrete() && chain.dimension() < 3;

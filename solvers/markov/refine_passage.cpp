@@ -68,7 +68,8 @@ class PassageQuestion {
 
   Quality quality(const PassageLaw& law) const {
     return {.time_error = options_.tolerance / (scheme_.discrete ? 10 : 5),
-            .shows_bounds = is_rough_ && law.sees_target};
+            .shows_bounds = is_rough_ && law.sees_target,
+            .hidden = law.hidden};
   }
 
   bool goes_on(const PassageLaw& narrow, Solved<PassageLaw>& wider) {

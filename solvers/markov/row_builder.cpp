@@ -46,7 +46,11 @@ Draws RowGround::draws(double level) const {
   const double count = grid.dimension() == 1 ? std::clamp(cells * cells / 3, 400.0, most_draws)
                                              : (grid.dimension() == 2 ? 40 : 30) * cells;
   const double more = std::pow(fewer_draws, -level);
-  return chain.draws(more * count, ceil_size(more * 2 * cells));
+  const double longest = more * 2 * cells;
+  // Finitely many jumps need nodes only for their chances. On a lattice nothing else is left to refine.
+  constexpr double few_nodes = 16;
+  const bool needs_few = chain.is_discrete() && !grid.is_lattice;
+  return chain.draws(more * count, ceil_size(needs_few ? std::min(longest, few_nodes * std::cbrt(longest)) : longest));
 }
 
 Vector RowGround::state_at(size_t node) const {
@@ -66,7 +70,7 @@ RowBuilder::RowBuilder(RowGround& ground)
       sums_(grid_.size()) {
   if (needs_.is_plane) plane_.emplace(grid_);
   for (size_t axis = 0; axis < grid_.dimension(); ++axis)
-    edges_[axis] = {grid_.axes[axis].edge(0), grid_.axes[axis].edge(1)};
+    edges_[axis] = grid_.is_lattice && !needs_.walls.empty() ? needs_.walls[axis] : grid_.box()[axis];
 }
 
 bool RowBuilder::confine(size_t axis, double& x) const {
@@ -105,16 +109,22 @@ View RowBuilder::land(Draws& atoms, View state, View source, std::optional<size_
   size_t count = weights.size();
   effort_->spend((table != nullptr ? 0 : atoms.weights.size() * atoms.cost) +
                  count * (12 * state.size() + (plane_ ? 0 : std::pow(ground_.width, state.size()))) + 400);
-  const bool is_lattice = batch_ > 1 && !is_enumerated(count, batch_);
+  const bool is_convolved = batch_ > 1 && !is_enumerated(count, batch_);
   if (batch_ > 1) {
     Vector cells;
     for (size_t axis = 0; axis < state.size(); ++axis)
-      cells.push_back(grid_.axes[axis].width(state[axis]) / lattice_density);
+      cells.push_back(grid_.axes[axis].width(state[axis]) / (grid_.is_lattice ? 1 : lattice_density));
     const double fineness = state.size() == 1 ? grid_.fineness() : grid_.fineness() / 4;
     weights_.assign(weights.begin(), weights.end());
     average_batch(landings_, weights_,
-                  {batch_, cells, std::max(2.0, target_ ? fineness / 16 : 0), 8 * fineness,
-                   node && state.size() > 1 ? 1 + fineness / 10 : inf},
+                  {batch_,
+                   cells,
+                   std::max(2.0, target_ ? fineness / 16 : 0),
+                   8 * fineness,
+                   node && state.size() > 1 ? 1 + fineness / 10 : inf,
+                   0,
+                   {},
+                   grid_.is_lattice},
                   *effort_);
     weights = weights_;
     count = weights.size();
@@ -122,15 +132,18 @@ View RowBuilder::land(Draws& atoms, View state, View source, std::optional<size_
   const double factor = table != nullptr ? rate : 1;
   for (size_t axis = 0; axis < state.size(); ++axis) {
     for (size_t q = 0; q < count; ++q) landings_[axis * count + q] = state[axis] + factor * landings_[axis * count + q];
-    if (!grid_.axes[axis].is_periodic()) continue;
-    for (size_t q = 0; q < count; ++q) confine(axis, landings_[axis * count + q]);
+    for (double& x :
+         Span(landings_).subspan(axis * count, grid_.is_lattice || grid_.axes[axis].is_periodic() ? count : 0)) {
+      if (grid_.axes[axis].is_periodic()) confine(axis, x);
+      if (grid_.is_lattice) x = grid_.snapped(axis, x);
+    }
   }
   fates_.assign(count, stays);
   if (target_) target_(landings_, fates_);
-  if (ground_.line && (is_lattice || !is_discrete_) && ground_.line->may_split(fates_)) {
+  if (ground_.line && (is_convolved || !is_discrete_) && ground_.line->may_split(fates_)) {
     if (batch_ == 1) weights_.assign(weights.begin(), weights.end());
     effort_->spend(3000);
-    ground_.line->split(is_lattice ? 0 : ceil_size(grid_.fineness() / 4), landings_, weights_, fates_);
+    ground_.line->split(is_convolved ? 0 : ceil_size(grid_.fineness() / 4), landings_, weights_, fates_);
     weights = weights_;
     count = weights.size();
   }
@@ -179,6 +192,7 @@ void RowBuilder::to_positions() {
   const size_t count = landings_.size() / grid_.dimension();
   for (size_t axis = 0; axis < grid_.dimension(); ++axis)
     grid_.axes[axis].to_positions(Span(landings_).subspan(axis * count, count));
+  if (grid_.is_lattice) std::ranges::transform(landings_, landings_.begin(), [](double x) { return std::round(x); });
 }
 
 // It is decided for the whole grid, since a change of stencil from one node to the next would leave a ripple.

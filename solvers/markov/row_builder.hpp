@@ -23,6 +23,7 @@ struct ChainNeeds {
   bool is_plane = false;
   size_t labels = 0;      ///< Of the targets that are told apart.
   double rarest = 0;      ///< See `UpdateChain::bulk_draws`.
+  Box walls;              ///< If they are the problem's own. A lattice ends short of them, or beyond.
   double draws = 0;       ///< For a node that holds much.
   bool has_kink = false;  ///< See `kink_shares`.
   Vector start;           ///< Its masses. If given, nodes that a target buries get no jumps unless they hold some.

@@ -36,6 +36,7 @@ constexpr std::array<double, max_grid_dimension> most_folds{6, 2, 2};
 struct Answer {
   Frames frames;
   Vector region_mass;  // (frame, region)
+  double hidden = 0;
 };
 
 using Spikes = DensityMeasure::Spikes;
@@ -120,15 +121,16 @@ class Question {
 
   Solved<Answer> answer(const DensityScheme& scheme, Effort& effort) {
     using Kind = Bounds<Answer>::Kind;
-    const Scheme<Answer> steps{
-        .solve = [&](const Grid& grid, Effort& own) { return solve(scheme, grid, own); },
-        .distance = [this](const Answer& a, const Answer& b) { return distance(a, b); },
-        .order = scheme.order,
-        .quality =
-            [this](const Answer& a) {
-              return Quality{a.frames.time_error, a.frames.has_kinks || touches_wall(a.frames) ? 2 : inf,
-                             rings() ? 0 : a.frames.ripple(), a.frames.spilt() > cramped && options_.bounds.empty()};
-            }};
+    const Scheme<Answer> steps{.solve = [&](const Grid& grid, Effort& own) { return solve(scheme, grid, own); },
+                               .distance = [this](const Answer& a, const Answer& b) { return distance(a, b); },
+                               .order = scheme.order,
+                               .quality =
+                                   [this](const Answer& a) {
+                                     return Quality{a.frames.time_error,
+                                                    a.frames.has_kinks || touches_wall(a.frames) ? 2 : inf,
+                                                    rings() ? 0 : a.frames.ripple(),
+                                                    a.frames.spilt() > cramped && options_.bounds.empty(), a.hidden};
+                                   }};
     const Bounds<Answer> bounds{
         .kind = options_.bounds.empty()  ? Kind::guessed
                 : options_.walls.empty() ? Kind::given
@@ -149,8 +151,9 @@ class Question {
   }
 
  private:
-  Answer solve(const DensityScheme& scheme, const Grid& grid, Effort& effort) const {
+  Answer solve(const DensityScheme& scheme, const Grid& asked, Effort& effort) const {
     constexpr double recording = 100;
+    const Grid grid = plan_.stand_in ? plan_.stand_in(asked, effort) : asked;
     const double numbers = grid.size() * std::max<double>(1, problem_.times.size());
     if (numbers > largest_frames) throw OutOfEffort();
     effort.spend(numbers * recording * grid.dimension());
@@ -164,7 +167,11 @@ class Question {
         if (!plan_.offsets.empty())
           weights = region_weights(grid, shifted(problem_.regions[r], plan_.offsets.row(frame)));
         if (weights.empty()) weights = region_weights(grid, problem_.regions[r]);
-        answer.region_mass[frame * regions + r] = std::clamp(dot(weights, answer.frames.masses(frame)), 0.0, 1.0);
+        const Vector masses = answer.frames.masses(frame);
+        answer.region_mass[frame * regions + r] = std::clamp(dot(weights, masses), 0.0, 1.0);
+        const double time = problem_.times.empty() ? inf : problem_.times[frame];
+        if (plan_.hidden && time > 0)
+          answer.hidden = std::max(answer.hidden, plan_.hidden(grid, weights, masses, time));
       }
       if (problem_.times.empty() || problem_.times[0] > 0 || max_abs(problem_.covariance) > 0) continue;
       problem_.regions[r](problem_.start, {&answer.region_mass[r], 1});

@@ -65,6 +65,10 @@ struct DensityPlan {
   /// The law may have atoms, so that only its distribution function can converge.
   bool is_spiky = false;
   bool is_singular = false;  ///< The same, for a law that is known to have no smooth density.
+  /// Optional: the grid to solve on in place of one of the ladder's.
+  std::function<Grid(const Grid& grid, Effort& effort)> stand_in;
+  /// Optional: `Quality::hidden` for a region's mass, from its weights and a frame.
+  std::function<double(const Grid& grid, View weights, View masses, double time)> hidden;
   std::vector<Well> wells;
   /// (frame, axis): how far the grid has travelled from where it began. The schemes work in its own coordinates. Empty
   /// if it stands still.

@@ -11,6 +11,7 @@ struct Quality {
   double order = inf;         ///< A limit on the scheme's own.
   double ripple = 0;          ///< The depth of values that should not be negative, over the highest.
   bool shows_bounds = false;  ///< Finer cells would be wasted on judging the bounds.
+  double hidden = 0;          ///< An error that the next few grids may share, so that no change shows it.
 };
 
 /// One way to answer a question on a given grid.
@@ -125,6 +126,7 @@ class Ladder {
     order_ = std::min(scheme_.order, quality.order);
     next.summary.error = refinement_error(changes_, order_, steps, policy_.may_dip) + quality.time_error;
     if (change < policy_.conclusive) next.summary.error = std::min(next.summary.error, change + quality.time_error);
+    next.summary.error = std::max(next.summary.error, quality.hidden);
     latest_.push_back(std::move(next));
     // Extrapolation needs four answers for two changes of its own, and `descend` the first of two.
     const size_t kept = scheme_.extrapolate ? 4 : rungs_.size() == 1 ? 2 : 1;
