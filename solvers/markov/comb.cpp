@@ -12,8 +12,9 @@ namespace {
 
 constexpr size_t paths = 256;
 constexpr size_t most_updates = 256;
+constexpr double most_work = 3e8;
 constexpr size_t most_batch = 64;    // The teeth of a larger one are too fine to matter.
-constexpr double highest_wave = 50;  // In inverse deviations of one update.
+constexpr double highest_wave = 50;  // In inverse lengths of a jump.
 constexpr double visible = 0.3;      // An amplitude that so few paths never show by chance.
 constexpr double fresh = 0.85;       // One that does not tell how it fades.
 constexpr double widest_cell = 1.5;  // In radians, for a grid that shows the teeth.
@@ -22,7 +23,9 @@ constexpr double widest_cell = 1.5;  // In radians, for a grid that shows the te
 class Paths {
  public:
   Paths(const UpdateChain& chain, const DensityProblem& problem)
-      : batch_(chain.batch()), draws_{chain.draws(300, 46), chain.draws(500, 62)}, states_(paths, chain.dimension()) {
+      : batch_(chain.batch()),
+        draws_{chain.bulk_draws(800, 46, visible / paths), chain.bulk_draws(3000, 62, visible / paths)},
+        states_(paths, chain.dimension()) {
     for (size_t k = 0; k < states_.values.size(); ++k) {
       const size_t i = k % states_.columns;
       const double variance = problem.covariance.empty() ? 0 : problem.covariance[i * (states_.columns + 1)];
@@ -30,9 +33,11 @@ class Paths {
     }
   }
 
-  // Returns the deviations of the jumps about their means.
+  double work() const { return paths * draws_[1].weights.size() * draws_[1].cost / 2; }  // For an update.
+
+  // Returns the lengths of the jumps, as roots of mean squares.
   Vector advance(size_t update, double rate) {
-    Vector deviations(states_.columns);
+    Vector lengths(states_.columns);
     Vector jumps;
     Vector below;
     for (size_t path = 0; path < paths; ++path) {
@@ -41,17 +46,15 @@ class Paths {
       const View weights = draws_.at(update % 2).at(rate, state, jumps);
       below.resize(weights.size());
       std::partial_sum(weights.begin(), weights.end(), below.begin());
+      Vector step(state.size());
       for (size_t draw = 0; draw < batch_; ++draw) {
         const size_t q = std::lower_bound(below.begin(), below.end() - 1, random_.uniform()) - below.begin();
-        for (size_t i = 0; i < state.size(); ++i) {
-          const View along = View(jumps).subspan(i * weights.size(), weights.size());
-          state[i] += along[q] / batch_;
-          deviations[i] += square((along[q] - dot(along, weights)) / batch_) / paths;
-        }
+        for (size_t i = 0; i < state.size(); ++i) step[i] += jumps[i * weights.size() + q] / batch_;
       }
+      add_scaled(state, 1, step);
+      for (size_t i = 0; i < state.size(); ++i) lengths[i] = std::hypot(lengths[i], step[i] / std::sqrt(paths));
     }
-    for (double& each : deviations) each = std::sqrt(each);
-    return deviations;
+    return lengths;
   }
 
   Vector along(size_t axis) const {
@@ -70,6 +73,7 @@ class Paths {
 struct Peak {
   double wave = 0;
   double amplitude = 0;
+  double lowest = 1;  // Before it. While this is high, the paths have hardly parted.
 };
 
 // The first at which the characteristic function of the places comes back.
@@ -79,13 +83,13 @@ Peak recurrence(View places, double jump, size_t updates) {
   for (const double x : places) turns.push_back(std::polar(1.0, step * (x - places[0])));
   std::vector<std::complex<double>> terms(turns.size(), 1.0 / turns.size());
   Peak peak;
-  double lowest = 1;
   for (size_t k = 1; k * step * jump < highest_wave; ++k) {
     std::ranges::transform(terms, turns, terms.begin(), std::multiplies());
     const double amplitude = std::abs(std::reduce(terms.begin(), terms.end()));
-    lowest = std::min(lowest, amplitude);
+    peak.lowest = std::min(peak.lowest, amplitude);
     if (amplitude < peak.amplitude / 2) break;
-    if (amplitude > std::max(peak.amplitude, lowest + visible) && k * step * jump > 2) peak = {k * step, amplitude};
+    if (amplitude > std::max(peak.amplitude, peak.lowest + visible) && k * step * jump > 2)
+      peak = {k * step, amplitude, peak.lowest};
   }
   return peak;
 }
@@ -96,13 +100,15 @@ Comb::Comb(const UpdateChain& chain, const RateHistory& history, const DensityPr
     : axes_(chain.dimension()) {
   if (chain.batch() > most_batch) return;
   Paths walkers(chain, problem);
+  const double last = std::clamp<double>(most_work / walkers.work(), 2, most_updates);
   std::vector<bool> is_alive(axes_.size(), true);
-  for (size_t update = 1; update <= most_updates && std::ranges::count(is_alive, true) > 0; ++update) {
+  for (size_t update = 1; update <= last && std::ranges::count(is_alive, true) > 0; ++update) {
     const Vector jumps = walkers.advance(update, history.rate(update));
     for (size_t i = 0; i < axes_.size() && update > 1 && std::has_single_bit(update); ++i) {
       if (!is_alive[i]) continue;
       const Vector places = walkers.along(i);
       const Peak peak = jumps[i] > 0 && all_finite(places) ? recurrence(places, jumps[i], update) : Peak();
+      if (peak.wave == 0 && peak.lowest > visible) continue;
       is_alive[i] = peak.wave > 0;
       if (is_alive[i]) axes_[i] = {peak.wave, jumps[i]};
       if (peak.amplitude < fresh) axes_[i].fading = -std::log(std::max(peak.amplitude, visible)) / update;

@@ -21,7 +21,7 @@ class Comb {
  private:
   struct Teeth {
     double wave = 0;    ///< Their wave number; 0 if there are none.
-    double jump = 0;    ///< The deviation of one update.
+    double jump = 0;    ///< The length of a jump.
     double fading = 0;  ///< Of their amplitude, in each update.
 
     double amplitude(double updates) const { return fading > 0 ? std::exp(-fading * updates) : 1; }
