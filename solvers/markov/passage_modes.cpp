@@ -77,8 +77,8 @@ std::optional<PassageModes> passage_modes(const PassageFuture& future, const Gri
     next.assign(space.right_side().begin(), space.right_side().end());
     effort.spend(6.0 * space.solves() * next.size());
     solver.set_shift(shift);
-    // The density of a rare escape is a small difference of large terms.
-    const double rarity = std::min(1.0, usual_shift * total / mean / shift);
+    // The early density of a rare escape is a small difference of large terms, the slowest of them too.
+    const double rarity = std::min(1.0, usual_shift * total / mean / std::max(shift, shift_by_time / first_output));
     const double residual = rarity * std::min(roughest, share * tolerance / 10 / std::min(1.0, change.size));
     if (residual < finest || !solver.solve(next, residual)) break;
     space.extend(shift, std::move(next));
