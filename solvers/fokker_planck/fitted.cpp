@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "fokker_planck/directions.hpp"
+#include "fokker_planck/tilt.hpp"
 #include "fokker_planck/wedge_fit.hpp"
 
 namespace sgdcast {
@@ -59,7 +60,7 @@ class Assembler {
         legs_(legs),
         is_fine_(fitting.is_fine),
         may_be_compact_(fitting.may_go_negative && legs.has_target()),
-        is_upwind_(fitting.is_fine || (fitting.may_go_negative && coefficients.has_inertia())),
+        is_upwind_((fitting.is_fine && !fitting.is_tilted) || (fitting.may_go_negative && coefficients.has_inertia())),
         peclets_(fitting.peclets != nullptr && !fitting.peclets->empty() && coefficients.is_diagonal() ? fitting.peclets
                                                                                                        : nullptr),
         least_determinant_(1.0 / grid_.longest()),
@@ -147,7 +148,8 @@ class Assembler {
 
   void diffuse(const Local& here, const Direction& direction) {
     const Point& e = direction.step;
-    if (is_upwind_ && (std::abs(direction.weight) < 2 * least_diffusion || diffuse_finely(direction))) return;
+    if (is_upwind_ && std::abs(direction.weight) < 2 * least_diffusion) return;
+    if ((is_upwind_ || (is_fine_ && !is_compact_)) && diffuse_finely(direction)) return;
     const std::array legs{legs_.from(node_, position_, position_of(e, 1)),
                           legs_.from(node_, position_, position_of(e, -1))};
     for (size_t side = 0; side < 2; ++side) {
@@ -179,7 +181,8 @@ class Assembler {
   }
 
   // Adds a multiple of the first or second derivative of the polynomial through the node and the ends of these legs.
-  void differentiate(int order, double weight, std::span<const Leg> ahead, std::span<const Leg> behind) {
+  void differentiate(int order, double weight, std::span<const Leg> ahead, std::span<const Leg> behind,
+                     const Tilt& tilt = {}) {
     const size_t count = ahead.size() + behind.size();
     std::array<double, 5> places{};
     for (size_t k = 0; k < ahead.size(); ++k) places[k] = k + ahead[k].length;
@@ -194,7 +197,8 @@ class Assembler {
         below *= places[k] - places[j];
         if (order == 2) turn -= 2 / places[k];
       }
-      add(j < ahead.size() ? ahead[j] : behind[j - ahead.size()], above / below * (order == 2 ? turn : 1));
+      add(j < ahead.size() ? ahead[j] : behind[j - ahead.size()],
+          above / below * (order == 2 ? turn : 1) * tilt.at(places[j]));
     }
   }
 
@@ -202,10 +206,21 @@ class Assembler {
   bool diffuse_finely(const Direction& direction) {
     Way near = walk(direction.step, 3);
     Way far = walk(-direction.step, 3);
-    if (near.count > far.count) std::swap(near, far);
+    const bool is_turned = near.count > far.count;
+    if (is_turned) std::swap(near, far);
     const bool leans = near.count < 2;
     if (leans && !(is_fine_ && near.meets_target() && far.count >= 2)) return false;
-    differentiate(2, direction.weight, near.first(leans ? 1 : 2), far.first(leans ? far.count : 2));
+    const std::span ahead = near.first(leans ? 1 : 2);
+    const std::span behind = far.first(leans ? far.count : 2);
+    Tilt tilt;
+    for (int k = -static_cast<int>(behind.size());
+         !is_upwind_ && k <= static_cast<int>(std::min(near.count, ahead.size())); ++k) {
+      const size_t node = k == 0 ? node_ : k < 0 ? behind[-k - 1].node : ahead[k - 1].node;
+      const double peclet = (is_turned ? -1 : 1) * direction.step.dot(slopes_[node].peclets);
+      if (!(std::abs(peclet) < Tilt::steepest)) return false;
+      tilt.add(k, peclet);
+    }
+    differentiate(2, direction.weight, ahead, behind, tilt);
     return true;
   }
 

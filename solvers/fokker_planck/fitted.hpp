@@ -16,7 +16,9 @@ struct Fitting {
   /// This allows upwind differences of fifth order instead, some of whose rates are negative. With a target, it also
   /// allows compact differences for correlated noise in the thin cells of a focus.
   bool may_go_negative = false;
-  bool is_fine = false;                                         ///< Takes those differences whatever the noise.
+  bool is_fine = false;  ///< Takes those differences whatever the noise.
+  /// With `is_fine`, the drift tilts the noise's differences instead, which keeps a barrier's height.
+  bool is_tilted = false;
   const std::unordered_map<size_t, Crease>* creases = nullptr;  ///< By node; see `WedgeFit`.
   /// On a line, where a target that moves was `lag` ago. The leg to it is fitted to the drift as the target sees it, or
   /// the flow would jump whenever it passed a node.

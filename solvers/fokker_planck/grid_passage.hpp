@@ -8,7 +8,7 @@ namespace sgdcast {
 
 /// A `rough` solve has the fitted rates and a start that is nowhere negative. So even on a grid that resolves nothing,
 /// a small loss or a far trap counts with its own sign.
-enum class Stencils { rough, fitted, differences };
+enum class Stencils { rough, fitted, differences, tilted };
 
 /// A diffusion's passage, on one grid at a time.
 struct GridPassage {

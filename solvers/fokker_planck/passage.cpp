@@ -10,15 +10,17 @@
 namespace sgdcast {
 namespace {
 
-// Beyond a line, cells are too dear for a scheme of second order, or to be spread evenly. But only the fitted rates
-// suit coefficients that jump, and what is rare: a small chance, or an escape, which shows on a rough grid as an
-// exponential law, far slower than free diffusion. That also depends on places where few paths go.
 struct Choice {
-  bool takes_differences = false;
+  Stencils stencils = Stencils::fitted;
   bool crowds = false;
 };
 
-Choice choice_for(const GridPassage& passage, const GridOptions& options, const Observer& observer) try {
+// Beyond a line, cells are too dear for a scheme of second order, or to be spread evenly. These are tried before it.
+// Only the fitted rates suit coefficients that jump, and a small chance. An escape shows on a rough grid as an
+// exponential law, far slower than free diffusion. It needs the barrier's true height, and depends on places where few
+// paths go.
+std::vector<Choice> choices_for(const GridPassage& passage, bool may_tilt, const GridOptions& options,
+                                const Observer& observer) try {
   constexpr double exponential = 0.14;  // The first quantile over the mean is 0.105 for that law.
   constexpr double slow = 10;
   constexpr double rare = 0.01;
@@ -34,9 +36,13 @@ Choice choice_for(const GridPassage& passage, const GridOptions& options, const 
     const double diffusion = Line{model, i, problem.start, 0}.at(Vector{problem.start[i]}).second[0];
     if (diffusion > 0) free_time += square(first->goal[i] - problem.start[i]) / diffusion;
   }
-  const bool is_common = law.mean_time < std::max(law.quantiles[0] / exponential, slow * free_time) &&
-                         std::ranges::none_of(law.splitting, [](double chance) { return chance > 0 && chance < rare; });
-  return {is_common && !has_jumps, is_common};
+  const bool is_escape = !(law.mean_time < std::max(law.quantiles[0] / exponential, slow * free_time));
+  if (std::ranges::any_of(law.splitting, [](double chance) { return chance > 0 && chance < rare; })) return {};
+  std::vector<Choice> choices;
+  if (!is_escape) choices.push_back({has_jumps ? Stencils::fitted : Stencils::differences, true});
+  if (may_tilt && !has_jumps) choices.push_back({Stencils::tilted, false});
+  if (may_tilt && !has_jumps && is_escape && model.dimension() == 3) choices.push_back({Stencils::tilted, true});
+  return choices;
 } catch (const SolverError&) {
   return {};
 }
@@ -55,9 +61,10 @@ PassageSolution diffusion_passage(const DriftDiffusion& model, const DensityProb
   const bool has_inertia = has_quiet_axis(model, problem.start, problem.times.empty() ? 0 : problem.times.back());
   const size_t d = model.dimension();
   const auto refined = [&](Choice choice, double share) {
-    const auto [takes_differences, crowds] = choice;
+    const auto [stencils, crowds] = choice;
+    const bool takes_differences = stencils != Stencils::fitted;
     PassageScheme scheme{
-        .solve = solver(takes_differences ? Stencils::differences : Stencils::fitted),
+        .solve = solver(stencils),
         .order = has_inertia || takes_differences ? 4.0 : 2.0,
         // At a moving or an inertial edge the last digits come slowly, and are not worth the whole limit.
         .effort = refining_effort * (has_inertia || target.motion ? 0.25 : share),
@@ -73,21 +80,24 @@ PassageSolution diffusion_passage(const DriftDiffusion& model, const DensityProb
     }
     return refine_passage(scheme, model, problem, target, splitting, options, observer);
   };
-  // Under steady coefficients in a plane the fitted rates are affordable, so the first choice gets a short try.
-  // Otherwise it gets all that they need.
+  // Under steady coefficients in a plane the fitted rates are affordable, so the other choices get a short try.
+  // Otherwise they get all that those need, which then serve only for want of any answer.
   constexpr std::array<double, max_grid_dimension> shares{1.0 / 8, 1, 2.5};
   const bool is_cheap = d == 2 && !model.depends_on_time();
-  const Choice first = d == 2 && (has_inertia || splitting.fields) ? Choice() : choice_for(passage, options, observer);
-  if (!first.crowds) return refined(first, shares[d - 1]);
+  const bool is_plain = !has_inertia && !splitting.fields;
+  std::vector<Choice> choices;
+  if (d == 3 || is_plain) choices = choices_for(passage, is_plain && !model.depends_on_time(), options, observer);
+  choices.emplace_back();
   std::optional<PassageSolution> best;
-  for (const Choice choice : {first, Choice()}) {
+  for (const Choice& choice : choices) {
+    const bool is_last = &choice == &choices.back();
+    if (best && best->summary.error <= std::max(is_last && !is_cheap ? Policy::useless : 0, options.tolerance)) break;
     try {
-      PassageSolution next = refined(choice, choice.crowds && is_cheap ? 0.5 : shares[d - 1]);
+      PassageSolution next = refined(choice, is_cheap && !is_last ? 0.5 : shares[d - 1]);
       if (!best || next.summary.error < best->summary.error) best = std::move(next);
     } catch (const SolverError&) {
-      if (!best && !choice.crowds) throw;
+      if (!best && is_last) throw;
     }
-    if (best && best->summary.error <= std::max(is_cheap ? 0 : Policy::useless, options.tolerance)) break;
   }
   return std::move(best.value());
 }

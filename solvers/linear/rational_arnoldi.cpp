@@ -7,11 +7,12 @@ RationalArnoldi::RationalArnoldi(Vector x, View probe) : probe_(probe), length_(
   basis_.push_back(std::move(x));
 }
 
-void RationalArnoldi::extend(double shift, Vector solution) {
+View RationalArnoldi::extend(double shift, Vector solution) {
   readings_.push_back(length_ * dot(probe_, basis_.back()));
   shifts_.push_back(shift);
   columns_.push_back(orthonormalise(basis_, solution));
   basis_.push_back(std::move(solution));
+  return columns_.back();
 }
 
 // With the columns H and the shifts S, the basis V has A V H = V (H S - 1). It is solved for the transpose.

@@ -15,7 +15,8 @@ class RationalArnoldi {
   size_t solves() const { return shifts_.size(); }
   /// What is to be solved for next.
   View right_side() const { return basis_.back(); }
-  void extend(double shift, Vector solution);
+  /// Returns the solution's coordinates in the basis, which now holds it.
+  View extend(double shift, Vector solution);
   Exponentials function() const;
 
  private:

@@ -90,13 +90,19 @@ void LatticeSolver::precondition(View x, Span out) {
   }
 }
 
-bool LatticeSolver::solve(Span x, double tolerance) {
+bool LatticeSolver::solve(Span x, double tolerance, View scales) {
   constexpr size_t most_products = 800;
   const LinearMap system = [&](View in, Span out) {
     product_(in, out);
-    for (size_t k = 0; k < in.size(); ++k) out[k] = shift_ * in[k] - out[k];
+    for (size_t k = 0; k < in.size(); ++k) out[k] = (shift_ * in[k] - out[k]) * (scales.empty() ? 1 : scales[k]);
   };
-  return solve_bicgstab(system, std::bind_front(&LatticeSolver::precondition, this), x, tolerance, most_products);
+  const LinearMap inverse = [&](View in, Span out) {
+    if (!scales.empty()) std::ranges::transform(in, scales, out.begin(), std::divides());
+    precondition(scales.empty() ? in : out, out);
+  };
+  if (!solve_bicgstab(system, inverse, x, tolerance, most_products)) return false;
+  std::ranges::transform(x, scales, x.begin(), std::multiplies());
+  return true;
 }
 
 }  // namespace sgdcast

@@ -18,8 +18,8 @@ class LatticeSolver {
 
   /// Call it before the two below.
   void set_shift(double shift);
-  /// To this relative residual. If it fails, x is as it was.
-  bool solve(Span x, double tolerance);
+  /// To this relative residual. If it fails, x is as it was. With `scales`, x and the residual are multiplied by them.
+  bool solve(Span x, double tolerance, View scales = {});
   /// `out` may be x.
   void precondition(View x, Span out);
 

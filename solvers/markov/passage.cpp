@@ -4,6 +4,7 @@
 
 #include "core/scalar_search.hpp"
 #include "linear/krylov_powers.hpp"
+#include "markov/lattice_solver.hpp"
 
 namespace sgdcast {
 namespace {
@@ -156,6 +157,7 @@ PassageLaw PassageTracker::finish(const JumpChain& chain, Vector masses) {
   PassageFuture future(chain, grid_, masses, now_.survival, 0, effort_);
   Matrix committors = tally_.add_future(now_.time, masses, chain, *future.resolvent);
   tally_.fill(law_);
+  if (!discrete_ && LatticeSolver::suits(chain, grid_)) future.resolvent->forward(future.visits = masses);
   future.resolvent.reset();
   if (has_fields_) {
     law_.fields =

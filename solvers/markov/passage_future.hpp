@@ -33,6 +33,7 @@ struct PassageFuture {
   Vector miss;   ///< One minus `hit`, found without subtraction.
   double floor;  ///< The survival at infinite time.
   Scales scales;
+  Vector visits;  ///< If the caller has set it: the mean time that the masses will spend at each node.
   std::unique_ptr<Resolvent> resolvent;
 
  private:
