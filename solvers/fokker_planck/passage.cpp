@@ -24,6 +24,7 @@ std::vector<Choice> choices_for(const GridPassage& passage, bool may_tilt, const
   constexpr double exponential = 0.14;  // The first quantile over the mean is 0.105 for that law.
   constexpr double slow = 10;
   constexpr double rare = 0.01;
+  constexpr double rarest = 1e14;  // In windows. Beyond it only rates that are never negative keep the digits.
   const auto& [model, problem, target, splitting] = passage;
   if (model.dimension() == 1 || target.motion || !options.cells.empty() || problem.times.empty()) return {};
   const std::optional<PassageGrid> first =
@@ -38,6 +39,7 @@ std::vector<Choice> choices_for(const GridPassage& passage, bool may_tilt, const
   }
   const bool is_escape = !(law.mean_time < std::max(law.quantiles[0] / exponential, slow * free_time));
   if (std::ranges::any_of(law.splitting, [](double chance) { return chance > 0 && chance < rare; })) return {};
+  if (law.mean_time > rarest * problem.times.back()) return {};
   std::vector<Choice> choices;
   if (!is_escape) choices.push_back({has_jumps ? Stencils::fitted : Stencils::differences, true});
   if (may_tilt && !has_jumps) choices.push_back({Stencils::tilted, false});

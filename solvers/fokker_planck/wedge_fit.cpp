@@ -27,7 +27,6 @@ std::optional<WedgeFit> WedgeFit::at(const Grid& grid, const Eigen::Vector3d& st
   fit.along_face_ = unit(cosine * fit.off_face_ - unit(crease.normals[1]));
   fit.open_angle_ = pi + std::acos(cosine);
   fit.tilt_ = -diffusion.inverse() * drift / 2;
-  fit.decay_ = -drift.dot(fit.tilt_) / 2;
   return fit;
 }
 
@@ -43,12 +42,13 @@ double WedgeFit::mode(const Eigen::Vector3d& state) const {
 
 void WedgeFit::add(const Eigen::Vector3d& end, double rate, bool arrives) {
   steepest_ = std::max(steepest_, std::abs((end - node_).dot(tilt_)));
+  decay_ -= rate * std::expm1((end - node_).dot(tilt_));
   jumps_.push_back({mode(end), rate, arrives});
 }
 
 // Heights count from the target's own surface, which may curve away from the wedge's.
 double WedgeFit::arrival() const {
-  constexpr double most_tilt = 1.5;
+  constexpr double most_tilt = 0.75;  // Beyond it the chain's own error would count as arrivals, far before the target.
   constexpr double most_astray = 0.15;
   const double own = mode(node_);
   const Jump& nearest =

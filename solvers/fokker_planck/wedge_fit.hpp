@@ -33,7 +33,7 @@ class WedgeFit {
   Eigen::Vector3d node_, apex_;
   Eigen::Vector3d along_face_, off_face_;  ///< Gradients of the coordinates across the crease.
   Eigen::Vector3d tilt_;                   ///< That of the exponent which takes the drift out of the equation,
-  double decay_ = 0;                       ///< and the rate that it leaves.
+  double decay_ = 0;                       ///< and the rate that the jumps make of it.
   double open_angle_ = 0;
   double steepest_ = 0;  ///< The exponent's largest change over a jump.
   std::vector<Jump> jumps_;

@@ -171,6 +171,8 @@ PassageLaw PassageTracker::finish(const JumpChain& chain, Vector masses) {
   const Vector reading = read();
   law_.hit_probability = future.floor < 0.5 ? 1 - future.floor : std::clamp(1 - now_.survival + reading[hit], 0.0, 1.0);
   law_.mean_time = future.floor > slight_loss ? inf : or_inf(elapsed_ + reading[delay]);
+  if (!discrete_ && reading[delay] < -tolerance_ * elapsed_)
+    throw SolverError("this grid is too coarse for the barrier; give more `cells`");
   law_.miss = future.floor;
   law_.arriving_mean = or_inf((elapsed_ - future.floor * now_.time + reading[delay]) / law_.hit_probability);
   if (discrete_ && !take_updates(future, masses)) return law_;

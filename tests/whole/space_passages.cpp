@@ -41,8 +41,22 @@ TEST_CASE("a state crosses from one of two wells in space as it does on a line")
 }
 
 TEST_CASE("a slow escape through an oblique plane is that of the state's component across it") {
-  check_alike(in_space("'-x', '-y', '-z'", 0.1, "0.8*x + 0.6*y > 1.07", "start.at = 0\ngrid.tolerance = 0.005"),
+  check_alike(in_space("'-x', '-y', '-z'", 0.1, "0.8*x + 0.6*y > 1.07", "start.at = 0"),
               on_line("-x", "0.1", "x > 1.07", 0));
+}
+
+TEST_CASE("an escape from a sphere over ten times the noise is that of the squared radius") {
+  check_alike(in_space("'-x', '-y', '-z'", 0.2, "x^2 + y^2 + z^2 > 4", "start.at = 0"),
+              on_line("1.2 - 2*x", "0.8*x", "x > 4", 0));
+}
+
+TEST_CASE("the early density of an escape that takes billions of windows keeps its digits") {
+  const Result plane = in_plane("0.6*x + 0.8*y > 7");
+  const Result line = on_line("-x", "1", "x > 7", 0);
+  check_alike(plane, line);
+  const Vector density = values(line, "fokker_planck", "passage_density");
+  const Vector found = values(plane, "fokker_planck", "passage_density");
+  for (size_t j = 0; j < density.size(); ++j) CHECK(std::abs(found[j] - density[j]) < 1e-3 * density.back());
 }
 
 TEST_CASE("a thin wall stops paths as all that lies behind it would, at any slant") {
