@@ -129,8 +129,8 @@ Grid PlanePassage::graded(Grid grid, View exits) const {
 // Their landings must lie closer than the cells, or they would not resolve the target's shares.
 double PlanePassage::draws(const Grid& grid) const {
   constexpr double usual_cells = 16;
-  constexpr double even_draws = 900;  // On those.
-  constexpr double in_cell = 800;     // If a jump is a cell long.
+  const double even_draws = has_kink() ? 900 : 200;  // On those.
+  constexpr double in_cell = 800;                    // If a jump is a cell long.
   constexpr double most_draws = 1e5;
   constexpr double most_excess = 8;
   const double wanted = std::min(most_draws, std::max(even_draws * std::pow(grid.fineness() / usual_cells, 1.5),
