@@ -293,7 +293,8 @@ PassageSolution chain_passage(const UpdateChain& chain, const DensityProblem& pr
   PassageScheme scheme{solve, chain.is_discrete() ? 0 : 2.0, true};
   scheme.meets_thin_targets = !chain.is_discrete() && chain.dimension() < 3;
   if (is_plane(chain, Wanted::all)) {
-    scheme.order = PlanePassage(chain, target, problem.start).has_kink() ? low_order : plane_order;
+    // The mean of a batch has no peak.
+    scheme.order = chain.batch() > 1 || PlanePassage(chain, target, problem.start).is_mild() ? plane_order : low_order;
     scheme.rough = [&](const PassageGrid& first) {
       plane.emplace(chain, target, first.goal);
       if (!options.cells.empty()) return first.grid;

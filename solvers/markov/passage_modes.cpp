@@ -93,6 +93,7 @@ Exponentials integral_of(Exponentials density, double total) {
 // need be.
 std::optional<PassageModes> passage_modes(const PassageFuture& future, const Grid& grid, View masses,
                                           double first_output, double tolerance, Effort& effort) {
+  constexpr size_t fewest_solves = 8;
   constexpr size_t most_solves = 60;
   constexpr size_t few = 3;
   constexpr double share = 0.03;  // Of the tolerance, for the change over the last few solves.
@@ -110,7 +111,7 @@ std::optional<PassageModes> passage_modes(const PassageFuture& future, const Gri
   RationalArnoldi space = first_space(future, scales, probe);
   LatticeSolver solver(chain, grid, ChainProduct::Way::backward, effort);
   std::vector<Exponentials> history{integral_of(space.function(), total)};
-  for (Change change{1, mean}; space.solves() < most_solves;) {
+  for (Change change{1, std::min(mean, first_output)}; space.solves() < most_solves;) {
     const double shift = shift_by_time / change.time;
     Vector next(space.right_side().begin(), space.right_side().end());
     effort.spend(6.0 * space.solves() * next.size());
@@ -124,7 +125,10 @@ std::optional<PassageModes> passage_modes(const PassageFuture& future, const Gri
     PassageModes modes = with_times(history.back(), total, mean, first_output, tolerance);
     change = change_between(history[history.size() - std::min(history.size(), few + 1)], modes);
     const bool is_whole = std::abs(modes.left.at(0).value - total) < share * tolerance;
-    if (change.size < share * tolerance && history.size() > few && is_whole) return modes;
+    // The first solves serve the target's edge, which outweighs the rest by as much as the escape is rare. They change
+    // nothing that the start sees.
+    const bool has_enough = space.solves() >= fewest_solves - std::log(rarity) / 2;
+    if (change.size < share * tolerance && has_enough && is_whole) return modes;
   }
   return std::nullopt;
 }

@@ -56,9 +56,12 @@ PlanePassage::Jumps PlanePassage::jumps_from(View state, size_t axis) const {
   double variance = 0;
   for (size_t q = 0; q < jumps.size(); ++q) variance += few_.weights[q] * square(jumps[q] - mean) / chain_.batch();
   const double length = std::sqrt(variance + square(mean));
+  double fourth = 0;
+  for (size_t q = 0; q < jumps.size(); ++q)
+    fourth += few_.weights[q] * square(square(jumps[q] - mean) / (variance * chain_.batch()));
   double shorter = 0;
   for (size_t q = 0; q < jumps.size(); ++q) shorter += std::abs(jumps[q]) < short_jump * length ? few_.weights[q] : 0;
-  return {length, std::sqrt(variance), chain_.batch() == 1 && shorter > many};
+  return {length, std::sqrt(variance), chain_.batch() == 1 && shorter > many, (fourth - 3) / chain_.batch()};
 }
 
 // Each run of crossings is cut down to those that take most of its flow.
@@ -129,8 +132,8 @@ Grid PlanePassage::graded(Grid grid, View exits) const {
 // Their landings must lie closer than the cells, or they would not resolve the target's shares.
 double PlanePassage::draws(const Grid& grid) const {
   constexpr double usual_cells = 16;
-  const double even_draws = has_kink() ? 900 : 200;  // On those.
-  constexpr double in_cell = 800;                    // If a jump is a cell long.
+  const double even_draws = is_mild() ? 200 : 900;  // On those.
+  constexpr double in_cell = 800;                   // If a jump is a cell long.
   constexpr double most_draws = 1e5;
   constexpr double most_excess = 8;
   const double wanted = std::min(most_draws, std::max(even_draws * std::pow(grid.fineness() / usual_cells, 1.5),
@@ -144,6 +147,8 @@ double PlanePassage::draws(const Grid& grid) const {
 }
 
 bool PlanePassage::has_kink() const { return jumps_from(goal_, 0).is_peaked || jumps_from(goal_, 1).is_peaked; }
+
+bool PlanePassage::is_mild() const { return jumps_from(goal_, 0).kurtosis < 1 && jumps_from(goal_, 1).kurtosis < 1; }
 
 Grid short_of_target(Grid grid, const Box& core, const Condition& target) {
   constexpr double margin = 2;  // In cells.

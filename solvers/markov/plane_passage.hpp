@@ -19,6 +19,8 @@ class PlanePassage {
   double draws(const Grid& grid) const;
   /// Whether the jumps have a peak; see `kink_shares`.
   bool has_kink() const;
+  /// Whether their tails are about as light as a normal law's, so that few draws serve.
+  bool is_mild() const;
 
  private:
   /// Of the jumps from one state, along one axis.
@@ -26,6 +28,7 @@ class PlanePassage {
     double length = 0;  ///< The root of the mean square.
     double deviation = 0;
     bool is_peaked = false;  ///< Many are far shorter than that, as in LMS.
+    double kurtosis = inf;   ///< Its excess.
   };
 
   /// A stretch of an axis within which lines along it cross one part of the target's edge.

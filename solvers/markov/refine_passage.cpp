@@ -74,9 +74,7 @@ class PassageQuestion {
 
   bool goes_on(const PassageLaw& narrow, Solved<PassageLaw>& wider) {
     widest_ = wider.grid.box();
-    PassageLaw shapeless = wider.answer;  // On a rough grid, the early density of a rare escape is noise.
-    shapeless.peak = 0;
-    if (far_.is_settled(narrow, wider.answer, distance(narrow, shapeless))) return false;
+    if (far_.is_settled(narrow, wider.answer, distance(narrow, wider.answer))) return false;
     if (far_.opens(wider.grid, wider.answer.mean_time / narrow.mean_time)) wider.answer = solve(wider.grid, effort_);
     is_widened_ = true;
     return true;

@@ -59,6 +59,29 @@ TEST_CASE("the early density of an escape that takes billions of windows keeps i
   for (size_t j = 0; j < density.size(); ++j) CHECK(std::abs(found[j] - density[j]) < 1e-3 * density.back());
 }
 
+TEST_CASE("the last trace of the start shows in the density of a rare escape") {
+  const std::string times = "times = [7, 700]";
+  const Vector plane = values(in_plane("0.6*x + 0.8*y > 6", times, "[0.18, 0.24]"), "fokker_planck", "passage_density");
+  const Vector line = values(diffusing("-x", "1", "kind = 'passage', target = 'x > 6', " + times, "start.at = 0.3"),
+                             "fokker_planck", "passage_density");
+  CHECK(line[0] / line[1] > 1.001);
+  CHECK(plane[0] / plane[1] == near(line[0] / line[1], 2e-4));
+}
+
+TEST_CASE("guessed bounds do not delay the first hops between two wells that lie aslant") {
+  const std::string question = "kind = 'passage', times = [4, 5], methods = ['fokker_planck'], target = ";
+  const Result plane = answer(fmt::format(R"(
+    model = {{ kind = 'diffusion', state = ['x', 'y'], drift = ['0.8*{0} - x', '0.6*{0} - y'], diffusion = [[0.016, 0], [0, 0.016]] }}
+    start.at = [-0.8, -0.6]
+    question = {{ {1}'0.8*x + 0.6*y > 0.5' }})",
+                                          "(2*(0.8*x + 0.6*y) - (0.8*x + 0.6*y)^3)", question));
+  const Result line = diffusing("x - x^3", "0.016", "kind = 'passage', times = [4, 5], target = 'x > 0.5'",
+                                "start.at = -1\ngrid.tolerance = 1e-4");
+  const double gap =
+      values(plane, "fokker_planck", "passage_density")[1] - values(line, "fokker_planck", "passage_density")[1];
+  CHECK(std::abs(gap) * scalar(line, "fokker_planck", "mean_time") < 1e-3);
+}
+
 TEST_CASE("a thin wall stops paths as all that lies behind it would, at any slant") {
   check_alike(in_plane("abs(0.6*x + 0.8*y - 1.5) < 0.1"), on_line("-x", "1", "x > 1.4", 0));
   check_alike(in_plane("abs(sqrt(x^2 + y^2) - 2.03) < 0.03"), on_line("4 - 2*x", "4*x", "x > 4", 0));
