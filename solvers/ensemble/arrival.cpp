@@ -1,18 +1,16 @@
 #include "ensemble/arrival.hpp"
 
-#include "grid/grid.hpp"
-
 namespace sgdcast {
 namespace {
 
 constexpr int halvings = 8;
-constexpr double stray =
-    2;  // In deviations of a step. A bridge passes so far beyond both its ends with chance exp(-8).
+// In deviations of a step. A bridge passes so far beyond both its ends with chance exp(-8).
+constexpr double stray = 2;
 // The last pieces end in two opposite probes of this deviation. A flat face then absorbs, on average, at the face
 // itself, whichever way it lies: the constant zeroes the extrapolation length of Milne's problem for such a walk.
 constexpr double probe_spread = 0.5626674;
 
-using Point = std::array<double, max_grid_dimension>;
+using Point = std::array<double, 3>;  // A passage has no more dimensions.
 
 SGDCAST_KERNEL void cover(const Bridge& bridge, size_t lanes, Span margins, Span low, Span high) {
   const size_t d = margins.size() / lanes;

@@ -32,7 +32,8 @@ std::optional<Grid> nodes_within(const Grid& grid, View start, View steps, const
     const double first = std::ceil((axis.edge(0) - start[i]) / step - slack);
     const double count = axis.is_periodic() ? std::round(axis.length() / step)
                                             : std::floor((axis.edge(1) - start[i]) / step + slack) - first + 1;
-    if (!((nodes *= count) <= most_nodes[steps.size() - 1])) return std::nullopt;
+    nodes *= count;
+    if (!(nodes <= most_nodes[steps.size() - 1])) return std::nullopt;
     const double low = start[i] + (first - 0.5) * step;
     lattice.axes.push_back({low, low + count * step, static_cast<size_t>(count), {}, axis.walls, axis.is_final});
   }
