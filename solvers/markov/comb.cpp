@@ -97,7 +97,7 @@ Peak recurrence(View places, double jump, size_t updates) {
 }  // namespace
 
 Comb::Comb(const UpdateChain& chain, const RateHistory& history, const DensityProblem& problem)
-    : axes_(chain.dimension()) {
+    : has_atoms_(chain.is_discrete()), axes_(chain.dimension()) {
   if (chain.batch() > most_batch) return;
   Paths walkers(chain, problem);
   const double last = std::clamp<double>(most_work / walkers.work(), 2, most_updates);
@@ -117,6 +117,7 @@ Comb::Comb(const UpdateChain& chain, const RateHistory& history, const DensityPr
 }
 
 // Cells that show the teeth still cannot place one that is as narrow as they are, and their masses are then rough.
+// Finitely many jumps leave teeth within the teeth, so all the mass at the edge is in doubt.
 double Comb::region_error(const Grid& grid, View weights, View masses, double updates) const {
   double total = 0;
   for (size_t i = 0; i < axes_.size() && !grid.is_lattice; ++i) {
@@ -128,9 +129,10 @@ double Comb::region_error(const Grid& grid, View weights, View masses, double up
       if (cell == 0 || cell + 1 == axis.cells) continue;
       const double edge = std::abs(weights[node + stride] - weights[node - stride]) / 2;
       const double radians = axes_[i].wave * widths[cell];
-      const double roughness = masses[node] - (masses[node - stride] + masses[node + stride]) / 2;
-      total +=
-          axes_[i].amplitude(updates) * edge * std::abs(radians > widest_cell ? masses[node] * 2 / radians : roughness);
+      const double around = (masses[node - stride] + masses[node + stride]) / 2;
+      const double doubt =
+          radians > widest_cell ? masses[node] * 2 / radians : masses[node] - (has_atoms_ ? 0 : around);
+      total += axes_[i].amplitude(updates) * edge * std::abs(doubt);
     }
   }
   return total;

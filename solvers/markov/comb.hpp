@@ -27,6 +27,7 @@ class Comb {
     double amplitude(double updates) const { return fading > 0 ? std::exp(-fading * updates) : 1; }
   };
 
+  bool has_atoms_;
   std::vector<Teeth> axes_;
 };
 

@@ -143,6 +143,9 @@ class Question {
             }};
     const Policy policy{.tolerance = options_.tolerance,
                         .is_fixed = !options_.cells.empty(),
+                        // The atoms at a region's edge part only on fine cells, which a line can afford.
+                        .stalling_cells = Policy().stalling_cells *
+                                          (plan_.hidden && plan_.is_spiky && first_.dimension() == 1 ? 20 : 1),
                         .rough_tolerance = rough_tolerance,
                         .widenings = widenings,
                         .conclusive = measure_.has_shape ? 0 : options_.tolerance / 100,

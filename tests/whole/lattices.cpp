@@ -124,6 +124,17 @@ TEST_CASE("a region is never given half of a tooth that the cells cannot place")
   CHECK(scalar(result, "exact", "error_estimate") > error / 2);
 }
 
+TEST_CASE("the error of a region covers the teeth within a tooth") {
+  const Result result = answer(R"(
+    model = { kind = 'custom', state = ['w'], update = ['sign(e - w) - 0.01*w'], random.e.law = 'normal' }
+    rule.learning_rate = 0.1
+    simulation.runs = 400000
+    question = { kind = 'density', times = [20], regions = ['w > 0.001'], methods = ['exact', 'simulation'] })");
+  const double gap = values(result, "exact", "region_mass")[0] - values(result, "simulation", "region_mass")[0];
+  CHECK(std::abs(gap) <
+        scalar(result, "exact", "error_estimate") + 3 * values(result, "simulation", "region_mass_stderr")[0]);
+}
+
 TEST_CASE("simulated runs arrive at every other update, and cycle through ten") {
   const Result escape =
       sign_descent(0.02, "kind = 'passage', times = [50, 51], target = 'w > 0.11', methods = ['exact', 'simulation']",
