@@ -144,18 +144,47 @@ SampleRule normal_lattice(size_t dimension, double side, double reach) {
   return {transpose(draws), weights};
 }
 
-SampleRule crossed(const SampleRule& rule, const SampleRule& lattice, const std::vector<size_t>& variables,
-                   View deviations) {
+SampleRule crossed(const SampleRule& rule, const SampleRule& lattice, const NormalVariables& variables) {
   const size_t points = lattice.weights.size();
   Averager::check_atoms(1.0 * rule.weights.size() * points);
   SampleRule all{Matrix(rule.samples.rows, rule.weights.size() * points)};
   for (size_t q = 0; q < all.samples.columns; ++q) {
     for (size_t j = 0; j < rule.samples.rows; ++j) all.samples(j, q) = rule.samples(j, q / points);
     for (size_t k = 0; k < variables.size(); ++k)
-      all.samples(variables[k], q) += deviations[k] * lattice.samples(k, q % points);
+      all.samples(variables[k].number, q) += variables[k].deviation * lattice.samples(k, q % points);
     all.weights.push_back(rule.weights[q / points] * lattice.weights[q % points]);
   }
   return all;
+}
+
+Turner::Turner(const Matrix& samples, NormalVariables variables)
+    : variables_(std::move(variables)), standard_(0, samples.columns) {
+  for (const auto& [number, mean, deviation] : variables_) {
+    for (const double x : samples.row(number)) standard_.values.push_back((x - mean) / deviation);
+    ++standard_.rows;
+  }
+}
+
+// Each pair of axes is turned by an angle that goes round at an irrational pace.
+void Turner::operator()(double number, Matrix& samples) const {
+  Matrix rotation = identity(variables_.size());
+  double pace = 1;
+  for (size_t i = 0; i < rotation.rows; ++i) {
+    for (size_t j = 0; j < i; ++j) {
+      const double angle = number * (pace = std::sqrt(pace + 1 + i + j));
+      const Vector first(rotation.row(i).begin(), rotation.row(i).end());
+      scale(rotation.row(i), std::cos(angle));
+      add_scaled(rotation.row(i), std::sin(angle), rotation.row(j));
+      scale(rotation.row(j), std::cos(angle));
+      add_scaled(rotation.row(j), -std::sin(angle), first);
+    }
+  }
+  for (size_t i = 0; i < rotation.rows; ++i) {
+    const Span own = samples.row(variables_[i].number);
+    std::ranges::fill(own, variables_[i].mean);
+    for (size_t j = 0; j < rotation.rows; ++j)
+      add_scaled(own, variables_[i].deviation * rotation(i, j), standard_.row(j));
+  }
 }
 
 }  // namespace sgdcast

@@ -27,8 +27,27 @@ Quadrature cut_rule(const Law& law, View cuts, size_t count);
 /// is shifted and turned, so that no two points share a coordinate or mirror each other.
 SampleRule normal_lattice(size_t dimension, double side, double reach);
 
-/// Adds each point of a standard lattice, stretched to these laws, to each atom's variables of the same numbers.
-SampleRule crossed(const SampleRule& rule, const SampleRule& lattice, const std::vector<size_t>& variables,
-                   View deviations);
+/// Variables of a rule whose laws are normal.
+struct NormalVariable {
+  size_t number;
+  double mean;
+  double deviation;
+};
+using NormalVariables = std::vector<NormalVariable>;
+
+/// Adds each point of a standard lattice, stretched to these laws, to each atom's variables.
+SampleRule crossed(const SampleRule& rule, const SampleRule& lattice, const NormalVariables& variables);
+
+/// Rotates the normal variables of some samples among each other, which keeps their law.
+class Turner {
+ public:
+  Turner(const Matrix& samples, NormalVariables variables);
+  /// Sets them to the first ones, under a rotation of this number's own.
+  void operator()(double number, Matrix& samples) const;
+
+ private:
+  NormalVariables variables_;
+  Matrix standard_;  ///< (variable, atom)
+};
 
 }  // namespace sgdcast

@@ -70,6 +70,7 @@ class SampledChain final : public UpdateChain {
   struct Nodes {
     SampleRule rule;
     size_t apart = 0;
+    NormalVariables normals;  ///< Those that come from a lattice.
   };
 
   bool is_apart(size_t law, bool fits) const { return fits && switches_ && switches_->covers(law); }
@@ -94,8 +95,7 @@ class SampledChain final : public UpdateChain {
         std::min<double>(longest, lead * std::pow(count, 1 / (open > 1 ? std::max(open, least_root) : 1)));
     if (nodes < fewest_nodes) return product_nodes(count, longest, fits);
     std::vector<Quadrature> rules;
-    std::vector<size_t> normals;
-    Vector deviations;
+    NormalVariables normals;
     for (size_t j = 0; j < update_.laws.size(); ++j) {
       const Law& law = update_.laws[j];
       if (is_apart(j, fits) || !is_lattice_law(j)) {
@@ -103,14 +103,13 @@ class SampledChain final : public UpdateChain {
         continue;
       }
       rules.push_back(law.gauss_rule(1));
-      normals.push_back(update_.rows.columns + j);
-      deviations.push_back(law.deviation);
+      normals.push_back({update_.rows.columns + j, law.mean, law.deviation});
       if (degree_in(j) > mild_degree) rarest = 0;
     }
     const double reach = std::min(whole_reach, std::sqrt(normals.size() - 2 * std::log(rarest)));
     const SampleRule lattice = normal_lattice(normals.size(), nodes, reach);
     const double widening = fits && is_lattice_law(switching_law()) ? even_side : 1;
-    return {crossed(product_rule(update_.rows, rules), lattice, normals, deviations), ceil_size(widening * nodes)};
+    return {crossed(product_rule(update_.rows, rules), lattice, normals), ceil_size(widening * nodes), normals};
   }
 
   bool is_lattice_law(size_t j) const {
@@ -158,15 +157,19 @@ class SampledChain final : public UpdateChain {
       evaluator.evaluate(inputs_of(state, samples), jumps);
       scale(jumps, rate);
     };
-    SampleRule plain = nodes(false).rule;
-    Draws draws{std::move(plain.weights),
-                [evaluate = evaluate, samples = std::move(plain.samples)](double rate, View state, Span jumps) mutable {
-                  evaluate(rate, state, samples, jumps);
+    Nodes plain = nodes(false);
+    const auto samples = std::make_shared<Matrix>(std::move(plain.rule.samples));
+    Draws draws{std::move(plain.rule.weights),
+                [evaluate = evaluate, samples](double rate, View state, Span jumps) mutable {
+                  evaluate(rate, state, *samples, jumps);
                 },
                 1.0 * program_.instructions.size()};
+    if (!switches_ && plain.normals.size() > 1) {
+      draws.turn = [samples, turner = Turner(*samples, plain.normals)](double number) { turner(number, *samples); };
+    }
     if (!switches_) return draws;
     const size_t law = switches_->law;
-    auto [others, count] = nodes(true);
+    auto [others, count, normals] = nodes(true);
     const auto fixed = std::make_shared<const SwitchedLaw>(update_, *switches_, std::move(others), cuts_[law], count);
     const auto rule = std::make_shared<SwitchedRule>(fixed);
     draws.cost = (draws.cost + SwitchedLaw::cutting) * fixed->size() / draws.weights.size();

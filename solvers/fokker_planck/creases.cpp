@@ -3,6 +3,8 @@
 #include <Eigen/Geometry>
 #include <map>
 
+#include "core/scalar_search.hpp"
+
 namespace sgdcast {
 namespace {
 
@@ -74,14 +76,9 @@ class Probe {
   double label_at(const Point& x) const { return legs_.label({x[0], x[1], x[2]}); }
 
   std::optional<Point> crossing(const Point& middle, const Point& out, int halvings) const {
-    Point inner = moved(middle, -out);
-    Point outer = moved(middle, out);
-    if (label_at(inner) == 0 || label_at(outer) != 0) return std::nullopt;
-    for (int halving = 0; halving < halvings; ++halving) {
-      const Point half = (inner + outer) / 2;
-      (label_at(half) != 0 ? inner : outer) = half;
-    }
-    return (inner + outer) / 2;
+    const auto holds = [&](double way) { return label_at(moved(middle, way * out)) != 0; };
+    if (!holds(-1) || holds(1)) return std::nullopt;
+    return moved(middle, narrowed({-1, 1}, halvings, holds).middle() * out);
   }
 
   const Legs& legs_;

@@ -1,5 +1,7 @@
 #include "fokker_planck/legs.hpp"
 
+#include "core/scalar_search.hpp"
+
 namespace sgdcast {
 namespace {
 
@@ -126,12 +128,7 @@ std::optional<double> Legs::first_meeting(const Position& from, const Position& 
 Leg Legs::met(Leg leg, const Position& from, const Position& step, bool may_pass_through) const {
   std::optional<double> length = may_pass_through ? first_meeting(from, step, leg.length) : std::nullopt;
   if (!length && (leg.end == Leg::End::node ? is_inside(leg.node) : holds(state(from, step, leg.length)))) {
-    length = leg.length;
-    double low = 0;
-    for (int halving = 0; halving < located; ++halving) {
-      const double middle = (low + *length) / 2;
-      (holds(state(from, step, middle)) ? *length : low) = middle;
-    }
+    length = narrowed({leg.length, 0}, located, [&](double way) { return holds(state(from, step, way)); }).inside;
   }
   if (!length) return leg;
   const Position end = state(from, step, *length);

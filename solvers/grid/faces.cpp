@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "core/scalar_search.hpp"
+
 namespace sgdcast {
 namespace {
 
@@ -32,13 +34,11 @@ class Surroundings {
   /// Where a filled orthant ends along an axis.
   Axis::Face face(size_t orthant, size_t i) const {
     Vector x = state(orthant, 0);
-    double inside = x[i];
-    double outside = 2 * corner_.centre[i] - inside;
-    for (int halving = 0; halving < 40; ++halving) {
-      x[i] = (inside + outside) / 2;
-      (holds(x) ? inside : outside) = x[i];
-    }
-    return {inside, (orthant >> i & 1U) != 0};
+    const Bracket edge = narrowed({x[i], 2 * corner_.centre[i] - x[i]}, 40, [&](double place) {
+      x[i] = place;
+      return holds(x);
+    });
+    return {edge.inside, (orthant >> i & 1U) != 0};
   }
 
  private:

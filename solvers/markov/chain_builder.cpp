@@ -98,20 +98,13 @@ void ChainBuilder::report_spill(View masses, Frames& frames) const {
 
 void ChainBuilder::prepare_shares(double rate) {
   if (!ground_.shares) ground_.shares.emplace(ground_.grid, target_, ground_.needs.labels, effort_);
-  if (!ground_.needs.has_kink) return;
-  const auto from_states = [&](const Matrix& states) {
-    std::vector<Vector> chances(states.rows);
-    team_.for_each(states.rows,
-                   [&](RowBuilder& builder, size_t k) { chances[k] = builder.arrivals_from(states.row(k), rate); });
-    return chances;
+  if (!ground_.needs.has_kink()) return;
+  const auto from_each = [&](auto sources, const NextUpdate::Take& take) {
+    team_.for_each(sources.size(), [&](RowBuilder& builder, size_t k) {
+      builder.update_from(sources[k], rate, std::bind_front(take, k));
+    });
   };
-  const auto from_nodes = [&](std::span<const size_t> nodes) {
-    std::vector<NodeArrivals> chances(nodes.size());
-    team_.for_each(nodes.size(),
-                   [&](RowBuilder& builder, size_t k) { chances[k] = builder.arrivals_from(nodes[k], rate); });
-    return chances;
-  };
-  ground_.shares->allow_for_kink({from_states, from_nodes});
+  ground_.shares->allow_for_kink({from_each, from_each}, effort_);
 }
 
 JumpChain ChainBuilder::build(double rate, bool prunes) {

@@ -180,6 +180,8 @@ Vector few_rates(const RateHistory& history, double last) {
   return rates.size() <= few ? rates : Vector();
 }
 
+Box walls_of(const GridOptions& options) { return options.walls.empty() ? Box() : options.bounds; }
+
 bool is_plane(const UpdateChain& chain, Wanted wanted) {
   return chain.dimension() == 2 && !chain.is_discrete() && wanted != Wanted::moments;
 }
@@ -192,7 +194,7 @@ DensitySolution stage_density(const UpdateChain& chain, const DensityProblem& pr
   const RateHistory history(chain, settles ? 1 : end + 1);
   ChainNeeds needs{.is_plane = is_plane(chain, wanted),
                    .rarest = rare_share * options.tolerance / std::max(end, fewest_updates),
-                   .walls = options.walls.empty() ? Box() : options.bounds};
+                   .walls = walls_of(options)};
   const PlanePlan plane =
       needs.is_plane ? plane_plan(chain, JumpMoments(chain, scouting_draws), problem, roughness, options.tolerance)
                      : PlanePlan();
@@ -267,24 +269,17 @@ PassageSolution chain_passage(const UpdateChain& chain, const DensityProblem& pr
   check_chain_problem(chain, problem, options);
   const RateHistory history(chain, last_update);
   std::optional<PlanePassage> plane;
-  bool is_rough = options.cells.empty();  // While the bounds are judged.
-  double rarest = 0;
-  std::optional<Occupancy> visited;
   const auto needs_on = [&](const Grid& grid) {
-    ChainNeeds needs{.is_plane = plane.has_value(),
-                     .labels = splitting.targets.size(),
-                     .rarest = rarest,
-                     .walls = options.walls.empty() ? Box() : options.bounds};
+    ChainNeeds needs{.is_plane = plane.has_value(), .labels = splitting.targets.size(), .walls = walls_of(options)};
     if (!plane) return needs;
-    needs.draws = plane->draws(grid);
-    if (visited) needs.visited = visited->on(grid);
-    needs.has_kink = !is_rough && plane->has_kink();
     if (!target.motion) needs.start = start_masses(grid, problem, point_cloud(problem.start), PlaneSpread::width);
+    plane->add_needs(grid, needs);
     return needs;
   };
+  const Vector rates = few_rates(history, last_update);
   const Comb comb(chain, history, problem);
   const auto solve = [&](const Grid& asked, double tolerance, Effort& effort) {
-    const Grid grid = lattice_for(chain, few_rates(history, last_update), problem, options, asked, effort);
+    const Grid grid = lattice_for(chain, rates, problem, options, asked, effort);
     PlainWalk walk(chain, history, problem, target, grid, effort, nullptr, needs_on(grid));
     PassageLaw law = walk_to_target(walk, problem.times, target, splitting, tolerance, effort);
     law.hidden = comb.passage_error(grid, law, problem.times);
@@ -293,10 +288,10 @@ PassageSolution chain_passage(const UpdateChain& chain, const DensityProblem& pr
   PassageScheme scheme{solve, chain.is_discrete() ? 0 : 2.0, true};
   scheme.meets_thin_targets = !chain.is_discrete() && chain.dimension() < 3;
   if (is_plane(chain, Wanted::all)) {
-    // The mean of a batch has no peak.
-    scheme.order = chain.batch() > 1 || PlanePassage(chain, target, problem.start).is_mild() ? plane_order : low_order;
+    scheme.order = plane_order;
+    scheme.least_order = 2;
     scheme.rough = [&](const PassageGrid& first) {
-      plane.emplace(chain, target, first.goal);
+      plane.emplace(chain, target, first.goal, !options.cells.empty());
       if (!options.cells.empty()) return first.grid;
       const bool may_cut = options.bounds.empty() && !splitting.fields;
       return plane->rough(may_cut ? short_of_target(first.grid, first.core, target) : first.grid);
@@ -309,11 +304,8 @@ PassageSolution chain_passage(const UpdateChain& chain, const DensityProblem& pr
         seen =
             preview(ChainBuilder(chain, grid, target, effort, needs).build(chain.rate(1)), grid, needs.start, effort);
       }
-      if (chain.has_constant_rate() && splitting.targets.size() < 2)
-        rarest = rare_share * options.tolerance / std::max(10 * seen.longest, fewest_updates);
-      if (!seen.visits.empty()) visited.emplace(grid).see(seen.visits);
-      is_rough = false;
-      return plane->graded(std::move(grid), seen.exits);
+      const bool shows_all = chain.has_constant_rate() && splitting.targets.size() < 2;
+      return plane->graded(std::move(grid), seen, shows_all ? rare_share * options.tolerance : 0);
     };
   }
   return refine_passage(scheme, *chain.approximation(), problem, target, splitting, options, observer);

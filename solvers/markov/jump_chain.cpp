@@ -59,7 +59,6 @@ void JumpChain::append_rows(JumpChain part) {
   append(rates, part.rates);
   packed.append_rows(std::move(part.packed));
   append(arrive, part.arrive);
-  append(late, part.late);
   append(lost, part.lost);
   append(outflow, part.outflow);
 }
@@ -139,7 +138,6 @@ JumpChain without_dead_ends(JumpChain chain, const JumpChain& links, Vector arri
   for (size_t i = 0, from = 0; i < chain.size(); ++i) {
     if (!reaches(i)) {
       chain.arrive[i] = 0;
-      if (!chain.late.empty()) chain.late[i] = 0;
       chain.outflow[i] = chain.lost[i] = 1;
     }
     if (!chain.packed.empty()) {

@@ -22,7 +22,6 @@ struct JumpChain {
   double idle = 0;  ///< A share of the mass; see `step`.
   Vector arrive;    ///< Into the passage's target.
   Vector lost;      ///< Out of the problem.
-  Vector late;      ///< Empty, or the part of `arrive` that does so one update later; see `kink_shares`.
   Vector outflow;   ///< Everything that leaves a node.
 
   /// A part of a node's `arrive`, by the value that the target has where it is met.

@@ -89,12 +89,10 @@ bool PassageTracker::take_updates(const PassageFuture& future, Vector& masses) {
   const bool is_rare = future.scales.coming_density * tolerance_ < 10 * KrylovPowers::error;
   if (chain.cost() > dear_node * chain.size() && !is_rare) powers.emplace(forward, masses);
   Vector change(masses.size());
-  double late = 0;
   for (const double last = now_.time + longest_stepping; now_.time < last;) {
     if (!wants_more(future.floor)) return false;
     if (std::fmod(now_.time, 8) == 0 && ends_exponentially(future, multiply(future.probes, masses))) return false;
-    const double due = std::exchange(late, chain.late.empty() ? 0 : dot(masses, chain.late));
-    const double arrived = dot(masses, chain.arrive) - late + due;
+    const double arrived = dot(masses, chain.arrive);
     reach({now_.time + 1, now_.survival - arrived, arrived});
     if (powers) {
       effort_.spend(powers->next(masses));

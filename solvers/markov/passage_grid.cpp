@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "core/scalar_search.hpp"
 #include "grid/line.hpp"
 #include "grid/natural_bounds.hpp"
 #include "grid/scout.hpp"
@@ -212,12 +213,10 @@ Grid ending_at(Grid grid, const Condition& target) {
     Axis& axis = grid.axes[k / 2];
     const size_t side = k % 2;
     Box slab = grid.box();
-    double open = axis.edge(1 - side);
-    double covered = axis.edge(side);
-    for (int halving = 0; halving < 30; ++halving) {
-      const double middle = slab[k / 2][1 - side] = (open + covered) / 2;
-      (target.enclose(slab).low > 0 ? covered : open) = middle;
-    }
+    const double covered = narrowed({axis.edge(side), axis.edge(1 - side)}, 30, [&](double place) {
+                             slab[k / 2][1 - side] = place;
+                             return target.enclose(slab).low > 0;
+                           }).inside;
     const double end = std::lerp(covered, axis.edge(1 - side), -overlap);
     if (end <= axis.edge(0) || end >= axis.edge(1)) continue;
     const double step = axis.step();

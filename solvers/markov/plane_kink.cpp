@@ -1,92 +1,123 @@
 #include "markov/plane_kink.hpp"
 
-#include <map>
-
 namespace sgdcast {
 namespace {
 
-constexpr size_t width = 6;     // That of the target's shares.
-constexpr double close = 0.02;  // A share that is so far from whole is next to the edge.
+constexpr size_t row_width = 6;    // Rows are interpolated by the weights of the target's shares.
+constexpr size_t mass_width = 4;   // The mass that has landed needs fewer.
+constexpr size_t patch_reach = 7;  // In cells. Farther out the true row and the interpolated one agree.
+constexpr size_t edge_reach = 7;   // The same from the edge: shares reach three cells, and landings four more.
 
-/// Fibonacci's lattice in a square.
-struct Lattice {
-  size_t count;
-  size_t turn;
-};
-constexpr Lattice fine{34, 21};
-constexpr Lattice coarse{8, 5};
-
-// (axis, point), as positions. The lattice is shifted from cell to cell, or an edge along an axis would be off by the
-// same amount all the way. A cell keeps its points when the axes are widened.
-Matrix positions_in(const Grid& grid, size_t node, Lattice lattice) {
-  constexpr std::array<std::array<double, 2>, 2> rates{{{0.41421356, 0.61803399}, {0.73205081, 0.30277564}}};
-  const auto number = [&](size_t i) { return grid.axes[i].number(grid.index(node, i)); };
-  Matrix positions(2, lattice.count);
+// Takes the masses within so many cells of a node, and clears all.
+Kink::Patch take_near(const Grid& grid, size_t node, size_t reach, RowSums& masses) {
+  std::array<std::vector<size_t>, 2> near;
   for (size_t i = 0; i < 2; ++i) {
-    for (size_t k = 0; k < lattice.count; ++k) {
-      const double turns = rates[i][0] * number(0) + rates[i][1] * number(1);
-      const double phase = (turns + k * (i == 0 ? 1 : lattice.turn)) / lattice.count;
-      positions(i, k) = grid.index(node, i) - 0.5 + phase - std::floor(phase);
+    std::vector<size_t>& own = near.at(i);
+    for (size_t k = 0; k <= 2 * reach; ++k) own.push_back(grid.axes[i].folded(grid.index(node, i) + k, reach));
+    std::ranges::sort(own);
+    own.erase(std::ranges::unique(own).begin(), own.end());
+  }
+  Kink::Patch patch;
+  for (const size_t line : near[0]) {
+    for (const size_t place : near[1]) {
+      const size_t to = line * grid.axes[1].cells + place;
+      if (masses.at(to) == 0) continue;
+      if (patch.empty() || to >= patch.back().first + RowSums::block)
+        patch.push_back({static_cast<std::uint32_t>(to), {}});
+      patch.back().values.at(to - patch.back().first) = static_cast<float>(masses.at(to));
     }
   }
-  return positions;
+  masses.clear();
+  return patch;
 }
 
-/// A point of a cell near the edge, outside the target.
-struct Point {
-  size_t node;
-  double weight;
-  Vector state;
+SGDCAST_WIDE_KERNEL double add_patch(const Kink::Patch& patch, double factor, RowSums& masses) {
+  for (const PackedRows::Block& block : patch) {
+    double* __restrict to = masses.open(block.first);
+#pragma GCC unroll 1
+    for (size_t k = 0; k < RowSums::block; ++k) to[k] += factor * block.values[k];
+  }
+  return 1.0 * RowSums::block * patch.size();
+}
+
+// Calls visit(node, weight) for Lagrange's weights about a point. Nodes beyond a wall are mirrored.
+template <class Visit>
+void interpolate(const Grid& grid, const EdgePoint& point, size_t width, Visit visit) {
+  const size_t back = width / 2 - 1;
   std::array<Stencil, max_grid_dimension> stencils;
-};
-
-std::vector<Point> points_near_edge(const Grid& grid, const Condition& target, View outside) {
-  std::vector<Point> points;
-  for (size_t node = 0; node < grid.size(); ++node) {
-    const double part = std::min(std::abs(outside[node]), std::abs(1 - outside[node]));
-    if (part == 0) continue;
-    const Matrix positions = positions_in(grid, node, part > close ? fine : coarse);
-    Matrix states = positions;
-    for (size_t i = 0; i < 2; ++i) {
-      for (double& x : states.row(i)) x = grid.axes[i].at(x);
-    }
-    Vector inside(states.columns);
-    target(states.values, inside);
-    for (size_t k = 0; k < inside.size(); ++k) {
-      const auto along = [&](size_t i) { return stencil(grid.axes[i], positions(i, k), width, Edges::clamp); };
-      if (inside[k] == 0)
-        points.push_back({node, 1.0 / inside.size(), {states(0, k), states(1, k)}, {along(0), along(1)}});
-    }
+  for (size_t i = 0; i < 2; ++i) {
+    Stencil& own = stencils.at(i) = stencil({.cells = width}, back + point.offsets.at(i), width, Edges::clamp);
+    for (size_t k = 0; k < width; ++k) own.nodes.at(k) = grid.axes[i].folded(grid.index(point.node, i) + k, back);
   }
-  return points;
+  for_each_weight(grid, stencils, 1, visit);
 }
+
+struct Row {
+  Kink::Patch masses;
+  Departure departure;
+};
 
 }  // namespace
 
-Matrix kink_shares(const Grid& grid, const Condition& target, View outside, size_t targets,
-                   const NextArrivals& arrivals) {
-  std::vector<Point> points = points_near_edge(grid, target, outside);
+Kink::Kink(const Grid& grid, const Condition& target, View outside, size_t targets, const NextUpdate& next,
+           Effort& effort)
+    : patches_(grid.size()), arrivals_(grid.size(), targets), sizes_(grid.size()) {
+  std::vector<EdgePoint> points = points_near_edge(grid, target, outside, edge_reach);
+  std::vector<bool> is_used(grid.size());
+  for (const EdgePoint& point : points)
+    interpolate(grid, point, row_width, [&](size_t node, double /*weight*/) { is_used[node] = true; });
   std::vector<size_t> nodes;
-  std::map<size_t, size_t> places;  // Among them.
-  for (const Point& point : points) {
-    for_each_weight(grid, point.stencils, 1, [&](size_t node, double /*share*/) {
-      if (places.try_emplace(node, nodes.size()).second) nodes.push_back(node);
-    });
+  for (size_t node = 0; node < grid.size(); ++node) {
+    if (is_used[node]) nodes.push_back(node);
   }
-  const std::vector<NodeArrivals> known = arrivals.from_nodes(nodes);
-  std::erase_if(points, [&](const Point& point) { return !known[places.at(point.node)].is_shared; });
-  Matrix states(points.size(), 2);
-  for (size_t k = 0; k < points.size(); ++k) std::ranges::copy(points[k].state, states.row(k).begin());
-  std::vector<Vector> missed = arrivals.from_states(states);
-  Matrix shares(targets, outside.size());
+  std::vector<Row> rows(grid.size());
+  next.from_nodes(nodes, [&](size_t k, RowSums& masses, Departure departure) {
+    rows[nodes[k]] = {take_near(grid, nodes[k], patch_reach + (row_width + mass_width) / 2 - 1, masses),
+                      std::move(departure)};
+  });
+  std::erase_if(points, [&](const EdgePoint& point) {
+    bool is_shared = true;
+    interpolate(grid, point, 2,
+                [&](size_t node, double /*weight*/) { is_shared = is_shared && rows[node].departure.is_shared; });
+    return !is_shared;
+  });
+  std::vector<Row> true_rows(points.size());
+  next.from_points(points, [&](size_t k, RowSums& masses, Departure departure) {
+    true_rows[k] = {take_near(grid, points[k].node, patch_reach + mass_width / 2, masses), std::move(departure)};
+  });
+  std::vector<std::vector<std::pair<size_t, double>>> terms(grid.size());  // Points, and their weights.
+  std::vector<std::vector<std::pair<size_t, double>>> spread(points.size());
   for (size_t k = 0; k < points.size(); ++k) {
-    for_each_weight(grid, points[k].stencils, 1,
-                    [&](size_t node, double share) { add_scaled(missed[k], -share, known[places.at(node)].chances); });
-    for_each_weight(grid, points[k].stencils, points[k].weight, [&](size_t node, double share) {
-      for (size_t label = 0; label < targets; ++label) shares(label, node) += share * missed[k][label];
-    });
+    interpolate(grid, points[k], mass_width,
+                [&](size_t node, double weight) { terms[node].emplace_back(k, weight * points[k].weight); });
+    interpolate(grid, points[k], row_width, [&](size_t node, double weight) { spread[k].emplace_back(node, weight); });
   }
-  return shares;
+  RowSums masses(grid.size());
+  RowSums sources(grid.size());
+  for (const size_t node : nodes) {
+    const Span arrivals = arrivals_.row(node);
+    const auto add_row = [&](const Row& row, double weight) {
+      effort.spend(add_patch(row.masses, weight, masses));
+      add_scaled(arrivals, weight, row.departure.arrivals);
+    };
+    for (const auto& [k, weight] : terms[node]) {
+      add_row(true_rows[k], weight);
+      for (const auto& [source, share] : spread[k]) sources.add(source, weight * share);
+    }
+    sources.drain([&](size_t source, double weight) { add_row(rows[source], -weight); });
+    add_patch(take_near(grid, node, patch_reach, masses), 1, masses);
+    double total = sum(arrivals);
+    masses.visit_blocks([&](size_t /*first*/, View part) { total += sum(part); });
+    masses.add(node, -total);
+    sizes_[node] = max_abs(arrivals);
+    masses.visit_blocks([&](size_t /*first*/, View part) { sizes_[node] = std::max(sizes_[node], max_abs(part)); });
+    patches_[node] = take_near(grid, node, patch_reach, masses);
+  }
+}
+
+double Kink::add(size_t node, double mass, RowSums& masses, Span arrivals) const {
+  for (size_t k = 0; k < arrivals.size(); ++k) arrivals[k] += mass * arrivals_(node, k);
+  return add_patch(patches_[node], mass, masses);
 }
 
 }  // namespace sgdcast

@@ -42,8 +42,13 @@ std::vector<Crossing> crossings_along(const Grid& grid, size_t i, const Conditio
 
 }  // namespace
 
-PlanePassage::PlanePassage(const UpdateChain& chain, const Condition& target, Vector goal)
-    : chain_(chain), target_(target), goal_(std::move(goal)), few_(chain.bulk_draws(draws_to_look, longest_rule, 0)) {}
+PlanePassage::PlanePassage(const UpdateChain& chain, const Condition& target, Vector goal, bool is_final)
+    : chain_(chain),
+      target_(target),
+      goal_(std::move(goal)),
+      few_(chain.bulk_draws(draws_to_look, longest_rule, 0)),
+      at_goal_{jumps_from(goal_, 0), jumps_from(goal_, 1)},
+      is_final_(is_final) {}
 
 PlanePassage::Jumps PlanePassage::jumps_from(View state, size_t axis) const {
   constexpr double short_jump = 0.2;  // Of the length.
@@ -89,7 +94,7 @@ std::vector<PlanePassage::Edge> PlanePassage::edges_along(const Grid& grid, size
 
 // In the geometric mean of the axes.
 double PlanePassage::cells_in_jump(const Grid& grid) const {
-  const auto along = [&](size_t i) { return jumps_from(goal_, i).deviation / grid.axes[i].width(goal_[i]); };
+  const auto along = [&](size_t i) { return at_goal_.at(i).deviation / grid.axes[i].width(goal_[i]); };
   return std::sqrt(along(0) * along(1));
 }
 
@@ -101,23 +106,26 @@ Grid PlanePassage::rough(const Grid& grid) const {
   return grid.refined(std::clamp(finest / cells_in_jump(grid), least, usual));
 }
 
-// Under peaked jumps the answer has a kink along the edge, which needs finer cells.
-Grid PlanePassage::graded(Grid grid, View exits) const {
-  constexpr double peaked_cell = 0.4;  // In lengths of a jump.
-  constexpr double smooth_cell = 0.7;
+Grid PlanePassage::graded(Grid grid, const Preview& seen, double negligible) {
+  constexpr double fewest_updates = 100;
+  constexpr double cell_in_jump = 0.7;
   constexpr double even_cells = 1.7;     // Cells stay about as fine within so many of an edge.
   constexpr double most_added = 2.5;     // By one focus, over the cells that were there.
   constexpr double worth_a_focus = 0.2;  // In cells for each fold.
   constexpr double noiseless = 1e-6;
   constexpr size_t most_foci = 3;
   constexpr size_t most_nodes = 900;
+  is_final_ = true;
+  rarest_ = negligible / std::max(10 * seen.longest, fewest_updates);
+  if (!seen.visits.empty()) visited_.emplace(grid).see(seen.visits);
+  if (!seen.stakes.empty() && negligible > 0) stakes_.emplace(grid).see_frame(seen.stakes);
   const Grid plain = grid;
   for (size_t i = 0; i < 2; ++i) {
     Axis& axis = grid.axes[i];
-    for (const auto& [from, to, state] : axis.is_periodic() ? std::vector<Edge>() : edges_along(plain, i, exits)) {
+    for (const auto& [from, to, state] : axis.is_periodic() ? std::vector<Edge>() : edges_along(plain, i, seen.exits)) {
       const Jumps jumps = jumps_from(state, i);
       if (!(jumps.deviation > noiseless * jumps.length) || axis.map.foci.size() >= most_foci) continue;
-      const double cell = jumps.length * (jumps.is_peaked ? peaked_cell : smooth_cell);
+      const double cell = jumps.length * cell_in_jump;
       const double scale = std::max(even_cells * cell, (to - from) / 2);
       const double middle = std::midpoint(from, to);
       const double folds = std::asinh((middle - axis.edge(0)) / scale) + std::asinh((axis.edge(1) - middle) / scale);
@@ -130,25 +138,49 @@ Grid PlanePassage::graded(Grid grid, View exits) const {
 }
 
 // Their landings must lie closer than the cells, or they would not resolve the target's shares.
-double PlanePassage::draws(const Grid& grid) const {
+double PlanePassage::plain_draws(const Grid& grid) const {
   constexpr double usual_cells = 16;
-  const double even_draws = is_mild() ? 200 : 900;  // On those.
-  constexpr double in_cell = 800;                   // If a jump is a cell long.
+  constexpr double in_cell = 800;  // If a jump is a cell long.
+  const bool is_mild = at_goal_[0].kurtosis < 1 && at_goal_[1].kurtosis < 1;
+  const double even_draws = is_mild ? 200 : 900;  // On the usual cells.
+  return std::max(even_draws * std::pow(grid.fineness() / usual_cells, 1.5), in_cell * square(cells_in_jump(grid)));
+}
+
+// A node's error grows as its draws reach farther into the tails, so they fall only slowly with its stake.
+std::vector<int> PlanePassage::levels(const Grid& grid, View start) const {
+  constexpr double stake_of_level = 0.01;
+  constexpr double coarsest = 2;
+  constexpr double much =
+      0.01;  // Of the start. While the mass lies on a few nodes, no neighbours even out their errors.
+  std::vector<int> all(grid.size());
+  const std::optional<Occupancy> stakes = stakes_ ? std::optional(stakes_->on(grid)) : std::nullopt;
+  for (size_t node = 0; node < all.size(); ++node) {
+    const double level = stakes ? std::log(stakes->peak(node) / stakes->summit()) / std::log(stake_of_level) : 0;
+    all[node] = static_cast<int>(std::round(std::clamp(level, 0.0, coarsest)));
+    if (!start.empty() && std::abs(start[node]) > much) all[node] = -1;
+  }
+  return all;
+}
+
+// Under a kink each node has draws of its own, whose errors cancel. What counts is then how many all have together.
+void PlanePassage::add_needs(const Grid& grid, ChainNeeds& needs) const {
+  constexpr double usual_nodes = 900;
+  constexpr double all_draws = 3e6;  // On those.
   constexpr double most_draws = 1e5;
   constexpr double most_excess = 8;
-  const double wanted = std::min(most_draws, std::max(even_draws * std::pow(grid.fineness() / usual_cells, 1.5),
-                                                      in_cell * square(cells_in_jump(grid))));
+  needs.rarest = rarest_;
+  if (visited_) needs.visited = visited_->on(grid);
+  if (is_final_ && (at_goal_[0].is_peaked || at_goal_[1].is_peaked)) needs.levels = levels(grid, needs.start);
+  double shares = 0;
+  for (const int level : needs.levels) shares += std::pow(fewer_draws, -std::max(level, 0));
+  const double wanted = std::min(
+      most_draws, needs.has_kink() ? all_draws * std::pow(grid.size() / usual_nodes, 1.5) / shares : plain_draws(grid));
   // A chain with two laws gives fewer than it is asked for.
-  double asked = wanted;
+  double& asked = needs.draws = wanted;
   for (int round = 0; round < 2; ++round)
     asked =
         std::min(most_excess * wanted, asked * wanted / chain_.bulk_draws(asked, ceil_size(asked), 0).weights.size());
-  return asked;
 }
-
-bool PlanePassage::has_kink() const { return jumps_from(goal_, 0).is_peaked || jumps_from(goal_, 1).is_peaked; }
-
-bool PlanePassage::is_mild() const { return jumps_from(goal_, 0).kurtosis < 1 && jumps_from(goal_, 1).kurtosis < 1; }
 
 Grid short_of_target(Grid grid, const Box& core, const Condition& target) {
   constexpr double margin = 2;  // In cells.

@@ -1,26 +1,26 @@
 #pragma once
 
 #include "markov/passage_grid.hpp"
+#include "markov/preview.hpp"
+#include "markov/row_builder.hpp"
 
 namespace sgdcast {
 
 /// Lays out the passage of a chain in a plane, where each node reaches most others and so few can be afforded.
 class PlanePassage {
  public:
-  /// The chain and the target must outlive it. `goal` is the target's nearest point.
-  PlanePassage(const UpdateChain& chain, const Condition& target, Vector goal);
+  /// The chain and the target must outlive it. `goal` is the target's nearest point. Unless `is_final`, grids serve
+  /// only to judge the bounds until one is `graded`.
+  PlanePassage(const UpdateChain& chain, const Condition& target, Vector goal, bool is_final);
 
   /// With fewer cells, on which to judge the bounds.
   Grid rough(const Grid& grid) const;
-  /// With about as many nodes, but graded to the jumps where the target is entered. `exits` is how much of the mass
-  /// enters from each node; if it is empty, all of the edge counts alike.
-  Grid graded(Grid grid, View exits) const;
-  /// The draws to ask for, for each node.
-  double draws(const Grid& grid) const;
-  /// Whether the jumps have a peak; see `kink_shares`.
-  bool has_kink() const;
-  /// Whether their tails are about as light as a normal law's, so that few draws serve.
-  bool is_mild() const;
+  /// With about as many nodes, but graded to the jumps where the target is entered. If the preview has no exits, all of
+  /// the edge counts alike. A `negligible` chance may be left out of all updates together, if the preview shows every
+  /// way that matters; otherwise give 0.
+  Grid graded(Grid grid, const Preview& seen, double negligible);
+  /// Completes needs that have their `start`.
+  void add_needs(const Grid& grid, ChainNeeds& needs) const;
 
  private:
   /// Of the jumps from one state, along one axis.
@@ -40,11 +40,18 @@ class PlanePassage {
   Jumps jumps_from(View state, size_t axis) const;
   std::vector<Edge> edges_along(const Grid& grid, size_t i, View exits) const;
   double cells_in_jump(const Grid& grid) const;
+  double plain_draws(const Grid& grid) const;
+  std::vector<int> levels(const Grid& grid, View start) const;
 
   const UpdateChain& chain_;
   const Condition& target_;
   Vector goal_;
   Draws few_;
+  std::array<Jumps, 2> at_goal_;
+  bool is_final_;
+  double rarest_ = 0;
+  std::optional<Occupancy> visited_;
+  std::optional<Occupancy> stakes_;
 };
 
 /// With as many cells, but without the sides that lie deep in a target, beyond the `core`.

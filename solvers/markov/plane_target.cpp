@@ -7,6 +7,7 @@ namespace {
 
 constexpr double rounding = 1e-12;
 constexpr double short_jump = 0.8;  // In cells, as the root of the mean square.
+constexpr double short_patched_jump = 0.5;
 
 // The enclosure is that of all targets, and serves only to find their edges.
 Condition labelled(const Condition& target, double label) {
@@ -21,27 +22,22 @@ Condition labelled(const Condition& target, double label) {
 }  // namespace
 
 PlaneTarget::PlaneTarget(const Grid& grid, const Condition& target, size_t labels, Effort& effort)
-    : grid_(grid), target_(target), plain_(std::max<size_t>(1, labels), grid.size() + RowSums::block) {
-  for (size_t k = 0; k < plain_.rows; ++k) {
+    : grid_(grid),
+      target_(target),
+      shares_(std::max<size_t>(1, labels), grid.size() + RowSums::block),
+      outside_(shares_.columns, 1) {
+  for (size_t k = 0; k < shares_.rows; ++k) {
     effort.spend(1e7);
-    std::ranges::copy(region_weights(grid, labels > 1 ? labelled(target, k + 1.0) : target), plain_.row(k).begin());
+    std::ranges::copy(region_weights(grid, labels > 1 ? labelled(target, k + 1.0) : target), shares_.row(k).begin());
+    add_scaled(outside_, -1, shares_.row(k));
   }
-  set_shares(plain_);
-  outside_ = kept_;
+  for (double& share : outside_) share = std::abs(share - std::round(share)) < rounding ? std::round(share) : share;
 }
 
-void PlaneTarget::set_shares(Matrix shares) {
-  shares_ = std::move(shares);
-  kept_.assign(shares_.columns, 1);
-  for (size_t k = 0; k < shares_.rows; ++k) add_scaled(kept_, -1, shares_.row(k));
-  for (double& share : kept_) share = std::abs(share - std::round(share)) < rounding ? std::round(share) : share;
-}
-
-void PlaneTarget::allow_for_kink(const NextArrivals& arrivals) {
-  set_shares(plain_);  // The arrivals are those of the chain without it.
-  Matrix shares = kink_shares(grid_, target_, outside_, plain_.rows, arrivals);
-  add_scaled(shares.values, 1, plain_.values);
-  set_shares(std::move(shares));
+void PlaneTarget::allow_for_kink(const NextUpdate& next, Effort& effort) {
+  has_kink_ = true;
+  kink_.reset();  // The rows are those of the chain without it.
+  kink_ = Kink(grid_, target_, outside_, shares_.rows, next, effort);
 }
 
 double PlaneTarget::outside(size_t node, std::array<int, 2> steps) const {
@@ -75,28 +71,27 @@ bool PlaneTarget::serves(size_t node, RowSums& jumps) const {
       }
     }
   });
-  return moment >= square(short_jump) * sum(changes);
-}
-
-double PlaneTarget::late(RowSums& jumps) const {
-  double total = 0;
-  jumps.visit_blocks([&](size_t first, View sums) {
-    for (size_t j = 0; j < sums.size(); ++j) total += sums[j] * (outside_[first + j] - kept_[first + j]);
-  });
-  return total;
+  return moment >= square(has_kink_ ? short_patched_jump : short_jump) * sum(changes);
 }
 
 // A negative arrival is right where the mass soon moves on. Under jumps far shorter than a cell it would breed mass.
-double PlaneTarget::take(size_t node, RowSums& jumps, JumpChain& chain) const {
+double PlaneTarget::take(size_t node, RowSums& jumps, double slight, JumpChain& chain, Effort& effort) const {
   constexpr double most_bred = 0.25;  // Of what moves to other nodes.
   const double least = -most_bred * std::max(0.0, 1 - jumps.at(node));
   Vector arrivals(shares_.rows);
+  std::vector<std::pair<size_t, double>> patched;
   jumps.visit_blocks([&](size_t first, std::span<double, RowSums::block> sums) {
     for (size_t k = 0; k < arrivals.size(); ++k) {
       for (size_t j = 0; j < sums.size(); ++j) arrivals[k] += sums[j] * shares_(k, first + j);
     }
-    for (size_t j = 0; j < sums.size(); ++j) sums[j] *= kept_[first + j];
+    for (size_t j = 0; kink_ && j < sums.size(); ++j) {
+      if (sums[j] != 0 && std::abs(sums[j]) * kink_->size(first + j) > slight) patched.emplace_back(first + j, sums[j]);
+    }
+    for (size_t j = 0; j < sums.size(); ++j) sums[j] *= outside_[first + j];
   });
+  double work = 0;
+  for (const auto& [to, mass] : patched) work += kink_->add(to, mass, jumps, arrivals);
+  effort.spend(work);
   for (size_t k = 0; k < arrivals.size(); ++k) {
     arrivals[k] = std::max(arrivals[k], least);
     if (arrivals[k] != 0) chain.enter(k + 1.0, arrivals[k]);

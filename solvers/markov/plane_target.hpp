@@ -20,23 +20,23 @@ class PlaneTarget {
   /// Not for a node near the edge whose jumps across it are shorter than a cell.
   bool serves(size_t node, RowSums& jumps) const;
 
-  /// See `kink_shares`. It replaces those of another rate.
-  void allow_for_kink(const NextArrivals& arrivals);
+  /// See `Kink`. It replaces that of another rate.
+  void allow_for_kink(const NextUpdate& next, Effort& effort);
 
-  /// The part of what `take` would return that the kink adds.
-  double late(RowSums& jumps) const;
-  /// Takes what arrives out of the jumps of a node, notes it in the chain's next one, and returns it.
-  double take(size_t node, RowSums& jumps, JumpChain& chain) const;
+  /// Takes what arrives out of the jumps of a node, notes it in the chain's next one, and returns it. The kink's
+  /// patches are left out where they would add only `slight` entries.
+  double take(size_t node, RowSums& jumps, double slight, JumpChain& chain, Effort& effort) const;
 
  private:
   /// The share that is outside, some nodes away along each axis.
   double outside(size_t node, std::array<int, 2> steps) const;
-  void set_shares(Matrix shares);
 
   const Grid& grid_;
   const Condition& target_;
-  Matrix plain_, shares_;  ///< (label, node), in whole blocks: without the kink, and with it.
-  Vector outside_, kept_;  ///< What each leaves.
+  Matrix shares_;   ///< (label, node), in whole blocks.
+  Vector outside_;  ///< What they leave.
+  bool has_kink_ = false;
+  std::optional<Kink> kink_;  ///< Once it has been found.
 };
 
 }  // namespace sgdcast

@@ -11,12 +11,16 @@ Preview preview(const JumpChain& chain, const Grid& grid, Vector start, Effort& 
   resolvent->forward(visits);
   resolvent->backward(times);
   Vector exits(visits.size());
+  Vector stakes(visits.size());
   for (size_t node = 0; node < exits.size(); ++node) {
+    double change = std::abs(chain.arrive[node] * times[node]);
+    chain.for_each_jump(node, [&](size_t to, double rate) { change += std::abs(rate * (times[to] - times[node])); });
+    stakes[node] = std::abs(visits[node]) * change;
     exits[node] = std::abs(visits[node] * chain.arrive[node]);
     if (std::abs(chain.outflow[node]) < shift) visits[node] = 0;
   }
   if (!all_finite(exits) || !all_finite(times) || !(sum(exits) > 0)) return {};
-  return {exits, visits, max_abs(chain.lost) > 0 ? inf : max_abs(times)};
+  return {exits, visits, stakes, max_abs(chain.lost) > 0 ? inf : max_abs(times)};
 } catch (const SolverError&) {
   return {};
 }

@@ -8,6 +8,7 @@ namespace sgdcast {
 struct Preview {
   Vector exits;          ///< The mass that enters the target from each node; empty if that could not be found.
   Vector visits;         ///< The time spent at each, outside the target.
+  Vector stakes;         ///< How much the mean time rests on the jumps from each node.
   double longest = inf;  ///< Of the mean times from all nodes.
 };
 

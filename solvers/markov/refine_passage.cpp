@@ -52,7 +52,8 @@ class PassageQuestion {
                         .stalling_cells = Policy().stalling_cells * (scheme_.discrete ? 10 : 1),
                         .rough_tolerance = rough_tolerance,
                         .widenings = widenings,
-                        .may_dip = true};
+                        .may_dip = true,
+                        .least_order = scheme_.least_order};
     return refine(steps_, bounds, options_.walls.empty() ? for_chain(grid) : graded(grid), policy, effort_);
   }
 

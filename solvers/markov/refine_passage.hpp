@@ -15,6 +15,7 @@ struct PassageScheme {
   double order = 2;  ///< See `refinement_error`.
   bool discrete = false;
   double effort = refining_effort;     ///< For refining to a tolerance.
+  double least_order = 0;              ///< See `Policy`.
   bool has_momentum = false;           ///< The grid is then that of the weight alone, which no natural bound stops.
   bool meets_thin_targets = false;     ///< Of a chain: whether it does so whatever the cells.
   bool feels_corners = false;          ///< Of the target, as a diffusion does.

@@ -39,7 +39,7 @@ SGDCAST_KERNEL std::array<double, 3> jump_moments(View landings, View weights, d
 Draws RowGround::draws(double level) const {
   const double cells = grid.fineness();
   if (needs.is_plane) {
-    constexpr double fewest = 64;
+    const double fewest = needs.has_kink() ? 520 : 64;  // Fewer would not reach the tails of a peaked law.
     const double count = std::max(fewest, needs.draws / std::pow(fewer_draws, level));
     return chain.bulk_draws(count, ceil_size(4 * cells), needs.rarest);
   }
@@ -87,10 +87,15 @@ bool RowBuilder::confine(size_t axis, double& x) const {
   return wall != Wall::absorbing;
 }
 
-Draws& RowBuilder::atoms_at(int level) {
-  if (level == 0) return atoms_;
-  if (!other_atoms_.contains(level)) other_atoms_[level] = ground_.draws(level);
-  return other_atoms_[level];
+Draws& RowBuilder::atoms_at(int level, size_t node, size_t point) {
+  if (level != 0 && !other_atoms_.contains(level)) other_atoms_[level] = ground_.draws(level);
+  Draws& atoms = level == 0 ? atoms_ : other_atoms_[level];
+  if (!needs_.has_kink() || !atoms.turn) return atoms;
+  constexpr double apart = 1009;  // A node keeps its draws when the axes are widened.
+  const auto number = [&](size_t i) { return grid_.axes[i].number(grid_.index(node, i)); };
+  effort_->spend(10.0 * atoms.weights.size());
+  atoms.turn((point * apart + number(0)) * apart + number(1));
+  return atoms;
 }
 
 void RowBuilder::add_spill(View state, View weights, double factor, Matrix& sums, size_t column) const {
@@ -247,9 +252,8 @@ void RowBuilder::add_row(size_t node, double rate, bool prunes, Rows& rows) {
   meets_target_ = false;
   JumpChain& chain = rows.jumps;
   if (plane_) {
-    const auto [arrive, lost, late] = plane_row(node, rate, chain);
+    const auto [arrive, lost] = plane_row(node, rate, chain);
     chain.finish_node(sums_, node, slight_entry(node), arrive, lost);
-    if (needs_.has_kink) chain.late.push_back(late);
   } else {
     const Exits exits = spread_node(atoms_, node, rate, 1, 1, chain);
     sums_.drain([&](size_t to, double weight) {

@@ -21,14 +21,16 @@ struct ChainNeeds {
   /// The law is in a plane and has a density. Each node then reaches most others, so that the work goes as the square
   /// of the nodes, and they are kept few by weights of high order.
   bool is_plane = false;
-  size_t labels = 0;      ///< Of the targets that are told apart.
-  double rarest = 0;      ///< See `UpdateChain::bulk_draws`.
-  Box walls;              ///< If they are the problem's own. A lattice ends short of them, or beyond.
-  double draws = 0;       ///< For a node that holds much.
-  bool has_kink = false;  ///< See `kink_shares`.
-  Vector start;           ///< Its masses. If given, nodes that a target buries get no jumps unless they hold some.
+  size_t labels = 0;  ///< Of the targets that are told apart.
+  double rarest = 0;  ///< See `UpdateChain::bulk_draws`.
+  Box walls;          ///< If they are the problem's own. A lattice ends short of them, or beyond.
+  double draws = 0;   ///< For a node that holds much.
+  Vector start;       ///< Its masses. If given, nodes that a target buries get no jumps unless they hold some.
   std::optional<Occupancy> foreseen;  ///< Nodes that hold little take fewer draws, and keep fewer of their jumps.
   std::optional<Occupancy> visited;   ///< Of a passage: the shares of its time. They only keep fewer jumps.
+  std::vector<int> levels;            ///< Of each node's draws, if the answer has a `Kink`; see `RowGround::draws`.
+
+  bool has_kink() const { return !levels.empty(); }
 };
 
 /// What all who build the rows of one chain share. They write only to their own nodes' columns of `spill`.
@@ -85,9 +87,10 @@ class RowBuilder {
   /// In a plane: the masses that one update makes of those at some nodes. The less a node has of the `summit`, the
   /// fewer draws it takes.
   Vector carry(std::span<const size_t> nodes, View masses, double summit, double rate);
-  /// In a plane: see `NextArrivals`.
-  Vector arrivals_from(View state, double rate);
-  NodeArrivals arrivals_from(size_t node, double rate);
+  /// In a plane: see `NextUpdate`.
+  using Take = std::function<void(RowSums& masses, Departure departure)>;
+  void update_from(const EdgePoint& point, double rate, const Take& take);
+  void update_from(size_t node, double rate, const Take& take);
 
  private:
   // The fates of a landing. Any other value means that it has arrived.
@@ -98,7 +101,6 @@ class RowBuilder {
   struct Exits {
     double arrive = 0;
     double lost = 0;
-    double late = 0;  ///< Of a whole row; see `JumpChain::late`.
 
     void operator+=(const Exits& more) {
       arrive += more.arrive;
@@ -128,7 +130,8 @@ class RowBuilder {
   void link_cells();
   /// Replaces the landings by their positions on the grid.
   void to_positions();
-  Draws& atoms_at(int level);
+  /// Under a kink they are turned anew for each node and each point near it, so that their errors cancel.
+  Draws& atoms_at(int level, size_t node, size_t point = 0);
   /// In a plane, the probability of a jump from this node that may be left out.
   double slight_jump(size_t node) const;
   /// The same for the finished row, whose entries are far fewer than the terms of a batch.

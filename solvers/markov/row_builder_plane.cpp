@@ -12,8 +12,7 @@ namespace {
 // many updates that its slightest nodes decide how fast wells fill.
 constexpr int coarsest_built = 2;
 constexpr int coarsest_carried = 3;
-constexpr double slight_start = 1e-3;  // A share of the mass.
-constexpr int sharp_level = -1;        // Next to a target.
+constexpr int sharp_level = -1;  // Next to a target.
 
 // For a node with this share of the mass at the summit. Level 0 is for a quarter of it.
 double level_for(double share, double coarsest) {
@@ -26,8 +25,8 @@ double level_for(double share, double coarsest) {
 RowBuilder::Exits RowBuilder::spread_by_level(double level, size_t node, double rate, double mass, JumpChain& chain) {
   const double finer = std::floor(level);
   const double share = square(level - finer) * (3 - 2 * (level - finer));
-  Exits exits = spread_node(atoms_at(static_cast<int>(finer)), node, rate, 1 - share, mass, chain);
-  if (share > 0) exits += spread_node(atoms_at(static_cast<int>(finer) + 1), node, rate, share, mass, chain);
+  Exits exits = spread_node(atoms_at(static_cast<int>(finer), node), node, rate, 1 - share, mass, chain);
+  if (share > 0) exits += spread_node(atoms_at(static_cast<int>(finer) + 1, node), node, rate, share, mass, chain);
   return exits;
 }
 
@@ -103,20 +102,17 @@ RowBuilder::Exits RowBuilder::plane_row(size_t node, double rate, JumpChain& cha
   if (!needs_.start.empty() && needs_.start[node] == 0 && shares->buries(node)) {
     sums_.add(node, 1);
     meets_target_ = true;
-    return {shares->take(node, sums_, chain)};
+    return {shares->take(node, sums_, inf, chain, *effort_)};
   }
   const std::optional<Occupancy>& foreseen = needs_.foreseen;
-  double level = foreseen ? level_for(foreseen->peak(node) / foreseen->summit(), coarsest_built) : 0;
-  // While the mass lies on a few nodes, no neighbours even out their errors.
-  if (needs_.has_kink && !needs_.start.empty())
-    level =
-        -std::floor(std::min(2.0, std::log(1 + std::abs(needs_.start[node]) / slight_start) / std::log(fewer_draws)));
+  const double level = needs_.has_kink() ? needs_.levels[node]
+                       : foreseen        ? level_for(foreseen->peak(node) / foreseen->summit(), coarsest_built)
+                                         : 0;
   const size_t entries = chain.entries.size();
   Exits exits = spread_by_level(level, node, rate, 1, chain);
   if (!shares) return exits;
   if (batch_ > 1 || shares->serves(node, sums_)) {
-    if (needs_.has_kink) exits.late = shares->late(sums_);
-    exits.arrive += shares->take(node, sums_, chain);
+    exits.arrive += shares->take(node, sums_, slight_entry(node), chain, *effort_);
     return exits;
   }
   chain.entries.resize(entries);
@@ -125,18 +121,22 @@ RowBuilder::Exits RowBuilder::plane_row(size_t node, double rate, JumpChain& cha
   return spread_by_level(sharp_level, node, rate, 1, chain);
 }
 
-Vector RowBuilder::arrivals_from(View state, double rate) {
-  Vector chances(std::max<size_t>(1, needs_.labels));
-  add_arrivals(land(atoms_, state, state, std::nullopt, rate, 0), 1, chances);
-  return chances;
+void RowBuilder::update_from(const EdgePoint& point, double rate, const Take& take) {
+  const auto number = static_cast<size_t>(1e3 * (1 + point.offsets[0] + pi * point.offsets[1]));
+  Draws& atoms = atoms_at(needs_.levels[point.node], point.node, number);
+  const View weights = land(atoms, point.state, point.state, std::nullopt, rate, 0);
+  Vector arrivals(std::max<size_t>(1, needs_.labels));
+  add_arrivals(weights, 1, arrivals);
+  to_positions();
+  effort_->spend((*plane_)({landings_, weights, fates_}, point.node, sums_));
+  take(sums_, {arrivals});
 }
 
-NodeArrivals RowBuilder::arrivals_from(size_t node, double rate) {
+void RowBuilder::update_from(size_t node, double rate, const Take& take) {
   links_.reset();
   JumpChain alone;
   alone.finish_node(plane_row(node, rate, alone).arrive);
-  sums_.clear();
-  return {alone.arrivals(Vector{1}, needs_.labels), !is_sharp_};
+  take(sums_, {alone.arrivals(Vector{1}, needs_.labels), !is_sharp_});
 }
 
 Vector RowBuilder::carry(std::span<const size_t> nodes, View masses, double summit, double rate) {

@@ -1,5 +1,6 @@
 #include "phase/space.hpp"
 
+#include "core/scalar_search.hpp"
 #include "grid/effort.hpp"
 
 namespace sgdcast {
@@ -108,14 +109,12 @@ Axis PhaseSpace::graded(Axis axis, double level) const {
   Vector edges;
   for (size_t k = 0; k + 1 < x.size() && edges.size() < 8; ++k) {
     if ((inside[k] == 0) == (inside[k + 1] == 0)) continue;
-    std::array ends{x[k], x[k + 1]};
-    for (int halving = 0; halving < 40; ++halving) {
-      const double middle = (ends[0] + ends[1]) / 2;
+    const auto is_as_before = [&](double place) {
       double label = 0;
-      target_({&middle, 1}, {&label, 1});
-      ends[(label == 0) == (inside[k] == 0) ? 0 : 1] = middle;
-    }
-    edges.push_back(ends[0]);
+      target_({&place, 1}, {&label, 1});
+      return (label == 0) == (inside[k] == 0);
+    };
+    edges.push_back(narrowed({x[k], x[k + 1]}, 40, is_as_before).inside);
   }
   if (edges.empty()) return axis;
   // The chain is smooth over a kick. Kramers' equation is singular where a path meets the edge at rest.

@@ -124,7 +124,7 @@ class Ladder {
     if (!latest_.empty()) changes_.push_back(change);
     const LastSteps steps{rungs_.empty() ? 1 : rungs_.back().step, step_};
     order_ = std::min(scheme_.order, quality.order);
-    next.summary.error = refinement_error(changes_, order_, steps, policy_.may_dip) + quality.time_error;
+    next.summary.error = refinement_error(changes_, order_, steps, policy_) + quality.time_error;
     if (change < policy_.conclusive) next.summary.error = std::min(next.summary.error, change + quality.time_error);
     next.summary.error = std::max(next.summary.error, quality.hidden);
     latest_.push_back(std::move(next));
@@ -155,7 +155,7 @@ class Ladder {
         const double gap = scheme_.distance(sharp_->answer, sharp.answer);
         gaps.push_back(std::max(gap - time_error, gap / 4));
       }
-      sharp.summary.error = refinement_error(gaps, *order, {1, step_}, policy_.may_dip) + (1 + gain) * time_error;
+      sharp.summary.error = refinement_error(gaps, *order, {1, step_}, policy_) + (1 + gain) * time_error;
       sharp_ = std::move(sharp);
     }
   }

@@ -22,8 +22,8 @@ bool is_smooth(std::span<const Rung> rungs, double goal) {
 }
 
 // The factor by which the error falls in a whole step, if two changes have this ratio.
-double shown_fall(double ratio, double order, LastSteps steps) {
-  double low = Policy::least_fall;
+double shown_fall(double ratio, double order, LastSteps steps, const Policy& policy) {
+  double low = std::max(Policy::least_fall, std::pow(Policy::growth, policy.least_order));
   double high = std::max(low, std::pow(Policy::growth, order));
   if (steps.before == 1 && steps.last == 1) return std::clamp(ratio, low, high);
   const auto is_shown = [&](double fall) {
@@ -36,15 +36,16 @@ double shown_fall(double ratio, double order, LastSteps steps) {
 
 }  // namespace
 
-double refinement_error(View changes, double order, LastSteps steps, bool may_dip) {
+double refinement_error(View changes, double order, LastSteps steps, const Policy& policy) {
   if (changes.empty()) return inf;
   double last = changes.back();
   if (changes.size() == 1) return order > 0 && last < Policy::rounding ? last : inf;
   const double before = changes[changes.size() - 2];
   if (order == 0) return std::max(last, before / 2);
   // Where a coefficient jumps, a low-order scheme's error depends on the jump's place in its cell, and can dip by luck.
-  if ((may_dip || order < 3) && before < inf) last = std::max(last, before / std::pow(Policy::growth, order + 1));
-  const double fall = shown_fall(before < inf && last > 0 ? before / last : 0, order, steps);
+  if ((policy.may_dip || order < 3) && before < inf)
+    last = std::max(last, before / std::pow(Policy::growth, order + 1));
+  const double fall = shown_fall(before < inf && last > 0 ? before / last : 0, order, steps, policy);
   return or_inf(Policy::safety * last / (std::pow(fall, steps.last) - 1));
 }
 
@@ -53,7 +54,8 @@ double next_step(const std::vector<Rung>& rungs, double order, const Policy& pol
   const Rung& last = rungs.back();
   const Rung& before = rungs[rungs.size() - 2];
   const double trusted = std::pow(Policy::growth, order);
-  const double likely = shown_fall(before.change / last.change, likely_excess * order, {before.step, last.step});
+  const double likely =
+      shown_fall(before.change / last.change, likely_excess * order, {before.step, last.step}, policy);
   if (likely < trusted || last.change == inf) return 1;
   const double error = last.change / (std::pow(likely, last.step) - 1);
   for (double step = Policy::shortest_step; step < Policy::nearly_whole; step += Policy::step_grain) {

@@ -44,6 +44,8 @@ struct Policy {
   /// to one order more than the scheme has. That holds for any scheme below the third order.
   bool may_dip = false;
 
+  double least_order = 0;  ///< That the scheme is known to have. It raises `least_fall`.
+
   double conclusive = 0;  ///< A change below it is the error, for a scheme that is often exact.
 
   /// While a scheme shows all its order, a step is only as long as should bring the error to `aim` tolerances. A step
@@ -95,7 +97,7 @@ struct LastSteps {
 /// The error of the finest grid, from the changes so far, at the order that they show up to `order`. Changes that do
 /// not shrink are taken at face value and more. A scheme of order 0 converges erratically, and must show two small
 /// changes in a row.
-double refinement_error(View changes, double order, LastSteps steps = {}, bool may_dip = false);
+double refinement_error(View changes, double order, LastSteps steps = {}, const Policy& policy = {});
 
 /// The length of the step from the last rung, for a scheme of this order.
 double next_step(const std::vector<Rung>& rungs, double order, const Policy& policy);

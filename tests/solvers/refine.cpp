@@ -125,7 +125,7 @@ TEST_CASE("the ladder stops short of a grid with too many cells") {
 TEST_CASE("a change that dips by luck is not taken for convergence") {
   CHECK(refinement_error(Vector{1e-2, 1e-9}, 2) > 1e-3);
   CHECK(refinement_error(Vector{1e-2, 1e-9}, 0) > 1e-3);
-  CHECK(refinement_error(Vector{5e-2, 1e-9}, 4, {}, true) > 1e-3);
+  CHECK(refinement_error(Vector{5e-2, 1e-9}, 4, {}, {.may_dip = true}) > 1e-3);
 }
 
 TEST_CASE("changes of order one are no stall, and bounds are not judged on dear grids") {

@@ -76,6 +76,9 @@ struct Draws {
   /// that depends on the state. It sizes and fills `jumps`, and returns weights that last until the next call.
   std::function<std::span<const double>(double rate, std::span<const double> state, std::vector<double>& jumps)> fit;
 
+  /// Optional: gives `fill` other draws that are as good, with the same weights. Each whole number has its own.
+  std::function<void(double number)> turn;
+
   /// By `fit` if there is one, and else by `fill`.
   std::span<const double> at(double rate, std::span<const double> state, std::vector<double>& jumps) const {
     if (fit) return fit(rate, state, jumps);
