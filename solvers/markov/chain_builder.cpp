@@ -1,5 +1,6 @@
 #include "markov/chain_builder.hpp"
 
+#include <numeric>
 #include <utility>
 
 namespace sgdcast {
@@ -107,19 +108,21 @@ void ChainBuilder::prepare_shares(double rate) {
   ground_.shares->allow_for_kink({from_each, from_each}, effort_);
 }
 
-JumpChain ChainBuilder::build(double rate, bool prunes) {
-  const Grid& grid = ground_.grid;
-  const bool is_plane = ground_.needs.is_plane;
-  ground_.spill = Matrix(ground_.needs.power > 0 ? 3 * grid.dimension() : 0, grid.size());
-  ground_.is_short = !target_ && !is_plane && !grid.is_lattice && team_.lead().has_short_jumps(rate);
-  if (is_plane && target_) prepare_shares(rate);
-  const size_t length = std::clamp<size_t>(grid.size() / 256, 4, 1024);  // Of a part.
-  std::vector<Rows> parts((grid.size() + length - 1) / length);
+void ChainBuilder::clear_spill() {
+  ground_.spill = Matrix(ground_.needs.power > 0 ? 3 * ground_.grid.dimension() : 0, ground_.grid.size());
+}
+
+Rows ChainBuilder::rows_of(std::span<const size_t> nodes, double rate, bool prunes, size_t entries) {
+  const size_t length = std::clamp<size_t>(nodes.size() / 256, 4, 1024);  // Of a part.
+  std::vector<Rows> parts((nodes.size() + length - 1) / length);
   Rows all{{.idle = ground_.slight_flow()}};
+  const auto fullness = [&] {
+    return 1.0 * (entries + all.jumps.rates.size() + all.jumps.packed.entries()) / largest_chain;
+  };
   team_.for_each(
       parts.size(),
       [&](RowBuilder& builder, size_t k) {
-        for (size_t node = k * length; node < std::min(grid.size(), (k + 1) * length); ++node)
+        for (const size_t node : nodes.subspan(k * length, std::min(length, nodes.size() - k * length)))
           builder.add_row(node, rate, prunes, parts[k]);
       },
       [&](size_t k) {
@@ -127,11 +130,47 @@ JumpChain ChainBuilder::build(double rate, bool prunes) {
         all.jumps.append_rows(std::move(part.jumps));
         all.links.append_rows(std::move(part.links));
         append(all.meets, part.meets);
-        if (all.jumps.rates.size() + all.jumps.packed.entries() > largest_chain) throw OutOfEffort();
+        if (fullness() > 1) throw OutOfEffort();
       });
-  effort_.fill(1.0 * (all.jumps.rates.size() + all.jumps.packed.entries()) / largest_chain);
+  effort_.fill(fullness());
+  return all;
+}
+
+JumpChain ChainBuilder::build(double rate, bool prunes) {
+  const bool is_plane = ground_.needs.is_plane;
+  clear_spill();
+  ground_.is_short = !target_ && !is_plane && !ground_.grid.is_lattice && team_.lead().has_short_jumps(rate);
+  if (is_plane && target_) prepare_shares(rate);
+  std::vector<size_t> nodes(ground_.grid.size());
+  std::iota(nodes.begin(), nodes.end(), 0);
+  Rows all = rows_of(nodes, rate, prunes);
   all.jumps.packed.share_with(team_.crew());
   return prunes ? without_dead_ends(std::move(all.jumps), all.links, std::move(all.meets)) : std::move(all.jumps);
+}
+
+JumpChain ChainBuilder::build_for_steps(double rate) {
+  if (!ground_.needs.is_plane || target_) return build(rate);
+  clear_spill();
+  const Vector none(ground_.grid.size());
+  JumpChain empty{
+      .packed = PackedRows(none.size()), .idle = ground_.slight_flow(), .arrive = none, .lost = none, .outflow = none};
+  empty.packed.share_with(team_.crew());
+  empty.grow = [this, rate, is_built = std::vector<bool>(none.size())](JumpChain& chain, View masses) mutable {
+    const double least = chain.idle * sum_abs(masses);
+    std::vector<size_t> nodes;
+    for (size_t node = 0; node < masses.size(); ++node) {
+      if (is_built[node] || std::abs(masses[node]) < least) continue;
+      is_built[node] = true;
+      nodes.push_back(node);
+    }
+    JumpChain more = rows_of(nodes, rate, false, chain.packed.entries()).jumps;
+    chain.packed.fill_rows(nodes, std::move(more.packed));
+    for (size_t k = 0; k < nodes.size(); ++k) {
+      chain.lost[nodes[k]] = more.lost[k];
+      chain.outflow[nodes[k]] = more.outflow[k];
+    }
+  };
+  return empty;
 }
 
 // The nodes are dealt into a fixed number of hands, so that the sums are taken in one order.
@@ -139,7 +178,7 @@ void ChainBuilder::carry(double rate, Span masses) {
   constexpr size_t hands = 25;
   constexpr double idle_mass = 1e-4;  // In units of `rarest`: it waits.
   const ChainNeeds& needs = ground_.needs;
-  ground_.spill = Matrix(needs.power > 0 ? 3 * ground_.grid.dimension() : 0, masses.size());
+  clear_spill();
   const Vector before(masses.begin(), masses.end());
   const double total = sum_abs(masses);
   const double summit = needs.foreseen ? total * needs.foreseen->summit() : max_abs(masses);

@@ -20,6 +20,10 @@ class ChainBuilder {
   /// linear weights, because wider ones connect what the chain does not.
   JumpChain build(double rate, bool prunes = false);
 
+  /// The same without `prunes`, to take steps with. For a density in a plane it has a `grow` that refers to the
+  /// builder, since a packet may visit few of the nodes.
+  JumpChain build_for_steps(double rate);
+
   /// Call it when the target has changed.
   void aim();
 
@@ -43,6 +47,9 @@ class ChainBuilder {
   void report_spill(View masses, Frames& frames) const;
 
  private:
+  /// Those of some nodes, in order, for a chain that already has so many entries.
+  Rows rows_of(std::span<const size_t> nodes, double rate, bool prunes, size_t entries = 0);
+  void clear_spill();
   /// Readies the target's shares in a plane for this rate.
   void prepare_shares(double rate);
 

@@ -48,8 +48,8 @@ void ChainStepper::step(double update, double last, Span masses, Span arrived) {
     double weight = 1;
     for (const double other : rates) weight *= other == own ? 1 : (rate - other) / (own - other);
     if (!built_.contains(own)) built_.emplace(own, build_(own));
-    const JumpChain& jumps = built_.at(own);
-    effort_.spend(jumps.step(masses, part_));
+    JumpChain& jumps = built_.at(own);
+    effort_.spend(jumps.growing_step(masses, part_));
     add_scaled(change_, weight, part_);
     add_scaled(arrived, weight, jumps.arrivals(masses, arrived.size()));
   }

@@ -51,7 +51,7 @@ class PlainWalk final : public Walk {
         frames_(frames),
         builder_(chain, grid, now_, effort, needs),
         stepper_(
-            chain, [this](double rate) { return builder_.build(rate); }, grid, effort),
+            chain, [this](double rate) { return builder_.build_for_steps(rate); }, grid, effort),
         cloud_(point_cloud(problem.start)) {}
 
   const ChainBuilder& builder() const { return builder_; }
@@ -79,7 +79,9 @@ class PlainWalk final : public Walk {
       return builder_.carry(chain_.rate(update), masses);
     stepper_.step(update, last, masses, arrived);
   }
-  JumpChain build(double update, bool prunes) override { return builder_.build(history_.rate(update), prunes); }
+  JumpChain build(double update, bool prunes) override {
+    return prunes ? builder_.build(history_.rate(update), true) : builder_.build_for_steps(history_.rate(update));
+  }
   void aim(double update) override {
     now_ = target_.motion->at(update);
     builder_.aim();

@@ -31,6 +31,8 @@ struct JumpChain {
     double rate;
   };
   std::vector<Entry> entries;
+  /// If given, nodes have no jumps until it has been called with masses of which they hold more than the `idle` share.
+  std::function<void(JumpChain& chain, View masses)> grow;
 
   size_t size() const { return outflow.size(); }
   double cost() const { return 4.0 * rates.size() + packed.entries() + 10.0 * size(); }
@@ -67,6 +69,11 @@ struct JumpChain {
   void forward(View masses, Span out) const { step(masses, out, false); }  ///< A' masses
   /// The same, but a node with less than the `idle` share may wait. Returns the cost.
   double step(View masses, Span out, bool may_wait = true) const;
+  /// The same for a chain that may have to `grow` first.
+  double growing_step(View masses, Span out) {
+    if (grow) grow(*this, masses);
+    return step(masses, out);
+  }
 };
 
 /// The nodes from which `links` do not lead to one that `arrives` lose their mass at once.

@@ -60,6 +60,11 @@ void PackedRows::append_rows(PackedRows later) {
   blocks_ += later.blocks_;
 }
 
+void PackedRows::fill_rows(std::span<const size_t> rows, PackedRows other) {
+  for (size_t k = 0; k < rows.size(); ++k) rows_[rows[k]] = std::move(other.rows_[k]);
+  blocks_ += other.blocks_;
+}
+
 void PackedRows::for_each_part(const std::function<void(size_t)>& task) const {
   Crew alone(1);
   (crew_ ? *crew_ : alone).for_each(parts, blocks_ > worth_sharing, [&](size_t part, size_t /*thread*/) {

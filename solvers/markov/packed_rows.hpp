@@ -16,6 +16,10 @@ class PackedRows {
     std::array<float, RowSums::block> values;
   };
 
+  PackedRows() = default;
+  /// With so many empty rows.
+  explicit PackedRows(size_t rows) : rows_(rows) {}
+
   bool empty() const { return rows_.empty(); }
   size_t entries() const { return blocks_ * RowSums::block; }
 
@@ -23,6 +27,8 @@ class PackedRows {
   /// Returns the sum of what it stored.
   double add_row(RowSums& sums, size_t diagonal, double slight);
   void append_rows(PackedRows later);
+  /// Fills some empty rows with those of another, in order.
+  void fill_rows(std::span<const size_t> rows, PackedRows other);
   /// Large products are then shared among its threads, with the same bits.
   void share_with(std::shared_ptr<Crew> crew) { crew_ = std::move(crew); }
   /// out += A' x, which takes no time for the rows where x is zero. Returns the entries that it read.

@@ -26,6 +26,7 @@ ChainPowers::ChainPowers(JumpChain chain, const Grid& grid, double length, doubl
       next_leap_(std::max(256.0, grid.size() / 2.0)),
       change_(grid.size()) {
   if (length < 8 * next_leap_) next_leap_ = inf;
+  if (chain_.grow && next_leap_ < inf) chain_.grow(chain_, Vector(grid.size(), 1));
 }
 
 void ChainPowers::take(Span masses, double count) {
@@ -64,7 +65,7 @@ std::optional<double> ChainPowers::leap(Vector& masses, double span, double pace
 double ChainPowers::advance(Vector& masses, double updates, const Watch& watch) {
   double error = 0;
   for (const double end = done_ + updates; done_ < end;) {
-    effort_.spend(chain_.step(masses, change_));
+    effort_.spend(chain_.growing_step(masses, change_));
     const double pace = sum_abs(change_) / sum_abs(masses);
     if (!(pace * (length_ - done_) > tolerance_ / 1000)) {  // It has settled, or nothing is left.
       watch(end - done_, masses);
