@@ -138,10 +138,15 @@ Currents circulation_of(const JumpChain& chain, const Grid& grid, View masses) {
   return currents;
 }
 
-// The first two moments of the jumps, from a coarse quadrature.
+// The first two moments of the jumps, from a coarse quadrature. About their mean they give the law's own widths.
 class JumpMoments final : public DriftDiffusion {
  public:
-  JumpMoments(const UpdateChain& chain, size_t draws) : chain_(chain), draws_(chain.draws(draws, draws / 4)) {}
+  enum class About { zero, mean };
+
+  JumpMoments(const UpdateChain& chain, size_t draws, About about)
+      : chain_(chain),
+        draws_(chain.draws(draws, draws / 4)),
+        mean_share_(about == About::zero ? chain.batch() - 1.0 : -1) {}
 
   size_t dimension() const override { return chain_.dimension(); }
   bool depends_on_time() const override { return !chain_.has_constant_rate(); }
@@ -161,8 +166,7 @@ class JumpMoments final : public DriftDiffusion {
         drift[i * count + p] = sum(weighted);
         for (size_t j = 0; j < d; ++j)
           diffusion[(i * d + j) * count + p] =
-              (dot(weighted, jumps.row(j)) +
-               (chain_.batch() - 1) * drift[i * count + p] * dot(draws_.weights, jumps.row(j))) /
+              (dot(weighted, jumps.row(j)) + mean_share_ * drift[i * count + p] * dot(draws_.weights, jumps.row(j))) /
               (2 * chain_.batch());
       }
     }
@@ -171,7 +175,10 @@ class JumpMoments final : public DriftDiffusion {
  private:
   const UpdateChain& chain_;
   Draws draws_;
+  double mean_share_;  ///< Of the square of the mean jump, beside one draw's.
 };
+
+JumpMoments scout_of(const UpdateChain& chain) { return {chain, scouting_draws, JumpMoments::About::mean}; }
 
 // Empty if there are many.
 Vector few_rates(const RateHistory& history, double last) {
@@ -198,8 +205,8 @@ DensitySolution stage_density(const UpdateChain& chain, const DensityProblem& pr
                    .rarest = rare_share * options.tolerance / std::max(end, fewest_updates),
                    .walls = walls_of(options)};
   const PlanePlan plane =
-      needs.is_plane ? plane_plan(chain, JumpMoments(chain, scouting_draws), problem, roughness, options.tolerance)
-                     : PlanePlan();
+      needs.is_plane ? plane_plan(chain, scout_of(chain), problem, roughness, options.tolerance) : PlanePlan();
+  needs.turns = plane.turns;
   const auto solve = [&](Frames& frames, double tolerance, Effort& effort) {
     needs.power = frames.highest();
     if (needs.is_plane) needs.draws = plane.draws(frames.grid());
@@ -233,8 +240,7 @@ DensitySolution stage_density(const UpdateChain& chain, const DensityProblem& pr
                    .effort_share = end <= roughness.sharp ? rough_effort : 1};
   if (!problem.regions.empty()) plan.hidden = std::bind_front(&Comb::region_error, Comb(chain, history, problem));
   // The chain's own approximation may be dear. It finds far wells, which a few updates do not reach.
-  if (end <= roughness.sharp)
-    return refine_density(std::move(plan), JumpMoments(chain, scouting_draws), problem, options, observer);
+  if (end <= roughness.sharp) return refine_density(std::move(plan), scout_of(chain), problem, options, observer);
   return refine_density(std::move(plan), *guide, problem, options, observer);
 }
 
@@ -249,7 +255,9 @@ void check_chain_problem(const UpdateChain& chain, const DensityProblem& problem
     throw OptionError(Option::times, "an equilibrium needs a rate that does not depend on time");
 }
 
-std::unique_ptr<DriftDiffusion> UpdateChain::approximation() const { return std::make_unique<JumpMoments>(*this, 256); }
+std::unique_ptr<DriftDiffusion> UpdateChain::approximation() const {
+  return std::make_unique<JumpMoments>(*this, 256, JumpMoments::About::zero);
+}
 
 DensitySolution chain_density(const UpdateChain& chain, const DensityProblem& problem, const GridOptions& options,
                               Wanted wanted, const Observer& observer, bool fields) {
@@ -259,7 +267,7 @@ DensitySolution chain_density(const UpdateChain& chain, const DensityProblem& pr
   const Roughness roughness = early_roughness(chain, problem);
   std::vector<DensitySolution> stages;
   DensityProblem stage = problem;
-  for (const Vector& times : plane_stages(JumpMoments(chain, scouting_draws), problem, roughness)) {
+  for (const Vector& times : plane_stages(scout_of(chain), problem, roughness)) {
     stage.times = times;
     stages.push_back(stage_density(chain, stage, options, wanted, observer, fields, roughness));
   }

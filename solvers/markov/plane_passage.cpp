@@ -162,7 +162,7 @@ std::vector<int> PlanePassage::levels(const Grid& grid, View start) const {
   return all;
 }
 
-// Under a kink each node has draws of its own, whose errors cancel. What counts is then how many all have together.
+// Where draws are turned, what counts is how many all nodes have together.
 void PlanePassage::add_needs(const Grid& grid, ChainNeeds& needs) const {
   constexpr double usual_nodes = 900;
   constexpr double all_draws = 3e6;  // On those.
@@ -171,6 +171,7 @@ void PlanePassage::add_needs(const Grid& grid, ChainNeeds& needs) const {
   needs.rarest = rarest_;
   if (visited_) needs.visited = visited_->on(grid);
   if (is_final_ && (at_goal_[0].is_peaked || at_goal_[1].is_peaked)) needs.levels = levels(grid, needs.start);
+  needs.turns = needs.has_kink();
   double shares = 0;
   for (const int level : needs.levels) shares += std::pow(fewer_draws, -std::max(level, 0));
   const double wanted = std::min(

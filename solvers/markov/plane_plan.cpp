@@ -20,7 +20,9 @@ constexpr double usual_cells = 16;  // Along an axis, for such cells.
 constexpr double most_cells = 64;
 constexpr double long_jump = 0.4;  // In deviations. It takes all the usual draws.
 constexpr double most_thinning = 1.0 / 16;
-constexpr double usual_flattening = 0.015;  // The usual draws serve up to this chance of it.
+constexpr double usual_flattening = 0.015;    // The usual draws serve up to this chance of it.
+constexpr double frequent_flattening = 0.03;  // From here on the strips leave more ripple than turned draws do.
+constexpr double turned_thickening = 1.5;
 constexpr double most_thickening = 10;
 
 std::vector<Spot> some_of(std::vector<Spot> spots) {
@@ -59,7 +61,7 @@ double flattening(const UpdateChain& chain, Draws& draws, const Spot& spot, cons
   double chance = 0;
   for (size_t q = 0; q < jumps.columns; ++q) {
     const auto slope = [&](size_t i, size_t j) {
-      return (i == j ? 1 : 0) + (moved[j](i, q) - jumps(i, q)) / (nudge * spot.widths[j] * chain.batch());
+      return (i == j ? 1 : 0) + (moved[j](i, q) - jumps(i, q)) / (nudge * spot.widths[j]);
     };
     chance += slope(0, 0) * slope(1, 1) - slope(0, 1) * slope(1, 0) < thin ? draws.weights[q] : 0;
   }
@@ -75,7 +77,7 @@ double PlanePlan::draws(const Grid& grid) const {
     fineness = std::min(fineness, std::sqrt(along(0) * along(1)));
   }
   fineness = std::max(fineness, grid.fineness() / most_cells);
-  return std::min(most_draws, share * first_draws * std::pow(fineness, draws_order));
+  return std::min(most_draws, share * first_draws * std::pow(fineness, order));
 }
 
 // The first update needs no more than a cloud, and those of a rough law are few, so both can afford finer grids.
@@ -106,12 +108,12 @@ PlanePlan plane_plan(const UpdateChain& chain, const DriftDiffusion& guide, cons
   Draws draws = chain.bulk_draws(draws_to_look, longest_rule, square(slight_share) * tolerance);
   Matrix jumps(2, draws.weights.size());
   double longest = 0;
-  double thickening = 1;
+  double flattest = 0;
   for (const Spot& source : sources) {
     const auto& [centre, widths] = source;
     draws.fill(chain.rate(1), centre, jumps.values);
     if (!all_finite(jumps.values)) continue;
-    thickening = std::clamp(flattening(chain, draws, source, jumps) / usual_flattening, thickening, most_thickening);
+    flattest = std::max(flattest, flattening(chain, draws, source, jumps));
     for (size_t i = 0; i < 2; ++i) {
       const auto [down, up] = usual_range(jumps.row(i), draws.weights, slight_share * tolerance);
       const double batch = chain.batch();
@@ -128,7 +130,10 @@ PlanePlan plane_plan(const UpdateChain& chain, const DriftDiffusion& guide, cons
   const double thinning = longest > 0 ? std::clamp(std::pow(longest / long_jump, 3), most_thinning, 1.0) : 1;
   // Short jumps also make many updates, whose errors add up.
   bulk.cell = std::min(bulk.cell, std::sqrt(std::sqrt(thinning)));
-  return {std::move(bulk), thinning * thickening};
+  const bool turns = flattest > frequent_flattening && end < inf;
+  const double thickening =
+      std::clamp((turns ? turned_thickening : 1) * flattest / chain.batch() / usual_flattening, 1.0, most_thickening);
+  return {std::move(bulk), thinning * thickening, std::min(draws_order, 1 + 3.0 / chain.batch()), turns};
 }
 
 }  // namespace sgdcast

@@ -12,7 +12,9 @@ std::vector<Vector> plane_stages(const DriftDiffusion& guide, const DensityProbl
 
 struct PlanePlan {
   Bulk bulk;
-  double share = 1;  ///< Of the usual draws. Short jumps need fewer, and draws that flatten the law more.
+  double share = 1;    ///< Of the usual draws. Short jumps need fewer, and draws that flatten the law more.
+  double order = 0;    ///< The power of the cells with which they grow. The mean of a batch is smoother than a draw.
+  bool turns = false;  ///< See `ChainNeeds`.
 
   /// For a node that holds much. They grow fast as the cells shrink beside the bulk, since a draw that contracts
   /// strongly maps the whole law to a thin strip.

@@ -39,7 +39,7 @@ SGDCAST_KERNEL std::array<double, 3> jump_moments(View landings, View weights, d
 Draws RowGround::draws(double level) const {
   const double cells = grid.fineness();
   if (needs.is_plane) {
-    const double fewest = needs.has_kink() ? 520 : 64;  // Fewer would not reach the tails of a peaked law.
+    const double fewest = needs.turns ? 520 : 64;  // Fewer would not come from a lattice.
     const double count = std::max(fewest, needs.draws / std::pow(fewer_draws, level));
     return chain.bulk_draws(count, ceil_size(4 * cells), needs.rarest);
   }
@@ -90,7 +90,7 @@ bool RowBuilder::confine(size_t axis, double& x) const {
 Draws& RowBuilder::atoms_at(int level, size_t node, size_t point) {
   if (level != 0 && !other_atoms_.contains(level)) other_atoms_[level] = ground_.draws(level);
   Draws& atoms = level == 0 ? atoms_ : other_atoms_[level];
-  if (!needs_.has_kink() || !atoms.turn) return atoms;
+  if (!needs_.turns || !atoms.turn) return atoms;
   constexpr double apart = 1009;  // A node keeps its draws when the axes are widened.
   const auto number = [&](size_t i) { return grid_.axes[i].number(grid_.index(node, i)); };
   effort_->spend(10.0 * atoms.weights.size());

@@ -21,11 +21,12 @@ struct ChainNeeds {
   /// The law is in a plane and has a density. Each node then reaches most others, so that the work goes as the square
   /// of the nodes, and they are kept few by weights of high order.
   bool is_plane = false;
-  size_t labels = 0;  ///< Of the targets that are told apart.
-  double rarest = 0;  ///< See `UpdateChain::bulk_draws`.
-  Box walls;          ///< If they are the problem's own. A lattice ends short of them, or beyond.
-  double draws = 0;   ///< For a node that holds much.
-  Vector start;       ///< Its masses. If given, nodes that a target buries get no jumps unless they hold some.
+  size_t labels = 0;   ///< Of the targets that are told apart.
+  double rarest = 0;   ///< See `UpdateChain::bulk_draws`.
+  Box walls;           ///< If they are the problem's own. A lattice ends short of them, or beyond.
+  double draws = 0;    ///< For a node that holds much.
+  bool turns = false;  ///< Each node has draws of its own, whose errors cancel; see `Draws::turn`.
+  Vector start;        ///< Its masses. If given, nodes that a target buries get no jumps unless they hold some.
   std::optional<Occupancy> foreseen;  ///< Nodes that hold little take fewer draws, and keep fewer of their jumps.
   std::optional<Occupancy> visited;   ///< Of a passage: the shares of its time. They only keep fewer jumps.
   std::vector<int> levels;            ///< Of each node's draws, if the answer has a `Kink`; see `RowGround::draws`.
@@ -130,7 +131,7 @@ class RowBuilder {
   void link_cells();
   /// Replaces the landings by their positions on the grid.
   void to_positions();
-  /// Under a kink they are turned anew for each node and each point near it, so that their errors cancel.
+  /// If they are turned, each point near a node has its own too.
   Draws& atoms_at(int level, size_t node, size_t point = 0);
   /// In a plane, the probability of a jump from this node that may be left out.
   double slight_jump(size_t node) const;
