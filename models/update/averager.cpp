@@ -1,5 +1,7 @@
 #include "update/averager.hpp"
 
+#include <utility>
+
 #include <fmt/format.h>
 
 #include "update/draws.hpp"
@@ -15,7 +17,7 @@ void Averager::check_atoms(double total) {
   }
 }
 
-SampleRule product_rule(const Matrix& rows, const std::vector<Quadrature>& rules) {
+SampleRule product_rule(const Matrix& rows, const std::vector<Quadrature>& rules, std::optional<size_t> leading) {
   const size_t row_count = std::max<size_t>(rows.rows, 1);
   double total = row_count;
   for (const Quadrature& rule : rules) total *= rule.nodes.size();
@@ -24,11 +26,18 @@ SampleRule product_rule(const Matrix& rows, const std::vector<Quadrature>& rules
   Vector weights;
   Vector atom(atoms.columns);
   for (size_t k = 0; k < total; ++k) {
-    if (!rows.empty()) std::ranges::copy(rows.row(k % row_count), atom.begin());
+    size_t rest = k;
     double weight = 1.0 / row_count;
-    for (size_t j = 0, rest = k / row_count; j < rules.size(); rest /= rules[j++].nodes.size()) {
-      atom[rows.columns + j] = rules[j].nodes[rest % rules[j].nodes.size()];
-      weight *= rules[j].weights[rest % rules[j].nodes.size()];
+    const auto next = [&](size_t count) { return std::exchange(rest, rest / count) % count; };
+    const auto draw = [&](size_t j) {
+      const size_t node = next(rules[j].nodes.size());
+      atom[rows.columns + j] = rules[j].nodes[node];
+      weight *= rules[j].weights[node];
+    };
+    if (leading) draw(*leading);
+    if (!rows.empty()) std::ranges::copy(rows.row(next(row_count)), atom.begin());
+    for (size_t j = 0; j < rules.size(); ++j) {
+      if (j != leading) draw(j);
     }
     if (weight < 1e-17 && total > 2000) continue;
     append(atoms.values, atom);

@@ -11,8 +11,9 @@ struct SampleRule {
   Vector weights;
 };
 
-/// The product of the rows and one rule for each law, without the atoms too light to matter.
-SampleRule product_rule(const Matrix& rows, const std::vector<Quadrature>& rules);
+/// The product of the rows and one rule for each law, without the atoms too light to matter. From one atom to the next
+/// the rows change, or else the `leading` law if there is one.
+SampleRule product_rule(const Matrix& rows, const std::vector<Quadrature>& rules, std::optional<size_t> leading = {});
 
 struct SwitchedLaw;
 

@@ -137,7 +137,13 @@ class SampledChain final : public UpdateChain {
     std::vector<Quadrature> rules(update_.laws.size());
     for (size_t j = 0; j < rules.size(); ++j)
       rules[j] = is_apart(j, fits) ? update_.laws[j].gauss_rule(1) : cut_rule(update_.laws[j], cuts_[j], nodes(j));
-    return {product_rule(update_.rows, rules), nodes(switching_law())};
+    // On a line a target is met between landings that follow each other, so they run along the finest rule.
+    std::optional<size_t> leading;
+    for (size_t j = 0; dimension() == 1 && j < rules.size(); ++j) {
+      if (!update_.laws[j].is_discrete() && (!leading || rules[j].nodes.size() > rules[*leading].nodes.size()))
+        leading = j;
+    }
+    return {product_rule(update_.rows, rules, leading), nodes(switching_law())};
   }
 
   using NodesOf = std::function<Nodes(bool fits)>;

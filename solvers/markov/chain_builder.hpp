@@ -24,6 +24,9 @@ class ChainBuilder {
   /// builder, since a packet may visit few of the nodes.
   JumpChain build_for_steps(double rate);
 
+  /// See `PlaneTarget`.
+  bool keeps_kink() const { return ground_.shares && ground_.shares->keeps_kink(); }
+
   /// Call it when the target has changed.
   void aim();
 

@@ -24,11 +24,11 @@ bool ChainStepper::creeps(double update, double last, int count) const {
   return true;
 }
 
-// Not for a rate that holds, nor for one that leaves its rung before the ladder has paid.
+// The ladder is not begun for a rate that holds, nor for one that leaves its rung before it has paid.
 bool ChainStepper::blends(double update, double last, double rung) const {
   const double rate = chain_.rate(update);
-  if (!(rate > 0) || built_.contains(rate) || (update < last && chain_.rate(update + 1) == rate)) return false;
-  return built_.contains(rung_rate(rung)) || creeps(update, last, 3);
+  if (!(rate > 0) || built_.contains(rate)) return false;
+  return built_.contains(rung_rate(rung)) || (creeps(update, last, 3) && chain_.rate(update + 1) != rate);
 }
 
 bool ChainStepper::would_serve(double update, double last, int count) const {

@@ -22,6 +22,18 @@ Vector gauss_pairs(Piece piece, size_t parts) {
   return nodes;
 }
 
+// Whether some nodes about this one lie wholly in the target.
+bool is_near_thick_part(const Grid& grid, View outside, size_t node) {
+  constexpr double slight = 0.02;
+  constexpr size_t reach = 3;
+  constexpr size_t side = 2 * reach + 1;
+  for (size_t k = 0; k < side * side; ++k) {
+    const auto near = [&](size_t i, size_t step) { return grid.axes[i].folded(grid.index(node, i) + step, reach); };
+    if (outside[near(0, k / side) * grid.stride(0) + near(1, k % side)] < slight) return true;
+  }
+  return false;
+}
+
 // Each is crossed by a few lines, which meet the target's edge as squarely as they can.
 class Panels {
  public:
@@ -31,15 +43,9 @@ class Panels {
     return grid_.index(node, 0) + 1 < grid_.axes[0].cells && grid_.index(node, 1) + 1 < grid_.axes[1].cells;
   }
 
-  bool is_cut(size_t node) {
-    const auto is_partial = [&](Piece piece) { return piece.to - piece.from < 1; };
-    size_t open = 0;
-    for (const double offset : gauss_pairs({0, 1}, 2)) {
-      const std::vector<Piece> pieces = stretches(node, offset);
-      if (std::ranges::any_of(pieces, is_partial)) return true;
-      open += pieces.size();
-    }
-    return open % 4 != 0;
+  bool is_cut(size_t node) const {
+    const auto [least, most] = std::ranges::minmax(shares(node));
+    return least < 0.5 && most >= 0.5 && is_near_thick_part(grid_, outside_, node);
   }
 
   // A line takes every other one of Gauss's nodes, and the next line the rest.
@@ -110,6 +116,17 @@ class Panels {
 };
 
 }  // namespace
+
+bool has_thin_part(const Grid& grid, View outside) {
+  double thin = 0;
+  double edge = 0;
+  for (size_t node = 0; node < grid.size(); ++node) {
+    const double part = std::min(std::abs(outside[node]), std::abs(1 - outside[node]));
+    edge += part;
+    if (part > 0 && !is_near_thick_part(grid, outside, node)) thin += part;
+  }
+  return thin > 0.02 * edge;
+}
 
 std::vector<EdgePoint> points_near_edge(const Grid& grid, const Condition& target, View outside, size_t reach) {
   Panels panels(grid, target, outside);

@@ -293,6 +293,7 @@ PassageSolution chain_passage(const UpdateChain& chain, const DensityProblem& pr
     PlainWalk walk(chain, history, problem, target, grid, effort, nullptr, needs_on(grid));
     PassageLaw law = walk_to_target(walk, problem.times, target, splitting, tolerance, effort);
     law.hidden = comb.passage_error(grid, law, problem.times);
+    if (plane) law.order = walk.builder().keeps_kink() ? 1 : plane->order();
     return law;
   };
   PassageScheme scheme{solve, chain.is_discrete() ? 0 : 2.0, true};

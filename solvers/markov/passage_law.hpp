@@ -25,6 +25,7 @@ struct PassageLaw {
   std::array<double, quantile_levels.size()> quantiles{inf, inf, inf, inf, inf};
   double tail_error = 0;    ///< Of the mean time, relative, from extrapolating the far future.
   double hidden = 0;        ///< See `Quality`.
+  double order = inf;       ///< See `Quality`.
   bool sees_target = true;  ///< False if the grid is too coarse to tell.
   bool is_complete = true;  ///< False if the far future could not be followed to its end.
 

@@ -51,8 +51,6 @@ PlanePassage::PlanePassage(const UpdateChain& chain, const Condition& target, Ve
       is_final_(is_final) {}
 
 PlanePassage::Jumps PlanePassage::jumps_from(View state, size_t axis) const {
-  constexpr double short_jump = 0.2;  // Of the length.
-  constexpr double many = 0.25;       // A normal law has 0.16 of those, and LMS 0.36.
   Matrix all(2, few_.weights.size());
   few_.fill(chain_.rate(1), state, all.values);
   const View jumps = all.row(axis);
@@ -64,9 +62,7 @@ PlanePassage::Jumps PlanePassage::jumps_from(View state, size_t axis) const {
   double fourth = 0;
   for (size_t q = 0; q < jumps.size(); ++q)
     fourth += few_.weights[q] * square(square(jumps[q] - mean) / (variance * chain_.batch()));
-  double shorter = 0;
-  for (size_t q = 0; q < jumps.size(); ++q) shorter += std::abs(jumps[q]) < short_jump * length ? few_.weights[q] : 0;
-  return {length, std::sqrt(variance), chain_.batch() == 1 && shorter > many, (fourth - 3) / chain_.batch()};
+  return {length, std::sqrt(variance), (fourth - 3) / chain_.batch()};
 }
 
 // Each run of crossings is cut down to those that take most of its flow.
@@ -137,12 +133,14 @@ Grid PlanePassage::graded(Grid grid, const Preview& seen, double negligible) {
   return grid.refined(std::min(1.0, std::sqrt(1.0 * std::max(most_nodes, plain.size()) / grid.size())));
 }
 
+// An axis without noise has no kurtosis.
+bool PlanePassage::is_mild() const { return !(at_goal_[0].kurtosis > 1 || at_goal_[1].kurtosis > 1); }
+
 // Their landings must lie closer than the cells, or they would not resolve the target's shares.
 double PlanePassage::plain_draws(const Grid& grid) const {
   constexpr double usual_cells = 16;
-  constexpr double in_cell = 800;  // If a jump is a cell long.
-  const bool is_mild = at_goal_[0].kurtosis < 1 && at_goal_[1].kurtosis < 1;
-  const double even_draws = is_mild ? 200 : 900;  // On the usual cells.
+  constexpr double in_cell = 800;                   // If a jump is a cell long.
+  const double even_draws = is_mild() ? 200 : 900;  // On the usual cells.
   return std::max(even_draws * std::pow(grid.fineness() / usual_cells, 1.5), in_cell * square(cells_in_jump(grid)));
 }
 
@@ -157,7 +155,8 @@ std::vector<int> PlanePassage::levels(const Grid& grid, View start) const {
   for (size_t node = 0; node < all.size(); ++node) {
     const double level = stakes ? std::log(stakes->peak(node) / stakes->summit()) / std::log(stake_of_level) : 0;
     all[node] = static_cast<int>(std::round(std::clamp(level, 0.0, coarsest)));
-    if (!start.empty() && std::abs(start[node]) > much) all[node] = -1;
+    const double own = start.empty() ? 0 : std::abs(start[node]);
+    if (own > square(much)) all[node] = own > much ? -1 : 0;
   }
   return all;
 }
@@ -170,7 +169,7 @@ void PlanePassage::add_needs(const Grid& grid, ChainNeeds& needs) const {
   constexpr double most_excess = 8;
   needs.rarest = rarest_;
   if (visited_) needs.visited = visited_->on(grid);
-  if (is_final_ && (at_goal_[0].is_peaked || at_goal_[1].is_peaked)) needs.levels = levels(grid, needs.start);
+  if (is_final_ && has_kink()) needs.levels = levels(grid, needs.start);
   needs.turns = needs.has_kink();
   double shares = 0;
   for (const int level : needs.levels) shares += std::pow(fewer_draws, -std::max(level, 0));

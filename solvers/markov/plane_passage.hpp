@@ -21,14 +21,15 @@ class PlanePassage {
   Grid graded(Grid grid, const Preview& seen, double negligible);
   /// Completes needs that have their `start`.
   void add_needs(const Grid& grid, ChainNeeds& needs) const;
+  /// A limit on the order of convergence.
+  double order() const { return is_mild() || has_kink() || chain_.batch() > 1 ? inf : 2.5; }
 
  private:
   /// Of the jumps from one state, along one axis.
   struct Jumps {
     double length = 0;  ///< The root of the mean square.
     double deviation = 0;
-    bool is_peaked = false;  ///< Many are far shorter than that, as in LMS.
-    double kurtosis = inf;   ///< Its excess.
+    double kurtosis = 0;  ///< Its excess.
   };
 
   /// A stretch of an axis within which lines along it cross one part of the target's edge.
@@ -40,6 +41,10 @@ class PlanePassage {
   Jumps jumps_from(View state, size_t axis) const;
   std::vector<Edge> edges_along(const Grid& grid, size_t i, View exits) const;
   double cells_in_jump(const Grid& grid) const;
+  /// Whether the jumps have about the shape of a normal law.
+  bool is_mild() const;
+  /// Otherwise they have a peak, unless they are a batch's. A `Kink` needs draws that can be turned.
+  bool has_kink() const { return !is_mild() && chain_.batch() == 1 && few_.turn; }
   double plain_draws(const Grid& grid) const;
   std::vector<int> levels(const Grid& grid, View start) const;
 

@@ -23,6 +23,9 @@ class PlaneTarget {
   /// See `Kink`. It replaces that of another rate.
   void allow_for_kink(const NextUpdate& next, Effort& effort);
 
+  /// Whether a part of it has a kink that no patch makes up for. The error is then of first order.
+  bool keeps_kink() const { return has_kink_ && has_thin_part(grid_, outside_); }
+
   /// Takes what arrives out of the jumps of a node, notes it in the chain's next one, and returns it. The kink's
   /// patches are left out where they would add only `slight` entries.
   double take(size_t node, RowSums& jumps, double slight, JumpChain& chain, Effort& effort) const;

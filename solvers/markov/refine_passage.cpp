@@ -69,6 +69,7 @@ class PassageQuestion {
 
   Quality quality(const PassageLaw& law) const {
     return {.time_error = options_.tolerance / (scheme_.discrete ? 10 : 5),
+            .order = law.order,
             .shows_bounds = is_rough_ && law.sees_target,
             .hidden = law.hidden};
   }

@@ -23,7 +23,7 @@ bool is_smooth(std::span<const Rung> rungs, double goal) {
 
 // The factor by which the error falls in a whole step, if two changes have this ratio.
 double shown_fall(double ratio, double order, LastSteps steps, const Policy& policy) {
-  double low = std::max(Policy::least_fall, std::pow(Policy::growth, policy.least_order));
+  double low = std::max(Policy::least_fall, std::pow(Policy::growth, std::min(order, policy.least_order)));
   double high = std::max(low, std::pow(Policy::growth, order));
   if (steps.before == 1 && steps.last == 1) return std::clamp(ratio, low, high);
   const auto is_shown = [&](double fall) {
