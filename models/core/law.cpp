@@ -43,12 +43,12 @@ Quadrature standard_gauss_rule(Kind kind, size_t count) {
   return rule;
 }
 
-Quadrature standard_even_rule(Kind kind, size_t count) {
+Quadrature standard_even_rule(Kind kind, size_t count, double shift) {
   Quadrature rule;
   if (kind == Kind::normal) {  // The midpoint rule converges faster than any power here.
     const double reach = std::min(8.0, std::sqrt(pi * count));
     for (size_t k = 0; k < count; ++k) {
-      rule.nodes.push_back(reach * ((2 * k + 1.0) / count - 1));
+      rule.nodes.push_back(reach * ((2 * (k + shift) + 1) / count - 1));
       rule.weights.push_back(std::exp(-square(rule.nodes.back()) / 2));
     }
     return rule;
@@ -120,9 +120,9 @@ Quadrature Law::gauss_rule(size_t count) const {
   return placed(*this, standard_gauss_rule(kind, deviation == 0 ? 1 : count));
 }
 
-Quadrature Law::even_rule(size_t count) const {
+Quadrature Law::even_rule(size_t count, double shift) const {
   if (is_discrete() || count < (kind == Kind::uniform ? 4 : 16)) return gauss_rule(count);
-  return placed(*this, standard_even_rule(kind, count));
+  return placed(*this, standard_even_rule(kind, count, shift));
 }
 
 }  // namespace sgdcast

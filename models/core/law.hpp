@@ -33,7 +33,8 @@ struct Law {
   /// The Gauss rule, exact for polynomials of degree below 2 count. A discrete law gives all its values.
   Quadrature gauss_rule(size_t count) const;
   /// About `count` evenly spread nodes, for integrands that are not smooth on the scale of the law.
-  Quadrature even_rule(size_t count) const;
+  /// A normal law's are moved by `shift` times their spacing.
+  Quadrature even_rule(size_t count, double shift = 0) const;
 };
 
 }  // namespace sgdcast

@@ -137,6 +137,11 @@ class SampledChain final : public UpdateChain {
     std::vector<Quadrature> rules(update_.laws.size());
     for (size_t j = 0; j < rules.size(); ++j)
       rules[j] = is_apart(j, fits) ? update_.laws[j].gauss_rule(1) : cut_rule(update_.laws[j], cuts_[j], nodes(j));
+    // A draw that scales the noise, as an input does, leaves a corner at zero. At this shift the rule does not feel it.
+    constexpr double blind = 0.5 / std::numbers::sqrt3;
+    for (size_t j = 0; has_fine && j < rules.size(); ++j) {
+      if (j != fine && !is_apart(j, fits) && is_lattice_law(j)) rules[j] = update_.laws[j].even_rule(nodes(j), blind);
+    }
     // On a line a target is met between landings that follow each other, so they run along the finest rule.
     std::optional<size_t> leading;
     for (size_t j = 0; dimension() == 1 && j < rules.size(); ++j) {

@@ -58,9 +58,10 @@ class Assembler {
       : coefficients_(coefficients),
         grid_(coefficients.grid()),
         legs_(legs),
-        is_fine_(fitting.is_fine),
+        is_fine_(is_fine(fitting.stencils)),
         may_be_compact_(fitting.may_go_negative && legs.has_target()),
-        is_upwind_((fitting.is_fine && !fitting.is_tilted) || (fitting.may_go_negative && coefficients.has_inertia())),
+        is_upwind_(fitting.stencils == Stencils::differences ||
+                   (fitting.may_go_negative && coefficients.has_inertia())),
         peclets_(fitting.peclets != nullptr && !fitting.peclets->empty() && coefficients.is_diagonal() ? fitting.peclets
                                                                                                        : nullptr),
         least_determinant_(1.0 / grid_.longest()),

@@ -10,15 +10,24 @@ namespace sgdcast {
 
 struct Crease;
 
+enum class Stencils {
+  /// The fitted rates, for a passage whose start is nowhere negative. So even on a grid that resolves nothing, a small
+  /// loss or a far trap counts with its own sign.
+  rough,
+  fitted,
+  differences,  ///< Upwind ones of fifth order, whatever the noise.
+  tilted,       ///< The drift tilts the noise's differences instead, which keeps a barrier's height.
+};
+
+inline bool is_fine(Stencils stencils) { return stencils == Stencils::differences || stencils == Stencils::tilted; }
+
 struct Fitting {
   const Matrix* peclets = nullptr;  ///< From `link_peclets`, in place of the trapezoid rule.
   /// Along an axis without noise fitted rates are of first order, and their false diffusion helps paths over barriers.
   /// This allows upwind differences of fifth order instead, some of whose rates are negative. With a target, it also
   /// allows compact differences for correlated noise in the thin cells of a focus.
   bool may_go_negative = false;
-  bool is_fine = false;  ///< Takes those differences whatever the noise.
-  /// With `is_fine`, the drift tilts the noise's differences instead, which keeps a barrier's height.
-  bool is_tilted = false;
+  Stencils stencils = Stencils::fitted;
   const std::unordered_map<size_t, Crease>* creases = nullptr;  ///< By node; see `WedgeFit`.
   /// On a line, where a target that moves was `lag` ago. The leg to it is fitted to the drift as the target sees it, or
   /// the flow would jump whenever it passed a node.

@@ -40,12 +40,11 @@ class Passage {
         target_(asked.target),
         targets_(std::max<size_t>(1, asked.splitting.targets.size())),
         grid_(grid),
-        is_tilted_(stencils == Stencils::tilted),
-        is_fine_(is_tilted_ || stencils == Stencils::differences),
+        stencils_(stencils),
         tolerance_(tolerance),
         effort_(effort),
         coefficients_(model_, grid, effort),
-        peclets_(is_fine_ ? Matrix() : link_peclets(model_, grid, tolerance, effort)),
+        peclets_(is_fine(stencils) ? Matrix() : link_peclets(model_, grid, tolerance, effort)),
         now_(target_),
         legs_(std::in_place, grid, now_),
         creases_(stencils == Stencils::rough || target_.motion ? Creases() : nearest_creases(grid, *legs_)),
@@ -125,8 +124,8 @@ class Passage {
     coefficients_.set_time(time);
     const Condition before = lag > 0 && grid_.dimension() == 1 ? target_.motion->at(time - lag) : Condition();
     const std::unique_ptr<Legs> earlier = before ? std::make_unique<Legs>(grid_, before) : nullptr;
-    JumpChain chain = fitted_chain(coefficients_, *legs_,
-                                   {&peclets_, true, is_fine_, is_tilted_, &creases_, earlier.get(), lag}, effort_);
+    JumpChain chain =
+        fitted_chain(coefficients_, *legs_, {&peclets_, true, stencils_, &creases_, earlier.get(), lag}, effort_);
     if (grid_.dimension() == 1) return chain;
     return with_pace_limited(std::move(chain), tolerance_);
   }
@@ -264,8 +263,7 @@ class Passage {
   const Condition& target_;
   size_t targets_;
   const Grid& grid_;
-  bool is_tilted_;
-  bool is_fine_;  ///< See `Fitting`.
+  Stencils stencils_;
   double tolerance_;
   Effort& effort_;
   GridCoefficients coefficients_;

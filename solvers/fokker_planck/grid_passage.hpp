@@ -1,14 +1,11 @@
 #pragma once
 
+#include "fokker_planck/fitted.hpp"
 #include "grid/targets.hpp"
 #include "markov/jump_chain.hpp"
 #include "markov/passage_law.hpp"
 
 namespace sgdcast {
-
-/// A `rough` solve has the fitted rates and a start that is nowhere negative. So even on a grid that resolves nothing,
-/// a small loss or a far trap counts with its own sign.
-enum class Stencils { rough, fitted, differences, tilted };
 
 /// A diffusion's passage, on one grid at a time.
 struct GridPassage {

@@ -1,5 +1,7 @@
 #include "grid/targets.hpp"
 
+#include "core/scalar_search.hpp"
+
 #include "core/schedule.hpp"
 
 namespace sgdcast {
@@ -44,6 +46,23 @@ Condition first_of(const std::vector<Condition>& targets) {
   };
   any.motion = std::make_shared<const Condition::Motion>(Condition::Motion{at, changes, breakpoints});
   return any;
+}
+
+Vector edges_of(const Condition& target, const Axis& axis, size_t most) {
+  const Vector x = Grid{{axis}}.refined(1e4 / axis.cells).points();
+  Vector inside(x.size());
+  target(x, inside);
+  Vector edges;
+  for (size_t k = 0; k + 1 < x.size() && edges.size() < most; ++k) {
+    if ((inside[k] == 0) == (inside[k + 1] == 0)) continue;
+    const auto is_as_before = [&](double place) {
+      double label = 0;
+      target({&place, 1}, {&label, 1});
+      return (label == 0) == (inside[k] == 0);
+    };
+    edges.push_back(narrowed({x[k], x[k + 1]}, 40, is_as_before).inside);
+  }
+  return edges;
 }
 
 }  // namespace sgdcast

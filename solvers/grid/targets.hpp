@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/numbers.hpp"
+#include "grid/grid.hpp"
 #include "sgdcast/equations.hpp"
 
 namespace sgdcast {
@@ -16,5 +16,8 @@ Condition first_of(const std::vector<Condition>& targets);
 
 /// Which of so many targets has this label. A lone target may have any value but zero.
 inline size_t target_index(double label, size_t count) { return count > 1 ? static_cast<size_t>(label) - 1 : 0; }
+
+/// The first few places at which a target on a line begins or ends.
+Vector edges_of(const Condition& target, const Axis& axis, size_t most);
 
 }  // namespace sgdcast

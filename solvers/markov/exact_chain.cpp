@@ -298,6 +298,9 @@ PassageSolution chain_passage(const UpdateChain& chain, const DensityProblem& pr
   };
   PassageScheme scheme{solve, chain.is_discrete() ? 0 : 2.0, true};
   scheme.meets_thin_targets = !chain.is_discrete() && chain.dimension() < 3;
+  const std::unique_ptr<DriftDiffusion> guide = chain.approximation();
+  if (chain.dimension() == 1 && !chain.is_discrete() && !target.motion)
+    scheme.graded = [&](Grid grid, Effort& /*effort*/) { return graded_to_edges(std::move(grid), *guide, target); };
   if (is_plane(chain, Wanted::all)) {
     scheme.order = plane_order;
     scheme.least_order = 2;
@@ -319,7 +322,7 @@ PassageSolution chain_passage(const UpdateChain& chain, const DensityProblem& pr
       return plane->graded(std::move(grid), seen, shows_all ? rare_share * options.tolerance : 0);
     };
   }
-  return refine_passage(scheme, *chain.approximation(), problem, target, splitting, options, observer);
+  return refine_passage(scheme, *guide, problem, target, splitting, options, observer);
 }
 
 }  // namespace sgdcast

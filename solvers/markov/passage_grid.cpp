@@ -6,6 +6,7 @@
 #include "grid/line.hpp"
 #include "grid/natural_bounds.hpp"
 #include "grid/scout.hpp"
+#include "grid/targets.hpp"
 #include "grid/wells.hpp"
 
 namespace sgdcast {
@@ -203,6 +204,21 @@ Grid resolving_features(Grid grid, const DriftDiffusion& model, const DensityPro
     cells = std::clamp(cheap_cells, cells / 2, cells);
   }
   resolve(grid, outside(target, narrow_features(model, grid.box(), problem.times.back(), tolerance)));
+  return grid;
+}
+
+Grid graded_to_edges(Grid grid, const DriftDiffusion& guide, const Condition& target) {
+  constexpr double layer = 0.25;  // In jumps.
+  constexpr double cells_per_fold = 3;
+  constexpr double thinnest = 1.0 / 16;  // In cells.
+  constexpr size_t most_edges = 4;
+  const Vector edges = edges_of(target, grid.axes[0], most_edges + 1);
+  if (edges.empty() || edges.size() > most_edges || grid.axes[0].is_periodic()) return grid;
+  const Vector noise = Line{guide, 0, {0}, 0}.at(edges).second;
+  for (size_t k = 0; k < edges.size(); ++k) {
+    const double scale = std::max(layer * std::sqrt(2 * noise[k]), thinnest * grid.axes[0].width(edges[k]));
+    if (std::isfinite(scale)) grid.axes[0].focus(edges[k], scale, cells_per_fold);
+  }
   return grid;
 }
 

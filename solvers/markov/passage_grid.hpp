@@ -34,4 +34,7 @@ Grid resolving_features(Grid grid, const DriftDiffusion& model, const DensityPro
 /// every grid, so that the error falls smoothly. The target must have `enclose`.
 Grid ending_at(Grid grid, const Condition& target);
 
+/// For a chain on a line, with continuous draws. Its answers bend within a jump of each edge of the target.
+Grid graded_to_edges(Grid grid, const DriftDiffusion& guide, const Condition& target);
+
 }  // namespace sgdcast

@@ -57,12 +57,8 @@ struct Row {
   Departure departure;
 };
 
-}  // namespace
-
-Kink::Kink(const Grid& grid, const Condition& target, View outside, size_t targets, const NextUpdate& next,
-           Effort& effort)
-    : patches_(grid.size()), arrivals_(grid.size(), targets), sizes_(grid.size()) {
-  std::vector<EdgePoint> points = points_near_edge(grid, target, outside, edge_reach);
+// The chain's own, for the nodes about the points. Other nodes' are empty.
+std::vector<Row> rows_about(const Grid& grid, std::span<const EdgePoint> points, const NextUpdate& next) {
   std::vector<bool> is_used(grid.size());
   for (const EdgePoint& point : points)
     interpolate(grid, point, row_width, [&](size_t node, double /*weight*/) { is_used[node] = true; });
@@ -72,9 +68,21 @@ Kink::Kink(const Grid& grid, const Condition& target, View outside, size_t targe
   }
   std::vector<Row> rows(grid.size());
   next.from_nodes(nodes, [&](size_t k, RowSums& masses, Departure departure) {
-    rows[nodes[k]] = {take_near(grid, nodes[k], patch_reach + (row_width + mass_width) / 2 - 1, masses),
-                      std::move(departure)};
+    constexpr size_t reach = patch_reach + (row_width + mass_width) / 2 - 1;
+    rows[nodes[k]] = {take_near(grid, nodes[k], reach, masses), std::move(departure)};
   });
+  return rows;
+}
+
+using Terms = std::vector<std::pair<size_t, double>>;  // Indices and their weights.
+
+}  // namespace
+
+Kink::Kink(const Grid& grid, const Condition& target, View outside, size_t targets, const NextUpdate& next,
+           Effort& effort)
+    : patches_(grid.size()), arrivals_(grid.size(), targets), sizes_(grid.size()) {
+  std::vector<EdgePoint> points = points_near_edge(grid, target, outside, edge_reach);
+  const std::vector<Row> rows = rows_about(grid, points, next);
   std::erase_if(points, [&](const EdgePoint& point) {
     bool is_shared = true;
     interpolate(grid, point, 2,
@@ -85,34 +93,40 @@ Kink::Kink(const Grid& grid, const Condition& target, View outside, size_t targe
   next.from_points(points, [&](size_t k, RowSums& masses, Departure departure) {
     true_rows[k] = {take_near(grid, points[k].node, patch_reach + mass_width / 2, masses), std::move(departure)};
   });
-  std::vector<std::vector<std::pair<size_t, double>>> terms(grid.size());  // Points, and their weights.
-  std::vector<std::vector<std::pair<size_t, double>>> spread(points.size());
+  std::vector<Terms> points_of(grid.size());
+  std::vector<Terms> nodes_of(points.size());
   for (size_t k = 0; k < points.size(); ++k) {
     interpolate(grid, points[k], mass_width,
-                [&](size_t node, double weight) { terms[node].emplace_back(k, weight * points[k].weight); });
-    interpolate(grid, points[k], row_width, [&](size_t node, double weight) { spread[k].emplace_back(node, weight); });
+                [&](size_t node, double weight) { points_of[node].emplace_back(k, weight * points[k].weight); });
+    interpolate(grid, points[k], row_width,
+                [&](size_t node, double weight) { nodes_of[k].emplace_back(node, weight); });
   }
   RowSums masses(grid.size());
   RowSums sources(grid.size());
-  for (const size_t node : nodes) {
-    const Span arrivals = arrivals_.row(node);
+  for (size_t node = 0; node < grid.size(); ++node) {
+    if (points_of[node].empty()) continue;
     const auto add_row = [&](const Row& row, double weight) {
       effort.spend(add_patch(row.masses, weight, masses));
-      add_scaled(arrivals, weight, row.departure.arrivals);
+      add_scaled(arrivals_.row(node), weight, row.departure.arrivals);
     };
-    for (const auto& [k, weight] : terms[node]) {
+    for (const auto& [k, weight] : points_of[node]) {
       add_row(true_rows[k], weight);
-      for (const auto& [source, share] : spread[k]) sources.add(source, weight * share);
+      for (const auto& [source, share] : nodes_of[k]) sources.add(source, weight * share);
     }
     sources.drain([&](size_t source, double weight) { add_row(rows[source], -weight); });
-    add_patch(take_near(grid, node, patch_reach, masses), 1, masses);
-    double total = sum(arrivals);
-    masses.visit_blocks([&](size_t /*first*/, View part) { total += sum(part); });
-    masses.add(node, -total);
-    sizes_[node] = max_abs(arrivals);
-    masses.visit_blocks([&](size_t /*first*/, View part) { sizes_[node] = std::max(sizes_[node], max_abs(part)); });
-    patches_[node] = take_near(grid, node, patch_reach, masses);
+    finish(grid, node, masses);
   }
+}
+
+// What lies out of reach stays at the node.
+void Kink::finish(const Grid& grid, size_t node, RowSums& masses) {
+  add_patch(take_near(grid, node, patch_reach, masses), 1, masses);
+  double total = sum(arrivals_.row(node));
+  masses.visit_blocks([&](size_t /*first*/, View part) { total += sum(part); });
+  masses.add(node, -total);
+  sizes_[node] = max_abs(arrivals_.row(node));
+  masses.visit_blocks([&](size_t /*first*/, View part) { sizes_[node] = std::max(sizes_[node], max_abs(part)); });
+  patches_[node] = take_near(grid, node, patch_reach, masses);
 }
 
 double Kink::add(size_t node, double mass, RowSums& masses, Span arrivals) const {

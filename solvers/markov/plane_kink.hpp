@@ -40,6 +40,9 @@ class Kink {
   double add(size_t node, double mass, RowSums& masses, Span arrivals) const;
 
  private:
+  /// Makes a node's patch of these sums, and clears them.
+  void finish(const Grid& grid, size_t node, RowSums& masses);
+
   std::vector<Patch> patches_;
   Matrix arrivals_;  ///< (node, target)
   Vector sizes_;

@@ -43,7 +43,8 @@ Draws RowGround::draws(double level) const {
     const double count = std::max(fewest, needs.draws / std::pow(fewer_draws, level));
     return chain.bulk_draws(count, ceil_size(4 * cells), needs.rarest);
   }
-  const double count = grid.dimension() == 1 ? std::clamp(cells * cells / 3, 400.0, most_draws)
+  // Next to a target's edge the short jumps matter too.
+  const double count = grid.dimension() == 1 ? std::clamp(cells * cells / (target ? 1 : 3), 400.0, most_draws)
                                              : (grid.dimension() == 2 ? 40 : 30) * cells;
   const double more = std::pow(fewer_draws, -level);
   const double longest = more * 2 * cells;

@@ -1,7 +1,7 @@
 #include "phase/space.hpp"
 
-#include "core/scalar_search.hpp"
 #include "grid/effort.hpp"
+#include "grid/targets.hpp"
 
 namespace sgdcast {
 namespace {
@@ -103,19 +103,7 @@ PhaseSpace::Speeds PhaseSpace::speeds(const Axis& axis, double time) const {
 
 Axis PhaseSpace::graded(Axis axis, double level) const {
   if (!target_ || target_.motion) return axis;
-  const Vector x = Grid{{axis}}.refined(1e4 / axis.cells).points();
-  Vector inside(x.size());
-  target_(x, inside);
-  Vector edges;
-  for (size_t k = 0; k + 1 < x.size() && edges.size() < 8; ++k) {
-    if ((inside[k] == 0) == (inside[k + 1] == 0)) continue;
-    const auto is_as_before = [&](double place) {
-      double label = 0;
-      target_({&place, 1}, {&label, 1});
-      return (label == 0) == (inside[k] == 0);
-    };
-    edges.push_back(narrowed({x[k], x[k + 1]}, 40, is_as_before).inside);
-  }
+  const Vector edges = edges_of(target_, axis, 8);
   if (edges.empty()) return axis;
   // The chain is smooth over a kick. Kramers' equation is singular where a path meets the edge at rest.
   // A spectrum, which has no times, cannot afford the pace of the finest cells.

@@ -14,7 +14,8 @@ GridOperator diffusion_operator(const DriftDiffusion& model, const Condition& ta
   const Matrix peclets = link_peclets(model, grid, tolerance, effort);
   const Legs legs(grid, target);
   const Creases creases = nearest_creases(grid, legs);
-  JumpChain chain = fitted_chain(coefficients, legs, {&peclets, true, is_fine, false, &creases}, effort);
+  JumpChain chain = fitted_chain(
+      coefficients, legs, {&peclets, true, is_fine ? Stencils::differences : Stencils::fitted, &creases}, effort);
   if (grid.dimension() > 1) chain = with_pace_limited(std::move(chain), tolerance);
   // A node inside the target would otherwise be a slow mode by itself.
   const double fastest = max_abs(chain.outflow);

@@ -51,6 +51,30 @@ TEST_CASE("the draws for a plane have the jump's moments, and leave out only wha
   }
 }
 
+TEST_CASE("turned draws are others with the same moments, and a number always gives the same ones") {
+  const Scope scope = scope_of({"x", "y", "a", "u", "b"});
+  const SampledUpdate update{{parse_formula("a*b*u - x", scope), parse_formula("b", scope)},
+                             {},
+                             {Law::normal(1, 2), Law::uniform(0, 1), Law::normal(0, 1)}};
+  const auto chain = update_chain(update, {.rate = constant_schedule(1)});
+  Draws draws = chain->bulk_draws(8000, 100, 0);
+  const auto squares = [&](double number) {
+    draws.turn(number);
+    Matrix jumps(2, draws.weights.size());
+    draws.fill(1, Vector{0.5, 0}, jumps.values);
+    for (double& jump : jumps.values) jump *= jump;
+    return jumps;
+  };
+  const Matrix first = squares(1);
+  for (const double number : {2.0, -77.0, 3e9}) {
+    const Matrix other = squares(number);
+    CHECK(distance_l1(other.values, first.values) > 0.1 * sum(first.values));
+    CHECK(dot(other.row(0), draws.weights) == near(5.0 / 3 + 0.25, 1e-5));
+    CHECK(dot(other.row(1), draws.weights) == near(1, 1e-5));
+  }
+  CHECK(squares(1).values == first.values);
+}
+
 TEST_CASE("a jump in the sum of several normal draws has its probability wherever it lies") {
   const SampledUpdate update{
       {parse_formula("a + b + c + d > w", scope_of({"w", "a", "b", "c", "d"}))}, {}, std::vector(4, Law::normal(0, 1))};

@@ -146,5 +146,21 @@ TEST_CASE("two LMS weights from a point: an infinite density at first, and the m
   }
 }
 
+TEST_CASE("a batch's narrow packet crosses the plane with the moments of the recursion") {
+  const std::string text =
+      "model = { kind = 'lms', eigenvalues = [0.7, 1.2], noise_variance = 0.1 }\nstart.at = [0.6, -0.3]\n"
+      "rule = { learning_rate = 0.05, batch_size = 16 }\nquestion = { methods = ['exact'], times = [10, 80], kind = ";
+  const Result result = answer(text + "'density' }");
+  CHECK(result.warnings.empty());
+  const Vector means = values(result, "exact", "mean");
+  const Vector covariances = values(result, "exact", "covariance");
+  const Vector losses = values(answer(text + "'curve' }"), "exact", "excess_loss");
+  for (size_t frame = 0; frame < 2; ++frame) {
+    CHECK(means[2 * frame] == near(0.6 * std::pow(1 - 0.05 * 0.7, frame == 0 ? 10 : 80), 1e-4));
+    const auto second = [&](size_t i) { return covariances[4 * frame + 3 * i] + square(means[2 * frame + i]); };
+    CHECK((0.7 * second(0) + 1.2 * second(1)) / 2 == near(losses[frame], 5e-4));
+  }
+}
+
 }  // namespace
 }  // namespace sgdcast::testing

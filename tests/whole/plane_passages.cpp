@@ -54,6 +54,37 @@ TEST_CASE("so it is under jumps with a peak, with the same bits on any number of
         values(run(rough, {.threads = 3}), "exact", "survival"));
 }
 
+// The reference solves the backward equation by Nystrom's method, with the jumps' density as a Bessel function.
+TEST_CASE("LMS escapes when its integral equation says, on a line and beside a second weight") {
+  const std::string rest =
+      "rule.learning_rate = 0.1\nstart.at = 0\n"
+      "question = { kind = 'passage', methods = ['exact'], until = 1000, target = 'w1 > 0.8' }";
+  for (const char* model : {"model = { kind = 'lms', eigenvalues = [1], noise_variance = 1 }\n",
+                            "model = { kind = 'custom', state = ['w1', 'w2'], update = ['(e - w1*x)*x', 'f - w2'], "
+                            "random.e.law = 'normal', "
+                            "random.f.law = 'normal', random.x.law = 'normal' }\n"}) {
+    CAPTURE(model);
+    const Result result = answer(model + rest);
+    CHECK(result.warnings.empty());
+    CHECK(scalar(result, "exact", "mean_time") == near(4737.9, 5e-4));
+  }
+}
+
+TEST_CASE("a thin strip under peaked jumps is met within the error that is owned") {
+  const auto meeting = [](const std::string& model, double tolerance) {
+    return answer(fmt::format(
+        "model = {{ kind = 'custom', random.a.law = 'normal', random.c.law = 'normal', {} }}\nstart.at = 0\n"
+        "question = {{ kind = 'passage', methods = ['exact'], until = 30, target = '0.54 < x < 0.55' }}\n"
+        "rule.learning_rate = 0.2\ngrid.tolerance = {}",
+        model, tolerance));
+  };
+  const Result line = meeting("state = ['x'], update = ['a*c - x']", 2e-4);
+  const Result plane = meeting("state = ['x', 'y'], update = ['a*c - x', 'b*c - y'], random.b.law = 'normal'", 1e-2);
+  const double error = scalar(plane, "exact", "error_estimate");
+  CHECK(error < 1e-2);
+  CHECK(scalar(plane, "exact", "mean_time") == near(scalar(line, "exact", "mean_time"), error));
+}
+
 TEST_CASE("a rare exit by one long jump has its chance") {
   const Result result = relaxing(normal, "target = 'x^2 + y^2 > 16'", "learning_rate = 1");
   CHECK(result.warnings.empty());
