@@ -10,11 +10,11 @@ constexpr size_t more_vectors = 8;
 
 }  // namespace
 
-KrylovPowers::KrylovPowers(LinearMap a, View x) : a_(std::move(a)) { restart(x); }
+KrylovPowers::KrylovPowers(LinearMap a, View x, double error) : a_(std::move(a)), error_(error) { restart(x); }
 
 void KrylovPowers::restart(View x) {
   first_ = norm(x);
-  allowed_ = error * sum_abs(x) / std::sqrt(x.size());  // A unit vector's sizes sum to that root at most.
+  allowed_ = error_ * sum_abs(x) / std::sqrt(x.size());  // A unit vector's sizes sum to that root at most.
   basis_.assign(1, Vector(x.size()));
   if (first_ > 0) add_scaled(basis_[0], 1 / first_, x);
   columns_.clear();

@@ -9,9 +9,10 @@ namespace sgdcast {
 /// product serves many powers.
 class KrylovPowers {
  public:
-  static constexpr double error = 1e-9;  ///< Over the size of x, for each new space.
+  static constexpr double least_error = 1e-14;  ///< Rounding leaves about that.
 
-  KrylovPowers(LinearMap a, View x);
+  /// The error is over the size of x, for each new space.
+  KrylovPowers(LinearMap a, View x, double error);
 
   /// Sets x to the next. Returns the arithmetic beside the products.
   double next(Span x);
@@ -22,6 +23,7 @@ class KrylovPowers {
   void step();
 
   LinearMap a_;
+  double error_;
   std::vector<Vector> basis_;    ///< The last is the one that leaks.
   std::vector<Vector> columns_;  ///< Of A in it.
   Vector coordinates_;

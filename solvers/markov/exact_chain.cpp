@@ -305,7 +305,7 @@ PassageSolution chain_passage(const UpdateChain& chain, const DensityProblem& pr
     scheme.order = plane_order;
     scheme.least_order = 2;
     scheme.rough = [&](const PassageGrid& first) {
-      plane.emplace(chain, target, first.goal, !options.cells.empty());
+      plane.emplace(chain, target, problem.start, first.goal, !options.cells.empty());
       if (!options.cells.empty()) return first.grid;
       const bool may_cut = options.bounds.empty() && !splitting.fields;
       return plane->rough(may_cut ? short_of_target(first.grid, first.core, target) : first.grid);

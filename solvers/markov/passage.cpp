@@ -13,8 +13,9 @@ using enum PassageFuture::Probe;
 
 // A discrete chain that is still going after this many steps is slow, and is followed in continuous time.
 constexpr double longest_stepping = 20'000;
-constexpr double dear_node = 400;   // In the cost of one update. Arnoldi's vectors then cost far less than the jumps.
-constexpr double clear_gap = 1e-9;  // Between a quantile's level and the probability of ever arriving.
+constexpr double dear_node = 400;     // In the cost of one update. Arnoldi's vectors then cost far less than the jumps.
+constexpr double usual_error = 1e-9;  // Of the masses within them, unless the escape is rare.
+constexpr double clear_gap = 1e-9;    // Between a quantile's level and the probability of ever arriving.
 
 }  // namespace
 
@@ -86,8 +87,9 @@ bool PassageTracker::take_updates(const PassageFuture& future, Vector& masses) {
     chain.forward(x, change);
   };
   std::optional<KrylovPowers> powers;
-  const bool is_rare = future.scales.coming_density * tolerance_ < 10 * KrylovPowers::error;
-  if (chain.cost() > dear_node * chain.size() && !is_rare) powers.emplace(forward, masses);
+  const double error = std::min(usual_error, future.scales.coming_density * tolerance_ / 10);
+  if (chain.cost() > dear_node * chain.size() && error > KrylovPowers::least_error)
+    powers.emplace(forward, masses, error);
   Vector change(masses.size());
   for (const double last = now_.time + longest_stepping; now_.time < last;) {
     if (!wants_more(future.floor)) return false;

@@ -11,7 +11,7 @@ class PlanePassage {
  public:
   /// The chain and the target must outlive it. `goal` is the target's nearest point. Unless `is_final`, grids serve
   /// only to judge the bounds until one is `graded`.
-  PlanePassage(const UpdateChain& chain, const Condition& target, Vector goal, bool is_final);
+  PlanePassage(const UpdateChain& chain, const Condition& target, View start, Vector goal, bool is_final);
 
   /// With fewer cells, on which to judge the bounds.
   Grid rough(const Grid& grid) const;
@@ -38,8 +38,19 @@ class PlanePassage {
     Vector state;  ///< In the middle.
   };
 
+  /// A stretch of the straight way from the start to the goal.
+  struct Slope {
+    Vector state;
+    std::array<double, 2> steepness{};  ///< The rate at which a steady density would fall, along each axis.
+    double climb = 0;                   ///< The logarithm of the factor by which it falls over the stretch.
+  };
+
   Jumps jumps_from(View state, size_t axis) const;
   std::vector<Edge> edges_along(const Grid& grid, size_t i, View exits) const;
+  double steepness(View state, size_t axis, double way) const;
+  std::vector<Slope> slopes_from(View start) const;
+  Grid resolving_barrier(Grid grid, double folds_in_cell) const;
+  bool is_past_barrier() const;
   double cells_in_jump(const Grid& grid) const;
   /// Whether the jumps have about the shape of a normal law.
   bool is_mild() const;
@@ -53,6 +64,7 @@ class PlanePassage {
   Vector goal_;
   Draws few_;
   std::array<Jumps, 2> at_goal_;
+  std::vector<Slope> slopes_;
   bool is_final_;
   double rarest_ = 0;
   std::optional<Occupancy> visited_;

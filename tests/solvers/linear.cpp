@@ -95,7 +95,7 @@ TEST_CASE("Arnoldi's space gives every power of a drifting walk, for far fewer p
   plain[100] = 1;
   Vector quick = plain;
   Vector change(sites);
-  KrylovPowers powers(walk, quick);
+  KrylovPowers powers(walk, quick, 1e-9);
   constexpr size_t updates = 5000;
   double worst = 0;
   for (size_t t = 0; t < updates; ++t) {

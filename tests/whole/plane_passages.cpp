@@ -85,6 +85,21 @@ TEST_CASE("a thin strip under peaked jumps is met within the error that is owned
   CHECK(scalar(plane, "exact", "mean_time") == near(scalar(line, "exact", "mean_time"), error));
 }
 
+TEST_CASE("an escape that takes billions of updates does not leak through its barrier") {
+  const auto escape = [](const std::string& model, const std::string& more) {
+    return answer(
+        fmt::format("model = {{ kind = 'custom', random.a.law = 'normal', {} }}\nrule.learning_rate = 0.03\n"
+                    "question = {{ kind = 'passage', methods = ['exact'], until = 2000, target = 'x > 0.5' }}\n{}",
+                    model, more));
+  };
+  const Result line = escape("state = ['x'], update = ['x - x^3 + a']", "start.at = -1\ngrid.tolerance = 1e-4");
+  const Result plane =
+      escape("state = ['x', 'y'], update = ['x - x^3 + a', 'b - y'], random.b.law = 'normal'", "start.at = [-1, 0]");
+  CHECK(plane.warnings.empty());
+  CHECK(scalar(line, "exact", "mean_time") > 1e9);
+  CHECK(scalar(plane, "exact", "mean_time") == near(scalar(line, "exact", "mean_time"), 1e-3));
+}
+
 TEST_CASE("a rare exit by one long jump has its chance") {
   const Result result = relaxing(normal, "target = 'x^2 + y^2 > 16'", "learning_rate = 1");
   CHECK(result.warnings.empty());
