@@ -90,7 +90,11 @@ class Iterative final : public Resolvent {
     Vector scaled(x.begin(), x.end());
     scale(scaled, 1 / size);
     Vector solution(x.size());
-    if (!solve_gmres(system, scaled, solution, iterated_residual, make_direct_ ? 2 * restart : 2000, restart))
+    // A mean time has the relative error of its residual, which rounding keeps above the time itself times 1e-16.
+    constexpr double single_precision = 1e-7;
+    const bool is_mean_time = !is_forward && !chain_.packed.empty() && std::ranges::min(scaled) > 0.5;
+    if (!solve_gmres(system, scaled, solution, is_mean_time ? single_precision : iterated_residual,
+                     make_direct_ ? 2 * restart : 2000, restart))
       return false;
     precondition(solution);
     for (size_t i = 0; i < x.size(); ++i) x[i] = size * solution[i];

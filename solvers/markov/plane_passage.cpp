@@ -128,22 +128,14 @@ std::vector<PlanePassage::Slope> PlanePassage::slopes_from(View start) const {
   return slopes;
 }
 
-// Wide weights leak through a barrier where the density falls by much more than a factor e in a cell. The cells that
-// this takes come partly from the other axis.
+// Wide weights leak through a barrier where the density falls by much more than a factor e in a cell.
 Grid PlanePassage::resolving_barrier(Grid grid, double folds_in_cell) const {
   constexpr double most_added = 4;
-  constexpr double fewest = 12;
-  std::array factors{1.0, 1.0};
   for (size_t i = 0; i < 2; ++i) {
-    for (const Slope& slope : slopes_) {
-      const double folds = slope.steepness.at(i) * grid.axes[i].width(slope.state[i]);
-      factors.at(i) = std::clamp(folds / folds_in_cell, factors.at(i), most_added);
-    }
-  }
-  for (size_t i = 0; i < 2; ++i) {
-    size_t& cells = grid.axes[i].cells;
-    const double spared = std::clamp(fewest / cells, 1 / std::sqrt(factors.at(1 - i)), 1.0);
-    cells = ceil_size(cells * (factors.at(i) > 1 ? factors.at(i) : spared));
+    double folds = 0;
+    for (const Slope& slope : slopes_)
+      folds = std::max(folds, slope.steepness.at(i) * grid.axes[i].width(slope.state[i]));
+    grid.axes[i].cells = ceil_size(grid.axes[i].cells * std::clamp(folds / folds_in_cell, 1.0, most_added));
   }
   return grid;
 }
