@@ -1,8 +1,8 @@
 #include "update/averager.hpp"
 
-#include <utility>
-
 #include <fmt/format.h>
+
+#include <utility>
 
 #include "update/draws.hpp"
 #include "update/switched_rule.hpp"

@@ -1,7 +1,6 @@
 #include "grid/targets.hpp"
 
 #include "core/scalar_search.hpp"
-
 #include "core/schedule.hpp"
 
 namespace sgdcast {

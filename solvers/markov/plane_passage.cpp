@@ -2,7 +2,6 @@
 
 #include <numeric>
 
-#include "core/scalar_search.hpp"
 #include "linear/matrix.hpp"
 
 namespace sgdcast {
@@ -49,7 +48,7 @@ PlanePassage::PlanePassage(const UpdateChain& chain, const Condition& target, Vi
       goal_(std::move(goal)),
       few_(chain.bulk_draws(draws_to_look, longest_rule, 0)),
       at_goal_{jumps_from(goal_, 0), jumps_from(goal_, 1)},
-      slopes_(slopes_from(start)),
+      barrier_(chain, few_, start, goal_),
       is_final_(is_final) {}
 
 PlanePassage::Jumps PlanePassage::jumps_from(View state, size_t axis) const {
@@ -96,65 +95,13 @@ double PlanePassage::cells_in_jump(const Grid& grid) const {
   return std::sqrt(along(0) * along(1));
 }
 
-// The root of E exp(steepness jump) = 1, for jumps along an axis in the direction of `way`. It is zero downhill.
-double PlanePassage::steepness(View state, size_t axis, double way) const {
-  Matrix all(2, few_.weights.size());
-  few_.fill(chain_.rate(1), state, all.values);
-  const Span jumps = all.row(axis);
-  scale(jumps, way > 0 ? 1 : -1);
-  const double mean = dot(jumps, few_.weights);
-  double second = 0;
-  for (size_t q = 0; q < jumps.size(); ++q) second += few_.weights[q] * square(jumps[q]);
-  if (way == 0 || !(mean < 0 && second < inf)) return 0;
-  const auto falls = [&](double rate) {
-    double total = 0;
-    for (size_t q = 0; q < jumps.size(); ++q) total += few_.weights[q] * std::exp(rate * jumps[q]);
-    return total < 1;
-  };
-  return chain_.batch() * narrowed({0, -4 * mean / second}, 5, falls).middle();
-}
-
-std::vector<PlanePassage::Slope> PlanePassage::slopes_from(View start) const {
-  constexpr double looks = 8;
-  std::vector<Slope> slopes;
-  for (double k = 1; k <= looks; ++k) {
-    Slope& slope = slopes.emplace_back();
-    for (size_t i = 0; i < 2; ++i) slope.state.push_back(std::lerp(start[i], goal_[i], k / looks));
-    for (size_t i = 0; i < 2; ++i) {
-      slope.steepness.at(i) = steepness(slope.state, i, goal_[i] - start[i]);
-      slope.climb += slope.steepness.at(i) * std::abs(goal_[i] - start[i]) / looks;
-    }
-  }
-  return slopes;
-}
-
-// Wide weights leak through a barrier where the density falls by much more than a factor e in a cell.
-Grid PlanePassage::resolving_barrier(Grid grid, double folds_in_cell) const {
-  constexpr double most_added = 4;
-  for (size_t i = 0; i < 2; ++i) {
-    double folds = 0;
-    for (const Slope& slope : slopes_)
-      folds = std::max(folds, slope.steepness.at(i) * grid.axes[i].width(slope.state[i]));
-    grid.axes[i].cells = ceil_size(grid.axes[i].cells * std::clamp(folds / folds_in_cell, 1.0, most_added));
-  }
-  return grid;
-}
-
-// Nearly all the time is then spent before the barrier, whatever happens at the target's edge.
-bool PlanePassage::is_past_barrier() const {
-  constexpr double high = 6;
-  double climb = 0;
-  for (const Slope& slope : slopes_) climb += slope.climb;
-  return climb > high && slopes_.back().climb == 0;
-}
-
 Grid PlanePassage::rough(const Grid& grid) const {
   constexpr double usual = 2.0 / 3;
   constexpr double fewest = 12;
   constexpr double rough_folds = 1.5;
   constexpr double finest = 2;  // Cells in a jump. More would only ask for more draws.
   const double least = std::min(usual, fewest / std::min(grid.axes[0].cells, grid.axes[1].cells));
-  return resolving_barrier(grid.refined(std::clamp(finest / cells_in_jump(grid), least, usual)), rough_folds);
+  return barrier_.resolved_by(grid.refined(std::clamp(finest / cells_in_jump(grid), least, usual)), rough_folds);
 }
 
 Grid PlanePassage::graded(Grid grid, const Preview& seen, double negligible) {
@@ -174,7 +121,7 @@ Grid PlanePassage::graded(Grid grid, const Preview& seen, double negligible) {
   for (size_t i = 0; i < 2; ++i) {
     Axis& axis = grid.axes[i];
     for (const auto& [from, to, state] :
-         axis.is_periodic() || is_past_barrier() ? std::vector<Edge>() : edges_along(plain, i, seen.exits)) {
+         axis.is_periodic() || barrier_.hides_goal() ? std::vector<Edge>() : edges_along(plain, i, seen.exits)) {
       const Jumps jumps = jumps_from(state, i);
       if (!(jumps.deviation > noiseless * jumps.length) || axis.map.foci.size() >= most_foci) continue;
       const double cell = jumps.length * cell_in_jump;
@@ -186,7 +133,7 @@ Grid PlanePassage::graded(Grid grid, const Preview& seen, double negligible) {
       if (lacking > worth_a_focus) axis.focus(middle, scale, lacking);
     }
   }
-  grid = resolving_barrier(std::move(grid), 1);
+  grid = barrier_.resolved_by(std::move(grid), 1);
   return grid.refined(std::min(1.0, std::sqrt(1.0 * std::max(most_nodes, plain.size()) / grid.size())));
 }
 
@@ -205,8 +152,8 @@ double PlanePassage::plain_draws(const Grid& grid) const {
 std::vector<int> PlanePassage::levels(const Grid& grid, View start) const {
   constexpr double stake_of_level = 0.01;
   constexpr double coarsest = 2;
-  constexpr double much =
-      0.01;  // Of the start. While the mass lies on a few nodes, no neighbours even out their errors.
+  // Of the start. While the mass lies on a few nodes, no neighbours even out their errors.
+  constexpr double much = 0.01;
   std::vector<int> all(grid.size());
   const std::optional<Occupancy> stakes = stakes_ ? std::optional(stakes_->on(grid)) : std::nullopt;
   for (size_t node = 0; node < all.size(); ++node) {

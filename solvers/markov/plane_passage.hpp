@@ -1,5 +1,6 @@
 #pragma once
 
+#include "markov/barrier.hpp"
 #include "markov/passage_grid.hpp"
 #include "markov/preview.hpp"
 #include "markov/row_builder.hpp"
@@ -38,19 +39,8 @@ class PlanePassage {
     Vector state;  ///< In the middle.
   };
 
-  /// A stretch of the straight way from the start to the goal.
-  struct Slope {
-    Vector state;
-    std::array<double, 2> steepness{};  ///< The rate at which a steady density would fall, along each axis.
-    double climb = 0;                   ///< The logarithm of the factor by which it falls over the stretch.
-  };
-
   Jumps jumps_from(View state, size_t axis) const;
   std::vector<Edge> edges_along(const Grid& grid, size_t i, View exits) const;
-  double steepness(View state, size_t axis, double way) const;
-  std::vector<Slope> slopes_from(View start) const;
-  Grid resolving_barrier(Grid grid, double folds_in_cell) const;
-  bool is_past_barrier() const;
   double cells_in_jump(const Grid& grid) const;
   /// Whether the jumps have about the shape of a normal law.
   bool is_mild() const;
@@ -64,7 +54,7 @@ class PlanePassage {
   Vector goal_;
   Draws few_;
   std::array<Jumps, 2> at_goal_;
-  std::vector<Slope> slopes_;
+  Barrier barrier_;
   bool is_final_;
   double rarest_ = 0;
   std::optional<Occupancy> visited_;
