@@ -48,9 +48,11 @@ class Panels {
     return least < 0.5 && most >= 0.5 && is_near_thick_part(grid_, outside_, node);
   }
 
-  // A line takes every other one of Gauss's nodes, and the next line the rest.
+  // A line takes every other one of Gauss's nodes, and the next line the rest. A panel keeps its points when the axes
+  // are widened.
   void add_points(size_t node, size_t pairs, std::vector<EdgePoint>& points) {
-    size_t turn = grid_.index(node, 0) + grid_.index(node, 1);
+    const auto number = [&](size_t i) { return grid_.axes[i].number(grid_.index(node, i)); };
+    auto turn = static_cast<size_t>(std::abs(number(0) + number(1)));
     for (const double offset : gauss_pairs({0, 1}, pairs)) {
       ++turn;
       for (const Piece piece : stretches(node, offset)) {

@@ -175,10 +175,13 @@ void PlanePassage::add_needs(const Grid& grid, ChainNeeds& needs) const {
   if (visited_) needs.visited = visited_->on(grid);
   if (is_final_ && has_kink()) needs.levels = levels(grid, needs.start);
   needs.turns = needs.has_kink();
-  double shares = 0;
-  for (const int level : needs.levels) shares += std::pow(fewer_draws, -std::max(level, 0));
+  // Without stakes the bounds may yet be widened, which must not change the draws.
+  const double nodes = stakes_ ? grid.size() : square(grid.fineness());
+  double shares = stakes_ ? 0 : nodes;
+  for (size_t node = 0; stakes_ && node < needs.levels.size(); ++node)
+    shares += std::pow(fewer_draws, -std::max(needs.levels[node], 0));
   const double wanted = std::min(
-      most_draws, needs.has_kink() ? all_draws * std::pow(grid.size() / usual_nodes, 1.5) / shares : plain_draws(grid));
+      most_draws, needs.has_kink() ? all_draws * std::pow(nodes / usual_nodes, 1.5) / shares : plain_draws(grid));
   // A chain with two laws gives fewer than it is asked for.
   double& asked = needs.draws = wanted;
   for (int round = 0; round < 2; ++round)

@@ -100,6 +100,13 @@ TEST_CASE("an escape that takes billions of updates does not leak through its ba
   CHECK(scalar(plane, "exact", "mean_time") == near(scalar(line, "exact", "mean_time"), 1e-3));
 }
 
+TEST_CASE("on cells that are given, wider bounds keep the draws of LMS, and so are seen not to matter") {
+  const Result result = answer(
+      "model = { kind = 'lms', eigenvalues = [0.8, 1.7], noise_variance = 1 }\nrule.learning_rate = 0.1\nstart.at = 0\n"
+      "question = { kind = 'passage', methods = ['exact'], until = 100, target = 'w1 > 0.4' }\ngrid.cells = [40, 40]");
+  CHECK(scalar(result, "exact", "mean_time") == near(106.5, 5e-3));  // By 400,000 runs: 106.49 +- 0.17.
+}
+
 TEST_CASE("a rare exit by one long jump has its chance") {
   const Result result = relaxing(normal, "target = 'x^2 + y^2 > 16'", "learning_rate = 1");
   CHECK(result.warnings.empty());
