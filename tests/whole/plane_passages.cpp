@@ -66,7 +66,8 @@ TEST_CASE("LMS escapes when its integral equation says, on a line and beside a s
     CAPTURE(model);
     const Result result = answer(model + rest);
     CHECK(result.warnings.empty());
-    CHECK(scalar(result, "exact", "mean_time") == near(4737.9, 5e-4));
+    CHECK(scalar(result, "exact", "mean_time") == near(4737.9, 1e-3));
+    CHECK(scalar(answer(model + rest + "\ngrid.tolerance = 5e-4"), "exact", "mean_time") == near(4737.9, 5e-4));
   }
 }
 
