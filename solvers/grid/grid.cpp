@@ -81,6 +81,10 @@ size_t Grid::stride(size_t axis) const {
   return stride;
 }
 
+size_t Grid::index_near(size_t node, size_t axis, int steps) const {
+  return axes[axis].folded(index(node, axis) + std::max(steps, 0), std::max(-steps, 0));
+}
+
 size_t Grid::longest() const { return std::ranges::max(axes, {}, &Axis::cells).cells; }
 
 Vector Grid::points() const {

@@ -22,6 +22,13 @@ struct Grid {
   size_t size() const;
   size_t stride(size_t axis) const;
   size_t index(size_t node, size_t axis) const { return node / stride(axis) % axes[axis].cells; }
+  /// The same so many places further on; see `Axis::folded`.
+  size_t index_near(size_t node, size_t axis, int steps) const;
+  /// The node that lies so many places further on, in a plane.
+  size_t neighbour(size_t node, std::array<int, 2> steps) const {
+    return index_near(node, 0, steps[0]) * stride(0) + index_near(node, 1, steps[1]);
+  }
+  double number(size_t node, size_t axis) const { return axes[axis].number(index(node, axis)); }
   size_t longest() const;
   double fineness() const { return quadrature_cells > 0 ? quadrature_cells : longest(); }
   bool absorbs() const { return std::ranges::any_of(axes, &Axis::absorbs); }

@@ -1,6 +1,5 @@
 #include "grid/targets.hpp"
 
-#include "core/scalar_search.hpp"
 #include "core/schedule.hpp"
 
 namespace sgdcast {
@@ -47,19 +46,31 @@ Condition first_of(const std::vector<Condition>& targets) {
   return any;
 }
 
+Crossings crossings(const Condition& target, Vector state, size_t axis, const Vector& places, int halvings) {
+  std::vector<Vector> axes;
+  for (size_t i = 0; i < state.size(); ++i) axes.push_back(i == axis ? places : Vector{state[i]});
+  Vector inside(places.size());
+  target(product_points(axes), inside);
+  Crossings found{inside[0] != 0};
+  for (size_t k = 0; k + 1 < places.size(); ++k) {
+    const bool is_outside = inside[k] == 0;
+    if (is_outside == (inside[k + 1] == 0)) continue;
+    const auto is_as_before = [&](double share) {
+      double label = 0;
+      state[axis] = std::lerp(places[k], places[k + 1], share);
+      target(state, {&label, 1});
+      return (label == 0) == is_outside;
+    };
+    found.all.push_back({k, narrowed({0, 1}, halvings, is_as_before), is_outside});
+  }
+  return found;
+}
+
 Vector edges_of(const Condition& target, const Axis& axis, size_t most) {
   const Vector x = Grid{{axis}}.refined(1e4 / axis.cells).points();
-  Vector inside(x.size());
-  target(x, inside);
   Vector edges;
-  for (size_t k = 0; k + 1 < x.size() && edges.size() < most; ++k) {
-    if ((inside[k] == 0) == (inside[k + 1] == 0)) continue;
-    const auto is_as_before = [&](double place) {
-      double label = 0;
-      target({&place, 1}, {&label, 1});
-      return (label == 0) == (inside[k] == 0);
-    };
-    edges.push_back(narrowed({x[k], x[k + 1]}, 40, is_as_before).inside);
+  for (const Crossings::One& each : crossings(target, {0}, 0, x, 40).all) {
+    if (edges.size() < most) edges.push_back(std::lerp(x[each.sample], x[each.sample + 1], each.share.inside));
   }
   return edges;
 }

@@ -163,6 +163,7 @@ JumpChain ChainBuilder::build_for_steps(double rate) {
       is_built[node] = true;
       nodes.push_back(node);
     }
+    if (nodes.empty()) return;
     JumpChain more = rows_of(nodes, rate, false, chain.packed.entries()).jumps;
     chain.packed.fill_rows(nodes, std::move(more.packed));
     for (size_t k = 0; k < nodes.size(); ++k) {

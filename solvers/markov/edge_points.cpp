@@ -2,15 +2,15 @@
 
 #include <map>
 
-#include "core/scalar_search.hpp"
 #include "core/schedule.hpp"
+#include "grid/targets.hpp"
 
 namespace sgdcast {
 namespace {
 
 constexpr size_t samples = 32;  // Along a line through a panel, to find where it meets the target.
 constexpr int halvings = 9;
-constexpr size_t close = 1;  // In cells. Panels so near the edge have twice the lines.
+constexpr int close = 1;  // In cells. Panels so near the edge have twice the lines.
 
 // Gauss's two nodes in each of so many equal parts. Their weights are equal.
 Vector gauss_pairs(Piece piece, size_t parts) {
@@ -25,11 +25,10 @@ Vector gauss_pairs(Piece piece, size_t parts) {
 // Whether some nodes about this one lie wholly in the target.
 bool is_near_thick_part(const Grid& grid, View outside, size_t node) {
   constexpr double slight = 0.02;
-  constexpr size_t reach = 3;
-  constexpr size_t side = 2 * reach + 1;
-  for (size_t k = 0; k < side * side; ++k) {
-    const auto near = [&](size_t i, size_t step) { return grid.axes[i].folded(grid.index(node, i) + step, reach); };
-    if (outside[near(0, k / side) * grid.stride(0) + near(1, k % side)] < slight) return true;
+  constexpr int reach = 3;
+  constexpr int side = 2 * reach + 1;
+  for (int k = 0; k < side * side; ++k) {
+    if (outside[grid.neighbour(node, {k / side - reach, k % side - reach})] < slight) return true;
   }
   return false;
 }
@@ -51,8 +50,7 @@ class Panels {
   // A line takes every other one of Gauss's nodes, and the next line the rest. A panel keeps its points when the axes
   // are widened.
   void add_points(size_t node, size_t pairs, std::vector<EdgePoint>& points) {
-    const auto number = [&](size_t i) { return grid_.axes[i].number(grid_.index(node, i)); };
-    auto turn = static_cast<size_t>(std::abs(number(0) + number(1)));
+    auto turn = static_cast<size_t>(std::abs(grid_.number(node, 0) + grid_.number(node, 1)));
     for (const double offset : gauss_pairs({0, 1}, pairs)) {
       ++turn;
       for (const Piece piece : stretches(node, offset)) {
@@ -92,21 +90,12 @@ class Panels {
     Vector& along = places_.at(axis)[grid_.index(node, axis)];
     for (size_t k = along.size(); k <= samples; ++k)
       along.push_back(grid_.axes[axis].at(grid_.index(node, axis) + 1.0 * k / samples));
-    Vector x = state(node, {offset, offset});
-    Vector inside(along.size());
-    target_(product_points(axis == 0 ? std::vector{along, Vector{x[1]}} : std::vector{Vector{x[0]}, along}), inside);
+    const Crossings found = crossings(target_, state(node, {offset, offset}), axis, along, halvings);
     std::vector<Piece> pieces;
-    if (inside[0] == 0) pieces.push_back({0, 1});
-    for (size_t k = 0; k < samples; ++k) {
-      if ((inside[k] == 0) == (inside[k + 1] == 0)) continue;
-      const auto is_as_before = [&](double share) {
-        double label = 0;
-        x[axis] = std::lerp(along[k], along[k + 1], share);
-        target_(x, {&label, 1});
-        return (label == 0) == (inside[k] == 0);
-      };
-      const double edge = (k + narrowed({0, 1}, halvings, is_as_before).middle()) / samples;
-      inside[k] == 0 ? void(pieces.back().to = edge) : pieces.push_back({edge, 1});
+    if (!found.begins_inside) pieces.push_back({0, 1});
+    for (const auto& [sample, share, enters] : found.all) {
+      const double edge = (sample + share.middle()) / samples;
+      enters ? void(pieces.back().to = edge) : pieces.push_back({edge, 1});
     }
     return pieces;
   }
@@ -130,16 +119,15 @@ bool has_thin_part(const Grid& grid, View outside) {
   return thin > 0.02 * edge;
 }
 
-std::vector<EdgePoint> points_near_edge(const Grid& grid, const Condition& target, View outside, size_t reach) {
+std::vector<EdgePoint> points_near_edge(const Grid& grid, const Condition& target, View outside, int reach) {
   Panels panels(grid, target, outside);
-  std::vector<size_t> distances(grid.size(), reach + 1);
+  std::vector<int> distances(grid.size(), reach + 1);
   for (size_t node = 0; node < grid.size(); ++node) {
     if (!panels.exists(node) || !panels.is_cut(node)) continue;
-    for (size_t a = 0; a <= 2 * reach; ++a) {
-      for (size_t b = 0; b <= 2 * reach; ++b) {
-        size_t& distance = distances[grid.axes[0].folded(grid.index(node, 0) + a, reach) * grid.stride(0) +
-                                     grid.axes[1].folded(grid.index(node, 1) + b, reach)];
-        distance = std::min(distance, static_cast<size_t>(std::hypot(1.0 * a - reach, 1.0 * b - reach)));
+    for (int a = -reach; a <= reach; ++a) {
+      for (int b = -reach; b <= reach; ++b) {
+        int& distance = distances[grid.neighbour(node, {a, b})];
+        distance = std::min(distance, static_cast<int>(std::hypot(a, b)));
       }
     }
   }

@@ -15,7 +15,7 @@ struct EdgePoint {
 /// Over the part of a plane that lies outside a target, and within so many cells of its edge. `outside` is the share of
 /// each node that lies outside. Parts of the target that are no thicker than a cell do not count, since too few draws
 /// would meet them.
-std::vector<EdgePoint> points_near_edge(const Grid& grid, const Condition& target, View outside, size_t reach);
+std::vector<EdgePoint> points_near_edge(const Grid& grid, const Condition& target, View outside, int reach);
 
 /// Whether there are such parts.
 bool has_thin_part(const Grid& grid, View outside);

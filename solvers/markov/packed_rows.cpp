@@ -19,11 +19,7 @@ SGDCAST_WIDE_KERNEL size_t add_columns(const Rows& rows, size_t part, View x, Sp
     const double factor = x[row];
     if (factor == 0) continue;
     blocks += rows[row].size();
-    for (const PackedRows::Block& block : rows[row]) {
-      double* __restrict to = &sums[block.first];
-#pragma GCC unroll 1
-      for (size_t k = 0; k < RowSums::block; ++k) to[k] += factor * block.values[k];
-    }
+    for (const PackedRows::Block& block : rows[row]) block.add_to(&sums[block.first], factor);
   }
   return blocks;
 }

@@ -14,6 +14,11 @@ class PackedRows {
   struct Block {
     std::uint32_t first;
     std::array<float, RowSums::block> values;
+
+    SGDCAST_INLINE void add_to(double* __restrict sums, double factor) const {
+#pragma GCC unroll 1
+      for (size_t k = 0; k < RowSums::block; ++k) sums[k] += factor * values[k];
+    }
   };
 
   PackedRows() = default;

@@ -3,17 +3,17 @@
 namespace sgdcast {
 namespace {
 
-constexpr size_t row_width = 6;    // Rows are interpolated by the weights of the target's shares.
-constexpr size_t mass_width = 4;   // The mass that has landed needs fewer.
-constexpr size_t patch_reach = 7;  // In cells. Farther out the true row and the interpolated one agree.
-constexpr size_t edge_reach = 7;   // The same from the edge: shares reach three cells, and landings four more.
+constexpr int row_width = 6;    // Rows are interpolated by the weights of the target's shares.
+constexpr int mass_width = 4;   // The mass that has landed needs fewer.
+constexpr int patch_reach = 7;  // In cells. Farther out the true row and the interpolated one agree.
+constexpr int edge_reach = 7;   // The same from the edge: shares reach three cells, and landings four more.
 
 // Takes the masses within so many cells of a node, and clears all.
-Kink::Patch take_near(const Grid& grid, size_t node, size_t reach, RowSums& masses) {
+Kink::Patch take_near(const Grid& grid, size_t node, int reach, RowSums& masses) {
   std::array<std::vector<size_t>, 2> near;
   for (size_t i = 0; i < 2; ++i) {
     std::vector<size_t>& own = near.at(i);
-    for (size_t k = 0; k <= 2 * reach; ++k) own.push_back(grid.axes[i].folded(grid.index(node, i) + k, reach));
+    for (int k = -reach; k <= reach; ++k) own.push_back(grid.index_near(node, i, k));
     std::ranges::sort(own);
     own.erase(std::ranges::unique(own).begin(), own.end());
   }
@@ -32,22 +32,19 @@ Kink::Patch take_near(const Grid& grid, size_t node, size_t reach, RowSums& mass
 }
 
 SGDCAST_WIDE_KERNEL double add_patch(const Kink::Patch& patch, double factor, RowSums& masses) {
-  for (const PackedRows::Block& block : patch) {
-    double* __restrict to = masses.open(block.first);
-#pragma GCC unroll 1
-    for (size_t k = 0; k < RowSums::block; ++k) to[k] += factor * block.values[k];
-  }
+  for (const PackedRows::Block& block : patch) block.add_to(masses.open(block.first), factor);
   return 1.0 * RowSums::block * patch.size();
 }
 
 // Calls visit(node, weight) for Lagrange's weights about a point. Nodes beyond a wall are mirrored.
 template <class Visit>
-void interpolate(const Grid& grid, const EdgePoint& point, size_t width, Visit visit) {
-  const size_t back = width / 2 - 1;
+void interpolate(const Grid& grid, const EdgePoint& point, int width, Visit visit) {
+  const int back = width / 2 - 1;
   std::array<Stencil, max_grid_dimension> stencils;
   for (size_t i = 0; i < 2; ++i) {
-    Stencil& own = stencils.at(i) = stencil({.cells = width}, back + point.offsets.at(i), width, Edges::clamp);
-    for (size_t k = 0; k < width; ++k) own.nodes.at(k) = grid.axes[i].folded(grid.index(point.node, i) + k, back);
+    Stencil& own = stencils.at(i) =
+        stencil({.cells = static_cast<size_t>(width)}, back + point.offsets.at(i), width, Edges::clamp);
+    for (int k = 0; k < width; ++k) own.nodes.at(k) = grid.index_near(point.node, i, k - back);
   }
   for_each_weight(grid, stencils, 1, visit);
 }
@@ -68,7 +65,7 @@ std::vector<Row> rows_about(const Grid& grid, std::span<const EdgePoint> points,
   }
   std::vector<Row> rows(grid.size());
   next.from_nodes(nodes, [&](size_t k, RowSums& masses, Departure departure) {
-    constexpr size_t reach = patch_reach + (row_width + mass_width) / 2 - 1;
+    constexpr int reach = patch_reach + (row_width + mass_width) / 2 - 1;
     rows[nodes[k]] = {take_near(grid, nodes[k], reach, masses), std::move(departure)};
   });
   return rows;

@@ -36,13 +36,9 @@ PlaneTarget::PlaneTarget(const Grid& grid, const Condition& target, size_t label
 
 void PlaneTarget::allow_for_kink(const NextUpdate& next, Effort& effort) {
   has_kink_ = true;
+  keeps_kink_ = has_thin_part(grid_, outside_);
   kink_.reset();  // The rows are those of the chain without it.
   kink_ = Kink(grid_, target_, outside_, shares_.rows, next, effort);
-}
-
-double PlaneTarget::outside(size_t node, std::array<int, 2> steps) const {
-  const auto along = [&](size_t i) { return grid_.axes[i].folded(grid_.index(node, i) + 1 + steps.at(i), 1); };
-  return outside_[along(0) * grid_.stride(0) + along(1)];
 }
 
 // The weights of a landing reach one node farther than the shares.

@@ -24,7 +24,7 @@ class PlaneTarget {
   void allow_for_kink(const NextUpdate& next, Effort& effort);
 
   /// Whether a part of it has a kink that no patch makes up for. The error is then of first order.
-  bool keeps_kink() const { return has_kink_ && has_thin_part(grid_, outside_); }
+  bool keeps_kink() const { return keeps_kink_; }
 
   /// Takes what arrives out of the jumps of a node, notes it in the chain's next one, and returns it. The kink's
   /// patches are left out where they would add only `slight` entries.
@@ -32,13 +32,14 @@ class PlaneTarget {
 
  private:
   /// The share that is outside, some nodes away along each axis.
-  double outside(size_t node, std::array<int, 2> steps) const;
+  double outside(size_t node, std::array<int, 2> steps) const { return outside_[grid_.neighbour(node, steps)]; }
 
   const Grid& grid_;
   const Condition& target_;
   Matrix shares_;   ///< (label, node), in whole blocks.
   Vector outside_;  ///< What they leave.
   bool has_kink_ = false;
+  bool keeps_kink_ = false;
   std::optional<Kink> kink_;  ///< Once it has been found.
 };
 
