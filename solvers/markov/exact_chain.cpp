@@ -20,9 +20,8 @@ constexpr int most_carried = 4;  // Updates that cost less with no matrix.
 constexpr double low_order = 2.5;
 constexpr double plane_order = 4;  // That of the quadrature's error is far below the weights'.
 constexpr size_t scouting_draws = 64;
-constexpr double rough_effort = 0.45;   // The share of the work limit for each stage of a rough law.
-constexpr double rare_share = 0.1;      // Of the tolerance, for the draws that are left out of all updates together.
-constexpr double fewest_updates = 100;  // To share it, since the moments feel such draws more than the mass does.
+constexpr double rough_effort = 0.45;  // The share of the work limit for each stage of a rough law.
+constexpr double rare_share = 0.1;     // Of the tolerance, for the draws that are left out of all updates together.
 
 Cloud point_cloud(const Vector& state) {
   Cloud cloud{Matrix(1, state.size()), {1}};
@@ -202,14 +201,17 @@ DensitySolution stage_density(const UpdateChain& chain, const DensityProblem& pr
   const double end = settles ? inf : problem.times.back();
   const RateHistory history(chain, settles ? 1 : end + 1);
   ChainNeeds needs{.is_plane = is_plane(chain, wanted),
-                   .rarest = rare_share * options.tolerance / std::max(end, fewest_updates),
+                   .rarest = rarest_draw(rare_share * options.tolerance, end),
                    .walls = walls_of(options)};
   const PlanePlan plane =
       needs.is_plane ? plane_plan(chain, scout_of(chain), problem, roughness, options.tolerance) : PlanePlan();
   needs.turns = plane.turns;
   const auto solve = [&](Frames& frames, double tolerance, Effort& effort) {
     needs.power = frames.highest();
-    if (needs.is_plane) needs.draws = plane.draws(frames.grid());
+    if (needs.is_plane) {
+      needs.draws = plane.draws(frames.grid());
+      needs.weights = plane.weights(frames.grid());
+    }
     if (!settles) {
       if (needs.foreseen) needs.foreseen = needs.foreseen->on(frames.grid());
       Occupancy seen = evolve(chain, history, problem, needs, tolerance, frames, effort);

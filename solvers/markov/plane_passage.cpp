@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "grid/targets.hpp"
 #include "linear/matrix.hpp"
 
 namespace sgdcast {
@@ -19,16 +20,11 @@ struct Crossing {
 std::vector<Crossing> crossings_along(const Grid& grid, size_t i, const Condition& target, View exits) {
   constexpr double least_flow = 1e-300;
   const Vector along = Grid{{grid.axes[i]}}.refined(32).points();
-  std::vector<Crossing> crossings;
-  Vector inside(along.size());
+  std::vector<Crossing> found;
   for (const double across : Grid{{grid.axes[1 - i]}}.refined(8).points()) {
-    std::vector<Vector> places(2, {across});
-    places[i] = along;
-    target(product_points(places), inside);
-    for (size_t k = 1; k < along.size(); ++k) {
-      if (inside[k] == inside[k - 1]) continue;
-      places[i] = {std::midpoint(along[k - 1], along[k])};
-      Crossing& crossing = crossings.emplace_back(Crossing{product_points(places), least_flow});
+    for (const Crossings::One& each : crossings(target, {across, across}, i, along, 0).all) {
+      Crossing& crossing = found.emplace_back(Crossing{{across, across}, least_flow});
+      crossing.state[i] = std::midpoint(along[each.sample], along[each.sample + 1]);
       if (exits.empty()) continue;
       const auto near = [&](size_t j) {
         return stencil(grid.axes[j], grid.axes[j].position(crossing.state[j]), 2, Edges::clamp);
@@ -37,7 +33,7 @@ std::vector<Crossing> crossings_along(const Grid& grid, size_t i, const Conditio
                       [&](size_t node, double share) { crossing.flow += share * exits[node]; });
     }
   }
-  return crossings;
+  return found;
 }
 
 }  // namespace
@@ -105,7 +101,6 @@ Grid PlanePassage::rough(const Grid& grid) const {
 }
 
 Grid PlanePassage::graded(Grid grid, const Preview& seen, double negligible) {
-  constexpr double fewest_updates = 100;
   constexpr double cell_in_jump = 0.7;
   constexpr double even_cells = 1.7;     // Cells stay about as fine within so many of an edge.
   constexpr double most_added = 2.5;     // By one focus, over the cells that were there.
@@ -114,7 +109,7 @@ Grid PlanePassage::graded(Grid grid, const Preview& seen, double negligible) {
   constexpr size_t most_foci = 3;
   constexpr size_t most_nodes = 900;
   is_final_ = true;
-  rarest_ = negligible / std::max(10 * seen.longest, fewest_updates);
+  rarest_ = rarest_draw(negligible, 10 * seen.longest);
   if (!seen.visits.empty()) visited_.emplace(grid).see(seen.visits);
   if (!seen.stakes.empty() && negligible > 0) stakes_.emplace(grid).see_frame(seen.stakes);
   const Grid plain = grid;

@@ -71,13 +71,22 @@ double flattening(const UpdateChain& chain, Draws& draws, const Spot& spot, cons
 }  // namespace
 
 double PlanePlan::draws(const Grid& grid) const {
-  double fineness = bulk.spots.empty() ? grid.fineness() / usual_cells : inf;  // Cells to a deviation.
+  return std::min(most_draws, share * first_draws * std::pow(fineness(grid), order));
+}
+
+// On coarse cells the ripple is the least of the errors, and a spline's ringing would reach far.
+PlaneSpread::Weights PlanePlan::weights(const Grid& grid) const {
+  constexpr double rippling = 2;
+  return has_sharp_jumps && fineness(grid) > rippling ? PlaneSpread::Weights::spline : PlaneSpread::Weights::lagrange;
+}
+
+double PlanePlan::fineness(const Grid& grid) const {
+  double fineness = bulk.spots.empty() ? grid.fineness() / usual_cells : inf;
   for (const auto& [centre, widths] : bulk.spots) {
     const auto along = [&](size_t i) { return bulk.cell * widths[i] / grid.axes[i].width(centre[i]); };
     fineness = std::min(fineness, std::sqrt(along(0) * along(1)));
   }
-  fineness = std::max(fineness, grid.fineness() / most_cells);
-  return std::min(most_draws, share * first_draws * std::pow(fineness, order));
+  return std::max(fineness, grid.fineness() / most_cells);
 }
 
 // The first update needs no more than a cloud, and those of a rough law are few, so both can afford finer grids.
@@ -133,7 +142,8 @@ PlanePlan plane_plan(const UpdateChain& chain, const DriftDiffusion& guide, cons
   const bool turns = flattest > frequent_flattening && end < inf;
   const double thickening =
       std::clamp((turns ? turned_thickening : 1) * flattest / chain.batch() / usual_flattening, 1.0, most_thickening);
-  return {std::move(bulk), thinning * thickening, std::min(draws_order, 1 + 3.0 / chain.batch()), turns};
+  return {std::move(bulk), thinning * thickening, std::min(draws_order, 1 + 3.0 / chain.batch()), turns,
+          !draws.turn && chain.batch() == 1};
 }
 
 }  // namespace sgdcast

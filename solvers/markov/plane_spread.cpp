@@ -1,13 +1,13 @@
 #include "markov/plane_spread.hpp"
 
 #include "core/reduce.hpp"
+#include "markov/spline_weights.hpp"
 
 namespace sgdcast {
 namespace {
 
 using Octet = float __attribute__((vector_size(32)));
 constexpr size_t width = PlaneSpread::width;
-constexpr size_t margin = width / 2;
 // Neighbouring points write to overlapping places, and would wait for each other.
 constexpr size_t interleaved = 16;
 
@@ -21,6 +21,17 @@ SGDCAST_INLINE Octet lagrange_octet(float offset) {
   const Octet at = offset - Octet{};
   const Octet squared = at * at;
   return ((squared - inner) * (squared - middle)) * ((squared - outer) * ((at + own) * (1 / divisor)));
+}
+
+SGDCAST_INLINE Octet spline_octet(float offset) {
+  Octet total{};
+#pragma GCC unroll 8
+  for (size_t k = 1; k <= width; ++k) {
+    Octet term;
+    std::memcpy(&term, spline::terms[width - k].data(), sizeof term);
+    total = total * offset + term;
+  }
+  return total;
 }
 
 // Returns the first and the last corner.
@@ -47,12 +58,14 @@ SGDCAST_KERNEL std::array<int, 2> locate(const WeightedPoints& points, double un
   return {first, last};
 }
 
-SGDCAST_KERNEL void add_points(std::span<const int> corners, const float* parts, size_t stride, float* padded) {
+SGDCAST_KERNEL void add_points(std::span<const int> corners, const float* parts, size_t stride, bool is_spline,
+                               float* padded) {
   const size_t count = corners.size();
   for (size_t phase = 0; phase < interleaved; ++phase) {
     for (size_t q = phase; q < count; q += interleaved) {
-      const Octet across = lagrange_octet(parts[count + q]);
-      const Octet along = parts[q] * lagrange_octet(parts[2 * count + q]);
+      const Octet across = is_spline ? spline_octet(parts[count + q]) : lagrange_octet(parts[count + q]);
+      const Octet along =
+          parts[q] * (is_spline ? spline_octet(parts[2 * count + q]) : lagrange_octet(parts[2 * count + q]));
       float* to = padded + corners[q];
 #pragma GCC unroll 8
       for (size_t k = 0; k < width; ++k, to += stride) {
@@ -65,6 +78,14 @@ SGDCAST_KERNEL void add_points(std::span<const int> corners, const float* parts,
   }
 }
 
+// Moves the values through the filter, whose taps lie so far apart.
+SGDCAST_WIDE_KERNEL void filter(std::span<float> values, size_t step, float* __restrict sums) {
+  for (size_t tap = 0; tap < spline::filter.size(); ++tap) {
+    for (size_t k = 0; k < values.size(); ++k) sums[tap * step + k] += spline::filter[tap] * values[k];
+  }
+  std::ranges::fill(values, 0);
+}
+
 SGDCAST_KERNEL void take_line(std::span<float> padded, double factor, Span line) {
   for (size_t k = 0; k < line.size(); ++k) line[k] = factor * padded[k];
   std::ranges::fill(padded, 0);
@@ -72,11 +93,16 @@ SGDCAST_KERNEL void take_line(std::span<float> padded, double factor, Span line)
 
 }  // namespace
 
-PlaneSpread::PlaneSpread(const Grid& grid) : cells_(grid.axes[1].cells), line_(cells_ + width) {
+PlaneSpread::PlaneSpread(const Grid& grid, Weights weights)
+    : reach_(weights == Weights::spline ? spline::reach : 0),
+      cells_(grid.axes[1].cells),
+      line_(cells_ + width + 2 * reach_) {
+  const size_t margin = width / 2 + reach_;
   for (size_t i = 0; i < 2; ++i) {
-    for (size_t k = 0; k < grid.axes[i].cells + width; ++k) nodes_[i].push_back(grid.axes[i].folded(k, margin));
+    for (size_t k = 0; k < grid.axes[i].cells + 2 * margin; ++k) nodes_[i].push_back(grid.axes[i].folded(k, margin));
   }
   padded_.resize(nodes_[0].size() * line_.size());
+  if (reach_ > 0) half_filtered_.resize(padded_.size());
 }
 
 double PlaneSpread::operator()(const WeightedPoints& points, size_t home, RowSums& sums) {
@@ -87,9 +113,16 @@ double PlaneSpread::operator()(const WeightedPoints& points, size_t home, RowSum
   corners_.resize(count);
   parts_.resize(3 * count);
   const auto [first, last] = locate(points, 1 / heaviest, static_cast<int>(stride), corners_.data(), parts_.data());
-  add_points(corners_, parts_.data(), stride, padded_.data());
+  add_points(corners_, parts_.data(), stride, reach_ > 0, padded_.data());
+  const size_t top = first / stride;
+  const size_t lines = last / stride + width - top;
+  if (reach_ > 0) {
+    filter(std::span(padded_).subspan(top * stride, lines * stride), 1, half_filtered_.data());
+    filter(std::span(half_filtered_).first(lines * stride), stride, &padded_[top * stride]);
+  }
+  const size_t margin = width / 2 + reach_;
   double missing = interleaved_sum(count, [&](size_t q) { return points.skipped[q] == 0 ? points.weights[q] : 0; });
-  for (size_t line = first / stride; line < last / stride + width; ++line) {
+  for (size_t line = top; line < top + lines + 2 * reach_; ++line) {
     take_line(std::span(padded_).subspan(line * stride, stride), heaviest, line_);
     missing -= sum(line_);
     for (size_t k = 0; k < margin; ++k) {
@@ -98,7 +131,7 @@ double PlaneSpread::operator()(const WeightedPoints& points, size_t home, RowSum
     sums.add(nodes_[0][line] * cells_, View(line_).subspan(margin, cells_));
   }
   sums.add(home, missing);
-  return 30.0 * count + 3.0 * (last - first);
+  return 30.0 * count + 3.0 * (last - first) + 1.0 * reach_ * (lines + reach_) * stride;
 }
 
 }  // namespace sgdcast

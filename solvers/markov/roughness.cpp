@@ -13,9 +13,9 @@ constexpr size_t waves = 16;
 constexpr double wave_step = 0.5;  // Wave numbers are in inverse deviations.
 constexpr double longest_roughness = 40;
 constexpr double on_a_line = 0.999;  // A correlation.
-constexpr double faint = 0.01;       // A normal law's characteristic function falls to it at the wave number 3.
-constexpr double sharp_wave = 4.2;
-constexpr double spiky_wave = 5;
+constexpr double high_wave = 5;      // A normal law's characteristic function is 4e-6 there.
+constexpr double spiky_size = 0.01;
+constexpr double sharp_size = 0.003;
 
 using Spectrum = std::array<double, waves + 1>;
 
@@ -73,19 +73,19 @@ Roughness early_roughness(const UpdateChain& chain, const DensityProblem& proble
   }
   const Spectrum sizes = envelope(jumps, draws.weights);
   const double batch = chain.batch();
-  // After these updates, at a wave number in the law's own deviations.
-  const auto size_at = [&](double updates, double wave) {
+  // After these updates, at the high wave number in the law's own deviations.
+  const auto size_after = [&](double updates) {
     const double blur = start * square(batch);
-    const double own = wave / std::sqrt(updates * batch + blur);
+    const double own = high_wave / std::sqrt(updates * batch + blur);
     const auto k = static_cast<size_t>(own / wave_step);
     // Between wave numbers its logarithm goes as their square, like that of a normal law.
     const double share = (square(own / wave_step) - square(k)) / (2 * k + 1);
     const double logarithm = std::lerp(std::log(sizes[k]), std::log(sizes[k + 1]), share);
-    return std::exp(updates * batch * logarithm - square(wave) / 2 / (1 + updates * batch / blur));
+    return std::exp(updates * batch * logarithm - square(high_wave) / 2 / (1 + updates * batch / blur));
   };
   Roughness last;
-  while (last.sharp < longest_roughness && size_at(last.sharp + 1, sharp_wave) > faint) ++last.sharp;
-  while (last.spiky < last.sharp && size_at(last.spiky + 1, spiky_wave) > faint) ++last.spiky;
+  while (last.sharp < longest_roughness && size_after(last.sharp + 1) > sharp_size) ++last.sharp;
+  while (last.spiky < last.sharp && size_after(last.spiky + 1) > spiky_size) ++last.spiky;
   return last;
 }
 

@@ -69,7 +69,7 @@ RowBuilder::RowBuilder(RowGround& ground)
       is_discrete_(ground.chain.is_discrete()),
       atoms_(ground.draws(0)),
       sums_(grid_.size()) {
-  if (needs_.is_plane) plane_.emplace(grid_);
+  if (needs_.is_plane) plane_.emplace(grid_, needs_.weights);
   for (size_t axis = 0; axis < grid_.dimension(); ++axis)
     edges_[axis] = grid_.is_lattice && !needs_.walls.empty() ? needs_.walls[axis] : grid_.box()[axis];
 }
@@ -93,9 +93,8 @@ Draws& RowBuilder::atoms_at(int level, size_t node, size_t point) {
   Draws& atoms = level == 0 ? atoms_ : other_atoms_[level];
   if (!needs_.turns || !atoms.turn) return atoms;
   constexpr double apart = 1009;  // A node keeps its draws when the axes are widened.
-  const auto number = [&](size_t i) { return grid_.axes[i].number(grid_.index(node, i)); };
   effort_->spend(10.0 * atoms.weights.size());
-  atoms.turn((point * apart + number(0)) * apart + number(1));
+  atoms.turn((point * apart + grid_.number(node, 0)) * apart + grid_.number(node, 1));
   return atoms;
 }
 

@@ -15,6 +15,12 @@ namespace sgdcast {
 constexpr double lattice_density = 1.7;  ///< Points to a cell. Any fewer would leave ripples.
 constexpr double fewer_draws = 4;        ///< At each level of quadrature, than at the one before.
 
+/// The chance of draws that each update may leave out, if so many updates may leave out this much together.
+inline double rarest_draw(double negligible, double updates) {
+  constexpr double fewest_updates = 100;  // The moments feel such draws more than the mass does.
+  return negligible / std::max(updates, fewest_updates);
+}
+
 /// What is asked of a chain.
 struct ChainNeeds {
   size_t power = 0;  ///< The moment of the jumps that `report_spill` judges.
@@ -26,7 +32,8 @@ struct ChainNeeds {
   Box walls;           ///< If they are the problem's own. A lattice ends short of them, or beyond.
   double draws = 0;    ///< For a node that holds much.
   bool turns = false;  ///< Each node has draws of its own, whose errors cancel; see `Draws::turn`.
-  Vector start;        ///< Its masses. If given, nodes that a target buries get no jumps unless they hold some.
+  PlaneSpread::Weights weights = PlaneSpread::Weights::lagrange;
+  Vector start;  ///< Its masses. If given, nodes that a target buries get no jumps unless they hold some.
   std::optional<Occupancy> foreseen;  ///< Nodes that hold little take fewer draws, and keep fewer of their jumps.
   std::optional<Occupancy> visited;   ///< Of a passage: the shares of its time. They only keep fewer jumps.
   std::vector<int> levels;            ///< Of each node's draws, if the answer has a `Kink`; see `RowGround::draws`.

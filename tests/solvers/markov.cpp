@@ -1,4 +1,5 @@
 // The kernels under the grid methods, against their plain definitions.
+#include "grid/frames.hpp"
 #include "grid/start.hpp"
 #include "linear/rational_arnoldi.hpp"
 #include "markov/chain_product.hpp"
@@ -115,6 +116,34 @@ TEST_CASE("spreading on a plane keeps the total, and wraps the stencils of order
   positions(1, 2) = skipped[2] = 1e9;
   spread({positions.values, weights, skipped}, 0, sums);
   CHECK(sum(drained(sums, grid.size())) == near(sum(weights) - weights[2], 1e-14));
+}
+
+TEST_CASE("a spline's weights keep seven moments, and show nothing of a comb of points") {
+  const Grid grid{{{0, 80, 80}, {0, 40, 40}}};
+  const auto masses_of = [&](const Vector& along, PlaneSpread::Weights weights) {
+    Vector positions = along;
+    positions.resize(2 * along.size(), 19.3);
+    RowSums sums(grid.size());
+    PlaneSpread(grid, weights)({positions, Vector(along.size(), 1), Vector(along.size())}, 40 * 40 + 19, sums);
+    return marginal(grid, drained(sums, grid.size()), 0);
+  };
+  const Vector one = masses_of({40.3}, PlaneSpread::Weights::spline);
+  for (int power = 0; power < 8; ++power) {
+    double moment = 0;
+    for (size_t k = 0; k < one.size(); ++k) moment += one[k] * std::pow((k - 40.3) / 4, power);
+    CHECK(std::abs(moment - (power == 0 ? 1 : 0)) < 2e-5);
+  }
+  constexpr double spacing = 0.78;
+  Vector comb;
+  for (int k = 0; k < 100; ++k) comb.push_back(1 + spacing * k);
+  const auto ripple = [&](PlaneSpread::Weights weights) {
+    const Vector masses = masses_of(comb, weights);
+    double worst = 0;
+    for (size_t k = 20; k < 35; ++k) worst = std::max(worst, std::abs(masses[k] * spacing - 1));
+    return worst;
+  };
+  CHECK(ripple(PlaneSpread::Weights::lagrange) > 5e-3);
+  CHECK(ripple(PlaneSpread::Weights::spline) < 1e-4);
 }
 
 TEST_CASE("products gathered by their offsets are the chain's") {

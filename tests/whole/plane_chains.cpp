@@ -108,6 +108,23 @@ TEST_CASE("two LMS weights reach the tolerance at a rate at which draws often fl
         near(values(answer(lms + "'curve' }"), "exact", "mean_square")[0], 1e-3));
 }
 
+TEST_CASE("uniform draws in a plane leave no ripple from the nodes that they start at") {
+  const Result result = answer(
+      "model = { kind = 'custom', state = ['x', 'y'], update = ['x - x^3 + a', 'b - 2*y'], random = { a = { law = "
+      "'uniform', low = -1.7, high = 1.7 }, b = { law = 'uniform', low = -1.7, high = 1.7 } } }\n"
+      "rule.learning_rate = 0.1\nstart.at = [-1, 0]\nquestion = { methods = ['exact'], kind = 'density', times = [10] "
+      "}");
+  CHECK(result.warnings.empty());
+  // A wave in y has the mean of a product of the draws' characteristic functions.
+  constexpr double wave = 6;
+  double expected = 1;
+  for (int k = 0; k < 10; ++k) expected *= std::sin(wave * 0.17 * std::pow(0.8, k)) / (wave * 0.17 * std::pow(0.8, k));
+  const Plane plane(result);
+  const double mass = plane.integral(0, [](double, double, double density) { return density; });
+  const double mean = plane.integral(0, [&](double, double y, double density) { return density * std::cos(wave * y); });
+  CHECK(std::abs(mean / mass - expected) < 1e-3);
+}
+
 TEST_CASE("an absorbing wall in a plane takes what lands beyond it") {
   const Result result = autoregression("kind = 'density', times = [1, 2]",
                                        "grid = { bounds = [[0.7, 1.6], [-0.4, 1.1]], walls = ['absorbing', "
