@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <boost/math/distributions/students_t.hpp>
 #include <chrono>
 
 #include "advice/study.hpp"
@@ -80,6 +81,18 @@ void add_curves(Result& result, const Study& study, const Choice& choice) {
   result.groups.insert(result.groups.end(), {recommended, confirmation});
 }
 
+// It holds nine new shuffles in ten or more. The extremes of a few hold fewer, and Student's law widens them.
+Vector loss_range(const Group& runs) {
+  constexpr double missed = 0.1;
+  const double count = last(runs, "runs");
+  const double mean = last(runs, "test_loss");
+  const double deviation = last(runs, "test_loss_stderr") * std::sqrt(count + 1);
+  const double reach =
+      2 / (count + 1) > missed ? deviation * quantile(boost::math::students_t(count - 1), 1 - missed / 2) : 0;
+  return {std::clamp(mean - reach, 0.0, last(runs, "test_loss_low")),
+          std::max(mean + reach, last(runs, "test_loss_high"))};
+}
+
 Group advice_group(const Study& study, const Choice& choice, const Group& runs) {
   const AdviceRequest& request = study.request;
   Group group{.name = "advice",
@@ -92,10 +105,7 @@ Group advice_group(const Study& study, const Choice& choice, const Group& runs) 
   group.set_scalar("learning_rate", "advised learning rate", choice.rate);
   group.set_scalar("expected_loss", "mean held-out loss over shuffles", last(runs, "test_loss"));
   group.set_index("end", "lowest and highest", 2);
-  group.set({"loss_range",
-             "held-out loss over shuffles",
-             {"end"},
-             {last(runs, "test_loss_low"), last(runs, "test_loss_high")}});
+  group.set({"loss_range", "held-out loss over shuffles", {"end"}, loss_range(runs)});
   group.set_scalar("baseline_loss", "held-out loss of a constant prediction", baseline_loss(study));
   if (study.loop.has_classes()) {
     double accuracy = 0;

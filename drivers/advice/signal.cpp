@@ -5,18 +5,17 @@
 
 #include "advice/study.hpp"
 #include "core/names.hpp"
-#include "filter/bank.hpp"
 #include "filter/limits.hpp"
 #include "filter/theory.hpp"
 #include "questions/method.hpp"
+#include "tuning/filter_search.hpp"
 
 namespace sgdcast::advice {
 namespace {
 
 using filter::Model;
+using filter::Trial;
 
-constexpr std::array nlms_rates{0.25, 0.5, 1.0};
-constexpr std::array nlms_shares{0.001, 0.01, 0.1};  // Of the mean |u|^2, as the regularization.
 constexpr size_t stretches = 100;
 
 Node keys_of(const AdviceRequest& request) {
@@ -60,30 +59,6 @@ void invent_echo(Model& model, double snr, Node& problem) {
   problem.put("model.noise_variance", Node::of(noise));
 }
 
-struct Trial {
-  Gain gain;
-  double rate;
-  double regularization = 0;
-  Vector errors;  ///< Their squares, summed over each stretch.
-};
-
-// Four trials of one rule share a bank.
-void run_trials(const Model& model, std::span<Trial> trials, size_t stretch, const Checkpoint& goes_on) {
-  constexpr size_t lanes = 4;
-  const size_t length = model.desired->samples.size();
-  filter::Bank bank(model, {{trials[0].gain}}, lanes, {}, Random(0, 0));
-  for (size_t lane = 0; lane < lanes; ++lane) {
-    bank.factors[lane] = trials[lane % trials.size()].rate;
-    bank.regularization[lane] = trials[lane % trials.size()].regularization;
-  }
-  const Vector ones(stretch, 1);
-  for (size_t t = 0; t < length && goes_on(static_cast<double>(t) / length); t += stretch) {
-    Vector sums(lanes);
-    bank.run(View(ones).first(std::min(stretch, length - t)), sums);
-    for (size_t lane = 0; lane < trials.size(); ++lane) trials[lane].errors.push_back(or_inf(sums[lane]));
-  }
-}
-
 Group curve_of(const std::string& name, const Trial& trial, View desired, size_t stretch) {
   Group group{name};
   Vector times;
@@ -101,7 +76,8 @@ Group curve_of(const std::string& name, const Trial& trial, View desired, size_t
   return group;
 }
 
-std::string text_of(const AdviceRequest& request, const Model& model, const Group& advice, bool is_invented) {
+std::string text_of(const AdviceRequest& request, const Model& model, const Group& advice, bool is_invented,
+                    bool spares_sound) {
   const auto value = [&](std::string_view name) { return last(advice, name); };
   const auto shown = [&](std::string_view name) { return number(value(name)); };
   const double sample_rate = model.input.recording->sample_rate;
@@ -111,13 +87,18 @@ std::string text_of(const AdviceRequest& request, const Model& model, const Grou
       "  w += step * e * u / (regularization + |u|^2), with {} taps.\n"
       "  Over the whole recording its ERLE is {:.1f} dB. LMS at its safe rate {} gives {:.1f} dB{}.\n",
       shown("learning_rate"), shown("regularization"), model.taps, value("erle_db"), shown("safe_rate"),
-      value("lms_erle_db"), gain < 0 ? ", and will do as well" : "");
-  if (value("erle_db") < 1)
+      value("lms_erle_db"), gain < 0 && !spares_sound ? ", and will do as well" : "");
+  if (spares_sound) {
+    text +=
+        "  The desired recording holds more than an echo, such as near-end speech, and that limits any ERLE.\n"
+        "  A larger step would show more, but only by distorting that sound.\n";
+  } else if (value("erle_db") < 1) {
     text += "  That is next to no gain: check the taps, and the delay between the recordings.\n";
+  }
   text += fmt::format(
       "\nFor LMS, safe_rate is {}, and every run diverges above {}.\n"
       "  The loudest stretch sets both. It ends at {}.\n"
-      "  The textbook rules are not safe: 2 / trace is {} the rate of divergence{}.\n"
+      "  The textbook rules know nothing of it: 2 / trace is {} the rate of divergence{}.\n"
       "  LMS rates hold only at this recording's level.\n",
       shown("safe_rate"), shown("divergence_rate"),
       sample_rate > 0 ? fmt::format("{:.2f} s", value("loudest_time"))
@@ -190,45 +171,32 @@ Result advise_on_signal(const AdviceRequest& request, const RunOptions& options)
   const auto began = std::chrono::steady_clock::now();
   const bool is_invented = !model.desired;
   if (is_invented) invent_echo(model, request.snr, problem);
-  const double energy = model.taps * model.input.autocorrelation(1)[0];
-  std::vector<Trial> trials;
-  for (const double rate : nlms_rates) {
-    for (const double share : nlms_shares)
-      trials.push_back({Gain::normalised, rate, tuning::rounded(share * energy, 3)});
-  }
-  trials.push_back({Gain::plain, safe_rate(model, {})});
   const size_t stretch = std::max<size_t>(1, length / stretches);
-  const auto run_bank = [&](size_t bank, const Checkpoint& goes_on) {
-    const std::span rest = std::span(trials).subspan(bank * nlms_shares.size());
-    run_trials(model, rest.first(std::min(rest.size(), nlms_shares.size())), stretch, goes_on);
-  };
-  if (!parallel_for(nlms_rates.size() + 1, options.threads, observer("tuning"), run_bank)) throw Interrupted();
-
+  const auto [best, lms, spares_sound] =
+      filter::tune(model, !is_invented, stretch, options.threads, observer("tuning"));
   const View desired = model.desired->samples;
   const auto erle_db = [&](const Trial& trial) { return 10 * std::log10(dot(desired, desired) / sum(trial.errors)); };
-  const Trial& best = *std::ranges::max_element(trials.begin(), trials.end() - 1, {}, erle_db);
   Group advice{.name = "advice", .attributes = {{"rule", "nlms"}}};
   advice.set_scalar("learning_rate", "advised step size", best.rate);
   advice.set_scalar("regularization", "advised regularization", best.regularization);
   advice.set_scalar("taps", "taps", model.taps);
   advice.set_scalar("erle_db", "ERLE over the whole recording, in dB", erle_db(best));
-  advice.set_scalar("lms_erle_db", "the same for LMS at the safe rate", erle_db(trials.back()));
+  advice.set_scalar("lms_erle_db", "the same for LMS at the safe rate", erle_db(lms));
   if (is_invented) advice.set_scalar("snr", "assumed echo over noise, in dB", request.snr);
   store_limits(advice, model, observer("limits"));
   advice.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
 
-  Result result{
-      {advice, curve_of("recommended", best, desired, stretch), curve_of("lms", trials.back(), desired, stretch)},
-      setup.warnings,
-      false,
-      setup.attributes};
+  Result result{{advice, curve_of("recommended", best, desired, stretch), curve_of("lms", lms, desired, stretch)},
+                setup.warnings,
+                false,
+                setup.attributes};
   finish_problem(problem, best, result.at("recommended"), stretch, is_invented);
   result.attributes.insert({{"software_version", std::string(version())},
                             {"model", setup.model_name},
                             {"question", "curve"},
                             {"problem", write_toml(problem)},
                             {"advice", request.data.empty() ? "the signal" : as_utf8(request.data.filename().string())},
-                            {"answer", text_of(request, model, advice, is_invented)}});
+                            {"answer", text_of(request, model, advice, is_invented, spares_sound)}});
   return result;
 }
 

@@ -164,8 +164,10 @@ size_t find_column(const DataTable& table, const std::string& name, const Sectio
   }
   Names names;
   for (const Column& column : table.columns) names.push_back(column.name);
+  const bool is_list = name.find(',') != std::string::npos && key != "target";
   model.fail(key, fmt::format("the data has no column {}.{} Its columns are {}.", printable(name),
-                              suggestion(name, names), listed(names, " and ")));
+                              is_list ? R"( Several make a list, as in ["a", "b"].)" : suggestion(name, names),
+                              listed(names, " and ")));
 }
 
 }  // namespace sgdcast

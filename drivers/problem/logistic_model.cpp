@@ -24,10 +24,12 @@ void encode_classes(const Section& model, Examples& examples, Setup& setup) {
     model.fail("target", fmt::format("the target {} has one class only, \"{}\"; name the column of the classes", target,
                                      printable(names[0])));
   }
-  if (labels.size() > max_classes || (labels.size() == targets.rows && targets.rows > 10)) {
-    model.fail("target", fmt::format("the target {} has {} different values in {} rows, which are too many for classes "
-                                     "(the limit is {}); a number to predict needs regression",
-                                     target, labels.size(), targets.rows, max_classes));
+  const bool is_unique = labels.size() == targets.rows && targets.rows > 10;
+  if (labels.size() > max_classes || is_unique) {
+    model.fail("target", fmt::format("the target {} has {} different values, which are too many for classes ({}); {}",
+                                     target, labels.size(),
+                                     is_unique ? "no two rows share one" : fmt::format("the limit is {}", max_classes),
+                                     texts.empty() ? "a number to predict needs regression" : "name another column"));
   }
   Matrix coded(targets.rows, labels.size() == 2 ? 1 : labels.size());
   for (size_t r = 0; r < coded.rows; ++r) {

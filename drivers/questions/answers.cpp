@@ -123,12 +123,14 @@ std::string curve_answer(const Result& result, const Group& leader) {
   if (has_runs && !is_sampled(best) && simulation->find(series) != nullptr) {
     text += fmt::format("; {} runs of real SGD give {}", shown(*simulation, "runs"), shown(*simulation, series));
   }
-  if (best.find("erle_dB") != nullptr) text += fmt::format("; the ERLE is {:.1f} dB", last(best, "erle_dB").value);
+  Names more;
+  if (best.find("erle_dB") != nullptr)
+    more.push_back(fmt::format("the ERLE is {:.1f} dB", last(best, "erle_dB").value));
   for (const char* name : {"accuracy", "test_accuracy"}) {
     if (best.find(name) != nullptr)
-      text += fmt::format("; the {} is {:.1f}%", best.at(name).long_name, 100 * last(best, name).value);
+      more.push_back(fmt::format("the {} is {:.1f}%", best.at(name).long_name, 100 * last(best, name).value));
   }
-  return text + ".";
+  return more.empty() ? text + "." : fmt::format("{}.\nBy {}, {}.", text, best.name, listed(more, " and "));
 }
 
 std::string stability_answer(const Result& result, const Group& best) {

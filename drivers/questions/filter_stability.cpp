@@ -1,6 +1,8 @@
 #include "filter/exact.hpp"
+#include "filter/steady_runs.hpp"
 #include "filter/theory.hpp"
 #include "questions/filter.hpp"
+#include "questions/simulation.hpp"
 
 namespace sgdcast {
 namespace {
@@ -10,6 +12,7 @@ using filter::SteadyState;
 
 constexpr size_t most_looped_taps = 64;
 constexpr double loop_trials = 20;
+constexpr double settling_work = cheap_work / 4;
 
 bool has_rate_limits(const Setup& setup) { return setup.rule.filter.gain != Gain::recursive; }
 
@@ -29,15 +32,24 @@ bool settles(const Setup& setup) {
          (!has_rate_limits(setup) || (setup.has_rate && setup.rule.rate->at(1) > 0));
 }
 
-void store_steady_state(const Task& task, const SteadyState& state) {
+void store_steady_state(const Task& task, const filter::SteadyRuns& state, bool is_measured) {
   const filter::Model& model = filter_of(task.setup);
   const double noise = model.noise_variance();
-  Group& group = task.group;
-  group.set_scalar("mse", "steady mean squared error", state.excess + noise);
-  group.set_scalar("excess_mse", "steady excess mean squared error", state.excess);
-  if (model.has_system())
-    group.set_scalar("misalignment", "steady misalignment", state.deviation / dot(model.system, model.system));
-  if (noise > 0) group.set_scalar("misadjustment", "steady excess over the noise", state.excess / noise);
+  const auto store = [&](const char* name, const char* meaning, filter::Measured value, double unit, double added) {
+    const Variable variable{name, meaning, {}, {value.mean / unit + added}};
+    is_measured ? set_estimate(task.group, variable, {value.error / unit}) : task.group.set(variable);
+  };
+  if (state.excess) {
+    store("mse", "steady mean squared error", *state.excess, 1, noise);
+    store("excess_mse", "steady excess mean squared error", *state.excess, 1, 0);
+  }
+  if (state.deviation && model.has_system())
+    store("misalignment", "steady misalignment", *state.deviation, dot(model.system, model.system), 0);
+  if (state.excess && noise > 0) store("misadjustment", "steady excess over the noise", *state.excess, noise, 0);
+}
+
+void store_steady_state(const Task& task, const SteadyState& state) {
+  store_steady_state(task, {filter::Measured{state.excess}, filter::Measured{state.deviation}}, false);
 }
 
 void solve_exact(const Task& task) {
@@ -98,23 +110,22 @@ void solve_gaussian(const Task& task) {
     task.group.attributes["note"] += " Its limits are not safe.";
   }
   if (!settles(setup)) return;
-  // No real runs check a steady state.
-  const bool is_coloured = !model.input.ar.empty() || !model.input.ma.empty();
-  if (setup.question.has_default_methods && is_coloured &&
-      (rule.gain == Gain::normalised || rule.gain == Gain::sign_error)) {
-    task.group.attributes["note"] += " Its steady state can be many dB off here, and is left out; ask for the curve.";
-    return;
-  }
   store_steady_state(task, filter::Independence(model, rule, wiener, {}).steady_state(setup.rule.rate->at(1)));
 }
 
 void simulate(const Task& task) {
-  const filter::Adaptation rule = adaptation_of(task.setup);
+  const Setup& setup = task.setup;
+  const filter::Adaptation rule = adaptation_of(setup);
   store_rates(task);
-  if (rule.gain == Gain::normalised && rule.leak == 0) return;
-  task.group.set_scalar("divergence_rate", "rate above which every run diverges",
-                        rule.gain == Gain::sign_error ? *universal_limit(rule)
-                                                      : divergence_rate(filter_of(task.setup), rule, task.observer));
+  if (has_rate_limits(setup) && (rule.gain != Gain::normalised || rule.leak > 0)) {
+    task.group.set_scalar("divergence_rate", "rate above which every run diverges",
+                          rule.gain == Gain::sign_error ? *universal_limit(rule)
+                                                        : divergence_rate(filter_of(setup), rule, task.observer));
+  }
+  // RLS that forgets nothing goes on learning.
+  if (!settles(setup) || diverges(setup, task.observer) || (!has_rate_limits(setup) && rule.forgetting == 1)) return;
+  store_steady_state(task, steady_runs(filter_of(setup), rule, setup.rule.rate->at(1), settling_work, task.observer),
+                     true);
 }
 
 double exact_work(const Setup& setup) {
@@ -139,6 +150,12 @@ std::string exact_obstacle(const Setup& setup) {
 bool exact_suits(const Setup& setup) {
   return has_rate_limits(setup) && exact_obstacle(setup).empty() &&
          exact_work(setup) <= (filter_of(setup).input.recording ? cheap_work : exact_filter_work);
+}
+
+std::string question_obstacle(const Setup& setup) {
+  return has_rate_limits(setup) || settles(setup)
+             ? ""
+             : "rls has no rate, and a recording no steady state; ask for the curve";
 }
 
 bool is_quick(const Setup& setup) { return filter::Wiener::work(filter_of(setup)) < cheap_work; }
@@ -170,9 +187,8 @@ std::vector<Method> filter_stability_methods() {
   gaussian.takes = common.takes | Features{Feature::recursive};
   gaussian.solve = solve_gaussian;
   gaussian.obstacle = [](const Setup& setup) {
-    return has_rate_limits(setup) || settles(setup)
-               ? independence_obstacle(setup)
-               : "rls has no rate, and a recording no steady state; ask for the curve";
+    const std::string reason = question_obstacle(setup);
+    return reason.empty() ? independence_obstacle(setup) : reason;
   };
   gaussian.suits = [](const Setup& setup) {
     return !filter_of(setup).input.recording && is_quick(setup) && !exact_suits(setup) && !delay_line_suits(setup) &&
@@ -181,13 +197,11 @@ std::vector<Method> filter_stability_methods() {
 
   simulation.name = "simulation";
   simulation.takes = gaussian.takes;
-  simulation.obstacle = [](const Setup& setup) -> std::string {
-    return has_rate_limits(setup) ? "" : "rls has no rate to limit; ask for the curve";
-  };
+  simulation.obstacle = question_obstacle;
   simulation.solve = simulate;
   simulation.cost = [](const Setup& setup) {
     const filter::Adaptation rule = adaptation_of(setup);
-    return Cost{universal_limit(rule) ? 0 : divergence_work(filter_of(setup), rule),
+    return Cost{universal_limit(rule) || !has_rate_limits(setup) ? 0 : divergence_work(filter_of(setup), rule),
                 "use fewer taps, or a shorter recording"};
   };
   simulation.is_sampled = true;

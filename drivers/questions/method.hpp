@@ -22,7 +22,7 @@ struct QuestionKind {
   void (*read)(const Section& question, Setup& setup);
   /// The answer in a sentence or a few, from the result alone, so that a stored file reads like a fresh one.
   std::string (*answer)(const Result& result, const Group& best);
-  std::array<Headline, 6> headlines;
+  std::array<Headline, 7> headlines;
   std::string_view leader = "exact";  ///< The method that the others are judged by.
   bool ranks = false;                 ///< Its methods differ on purpose, and are ranked by their objective.
   bool settles = false;               ///< It asks for the state after infinite time.

@@ -7,9 +7,15 @@ namespace {
 
 constexpr double slight_chance = 0.05;
 constexpr double two_decibels = 0.6;  // Theories of filters are no better.
-constexpr std::array<Headline, 6> curve_headlines{
-    {{"excess_loss"}, {"generalization_error"}, {"loss"}, {"excess_mse", two_decibels}, {"mean"}, {"covariance"}}};
-constexpr std::array<Headline, 6> density_headlines{{{"mean"}, {"covariance"}, {"region_mass", 0.1, slight_chance}}};
+using Headlines = decltype(QuestionKind::headlines);
+constexpr Headlines curve_headlines{{{"excess_loss"},
+                                     {"generalization_error"},
+                                     {"loss"},
+                                     {"test_accuracy", 0.02},
+                                     {"excess_mse", two_decibels},
+                                     {"mean"},
+                                     {"covariance"}}};
+constexpr Headlines density_headlines{{{"mean"}, {"covariance"}, {"region_mass", 0.1, slight_chance}}};
 
 }  // namespace
 
@@ -23,16 +29,16 @@ const QuestionKind curve_question{.name = "curve",
                                   .answer = curve_answer,
                                   .headlines = curve_headlines};
 
-const QuestionKind stability_question{.name = "stability",
-                                      .keys = {"tail"},
-                                      .read =
-                                          [](const Section& question, Setup& setup) {
-                                            setup.question.asks_tail = setup.model.quadratic && question.has("tail") &&
-                                                                       question.flag("tail", false);
-                                            setup.question.needs_rate = setup.question.asks_tail;
-                                          },
-                                      .answer = stability_answer,
-                                      .headlines = {{{"max_rate"}}}};
+const QuestionKind stability_question{
+    .name = "stability",
+    .keys = {"tail"},
+    .read =
+        [](const Section& question, Setup& setup) {
+          setup.question.asks_tail = setup.model.quadratic && question.has("tail") && question.flag("tail", false);
+          setup.question.needs_rate = setup.question.asks_tail;
+        },
+    .answer = stability_answer,
+    .headlines = {{{"max_rate"}, {"excess_mse", two_decibels}, {"misalignment", two_decibels}}}};
 
 const QuestionKind density_question{.name = "density",
                                     .keys = {"until", "spacing", "times", "epochs", "regions", "fields"},

@@ -96,6 +96,24 @@ double Law::moment(int power) const {
   return total;
 }
 
+double Law::blurred_density(double blur) const {
+  constexpr double root2 = std::numbers::sqrt2;
+  constexpr double drowned = 20;  // In deviations. A wider blur leaves any law as good as normal.
+  const auto normal = [](double x, double width) {
+    return std::exp(-square(x / width) / 2) / (width * std::sqrt(2 * pi));
+  };
+  if (kind == Kind::choice) {
+    double total = 0;
+    for (size_t k = 0; k < choices.nodes.size(); ++k)
+      total += choices.weights[k] * normal(choices.nodes[k] - mean, blur);
+    return total;
+  }
+  const double ratio = blur / deviation;
+  if (kind == Kind::normal || !(ratio < drowned)) return normal(0, std::hypot(blur, deviation));
+  if (kind == Kind::uniform) return std::erf(root3 / ratio / root2) / (2 * root3 * deviation);
+  return std::exp(square(ratio) / 2 - 1) * std::erfc((ratio - 1 / ratio) / root2) / (2 * deviation);
+}
+
 void Law::fill(Random& random, Span values) const {
   if (kind == Kind::normal) {
     random.fill_normal(values);

@@ -28,6 +28,8 @@ struct Law {
 
   bool is_discrete() const { return kind == Kind::choice || deviation == 0; }
   double moment(int power) const;  ///< About zero.
+  /// The density at its mean of the law plus a normal one of this deviation.
+  double blurred_density(double blur) const;
   void fill(Random& random, Span values) const;
 
   /// The Gauss rule, exact for polynomials of degree below 2 count. A discrete law gives all its values.

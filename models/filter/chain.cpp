@@ -197,30 +197,40 @@ Vector InputChain::mean_miss() const {
   return mean;
 }
 
-double InputChain::growth(double rate, const Observer& observer) {
+// An update of few edges costs far less than making a vector orthogonal to dozens of others.
+size_t InputChain::updates_in_stride() const { return std::max<size_t>(1, 24 / values_.size()); }
+
+LinearMap InputChain::stride(double rate, const Observer& observer) {
+  return [this, rate, &observer](View x, Span y) {
+    poll(observer, 0);
+    advance(rate, false, x, y);
+    for (size_t k = 1; k < updates_in_stride(); ++k) {
+      std::ranges::copy(y, next_.begin());
+      advance(rate, false, next_, y);
+    }
+  };
+}
+
+double InputChain::growth(double rate, double tolerance, const Observer& observer) {
   const size_t span = model_.span();
   mode_.resize(moments_.size());
   for (size_t state = 0; state < law_.size(); ++state) {  // The last mode, and some of every direction.
     for (size_t i = 1; i <= span; ++i)
       mode_[state * (triangle(span) + span) + triangle(i) - 1] += 1e-3 * std::sqrt(law_[state]);
   }
-  const LinearMap once = [&](View x, Span y) {
-    poll(observer, 0);
-    advance(rate, false, x, y);
-  };
-  Eigenpair pair = leading_eigenpair(once, mode_);
+  Eigenpair pair = leading_eigenpair(stride(rate, observer), mode_, tolerance * updates_in_stride());
   mode_ = std::move(pair.vector);
-  return pair.value;
+  return std::pow(pair.value, 1.0 / updates_in_stride());
 }
 
-double InputChain::max_rate(double guess, const Observer& observer) {
-  constexpr double rounding = 1e-11;
+double InputChain::max_rate(double guess, double doubt, double tolerance, const Observer& observer) {
+  const double rounding = tolerance / 100;
   std::map<double, double> seen;
   const auto gap = [&](double rate) {
-    if (!seen.contains(rate)) seen[rate] = std::log(growth(rate, observer)) - rounding;
+    if (!seen.contains(rate)) seen[rate] = std::log(growth(rate, rounding, observer)) - rounding;
     return seen[rate];
   };
-  double factor = 1.1;
+  double factor = 1 + doubt;
   double other = guess;
   while ((gap(guess) > 0) == (gap(other) > 0)) {
     guess = other;
@@ -228,17 +238,19 @@ double InputChain::max_rate(double guess, const Observer& observer) {
     factor = std::min(square(factor), 1.5);
     if (!(other > 1e-200 && other < 1e200)) throw SolverError("no rate bounds the mean square; rescale the input");
   }
-  return find_root(gap, std::min(guess, other), std::max(guess, other), 30);
+  return find_root(gap, std::min(guess, other), std::max(guess, other), -std::ilogb(tolerance));
 }
 
 SteadyState InputChain::steady_state(double rate, const Observer& observer) {
   constexpr size_t restart = 60;
-  Vector change(moments_.size());
-  advance(rate, true, moments_, change);
+  Vector change = moments_;
+  for (size_t k = 0; k < updates_in_stride(); ++k) {
+    advance(rate, true, change, next_);
+    change.swap(next_);
+  }
   add_scaled(change, -1, moments_);
-  const LinearMap rest = [&](View x, Span y) {
-    poll(observer, 0);
-    advance(rate, false, x, y);
+  const LinearMap rest = [moved = stride(rate, observer)](View x, Span y) {
+    moved(x, y);
     for (size_t k = 0; k < x.size(); ++k) y[k] = x[k] - y[k];
   };
   Vector shift(moments_.size());

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "filter/filter.hpp"
+#include "linear/krylov.hpp"
 
 // The first two moments of v, without the assumption that the input vectors are independent.
 namespace sgdcast::filter {
@@ -37,13 +38,16 @@ class InputChain final : public Recursion {
 
   /// The factor by which the second moments grow in each update, in the long run. The system must be no longer than
   /// the filter.
-  double growth(double rate, const Observer& observer);
-  /// The rate at which that is one, sought from `guess`.
-  double max_rate(double guess, const Observer& observer);
+  double growth(double rate, double tolerance, const Observer& observer);
+  /// The rate at which that is one, to a relative tolerance. The `guess` may be off by about this share.
+  double max_rate(double guess, double doubt, double tolerance, const Observer& observer);
   /// At a rate below that. It is most accurate from weights that equal the system.
   SteadyState steady_state(double rate, const Observer& observer);
 
  private:
+  size_t updates_in_stride() const;
+  /// The linear part of so many updates. The observer must outlive it.
+  LinearMap stride(double rate, const Observer& observer);
   /// Returns the excess. Without `is_driven` it is the linear part alone.
   double advance(double rate, bool is_driven, View from, Span to) const;
   template <class Size>

@@ -93,11 +93,11 @@ Independence::Independence(const Model& model, const Adaptation& rule, std::shar
   for (size_t k = 0; k < coupling_.values.size(); ++k) own_[k % model.taps] += 2 * square(coupling_.values[k]);
 }
 
-// Those of sign-error follow the error's power, and those of RLS what it has seen. RLS has the rate one.
-void Independence::set_coefficients(double mse) {
+// Those of sign-error follow the error's density at zero, and those of RLS what it has seen. RLS has the rate one.
+void Independence::set_coefficients(double excess) {
   const Vector& variances = wiener_->modes.values;
-  for (size_t i = 0; i < a_.size() && rule_.gain == Gain::sign_error; ++i)
-    a_[i] = variances[i] * std::sqrt(2 / (pi * mse));
+  const double slope = rule_.gain == Gain::sign_error ? 2 * model_.noise.blurred_density(std::sqrt(excess)) : 0;
+  for (size_t i = 0; i < a_.size() && rule_.gain == Gain::sign_error; ++i) a_[i] = variances[i] * slope;
   for (size_t i = 0; i < a_.size() && rule_.gain == Gain::recursive; ++i) {
     seen_[i] = rule_.forgetting * seen_[i] + variances[i];
     a_[i] = variances[i] / seen_[i];
@@ -109,7 +109,7 @@ void Independence::set_coefficients(double mse) {
 double Independence::update(double rate) {
   const double before = excess();
   if (rule_.gain == Gain::recursive) rate = 1;
-  set_coefficients(std::max(before + model_.noise_variance(), 1e-300));
+  set_coefficients(std::max(before, 1e-300));
   const Vector shared = multiply_transposed(coupling_, multiply(coupling_, squares_));
   const double keep = 1 - rate * rule_.leak;
   for (size_t i = 0; i < a_.size(); ++i) {
@@ -138,8 +138,8 @@ Vector Independence::mean_miss() const {
 }
 
 // loss k = source + rate^2 C'C k, by Woodbury's identity. False if the fixed point is unstable.
-bool Independence::settle(double rate, double mse) {
-  set_coefficients(mse);
+bool Independence::settle(double rate, double excess) {
+  set_coefficients(excess);
   const double lost = rate * rule_.leak;
   Matrix scaled = coupling_;
   for (size_t i = 0; i < a_.size(); ++i) {
@@ -160,7 +160,7 @@ bool Independence::settle(double rate, double mse) {
 }
 
 SteadyState Independence::steady_state(double rate) {
-  double mse = 1;
+  double found = 1;
   if (rule_.gain == Gain::recursive) {
     rate = 1;
     if (rule_.forgetting == 1 && model_.drift_variance > 0) return {};
@@ -170,12 +170,12 @@ SteadyState Independence::steady_state(double rate) {
   } else if (rule_.gain == Gain::sign_error) {
     constexpr double widest = 600;
     const auto gap = [&](double level) {
-      return (settle(rate, std::exp(level)) ? std::log(excess() + model_.noise_variance()) : 2 * widest) - level;
+      return (settle(rate, std::exp(level)) ? std::log(excess()) : 2 * widest) - level;
     };
     if (!(gap(-widest) > 0 && gap(widest) < 0)) return {};
-    mse = std::exp(find_root(gap, -widest, widest));
+    found = std::exp(find_root(gap, -widest, widest));
   }
-  return settle(rate, mse) ? SteadyState{excess(), deviation()} : SteadyState{};
+  return settle(rate, found) ? SteadyState{excess(), deviation()} : SteadyState{};
 }
 
 double independent_limit(View eigenvalues, double leak) {

@@ -11,6 +11,7 @@ namespace {
 constexpr int limit_level = 2;  // The runs that set the limit go out to ten deviations.
 constexpr size_t trial_rates = 4;
 constexpr double usual_tolerance = 1e-3;
+constexpr double finest_tolerance = 1e-9;
 
 std::optional<double>& known(const Model& model, std::string_view name, const Adaptation& rule) {
   return model.known[{std::string(name), rule.gain, rule.leak, rule.regularization}];
@@ -108,9 +109,12 @@ std::pair<Vector, double> refine_lattice(const Model& model, int first_level, do
 Estimate chain_limit(const Model& model, const Adaptation& rule, double tolerance, const Observer& observer) {
   const Model silent = bare(model);
   double rate = safe_rate(model, rule);
+  const double goal = InputChain::is_lattice(silent) ? std::max(tolerance / 30, finest_tolerance) : finest_tolerance;
   const auto solve = [&](int level) {
-    return Vector{rate = remembered(model, fmt::format("chain {}", level), rule,
-                                    [&] { return InputChain(silent, rule, level).max_rate(rate, observer); })};
+    const double doubt = rate == safe_rate(model, rule) ? 0.1 : 0.01;
+    return Vector{rate = remembered(model, fmt::format("chain {} {}", level, goal), rule, [&] {
+                    return InputChain(silent, rule, level).max_rate(rate, doubt, goal, observer);
+                  })};
   };
   const double error = refine_lattice(silent, limit_level, tolerance, solve).second;
   known(model, "chain", rule) = rate;
@@ -127,8 +131,9 @@ bool is_chain_limit_quick(const Model& model, const Adaptation& rule) {
 bool is_past_chain_limit(const Model& model, const Adaptation& rule, double rate, const Observer& observer) {
   if (rate == 0 || !is_chain_limit_quick(model, rule)) return false;
   const Model silent = bare(model);
-  return remembered(model, fmt::format("growth {}", rate), rule,
-                    [&] { return InputChain(silent, rule, limit_level).growth(rate, observer); }) > 1 + 1e-9;
+  return remembered(model, fmt::format("growth {}", rate), rule, [&] {
+           return InputChain(silent, rule, limit_level).growth(rate, finest_tolerance / 100, observer);
+         }) > 1 + finest_tolerance;
 }
 
 double recorded_limit(const Model& model, const Adaptation& rule, int threads, const Observer& observer) {

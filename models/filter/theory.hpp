@@ -50,8 +50,8 @@ class Independence final : public Recursion {
   const Vector& mean_squares() const { return squares_; }
 
  private:
-  void set_coefficients(double mse);
-  bool settle(double rate, double mse);
+  void set_coefficients(double excess);
+  bool settle(double rate, double excess);
 
   const Model& model_;
   Adaptation rule_;

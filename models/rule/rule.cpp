@@ -14,7 +14,8 @@ constexpr double largest_batch = 1e9;
 }
 
 Update scheduled(const Rule& rule, double t, double rate, double momentum, double batch) {
-  if (!(rate >= 0 && rate < inf)) refuse("rule.learning_rate", rate, t, "finite and not negative");
+  if (!(rate >= 0 && rate < inf))
+    refuse("rule.learning_rate", rate, t, rate < 0 ? "at least 0; to stay at zero, write max(0, ...)" : "finite");
   if (!std::isfinite(momentum)) refuse("rule.momentum", momentum, t, "finite");
   if (!(batch >= 1 && batch <= largest_batch)) refuse("rule.batch_size", batch, t, "from 1 to 1e9");
   const bool matrix = rule.momentum_kind != Momentum::scalar;
@@ -68,8 +69,10 @@ double Rule::largest_rate(double end) const {
 }
 
 Update Rule::at_time(double time) const {
+  // A formula that begins or ends at zero has no rate half an update beyond.
+  const double t = rate->at(time + 0.5) >= 0 ? time + 0.5 : std::max(1.0, std::ceil(time));
   // Between the switch and half an update later, t + 1/2 is already past it but the time is not.
-  Update update = at(time + 0.5);
+  Update update = at(t);
   if (anneal && time < anneal->after) update = {update.base_rate, 0, 0, update.batch, update.base_rate};
   return update;
 }

@@ -11,13 +11,17 @@ namespace {
 
 constexpr double relative_tolerance = 0.005;
 constexpr double nats_tolerance = 0.002;
-constexpr double rounding_tolerance = 1e-7;  // Of the untrained loss: what single precision cannot tell apart.
-constexpr double diverged_above = 1e3;       // Times the untrained loss.
+constexpr double diverged_above = 1e3;  // Times the untrained loss.
 constexpr size_t shuffles_at_once = 4;
 constexpr size_t most_shuffles = 16;
+// A small table has rare shuffles that end far worse than the rest, and can afford to meet them.
+constexpr double confirming_work = 1e8;
+constexpr double most_confirming = 400;
 
 // Rates are rungs of one ladder, two to each doubling.
 double rate_at(int rung) { return rounded(std::exp2(rung / 2.0), 2); }
+
+int rung_near(double rate) { return static_cast<int>(std::lround(2 * std::log2(rate))); }
 
 double mean_of(View losses) { return sum(losses) / losses.size(); }
 
@@ -29,6 +33,14 @@ double deviation_of(View losses) {
 }
 
 double merit_of(View losses) { return mean_of(losses) + deviation_of(losses); }
+
+// A squared error below it is a perfect fit, or the rounding of single precision.
+double negligible_error(const PackedRows& rows) {
+  constexpr double of_variance = 1e-7;
+  constexpr double of_square = 1e-13;
+  const Vector targets(rows.targets.begin(), rows.targets.end());
+  return of_variance * square(deviation_of(targets)) + of_square * square(mean_of(targets));
+}
 
 Vector marks_of(const Loop& loop, size_t rows) {
   constexpr double most = 20;
@@ -51,6 +63,7 @@ class Search {
         threads_(threads),
         observer_(observer),
         untrained_(untrained_loss(loop, test)),
+        least_tolerance_(loop.has_classes() ? nats_tolerance : negligible_error(test)),
         ceiling_(diverged_above * std::max(untrained_, untrained_loss(loop, training))) {}
 
   Choice choose(int top) {
@@ -82,13 +95,13 @@ class Search {
   // There a higher rate gains by confidence alone, which counts only if it is worth more than one doubtful row.
   double tolerance(double loss) const {
     if (nearly_separates(loss)) return std::clamp(std::log(2) / test_.count, nats_tolerance, 5 * nats_tolerance);
-    return std::max(relative_tolerance * loss, loop_.has_classes() ? nats_tolerance : rounding_tolerance * untrained_);
+    return std::max(relative_tolerance * loss, least_tolerance_);
   }
 
-  bool is_precise(View losses) const {
+  bool is_precise(View losses, size_t most = most_shuffles) const {
     const double mean = mean_of(losses);
-    return losses.size() >= most_shuffles ||
-           (!nearly_separates(mean) && !(deviation_of(losses) > tolerance(mean) * std::sqrt(losses.size())));
+    if (losses.size() < most_shuffles && nearly_separates(mean)) return false;
+    return losses.size() >= most || !(deviation_of(losses) > tolerance(mean) * std::sqrt(losses.size()));
   }
 
   static void note(Choice& choice, double rate, View losses) {
@@ -117,11 +130,11 @@ class Search {
   }
 
   std::vector<Outcome> run(const Loop& loop, const ByRate& rates, size_t count, View marks = {}) {
-    constexpr double usual_runs = 12;
-    constexpr size_t most_runs = 1000;
-    if (seed_ > most_runs) throw SolverError("no learning rate trains on these data; standardise them");
+    constexpr double usual_rounds = 5;
+    constexpr size_t most_rounds = 300;
+    if (++rounds_ > most_rounds) throw SolverError("no learning rate trains on these data; standardise them");
     std::vector<Outcome> outcomes(count);
-    const Observer observer = [&](double) { return goes_on(observer_, seed_ / (seed_ + usual_runs / 2)); };
+    const Observer observer = [&](double) { return goes_on(observer_, rounds_ / (rounds_ + usual_rounds / 2)); };
     const bool finished = parallel_for(count, threads_, observer, [&](size_t k, const Checkpoint& checkpoint) {
       outcomes[k] = train(loop, training_, test_, rates, seed_ + k, marks, checkpoint);
       std::ranges::replace_if(outcomes[k].test_loss, [&](double loss) { return !(loss <= ceiling_); }, inf);
@@ -163,15 +176,19 @@ class Search {
     return samples;
   }
 
-  // A few shuffles can flatter a rate whose loss is a lottery. So new ones have the last word, among the rate and its
-  // halves. Returns the rate if it stands, and else a lower one.
+  // A few shuffles can flatter a rate whose loss is a lottery. So new ones have the last word, among the rate and some
+  // lower ones. Returns the rate if it stands, and else one of those.
   double confirm(Choice& choice) {
-    ByRate rates{1, 2, 4, 8, 1 / 2.0, 1 / 4.0, 1 / 8.0, 1 / 16.0};
+    ByRate rates{1, 2, 4, 1 / std::numbers::sqrt2, 1 / 2.0, 1 / 4.0, 1 / 8.0, 1 / 16.0};
     scale(rates, choice.rate);
+    rates[3] = rounded(rates[3], 2);
+    const auto most = static_cast<size_t>(
+        std::clamp<double>(confirming_work / training_work(loop_, training_), most_shuffles, most_confirming));
     std::array<Vector, width> losses;
     choice.runs.clear();
-    while (choice.runs.empty() || (mean_of(losses[0]) < inf && !is_precise(losses[0]))) {
-      for (Outcome& outcome : run(loop_, rates, shuffles_at_once, choice.marks)) {
+    while (choice.runs.empty() || (mean_of(losses[0]) < inf && !is_precise(losses[0], most))) {
+      const size_t count = std::clamp(most / 8, shuffles_at_once, most_shuffles);
+      for (Outcome& outcome : run(loop_, rates, count, choice.marks)) {
         for (size_t lane = 0; lane < width; ++lane) losses[lane].push_back(outcome.test_loss[lane]);
         choice.runs.push_back(std::move(outcome));
       }
@@ -179,12 +196,12 @@ class Search {
     Samples below;
     for (size_t lane = 0; lane < width; ++lane) {
       note(choice, rates[lane], losses[lane]);
-      if (rates[lane] <= choice.rate) below[std::ilogb(rates[lane] / choice.rate)] = losses[lane];
+      if (rates[lane] <= choice.rate) below[rung_near(rates[lane] / choice.rate)] = losses[lane];
     }
     const double least = least_merit(below);
     const bool any_diverged = std::ranges::any_of(below, [](const auto& each) { return mean_of(each.second) == inf; });
     if (!any_diverged && merit_of(losses[0]) <= least + tolerance(least)) return choice.rate;
-    return rounded(std::ldexp(choice.rate, good_rungs(below).first - (least == inf ? 1 : 0)), 2);
+    return rounded(choice.rate * std::exp2(good_rungs(below).first / 2.0 - (least == inf ? 1 : 0)), 2);
   }
 
   const Loop& loop_;
@@ -193,8 +210,10 @@ class Search {
   int threads_;
   const Observer& observer_;
   double untrained_;
+  double least_tolerance_;
   double ceiling_;
   std::uint64_t seed_ = 0;
+  size_t rounds_ = 0;
 };
 
 // About twice the limit of a constant rate. Adam's steps have the size of the rate, so it goes by that of the weights.
@@ -215,7 +234,7 @@ Choice choose_rate(const Loop& loop, const PackedRows& training, const PackedRow
   const double first = first_rate(loop, training, curvature);
   if (!(first > std::numeric_limits<float>::min() && first < std::numeric_limits<float>::max()))
     throw SolverError("the data are beyond the range of single precision; standardise them");
-  return Search(loop, training, test, threads, observer).choose(static_cast<int>(std::lround(2 * std::log2(first))));
+  return Search(loop, training, test, threads, observer).choose(rung_near(first));
 }
 
 double rounded(double value, int digits) {

@@ -1,5 +1,6 @@
 #include "action/action.hpp"
 
+#include "action/string.hpp"
 #include "control/minimise.hpp"
 #include "sgdcast/random.hpp"
 
@@ -81,7 +82,7 @@ class Search {
     }
     Vector line(to.begin(), to.end());
     add_scaled(line, -1, from);
-    straight_ = multiply_transposed(basis_, solve_factored(basis_, line));
+    straight_ = whitened(line);
     const double length = norm(straight_);
     for (const Vector& each : drifts)
       unit_ += length * std::sqrt(dot(each, solve_factored(basis_, each))) / drifts.size();
@@ -93,6 +94,30 @@ class Search {
   double unit() const { return unit_; }
 
   Matrix points(const Matrix& modes) const { return placed(white_points(modes)); }
+
+  /// The part of a direction that lies across the straight line.
+  Vector across(Vector direction) const {
+    add_scaled(direction, -dot(direction, straight_), straight_);
+    return direction;
+  }
+
+  /// Those of the polygon that has come to rest under the drift.
+  Matrix rested(const Matrix& modes) const {
+    Matrix white = rested_string(white_points(modes), [&](View point) {
+      poll(observer_, 0);
+      Vector state = multiply(basis_, point);
+      add_scaled(state, 1, from_);
+      hamiltonian_.move_to(state);
+      Vector drift(size_);
+      Matrix unused(size_, size_);
+      return hamiltonian_.expand(Vector(size_), drift, unused) < inf ? whitened(drift) : Vector(size_);
+    });
+    const double chords = white.rows - 1;
+    for (size_t k = 0; k < white.rows; ++k) add_scaled(white.row(k), -(k / chords), straight_);
+    Matrix found = multiply(transpose(waves_), white);
+    for (size_t j = 0; j < found.rows; ++j) scale(found.row(j), 2 * square(2.0 * (j + 1)) / chords);
+    return found;
+  }
 
   void improve(Polygon& polygon, double share, double tolerance) {
     const Vector far(polygon.modes.values.size(), 1e3);
@@ -122,6 +147,8 @@ class Search {
     }
     return waves;
   }
+
+  Vector whitened(View change) const { return multiply_transposed(basis_, solve_factored(basis_, change)); }
 
   Matrix white_points(const Matrix& modes) const {
     if (waves_.columns != modes.rows) waves_ = sines(modes.rows + 1);
@@ -273,21 +300,37 @@ Polygon doubled(const Polygon& polygon) {
   return finer;
 }
 
-// A straight guess stays on any axis of symmetry, so bent ones are tried beside it. They are compared on finer chords.
-Polygon best_guess(Search& search, size_t size, double tolerance) {
+// A straight guess stays on any axis of symmetry, so bent ones are tried beside it. A way over a summit is a local
+// minimum of the action too, so each is also left to slide onto a saddle.
+std::vector<Matrix> first_guesses(const Search& search, size_t size) {
+  constexpr double alike = 0.1;
+  std::vector<Matrix> all{Matrix(first_chords - 1, size)};
+  if (size == 1) return all;
   Random random(0, 0);
   Vector bend(size);
-  std::vector<Polygon> guesses;
-  for (const double depth : {0.0, 0.5, -0.5, 1.5, -1.5, 1.0, -1.0}) {
+  for (const double depth : {0.5, -0.5, 1.5, -1.5, 1.0, -1.0}) {
     if (depth > 0) random.fill_normal(bend);
-    Polygon guess{Matrix(first_chords - 1, size), Matrix(first_chords, size)};
-    if (depth != 0) add_scaled(guess.modes.row(0), depth / norm(bend), bend);
+    bend = search.across(bend);
+    add_scaled(all.emplace_back(first_chords - 1, size).row(0), depth / norm(bend), bend);
+  }
+  for (size_t k = 0, plain = all.size(); k < plain; ++k) {
+    Matrix rested = search.rested(all[k]);
+    const auto is_alike = [&](const Matrix& other) { return distance_l1(other.values, rested.values) < alike; };
+    if (std::ranges::none_of(all, is_alike)) all.push_back(std::move(rested));
+  }
+  return all;
+}
+
+// They are compared on finer chords.
+Polygon best_guess(Search& search, size_t size, double tolerance) {
+  std::vector<Polygon> guesses;
+  for (Matrix& modes : first_guesses(search, size)) {
+    Polygon guess{std::move(modes), Matrix(first_chords, size)};
     search.improve(guess, first_share, tolerance);
     const auto is_same = [&](const Polygon& other) {
       return distance_l1(other.modes.values, guess.modes.values) < 0.05;
     };
     if (guess.action < inf && std::ranges::none_of(guesses, is_same)) guesses.push_back(std::move(guess));
-    if (size == 1) break;
   }
   if (guesses.empty()) throw SolverError("no path has a finite action; the noise may have too heavy a tail");
   for (Polygon& guess : guesses) search.improve(guess = doubled(guess), first_share, tolerance);

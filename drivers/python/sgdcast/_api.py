@@ -67,6 +67,8 @@ def open(path: Path) -> Result:
 
 def _request_for_table(data: Any, target: Any) -> _core.AdviceRequest:
     frame = pd.DataFrame(data)
+    if np.ndim(target) > 1 and np.shape(target)[1] > 1:
+        raise InputError(f"y must be one column of values or class labels, but its shape is {np.shape(target)}")
     if np.ndim(target) > 0:
         values = target if isinstance(target, pd.Series) else pd.Series(np.ravel(target))
         if len(values) != len(frame):
