@@ -4,10 +4,12 @@
 #include "fokker_planck/stepping.hpp"
 #include "fokker_planck/window.hpp"
 #include "grid/line.hpp"
+#include "grid/retimed.hpp"
 #include "grid/scout.hpp"
 #include "grid/start.hpp"
 #include "grid/travel.hpp"
 #include "linear/krylov.hpp"
+#include "refine/relay.hpp"
 
 namespace sgdcast {
 namespace {
@@ -38,7 +40,9 @@ struct Evolution {
     const size_t first = frames.count();
     FluxOperator op(model, higher, window.grid(), flux, effort);
     Vector masses = first > 0 ? frames.masses(first - 1)
-                              : gaussian_masses(grid, problem.start, problem.covariance, flux == Flux::central ? 8 : 2);
+                    : !frames.start.empty()
+                        ? frames.start
+                        : gaussian_masses(grid, problem.start, problem.covariance, flux == Flux::central ? 8 : 2);
     if (trail) trail->follow(grid, masses);
     masses = window.cropped(std::move(masses));
     const Watch watch = [&](View part) {
@@ -166,7 +170,8 @@ std::optional<Vector> start_within_model(const DriftDiffusion& model, const Vect
 
 // Nothing if the packet is not worth following, cannot be followed, or comes near the user's bounds.
 std::optional<DensitySolution> follow_packet(const DriftDiffusion& model, const DensityProblem& problem,
-                                             const GridOptions& options, const Observer& observer) try {
+                                             const GridOptions& options, const std::optional<Lap>& lap,
+                                             const Observer& observer) try {
   const std::optional<Travelling> travelling = Travelling::of(model, problem, options);
   if (!travelling) return std::nullopt;
   const Box reach = travelling->swept(scout_paths(*travelling, problem, problem.times.back()));
@@ -180,6 +185,7 @@ std::optional<DensitySolution> follow_packet(const DriftDiffusion& model, const 
   const HigherTerms none;
   DensityPlan plan = plan_for(*travelling, none, problem, free, Wanted::all);
   plan.diffusion = nullptr;
+  plan.lap = lap;
   plan.offsets = travelling->offsets(problem.times);
   return refine_density(plan, *travelling, problem, free, observer);
 } catch (const OptionError&) {  // The window has passed the end of the model.
@@ -199,11 +205,20 @@ DensitySolution diffusion_density(const DriftDiffusion& model, const HigherTerms
     moved.start = *start;
     return refine_density(plan_for(model, higher, moved, options, wanted, fields), model, moved, options, observer);
   }
-  if (higher.order <= 2 && options.cells.empty()) {
-    if (std::optional<DensitySolution> solution = follow_packet(model, problem, options, observer))
-      return std::move(*solution);
-  }
-  return refine_density(plan_for(model, higher, problem, options, wanted, fields), model, problem, options, observer);
+  const auto solve = [&](const DensityProblem& part, const GridOptions& own, const std::optional<Lap>& lap) {
+    const Retimed later(model, lap ? lap->from : 0, Retimed::Clock::runs);
+    const bool goes_on = lap && lap->start;
+    if (higher.order <= 2 && own.cells.empty() && !goes_on) {
+      if (std::optional<DensitySolution> solution = follow_packet(model, part, own, lap, observer))
+        return std::move(*solution);
+    }
+    const DriftDiffusion& equation = goes_on ? later : model;
+    DensityPlan plan = plan_for(equation, higher, part, own, wanted, fields);
+    plan.lap = lap;
+    return refine_density(std::move(plan), equation, part, own, observer);
+  };
+  if (higher.order > 2 || wanted != Wanted::all) return solve(problem, options, std::nullopt);
+  return relayed(model, problem, options, Ends::anywhere, solve);
 }
 
 }  // namespace sgdcast

@@ -110,7 +110,8 @@ Vector Frames::masses(size_t frame) const {
   return values;
 }
 
-// The window is smooth and the sums keep their signs, so that ripples of the scheme cancel.
+// The window is smooth and the sums keep their signs, so that ripples of the scheme cancel. Beside a narrow law what
+// is left of them would still grow with the bounds, so only a share that exceeds their troughs counts.
 void Frames::inspect_edges(View masses, const FrameMoments* moments) {
   const size_t d = grid_.dimension();
   for (size_t i = 0; i < d; ++i) {
@@ -128,12 +129,16 @@ void Frames::inspect_edges(View masses, const FrameMoments* moments) {
     for (size_t k = 0; power > 2 && k < axis.cells; ++k) whole += mass[k] * weight(k);
     for (size_t side = 0; side < 2; ++side) {
       double share = 0;
+      double ripple = 0;
       for (size_t depth = 0; depth < band; ++depth) {
         const size_t k = side == 0 ? depth : axis.cells - 1 - depth;
         const double inward = (depth + 0.5) / band;
-        share += mass[k] * (1 - inward * inward * (3 - 2 * inward)) * (whole > 0 ? 1 + weight(k) / whole : 1);
+        const double part =
+            mass[k] * (1 - inward * inward * (3 - 2 * inward)) * (whole > 0 ? 1 + weight(k) / whole : 1);
+        share += part;
+        ripple -= std::min(part, 0.0);
       }
-      edges_[i][side] = std::max(edges_[i][side], or_inf(std::abs(share)));
+      edges_[i][side] = std::max(edges_[i][side], or_inf(std::abs(share) - ripple));
     }
   }
 }

@@ -52,6 +52,7 @@ class Frames {
   /// The lowest value over the highest, in the worst frame.
   double ripple() const { return ripple_; }
 
+  Vector start;            ///< The masses at time zero, if they are not the problem's.
   double time_error = 0;   ///< Set by the solver.
   bool has_kinks = false;  ///< No scheme is then of more than second order.
   Currents currents;       ///< Of an equilibrium, if they are asked for.

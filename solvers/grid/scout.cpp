@@ -80,7 +80,7 @@ double tail_end(const DriftDiffusion& model, const Swarm& swarm, size_t axis, si
   double barrier = 0;
   for (size_t k = 0; k < count && diffusion[k] > 0; ++k) {
     barrier -= drift[k] * step / diffusion[k];
-    if (barrier > 40) return places[k];
+    if (barrier + std::log(diffusion[k] / diffusion[0]) > square(whole_reach) / 2) return places[k];
   }
   return places.back();
 }

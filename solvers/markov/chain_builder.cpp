@@ -11,15 +11,19 @@ constexpr size_t largest_cloud = 300'000;
 
 // (axis, draw) jumps as fewer ones at multiples of `steps`, with the same moments below `stencil_width`. Zero is a
 // node of every such lattice, so that the weights change smoothly with the jumps. The points are again (axis, draw).
-Cloud on_lattice(const Matrix& jumps, const Vector& weights, View steps, size_t stencil_width) {
+Cloud on_lattice(Matrix jumps, View weights, View steps, size_t stencil_width) {
   Grid lattice;
   for (size_t axis = 0; axis < steps.size(); ++axis) {
     const auto [low, high] = std::ranges::minmax(jumps.row(axis));
     const double first = std::floor(low / steps[axis]) - stencil_width / 2.0;
     const size_t cells = ceil_size(high / steps[axis] - first) + stencil_width / 2 + 1;
     lattice.axes.push_back({(first - 0.5) * steps[axis], (first - 0.5 + cells) * steps[axis], cells});
+    lattice.axes[axis].to_positions(jumps.row(axis));
   }
-  const Vector shares = deposit(lattice, {transpose(jumps), weights}, stencil_width);
+  RowSums sums(lattice.size());
+  spread_points(lattice, stencil_width, {jumps.values, weights, Vector(weights.size())}, sums, nullptr);
+  Vector shares(lattice.size());
+  sums.drain([&](size_t node, double share) { shares[node] = share; });
   const Vector places = lattice.points();
   Cloud table;
   for (size_t k = 0; k < places.size(); ++k) {
@@ -199,14 +203,16 @@ void ChainBuilder::compress(double highest_rate) {
   const size_t d = ground_.grid.dimension();
   Draws& atoms = team_.lead().atoms();
   const size_t count = atoms.weights.size();
-  if (count <= 4 * std::pow(ground_.width, d) || highest_rate == 0 || ground_.chain.batch() > 1 ||
-      ground_.needs.is_plane || ground_.grid.is_lattice)
+  // A lattice leaves a ripple of its own, so on a line it is used only where it saves much, and may be long.
+  const double points_to_cell = d == 1 ? 8 : 1;
+  if (count <= (d == 1 ? points_to_cell * ground_.grid.size() : 4 * std::pow(ground_.width, d)) || highest_rate == 0 ||
+      ground_.chain.batch() > 1 || ground_.needs.is_plane || ground_.grid.is_lattice)
     return;
   std::vector<Cloud> tables(ground_.grid.size());
   size_t held = 0;
   for (size_t node = 0; node < tables.size(); ++node) {
     const Vector state = ground_.state_at(node);
-    effort_.spend(count * (atoms.cost + 40 * d + 3 * std::pow(ground_.width, d)));
+    effort_.spend(count * (atoms.cost + 12 * d + std::pow(ground_.width, d)));
     Matrix directions(d, 0);
     const View weights = atoms.at(1, state, directions.values);
     directions.columns = weights.size();
@@ -215,9 +221,9 @@ void ChainBuilder::compress(double highest_rate) {
     for (size_t axis = 0; axis < d; ++axis) {
       const auto [low, high] = std::ranges::minmax(directions.row(axis));
       steps.push_back(std::max(ground_.grid.axes[axis].width(state[axis]) / highest_rate / lattice_density,
-                               (high - low) / ground_.grid.axes[axis].cells));
+                               (high - low) / (points_to_cell * ground_.grid.axes[axis].cells)));
     }
-    tables[node] = on_lattice(directions, {weights.begin(), weights.end()}, steps, ground_.width);
+    tables[node] = on_lattice(std::move(directions), weights, steps, ground_.width);
     held += tables[node].weights.size();
     if (held > largest_chain / 4) throw OutOfEffort();
   }

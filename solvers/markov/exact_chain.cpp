@@ -1,14 +1,17 @@
 #include "markov/exact_chain.hpp"
 
 #include "grid/first_grid.hpp"
+#include "grid/line.hpp"
 #include "markov/chain_builder.hpp"
 #include "markov/chain_lattice.hpp"
 #include "markov/chain_stepper.hpp"
 #include "markov/comb.hpp"
+#include "markov/later_chain.hpp"
 #include "markov/plane_passage.hpp"
 #include "markov/plane_plan.hpp"
 #include "markov/preview.hpp"
 #include "markov/walk.hpp"
+#include "refine/relay.hpp"
 #include "refine/stages.hpp"
 
 namespace sgdcast {
@@ -66,7 +69,10 @@ class PlainWalk final : public Walk {
     return max_abs(problem_.covariance) == 0 && update <= longest_cloud_stage && builder_.can_advance(cloud_);
   }
   void step_cloud(double update, Span arrived) override { builder_.advance(cloud_, chain_.rate(update), arrived); }
-  Vector masses() const override { return start_masses(grid_, problem_, cloud_, builder_.width()); }
+  Vector masses() const override {
+    if (frames_ != nullptr && !frames_->start.empty()) return frames_->start;
+    return start_masses(grid_, problem_, cloud_, builder_.width());
+  }
   void prepare(double first, double last) override {
     builder_.report_spill(masses(), *frames_);
     if (!chain_.has_constant_rate() && chain_.scales_with_rate() && last - first > 1)
@@ -194,9 +200,24 @@ bool is_plane(const UpdateChain& chain, Wanted wanted) {
   return chain.dimension() == 2 && !chain.is_discrete() && wanted != Wanted::moments;
 }
 
+// Mass from a coarse cell lands as a comb of draws, which the finest cells must not show at any output time.
+double thickening_for(const Axis& axis, const DriftDiffusion& guide, View times) {
+  constexpr double span = 16;  // Of the draws, in deviations.
+  constexpr double most = 8;
+  const Vector widths = axis.widths();
+  const auto finest = std::ranges::min_element(widths);
+  const Vector place{axis.at(finest - widths.begin())};
+  double jump = 0;
+  for (const double time : times) {
+    if (time > 0) jump = std::max(jump, std::sqrt(2 * Line{guide, 0, place, time - 1}.at(place).second[0]));
+  }
+  return std::clamp(lattice_density * span * jump / *finest / axis.cells, 1.0, most);
+}
+
 // All output times on one grid.
 DensitySolution stage_density(const UpdateChain& chain, const DensityProblem& problem, const GridOptions& options,
-                              Wanted wanted, const Observer& observer, bool fields, const Roughness& roughness = {}) {
+                              Wanted wanted, const Observer& observer, bool fields, const Roughness& roughness = {},
+                              const std::optional<Lap>& lap = {}) {
   const bool settles = problem.times.empty();
   const double end = settles ? inf : problem.times.back();
   const RateHistory history(chain, settles ? 1 : end + 1);
@@ -212,6 +233,7 @@ DensitySolution stage_density(const UpdateChain& chain, const DensityProblem& pr
       needs.draws = plane.draws(frames.grid());
       needs.weights = plane.weights(frames.grid());
     }
+    if (lap) needs.thickening = thickening_for(frames.grid().axes[0], scout_of(chain), problem.times);
     if (!settles) {
       if (needs.foreseen) needs.foreseen = needs.foreseen->on(frames.grid());
       Occupancy seen = evolve(chain, history, problem, needs, tolerance, frames, effort);
@@ -238,6 +260,7 @@ DensitySolution stage_density(const UpdateChain& chain, const DensityProblem& pr
                    .is_singular = is_singular,
                    .stand_in = std::bind_front(lattice_for, std::cref(chain), few_rates(history, settles ? 1 : end),
                                                std::cref(problem), std::cref(options)),
+                   .lap = lap,
                    .bulk = plane.bulk,
                    .effort_share = end <= roughness.sharp ? rough_effort : 1};
   if (!problem.regions.empty()) plan.hidden = std::bind_front(&Comb::region_error, Comb(chain, history, problem));
@@ -264,6 +287,14 @@ std::unique_ptr<DriftDiffusion> UpdateChain::approximation() const {
 DensitySolution chain_density(const UpdateChain& chain, const DensityProblem& problem, const GridOptions& options,
                               Wanted wanted, const Observer& observer, bool fields) {
   check_chain_problem(chain, problem, options);
+  if (chain.dimension() == 1 && !chain.is_discrete() && wanted == Wanted::all) {
+    return relayed(scout_of(chain), problem, options, Ends::whole,
+                   [&](const DensityProblem& part, const GridOptions& own, const std::optional<Lap>& lap) {
+                     const LaterChain later(chain, lap ? lap->from : 0);
+                     return stage_density(lap && lap->start ? later : chain, part, own, wanted, observer, fields, {},
+                                          lap);
+                   });
+  }
   if (!is_plane(chain, wanted) || problem.times.empty() || !options.cells.empty())
     return stage_density(chain, problem, options, wanted, observer, fields);
   const Roughness roughness = early_roughness(chain, problem);

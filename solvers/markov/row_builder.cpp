@@ -46,7 +46,7 @@ Draws RowGround::draws(double level) const {
   // Next to a target's edge the short jumps matter too.
   const double count = grid.dimension() == 1 ? std::clamp(cells * cells / (target ? 1 : 3), 400.0, most_draws)
                                              : (grid.dimension() == 2 ? 40 : 30) * cells;
-  const double more = std::pow(fewer_draws, -level);
+  const double more = needs.thickening * std::pow(fewer_draws, -level);
   const double longest = more * 2 * cells;
   // Finitely many jumps need nodes only for their chances. On a lattice nothing else is left to refine.
   constexpr double few_nodes = 16;

@@ -33,6 +33,8 @@ struct ChainNeeds {
   double draws = 0;    ///< For a node that holds much.
   bool turns = false;  ///< Each node has draws of its own, whose errors cancel; see `Draws::turn`.
   PlaneSpread::Weights weights = PlaneSpread::Weights::lagrange;
+  /// On a line: the draws are so many times the usual, where jumps land among cells that are far finer than the rest.
+  double thickening = 1;
   Vector start;  ///< Its masses. If given, nodes that a target buries get no jumps unless they hold some.
   std::optional<Occupancy> foreseen;  ///< Nodes that hold little take fewer draws, and keep fewer of their jumps.
   std::optional<Occupancy> visited;   ///< Of a passage: the shares of its time. They only keep fewer jumps.

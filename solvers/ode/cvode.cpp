@@ -26,6 +26,7 @@ class Bdf final : public OdeBackend {
         state_(own(N_VNew_Serial(static_cast<sunindextype>(size), context_.get()))),
         memory_(own(CVodeCreate(CV_BDF, context_.get()))) {
     sundials::silence(memory_.get());
+    sundials::use_own_kernels(state_.get());
     N_VConst(0, state_.get());
     check(CVodeInit(memory_.get(), rhs, 0, state_.get()), "CVodeInit");
     check(CVodeSetUserData(memory_.get(), this), "CVodeSetUserData");

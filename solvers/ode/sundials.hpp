@@ -36,6 +36,10 @@ inline void check(int flag, const char* call) {
 
 inline Span values(N_Vector vector) { return {N_VGetArrayPointer(vector), static_cast<size_t>(N_VGetLength(vector))}; }
 
+/// Gives a serial vector, and all its copies, vectorised arithmetic. That of packaged builds goes term by term, and
+/// would take two thirds of the time of GMRES.
+void use_own_kernels(N_Vector vector);
+
 inline Owner<SUNContext> make_context() {
   SUNContext context = nullptr;
 #if SUNDIALS_VERSION_MAJOR >= 7

@@ -115,6 +115,11 @@ class Question {
       }
     }
     if (!plan_.offsets.empty()) add_scaled(solution.mean, 1, plan_.offsets.values);
+    if (plan_.lap) {
+      const View offset = plan_.offsets.empty() ? View() : plan_.offsets.row(frames.count() - 1);
+      solution.handover = {frames.grid(), frames.masses(frames.count() - 1), {offset.begin(), offset.end()}};
+      solution.handover->offset.resize(d);
+    }
     if (problem_.times.empty() && d == 1) solution.set_moments(frames.moments(0).raw, tail_);
     return solution;
   }
@@ -161,6 +166,7 @@ class Question {
     if (numbers > largest_frames) throw OutOfEffort();
     effort.spend(numbers * recording * grid.dimension());
     Answer answer{Frames(grid, problem_, options_, measure_.moments)};
+    if (plan_.lap && plan_.lap->start) answer.frames.start = plan_.lap->start->masses_on(grid);
     scheme.solve(answer.frames, time_share * options_.tolerance, effort);
     const size_t regions = problem_.regions.size();
     answer.region_mass.resize(answer.frames.count() * regions);
@@ -306,7 +312,7 @@ DensitySolution refine_density(const DensityPlan& plan, const DensityProblem& pr
   const Grid first = first_density_grid(plan, problem, options);
   Question question(plan, problem, options, first);
   std::optional<Solved<Answer>> best;
-  double left = options.cells.empty() ? plan.effort_share * refining_effort /
+  double left = options.cells.empty() ? plan.effort_share * (plan.lap ? plan.lap->effort_share : 1) * refining_effort /
                                             (plan.wanted == Wanted::moments ? 6
                                              : first.dimension() == 1       ? 3
                                                                             : 1)

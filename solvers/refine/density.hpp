@@ -2,6 +2,7 @@
 
 #include "grid/bulk.hpp"
 #include "grid/frames.hpp"
+#include "grid/handover.hpp"
 #include "grid/wells.hpp"
 #include "linear/matrix.hpp"
 #include "refine/picture.hpp"
@@ -22,9 +23,10 @@ struct DensitySolution {
   bool runs_away = false;  ///< From some states paths leave every bound.
   Summary summary;
   // Fields, which are empty unless they were asked for.
-  Vector current;      ///< (axis, node of the picture)
-  Vector circulation;  ///< (axis, axis)
-  Picture phase;       ///< On the picture's axis, and that of the step.
+  Vector current;                    ///< (axis, node of the picture)
+  Vector circulation;                ///< (axis, axis)
+  Picture phase;                     ///< On the picture's axis, and that of the step.
+  std::optional<Handover> handover;  ///< At the last time of a `Lap`.
 
   /// Moments from the exponent up become inf. The mean and the variance follow, unless the variance would cancel.
   void set_moments(Vector raw, std::optional<double> exponent);
@@ -51,6 +53,14 @@ enum class Wanted {
   moments,  ///< The mean and the covariance, and no picture.
 };
 
+/// One of the stretches of time in which a density is solved; see relay.hpp.
+struct Lap {
+  double from = 0;
+  std::optional<Handover> start;  ///< In place of the problem's, after the first lap.
+  Box guess;                      ///< With it.
+  double effort_share = 1;
+};
+
 struct DensityPlan {
   /// Tried in turn until one meets the tolerance; the best is kept.
   std::vector<DensityScheme> schemes;
@@ -73,6 +83,7 @@ struct DensityPlan {
   /// (frame, axis): how far the grid has travelled from where it began. The schemes work in its own coordinates. Empty
   /// if it stands still.
   Matrix offsets;
+  std::optional<Lap> lap;
   Bulk bulk;                  ///< If it has spots, the grid is fitted to it.
   double effort_share = 1;    ///< Of the limit on refining.
   bool has_momentum = false;  ///< The grid is then that of the weight alone, which no natural bound stops.

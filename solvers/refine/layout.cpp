@@ -1,5 +1,6 @@
 #include "refine/layout.hpp"
 
+#include "grid/cooling.hpp"
 #include "grid/line.hpp"
 #include "grid/natural_bounds.hpp"
 #include "grid/scout.hpp"
@@ -56,6 +57,10 @@ bool is_within(const Well& well, const Box& box) {
 
 double survey(DensityPlan& plan, const DriftDiffusion& guide, const DensityProblem& problem,
               const GridOptions& options) {
+  if (plan.lap && plan.lap->start) {
+    plan.guess = plan.lap->guess;
+    return 0;
+  }
   const Paths kind = plan.diffusion != nullptr && !plan.has_momentum ? Paths::diffuse : Paths::jump;
   Attractors found{options.bounds};
   if (options.bounds.empty())
@@ -120,6 +125,9 @@ Grid first_density_grid(const DensityPlan& plan, const DensityProblem& problem, 
   }
   if (may_grade && plan.diffusion != nullptr && grid.dimension() > 1)
     spots.push_back(narrow_start(*plan.diffusion, problem, grid));
+  const DriftDiffusion* guide = plan.diffusion != nullptr ? plan.diffusion : plan.of_chain;
+  if (may_grade && guide != nullptr && plan.bulk.spots.empty())
+    std::ranges::move(cooled_wells(*guide, grid.box(), problem.times), std::back_inserter(spots));
   if (may_grade) grade(grid, spots);
   if (may_grade && problem.times.empty()) {  // Wells that are too many for that.
     spots.clear();

@@ -49,18 +49,20 @@ Vector interpolated(View values, size_t inner, View from, View to, size_t width)
   return out;
 }
 
-Picture joined(const std::vector<const Picture*>& pictures, const DensityProblem& problem, const GridOptions& options) {
+// Of so many frames of each.
+Picture joined(const std::vector<const Picture*>& pictures, const std::vector<size_t>& counts,
+               const DensityProblem& problem, const GridOptions& options) {
   Picture all;
   size_t numbers = problem.times.size();
   for (size_t axis = 0; axis < pictures[0]->axes.size(); ++axis)
     numbers *= all.axes.emplace_back(joint_nodes(pictures, axis)).size();
   if (numbers > largest_held_density) all.stored = make_storage(options, numbers);
   bool is_point = starts_singular(problem);
-  for (const Picture* picture : pictures) {
+  for (size_t k = 0; k < pictures.size(); ++k) {
+    const Picture* picture = pictures[k];
     size_t size = 1;
     for (const Vector& nodes : picture->axes) size *= nodes.size();
-    for (size_t first = 0; first < (picture->stored ? picture->stored->size() : picture->values.size());
-         first += size) {
+    for (size_t first = 0; first < counts[k] * size; first += size) {
       Vector values(size);
       picture->stored ? picture->stored->read(first, values)
                       : void(std::copy_n(&picture->values[first], size, values.begin()));
@@ -100,6 +102,7 @@ DensitySolution joined(std::vector<DensitySolution> stages, const DensityProblem
       .summary = std::ranges::max_element(stages, {}, [](const auto& each) { return each.summary.error; })->summary};
   std::vector<const Picture*> pictures;
   std::vector<const Picture*> phases;
+  std::vector<size_t> counts;
   for (const DensitySolution& stage : stages) {
     for (const auto part :
          {&DensitySolution::mass, &DensitySolution::mean, &DensitySolution::covariance, &DensitySolution::region_mass})
@@ -108,9 +111,10 @@ DensitySolution joined(std::vector<DensitySolution> stages, const DensityProblem
     all.summary.bounds_matter = all.summary.bounds_matter || stage.summary.bounds_matter;
     pictures.push_back(&stage.picture);
     phases.push_back(&stage.phase);
+    counts.push_back(stage.mass.size());
   }
-  all.picture = joined(pictures, problem, options);
-  if (!phases[0]->axes.empty()) all.phase = joined(phases, problem, options);
+  all.picture = joined(pictures, counts, problem, options);
+  if (!phases[0]->axes.empty()) all.phase = joined(phases, counts, problem, options);
   return all;
 }
 
