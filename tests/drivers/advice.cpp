@@ -4,6 +4,7 @@
 
 #include <random>
 
+#include "sgdcast/random.hpp"
 #include "sgdcast/report.hpp"
 #include "support.hpp"
 
@@ -62,6 +63,30 @@ TEST_CASE("the problem that an advice writes ends at its forecast") {
     const double loss = 2 * values(run(problem), "simulation", "test_loss").back();
     CHECK_MESSAGE(std::abs(loss - scalar(advice, "advice", "expected_loss")) < 4 * error + 0.01 * loss, optimizer);
   }
+}
+
+TEST_CASE("a skewed table is shuffled until its forecast is known, and its range holds new runs") {
+  const Scratch scratch;
+  Random random(3, 0);
+  std::string csv = "a,b,c,y\n";
+  for (int row = 0; row < 123; ++row) {
+    const std::array x{std::exp(1.5 * random.normal()), std::exp(1.5 * random.normal()), row % 40 == 0 ? 1.0 : 0.0};
+    csv += fmt::format("{},{},{},{}\n", x[0], x[1], x[2], x[0] - x[1] + 5 * x[2] + 0.3 * random.normal());
+  }
+  const Result advice = advise({.data = scratch.write("data.csv", csv), .raw = true});
+  Problem problem = Problem::from_text(advice.attributes.at("problem"));
+  problem.set("question.methods", "['simulation']");
+  const double loss = 2 * values(run(problem), "simulation", "test_loss").back();
+  CHECK(scalar(advice, "advice", "expected_loss") == near(loss, 0.03));
+  CHECK(values(advice, "advice", "loss_range")[0] < loss);
+  CHECK(values(advice, "advice", "loss_range")[1] > loss);
+}
+
+TEST_CASE("a raw target far from zero is fitted as well as single precision allows") {
+  const Scratch scratch;
+  std::string csv = "x,y\n";
+  for (int row = 0; row < 500; ++row) csv += fmt::format("{},{}\n", std::sin(row), 1e6 + 10 * std::sin(row));
+  CHECK(scalar(advise({.data = scratch.write("data.csv", csv), .raw = true}), "advice", "expected_loss") < 1);
 }
 
 TEST_CASE("a perfect fit, pure noise and a file of few rows get advice without undefined numbers") {

@@ -72,7 +72,7 @@ TEST_CASE("real runs give the answer where they show that an approximation is po
   CHECK_MENTIONS(summary_text(result), "(simulation).");
 }
 
-TEST_CASE("where a filter's textbook theory is far off, it is given only when its method is named") {
+TEST_CASE("a filter's textbook limit is given only when its method is named") {
   Problem problem = Problem::from_text(R"(model = { kind = 'filter', taps = 32, ar = [0.95] }
     rule.weight_decay = 1e-6
     question.kind = 'stability')");
@@ -80,12 +80,6 @@ TEST_CASE("where a filter's textbook theory is far off, it is given only when it
   problem.set("question.methods", "['gaussian', 'simulation']");
   const Result named = run(problem);
   CHECK(scalar(named, "gaussian", "max_rate") > 2 * scalar(named, "simulation", "divergence_rate"));
-  problem.set("rule.kind", "nlms");
-  problem.set("rule.learning_rate", "1");
-  problem.set("question.methods", "gaussian");
-  CHECK(run(problem).at("gaussian").find("mse") != nullptr);
-  problem.set("question.methods", "");
-  CHECK(run(problem).at("gaussian").find("mse") == nullptr);
 }
 
 }  // namespace

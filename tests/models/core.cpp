@@ -23,6 +23,19 @@ TEST_CASE("each law's draws and its Gauss rule have the law's moments") {
   }
 }
 
+TEST_CASE("a blurred law has the density of its quadrature") {
+  for (const Law& law :
+       {Law::normal(1, 2), Law::uniform(-1, 3), Law{Law::Kind::exponential, 0, 2}, Law::choice({-1, 4}, {0.8, 0.2})}) {
+    for (const double blur : {0.3, 3.0, 300.0}) {
+      const auto [nodes, weights] = law.even_rule(2000);
+      double density = 0;
+      for (size_t k = 0; k < nodes.size(); ++k)
+        density += weights[k] * std::exp(-square((nodes[k] - law.mean) / blur) / 2) / (blur * std::sqrt(2 * pi));
+      CHECK(law.blurred_density(blur) == near(density, 1e-6));
+    }
+  }
+}
+
 TEST_CASE("a start with a singular covariance stays on its line") {
   Start start{{1, -1}, {}, Matrix(2, 2)};
   start.covariance.values = {1, 2, 2, 4};

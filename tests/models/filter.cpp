@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "filter/input.hpp"
+#include "sgdcast/advice.hpp"
 #include "support.hpp"
 
 namespace sgdcast::testing {
@@ -136,6 +137,31 @@ TEST_CASE("a steady state is where its curve ends") {
   }
 }
 
+TEST_CASE("real runs check a steady state, and answer where the approximation is poor") {
+  const std::string system = "taps = 16\nsystem = 'cos(i^2) * exp(-i/4)'\n";
+  const Result small =
+      ask("taps = 3\nsystem = [1, 2, 0.5]\nnoise_variance = 0.1", "learning_rate = 0.02", "kind = 'stability'");
+  for (const char* name : {"excess_mse", "misalignment"})
+    CHECK(standard_errors(small.at("simulation"), small.at("exact"), name) < 4);
+  const Result coloured =
+      ask(system + "ar = [0.99]\nnoise_variance = 1e-3", "kind = 'nlms'\nlearning_rate = 1", "kind = 'stability'");
+  CHECK(coloured.attributes.at("trusted_method") == "simulation");
+  CHECK(scalar(coloured, "simulation", "misadjustment") > 1);  // Step one at least doubles the noise.
+  for (const std::string noise :
+       {"law = 'choice', values = [-3, -0.03, 0.03, 3], probabilities = [0.01, 0.49, 0.49, 0.01]",
+        "law = 'uniform', low = -1, high = 1"}) {
+    const Result signs =
+        ask(system + "noise = { " + noise + " }", "kind = 'sign_error'\nlearning_rate = 0.002", "kind = 'stability'");
+    CHECK(scalar(signs, "gaussian", "excess_mse") == near(scalar(signs, "simulation", "excess_mse"), 0.08));
+  }
+}
+
+TEST_CASE("a theory that is wrong early does not lead, though it ends near the runs") {
+  const Result result = ask("taps = 32\nsystem = 'cos(i^2)'\nnoise_variance = 1e-3", "kind = 'rls'",
+                            "kind = 'curve'\ntimes = [16, 500]", 200);
+  CHECK(result.attributes.at("trusted_method") == "simulation");
+}
+
 TEST_CASE("the theory of long filters keeps the balance of energy, and follows real filters") {
   const std::string model = "taps = 64\nsystem = 'cos(i^2) * exp(-i/20)'\nar = [0.8]\nnoise_variance = 0.01";
   const Result steady = ask(model, "learning_rate = 0.001", "kind = 'stability'\nmethods = ['delay_line']");
@@ -223,6 +249,29 @@ TEST_CASE("advice on a signal is what its problem file gives") {
   CHECK(sum(values(advice, "recommended", "mse")) == near(sum(values(rerun, "simulation", "mse")), 0.05));
   CHECK(scalar(advice, "advice", "safe_rate") < scalar(advice, "advice", "divergence_rate"));
   CHECK(scalar(advice, "advice", "erle_db") > 20);
+}
+
+TEST_CASE("advice spares a sound that the input does not explain, but not an echo that is too long") {
+  const Scratch scratch;
+  const auto advised = [&](double foreign, double tail) {
+    Random random(0, 0);
+    std::string csv = "x,d\n";
+    Vector x(100);
+    double sound = 0;
+    for (int t = 0; t < 40'000; ++t) {
+      x.push_back(0.97 * x.back() + random.normal());
+      sound = 0.97 * sound + (t / 2000 % 4 == 0 ? random.normal() : 0);
+      csv += fmt::format("{},{}\n", x.back(), x.end()[-3] + tail * x.end()[-90] + foreign * sound);
+    }
+    const std::filesystem::path file = scratch.write("both.csv", csv);
+    return scalar(advise({.data = file,
+                          .data_keys = {{"model.input.column", "x"}, {"model.desired.column", "d"}},
+                          .taps = 8,
+                          .desired = file}),
+                  "advice", "learning_rate");
+  };
+  CHECK(advised(1, 0) < 0.25);
+  CHECK(advised(0, 0.5) >= 0.25);
 }
 
 TEST_CASE("a table of lagged samples is known for a delay line, and the same rows shuffled are not") {

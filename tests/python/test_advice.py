@@ -115,6 +115,8 @@ def test_frames_and_arrays_need_no_file():
     x, y = table()[["size", "age"]].to_numpy(), table().y.to_numpy()
     code = check_forecast(sgdcast.advise(x, y, framework="sklearn"), pd.DataFrame(x).assign(y=y))
     assert code.encode(x[:2]).shape == (2, 2)
+    with pytest.raises(sgdcast.InputError, match="one column"):
+        sgdcast.advise(np.ones((300, 2)), np.ones((300, 2)))
     with pytest.raises(sgdcast.InputError, match="300 rows, but y has 299"):
         sgdcast.advise(x, y[1:])
 

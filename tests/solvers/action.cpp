@@ -37,6 +37,18 @@ TEST_CASE("the units of the state do not matter, and the way down is free") {
   CHECK(scalar(plane("'-x', '-3*y'", "[[1, 0], [0, 1]]", "[1, 1]", "[0, 0]"), "fokker_planck", "action") < 1e-5);
 }
 
+TEST_CASE("the way between two minima goes round the summit between them, in any number of dimensions") {
+  check_action(plane("'x*(1 - x^2 - y^2)', 'y*(0.96 - x^2 - y^2)'", "[[0.01, 0], [0, 0.01]]", "[1, 0]", "[-1, 0]"),
+               "fokker_planck", 25 * (1 - square(0.96)));
+  // Of five ways round, only that by the last axis is open.
+  const Result result = answer(
+      "model = { kind = 'diffusion', state = ['a', 'b', 'c', 'd', 'e', 'f'], drift = ['a*(1 - a^2 - f^2)', '-b', '-c', "
+      "'-d', '-e', 'f*(0.8 - a^2 - f^2)'], diffusion = [[1, 0, 0, 0, 0, 0], [0, 1, 0, 0, 0, 0], [0, 0, 1, 0, 0, 0], "
+      "[0, 0, 0, 1, 0, 0], [0, 0, 0, 0, 1, 0], [0, 0, 0, 0, 0, 1]] }\nstart.at = [1, 0, 0, 0, 0, 0]\n"
+      "question = { kind = 'action', to = [-1, 0, 0, 0, 0, 0] }");
+  check_action(result, "fokker_planck", (1 - square(0.8)) / 4);
+}
+
 TEST_CASE("a thin barrier between the first chords is not missed") {
   const Result result = plane("'-x - 20*exp(-((x - 0.4)/0.003)^2)', '-y'", "[[1, 0], [0, 1]]", "[0, 0]", "[1, 0]");
   CHECK(scalar(result, "fokker_planck", "action") == near(0.5 + 0.06 * std::sqrt(pi), 2e-3));
