@@ -97,6 +97,8 @@ Vector corrected_equilibrium(FluxOperator& op, const JumpChain& fitted, Vector m
   const bool converged =
       solve_gmres(system, residual, correction, 1e-8, 1200, std::clamp<size_t>(60'000'000 / masses.size(), 20, 120));
   rough->roughly_forward(correction);
+  // Where the drift turns far faster than it damps, the fitted rates' false diffusion makes them no guide.
+  if (!converged && op.direct_costs().first < inf) return stationary_masses(op.chain(), op.grid(), masses, op.effort());
   if (!converged) throw SolverError("the equilibrium did not converge on this grid");
   add_scaled(masses, -1, correction);
   scale(masses, 1 / sum(masses));

@@ -12,12 +12,13 @@ constexpr double slight_tail = 2.5;  // Deviations of the start, beyond which it
 constexpr double vanishing = 1e-6;   // Of a coefficient on the bound, beside its size within.
 constexpr double near = 1e-5;        // Of the way to a bound: there its power laws are read.
 
-// The last place before the diffusion first turns negative or undefined, or else its first dip. Each round zooms in.
+// The last place before the diffusion first turns negative or undefined, or else its first dip. The first round looks
+// most closely near the start, since a heavy tail makes the way long, and each later one zooms in.
 std::optional<double> first_gap(const Line& line, double from, double to) {
   for (int round = 0; round < 9; ++round) {
-    const size_t count = round == 0 ? 48 : 24;
+    const size_t count = round == 0 ? 96 : 24;
     Vector places(count + 1);
-    for (size_t k = 0; k <= count; ++k) places[k] = from + (to - from) * k / count;
+    for (size_t k = 0; k <= count; ++k) places[k] = from + (to - from) * std::pow(1.0 * k / count, round == 0 ? 2 : 1);
     const Vector diffusion = line.at(places).second;
     size_t k = 1;
     const auto dips = [&] { return k < count && diffusion[k] < diffusion[k - 1] && diffusion[k] <= diffusion[k + 1]; };

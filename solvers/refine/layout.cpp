@@ -88,6 +88,13 @@ double survey(DensityPlan& plan, const DriftDiffusion& guide, const DensityProbl
     }
     plan.wells.push_back(well);
   }
+  if (problem.times.empty() && plan.diffusion != nullptr && guide.dimension() == 1) {
+    // Noise that vanishes at a bound can draw all the mass to it, against the drift.
+    for (const NaturalBound& bound : natural_bounds(first_grid(plan.guess, options), guide, problem)) {
+      if (bound.power <= 0 && bound.is_remote && std::ranges::none_of(plan.wells, &Well::collapses))
+        plan.wells.assign(1, {{{bound.place}, {inf}}, {}, true});
+    }
+  }
   if (options.bounds.empty() && problem.times.empty() && std::ranges::any_of(plan.wells, &Well::has_inertia))
     plan.guess = box_holding(plan.wells, plan.wells[0].reach);
   return found.escaping;

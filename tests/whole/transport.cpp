@@ -103,5 +103,20 @@ TEST_CASE("equal steps do not meet a periodic force in one phase, or pass over a
   }
 }
 
+TEST_CASE("a drift that turns ten times as fast as it damps has its equilibrium") {
+  const Result result = answer(
+      "model = { kind = 'diffusion', state = ['x', 'y'], drift = ['-y - 0.1*x', 'x - 0.1*y'], diffusion = [[0.05, 0], "
+      "[0, 0.05]] }\n"
+      "question = { kind = 'equilibrium', methods = ['fokker_planck'] }");
+  CHECK(result.warnings.empty());
+  CHECK(relative_error(values(result, "fokker_planck", "covariance"), Vector{0.5, 0, 0, 0.5}) < 1e-3);
+}
+
+TEST_CASE("noise in proportion to a population drives it extinct, though it would grow without") {
+  const Result result = diffusing("x*(1 - x)", "1.2*x^2", "kind = 'equilibrium'", "start.at = 1");
+  CHECK(result.warnings.empty());
+  CHECK(values(result, "fokker_planck", "mean")[0] < 1e-4);
+}
+
 }  // namespace
 }  // namespace sgdcast::testing
