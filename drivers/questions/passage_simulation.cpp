@@ -86,9 +86,10 @@ void simulate_passage(const Task& task) {
   store_run_counts(task, count, static_cast<double>(passages.diverged) / count);
   if (!counts) task.group.set_scalar("time_step", "time step", runs.step());
   if (passages.unfinished == 0) return;
-  task.warn("not_converged", fmt::format("{} of {} simulated runs had not arrived after {:.0f} steps, so what "
-                                         "depends on them, such as mean_time, is left out; raise simulation.max_steps.",
-                                         passages.unfinished, count, max_steps()));
+  task.warn("not_converged",
+            fmt::format("{} of {} simulated runs had not arrived after {:.0f} steps, so what "
+                        "depends on them, such as mean_time, is left out{}.",
+                        passages.unfinished, count, max_steps(), ends_early ? "" : "; raise simulation.max_steps"));
 }
 
 }  // namespace

@@ -68,8 +68,8 @@ Warnings warnings_of(const std::string& method, const DensitySolution& solution,
         {"domain_too_small",
          fmt::format("The bounds change the results of {}; {}.", method,
                      options.bounds.empty()
-                         ? "widening them did not settle it, so moments that the far tail carries are "
-                           "left out, and may not exist: set grid.bounds and grid.walls if it is confined"
+                         ? "widening them did not settle it, so any moments that the far tail carries are "
+                           "left out, as they may not exist: set grid.bounds and grid.walls if it is confined"
                          : "widen or remove grid.bounds, or set grid.walls if they are real")});
   }
   if (solution.negative_mass > slight_negative_mass) {

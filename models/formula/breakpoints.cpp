@@ -63,8 +63,13 @@ class Search {
   bool is_smooth(double from, double to) {
     variables_[time_variable_] = {from, to};
     const std::vector<Extremes> ranges = enclose_instructions(program_, variables_);
+    // A rate that is halved for ever reaches zero, and its steps then change nothing.
+    const bool is_still = std::ranges::all_of(program_.outputs, [&](size_t i) {
+      return std::ranges::binary_search(relevant_, i) && ranges[i].low == ranges[i].high;
+    });
     return std::ranges::none_of(relevant_, [&](size_t i) {
       const Program::Instruction& instruction = program_.instructions[i];
+      if (is_still && instruction.op == Op::floor) return false;
       const auto [a, b, c] = instruction.arguments;
       return may_switch(instruction, ranges[i], ranges[a], ranges[b], with_steps_);
     });

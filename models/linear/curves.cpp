@@ -172,7 +172,7 @@ LinearCurve integrated_curve(const LinearProblem& problem, Closure closure, View
                                recursion.change(rule.at_time(t), x, rate,
                                                 rule.average_after && t > *rule.average_after);
                              },
-                         .breakpoints = merge_times(rule.time_breakpoints(times.back()), events),
+                         .breakpoints = merge_times(rule.time_breakpoints(0, times.back()), events),
                          .magnitude = [&](View x) { return 1e-4 * max_abs(x.first(problem.noise->entries())); }};
   const auto integrator = make_integrator(system, state.size(), options);
   const Observer by_time = [&](double t) { return goes_on(observer, t / times.back()); };

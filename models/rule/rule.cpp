@@ -77,13 +77,16 @@ Update Rule::at_time(double time) const {
   return update;
 }
 
-Vector Rule::time_breakpoints(double end) const {
-  Vector times = merge_times(rate->breakpoints(0.5, end + 0.5), momentum->breakpoints(0.5, end + 0.5));
-  times = merge_times(times, batch->breakpoints(0.5, end + 0.5));
+Vector Rule::time_breakpoints(double from, double to) const {
+  Vector times;
+  for (const SchedulePtr& schedule : {rate, momentum, batch})
+    times = merge_times(times, schedule->breakpoints(from + 0.5, to + 0.5));
   for (double& time : times) time -= 0.5;
   const double start = anneal ? anneal->after : 0;
   if (anneal) times = merge_times(times, Vector{start});
-  return ramp ? merge_times(times, Vector{start + 0.5}) : times;
+  if (ramp) times = merge_times(times, Vector{start + 0.5});
+  std::erase_if(times, [&](double time) { return time <= from || time >= to; });
+  return times;
 }
 
 }  // namespace sgdcast

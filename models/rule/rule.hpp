@@ -116,7 +116,7 @@ struct Rule {
 
   /// Continuous-time approximations use update t + 1/2 at time t, and restart at these times.
   Update at_time(double time) const;
-  Vector time_breakpoints(double end) const;
+  Vector time_breakpoints(double from, double to) const;
 };
 
 }  // namespace sgdcast

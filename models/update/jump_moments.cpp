@@ -42,7 +42,7 @@ std::vector<Extremes> rule_extremes(const Rule& rule, double from, double to) {
   if (rule.is_constant() || from == to) return seen;
   for (int k = 0; k < 16; ++k) look(std::lerp(from, to, k < 8 ? (k + 1) / 8.0 : std::pow(8, 6 - k)));
   if (seen[0].change + seen[1].change > 0) return seen;
-  for (const Piece piece : pieces(from, to, rule.time_breakpoints(to))) {
+  for (const Piece piece : pieces(from, to, rule.time_breakpoints(from, to))) {
     for (const double time : {piece.from, (piece.from + piece.to) / 2}) look(piece.inside(time));
   }
   return seen;
@@ -109,11 +109,7 @@ std::vector<Formula> UpdateDiffusion::moment_formulas() const {
   return formulas;
 }
 
-Vector UpdateDiffusion::breakpoints(double from, double to) const {
-  Vector times = rule_.time_breakpoints(to);
-  std::erase_if(times, [&](double t) { return t <= from || t >= to; });
-  return times;
-}
+Vector UpdateDiffusion::breakpoints(double from, double to) const { return rule_.time_breakpoints(from, to); }
 
 Enclosure UpdateDiffusion::enclose(const Box& box, double from, double to) const {
   Enclosure found;

@@ -73,7 +73,7 @@ struct Evolution {
 
 // Corrects the fitted equilibrium towards the central operator's, with the fitted operator as the preconditioner. The
 // likeliest node is held fixed.
-Vector corrected_equilibrium(FluxOperator& op, const JumpChain& fitted, Vector masses) {
+Vector corrected_equilibrium(FluxOperator& op, const JumpChain& fitted, Vector masses, const DriftDiffusion* model) {
   const size_t mode = std::ranges::max_element(masses) - masses.begin();
   const double pin = fitted.outflow[mode];
   const JumpChain pinned = fitted.pinned(mode, pin);
@@ -98,7 +98,10 @@ Vector corrected_equilibrium(FluxOperator& op, const JumpChain& fitted, Vector m
       solve_gmres(system, residual, correction, 1e-8, 1200, std::clamp<size_t>(60'000'000 / masses.size(), 20, 120));
   rough->roughly_forward(correction);
   // Where the drift turns far faster than it damps, the fitted rates' false diffusion makes them no guide.
-  if (!converged && op.direct_costs().first < inf) return stationary_masses(op.chain(), op.grid(), masses, op.effort());
+  // Elimination with rates of both signs would not keep the hops between wells.
+  if (!converged && op.direct_costs().first < inf && model != nullptr &&
+      find_wells(*model, op.grid().box(), op.grid().box()).size() < 2)
+    return stationary_masses(op.chain(), op.grid(), masses, op.effort());
   if (!converged) throw SolverError("the equilibrium did not converge on this grid");
   add_scaled(masses, -1, correction);
   scale(masses, 1 / sum(masses));
@@ -123,7 +126,7 @@ bool settle(FluxOperator& op, Flux flux, const DriftDiffusion* model, const Dens
   add_scaled(chain.outflow, -1, chain.lost);  // What the higher terms leak through the walls is kept in.
   std::ranges::fill(chain.lost, 0);
   Vector masses = stationary_masses(chain, op.grid(), start, op.effort());
-  frames.record(corrects ? corrected_equilibrium(op, chain, std::move(masses)) : masses);
+  frames.record(corrects ? corrected_equilibrium(op, chain, std::move(masses), model) : masses);
   return false;
 }
 

@@ -220,8 +220,9 @@ void ChainBuilder::compress(double highest_rate) {
     Vector steps;
     for (size_t axis = 0; axis < d; ++axis) {
       const auto [low, high] = std::ranges::minmax(directions.row(axis));
-      steps.push_back(std::max(ground_.grid.axes[axis].width(state[axis]) / highest_rate / lattice_density,
-                               (high - low) / (points_to_cell * ground_.grid.axes[axis].cells)));
+      steps.push_back(std::max(
+          ground_.grid.axes[axis].width(state[axis]) / highest_rate / (lattice_density * ground_.needs.thickening),
+          (high - low) / (points_to_cell * ground_.grid.axes[axis].cells)));
     }
     tables[node] = on_lattice(std::move(directions), weights, steps, ground_.width);
     held += tables[node].weights.size();

@@ -233,7 +233,8 @@ DensitySolution stage_density(const UpdateChain& chain, const DensityProblem& pr
       needs.draws = plane.draws(frames.grid());
       needs.weights = plane.weights(frames.grid());
     }
-    if (lap) needs.thickening = thickening_for(frames.grid().axes[0], scout_of(chain), problem.times);
+    if (chain.dimension() == 1 && !chain.is_discrete() && !chain.has_constant_rate())
+      needs.thickening = thickening_for(frames.grid().axes[0], scout_of(chain), problem.times);
     if (!settles) {
       if (needs.foreseen) needs.foreseen = needs.foreseen->on(frames.grid());
       Occupancy seen = evolve(chain, history, problem, needs, tolerance, frames, effort);

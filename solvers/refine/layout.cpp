@@ -133,8 +133,14 @@ Grid first_density_grid(const DensityPlan& plan, const DensityProblem& problem, 
   if (may_grade && plan.diffusion != nullptr && grid.dimension() > 1)
     spots.push_back(narrow_start(*plan.diffusion, problem, grid));
   const DriftDiffusion* guide = plan.diffusion != nullptr ? plan.diffusion : plan.of_chain;
-  if (may_grade && guide != nullptr && plan.bulk.spots.empty())
+  if (may_grade && guide != nullptr && guide->depends_on_time() && plan.bulk.spots.empty()) {
     std::ranges::move(cooled_wells(*guide, grid.box(), problem.times), std::back_inserter(spots));
+    // Under a rate that warms up, the law is still narrow when it sets out.
+    if (grid.dimension() == 1 && !(plan.lap && plan.lap->start)) {
+      std::ranges::copy_if(scout_bulk(*guide, problem), std::back_inserter(spots),
+                           [&](const Spot& spot) { return spot.widths[0] > lumped * grid.axes[0].step(); });
+    }
+  }
   if (may_grade) grade(grid, spots);
   if (may_grade && problem.times.empty()) {  // Wells that are too many for that.
     spots.clear();

@@ -30,11 +30,12 @@ Vector joint_nodes(const std::vector<const Picture*>& pictures, size_t axis) {
   return nodes;
 }
 
-// Along one axis of a row-major array, by Lagrange's polynomial through so many nodes. Beyond the ends it is zero.
+// Along one axis of a row-major array, by Lagrange's polynomial through so many nodes. It goes on for one gap
+// beyond the ends, where a wall may stand, and is then zero.
 Vector interpolated(View values, size_t inner, View from, View to, size_t width) {
   Vector out(values.size() / from.size() * to.size());
   for (size_t k = 0; k < to.size(); ++k) {
-    if (to[k] < from.front() || to[k] > from.back()) continue;
+    if (to[k] < 2 * from[0] - from[1] || to[k] > 2 * from.back() - from[from.size() - 2]) continue;
     const size_t above = std::ranges::upper_bound(from, to[k]) - from.begin();
     const size_t first = std::clamp(above, width / 2, from.size() - width / 2) - width / 2;
     for (size_t j = first; j < first + width; ++j) {
@@ -69,6 +70,7 @@ Picture joined(const std::vector<const Picture*>& pictures, const std::vector<si
       for (size_t axis = all.axes.size(), inner = 1; axis-- > 0; inner *= all.axes[axis].size())
         values =
             interpolated(values, inner, picture->axes[axis], all.axes[axis], picture->is_spiky || is_point ? 2 : 6);
+      for (double& value : values) value = std::max(value, 0.0);
       all.stored ? all.stored->append(values) : append(all.values, values);
       is_point = false;
     }

@@ -67,6 +67,33 @@ TEST_CASE("a diffusion that cools in a plane keeps its closed-form covariance") 
   }
 }
 
+TEST_CASE("the laps of a density all reach a wall") {
+  const Result result = diffusing("-x", "0.2*exp(-t/15)", "kind = 'density', times = [30, 100]",
+                                  "start.at = 1\ngrid = { bounds = [[0, 3.5]], walls = 'reflecting' }");
+  const double variance = 0.4 * std::exp(-2) / (2 - 1 / 15.0);
+  CHECK(values(result, "fokker_planck", "density")[0] == near(2 * normal(0, variance), 2e-3));
+}
+
+TEST_CASE("a packet is resolved while its rate warms up, and through restarts") {
+  const auto warming = [](double t) { return 0.1 * std::min(t / 100, 1.0); };
+  const auto restarting = [](double t) { return 0.1 * (1 + std::cos(pi * std::fmod(t, 100) / 100)); };
+  for (const auto& [text, rate] : {std::pair<std::string, double (*)(double)>("0.1*min(t/100, 1)", warming),
+                                   {"0.1*(1 + cos(pi*(t/100 - floor(t/100))))", restarting}}) {
+    const Result result = mean_of_draws(text, "kind = 'density', methods = ['exact'], times = [20, 99, 299]");
+    double variance = 0;
+    for (int t = 1; t <= 299; ++t) variance = square(1 - rate(t)) * variance + square(rate(t));
+    CHECK(result.warnings.empty());
+    CHECK(distance_from_normal(result, "exact", 2, variance) < 1e-3);
+  }
+}
+
+TEST_CASE("a passage ends with a rate that is halved for ever") {
+  const Result result = mean_of_draws(
+      "0.05*0.5^floor(t/20)", "kind = 'passage', until = 60, target = 'w < 0.4', methods = ['exact', 'fokker_planck']");
+  for (const char* method : {"exact", "fokker_planck"}) CHECK(scalar(result, method, "mean_time") == inf);
+  CHECK(scalar(result, "fokker_planck", "hit_probability") == near(scalar(result, "exact", "hit_probability"), 0.15));
+}
+
 TEST_CASE("two wells that cool keep the shares of real runs") {
   const Result result = answer(
       "model = { kind = 'custom', state = ['w'], update = ['w - w^3 + e'], random.e.law = 'normal' }\n"
