@@ -9,7 +9,7 @@ ROOT = Path(__file__).resolve().parent.parent
 LAYERS = {
     "solvers": "include core linear ode ensemble grid refine hermite markov fokker_planck "
     "spectrum phase control action",
-    "models": "include core formula rule descent update views linear lms least_squares logistic moments tuning filter "
+    "models": "include core formula rule descent update views linear lms least_squares logistic moments filter tuning "
     "custom competitive network diffusion committee typed",
     "drivers": "include result table output toolkit problem questions summary sweep report advice cli python",
 }

@@ -1,5 +1,6 @@
 #include "action/action.hpp"
 
+#include "action/factored.hpp"
 #include "action/string.hpp"
 #include "control/minimise.hpp"
 #include "sgdcast/random.hpp"
@@ -15,36 +16,6 @@ constexpr size_t most_chords = 640;
 // search can leave one that bounded noise cannot follow.
 constexpr double first_share = 1e-2;
 constexpr double last_share = 1e-7;
-
-class DiffusionHamiltonian final : public Hamiltonian {
- public:
-  explicit DiffusionHamiltonian(const DriftDiffusion& equation)
-      : equation_(equation), drift_(equation.dimension()), diffusion_(drift_.size(), drift_.size()) {}
-
-  void move_to(View state) override { equation_.coefficients(0, state, drift_, diffusion_.values); }
-  double moving_part(View p) override { return dot(p, drift_) + dot(p, multiply(diffusion_, p)); }
-
-  double expand(View p, Span gradient, Matrix& hessian) override {
-    hessian = diffusion_;
-    scale(hessian.values, 2);
-    std::ranges::copy(drift_, gradient.begin());
-    add_scaled(gradient, 1, multiply(hessian, p));
-    return or_inf(moving_part(p));
-  }
-
- private:
-  const DriftDiffusion& equation_;
-  Vector drift_;
-  Matrix diffusion_;
-};
-
-// x with L L' x = b
-Vector solve_factored(const Matrix& lower, View b) {
-  Vector x(b.begin(), b.end());
-  for (size_t i = 0; i < x.size(); ++i) x[i] = (x[i] - dot(lower.row(i).first(i), View(x).first(i))) / lower(i, i);
-  for (size_t i = x.size(); i-- > 0;) add_scaled(Span(x).first(i), -(x[i] /= lower(i, i)), lower.row(i).first(i));
-  return x;
-}
 
 Vector between(View a, View b, double share) {
   Vector x(a.begin(), a.end());
@@ -337,43 +308,7 @@ Polygon best_guess(Search& search, size_t size, double tolerance) {
   return std::ranges::min(guesses, {}, &Polygon::action);
 }
 
-// The largest p . jump at which H is finite, or inf if that is above `most`. H serves as the barrier: Newton's method
-// maximises weight p . jump - H for ever larger weights.
-double jump_cost(Hamiltonian& hamiltonian, View jump, double most) {
-  constexpr int stages = 10;
-  constexpr int most_steps = 50;
-  constexpr double settled = 1e-4;  // Of the gain that a step promises.
-  constexpr double shortest_part = 1e-12;
-  Vector p(jump.size());
-  Vector gradient(p.size());
-  Matrix hessian(p.size(), p.size());
-  double value = hamiltonian.expand(p, gradient, hessian);
-  for (int stage = 0; stage < stages; ++stage) {
-    const double weight = std::ldexp(1, 2 * stage);
-    for (int step = 0;; ++step) {
-      if (step == most_steps || !(dot(p, jump) < most)) return inf;
-      Vector slope = gradient;
-      add_scaled(slope, -weight, jump);
-      const Vector move = solve_factored(cholesky(hessian), slope);
-      const double gain = dot(move, slope);
-      if (gain < settled) break;
-      const double before = value - weight * dot(p, jump);
-      add_scaled(p, -1, move);
-      for (double part = 1;; add_scaled(p, part /= 2, move)) {
-        value = hamiltonian.expand(p, gradient, hessian);
-        if (value - weight * dot(p, jump) < before - part * gain / 10) break;
-        if (part < shortest_part) return inf;
-      }
-    }
-  }
-  return dot(p, jump);
-}
-
 }  // namespace
-
-std::unique_ptr<Hamiltonian> diffusion_hamiltonian(const DriftDiffusion& equation) {
-  return std::make_unique<DiffusionHamiltonian>(equation);
-}
 
 LeastAction least_action(Hamiltonian& hamiltonian, View from, View to, double tolerance, const Observer& observer) {
   if (std::ranges::equal(from, to)) {
@@ -413,22 +348,6 @@ LeastAction least_action(Hamiltonian& hamiltonian, View from, View to, double to
     return least;
   }
   throw SolverError("the path runs into states where the model is not finite, or its noise has too heavy a tail");
-}
-
-double saving_by_a_jump(Hamiltonian& hamiltonian, const LeastAction& least, const Observer& observer) {
-  const size_t stride = least.costs.size() / first_chords;
-  double saving = 0;
-  for (size_t from = 0; from < least.costs.size(); from += stride) {
-    hamiltonian.move_to(least.path.row(from));
-    for (size_t to = from + stride; to <= least.costs.size(); to += stride) {
-      poll(observer, 0);
-      Vector jump(least.path.row(to).begin(), least.path.row(to).end());
-      add_scaled(jump, -1, least.path.row(from));
-      const double climb = sum(View(least.costs).subspan(from, to - from));
-      saving = std::max(saving, climb - jump_cost(hamiltonian, jump, climb));
-    }
-  }
-  return saving;
 }
 
 }  // namespace sgdcast

@@ -11,7 +11,7 @@ Vector Handover::masses_on(const Grid& other) const {
   }
   Vector moved = densities_at(grid, masses, places);
   std::ranges::transform(moved, other.volumes(), moved.begin(), std::multiplies());
-  scale(moved, sum(masses) / sum(moved));
+  if (const double total = sum(moved); total != 0) scale(moved, sum(masses) / total);
   return moved;
 }
 

@@ -6,6 +6,7 @@
 #include "markov/chain_lattice.hpp"
 #include "markov/chain_stepper.hpp"
 #include "markov/comb.hpp"
+#include "markov/jump_moments.hpp"
 #include "markov/later_chain.hpp"
 #include "markov/plane_passage.hpp"
 #include "markov/plane_plan.hpp"
@@ -143,46 +144,6 @@ Currents circulation_of(const JumpChain& chain, const Grid& grid, View masses) {
   return currents;
 }
 
-// The first two moments of the jumps, from a coarse quadrature. About their mean they give the law's own widths.
-class JumpMoments final : public DriftDiffusion {
- public:
-  enum class About { zero, mean };
-
-  JumpMoments(const UpdateChain& chain, size_t draws, About about)
-      : chain_(chain),
-        draws_(chain.draws(draws, draws / 4)),
-        mean_share_(about == About::zero ? chain.batch() - 1.0 : -1) {}
-
-  size_t dimension() const override { return chain_.dimension(); }
-  bool depends_on_time() const override { return !chain_.has_constant_rate(); }
-
-  void coefficients(double time, View points, Span drift, Span diffusion) const override {
-    const size_t d = dimension();
-    const size_t count = points.size() / d;
-    const double rate = chain_.rate(std::floor(time) + 1);
-    Matrix jumps(d, draws_.weights.size());
-    Vector state(d);
-    Vector weighted(jumps.columns);
-    for (size_t p = 0; p < count; ++p) {
-      for (size_t i = 0; i < d; ++i) state[i] = points[i * count + p];
-      draws_.fill(rate, state, jumps.values);
-      for (size_t i = 0; i < d; ++i) {
-        std::ranges::transform(jumps.row(i), draws_.weights, weighted.begin(), std::multiplies());
-        drift[i * count + p] = sum(weighted);
-        for (size_t j = 0; j < d; ++j)
-          diffusion[(i * d + j) * count + p] =
-              (dot(weighted, jumps.row(j)) + mean_share_ * drift[i * count + p] * dot(draws_.weights, jumps.row(j))) /
-              (2 * chain_.batch());
-      }
-    }
-  }
-
- private:
-  const UpdateChain& chain_;
-  Draws draws_;
-  double mean_share_;  ///< Of the square of the mean jump, beside one draw's.
-};
-
 JumpMoments scout_of(const UpdateChain& chain) { return {chain, scouting_draws, JumpMoments::About::mean}; }
 
 // Empty if there are many.
@@ -279,10 +240,6 @@ void check_chain_problem(const UpdateChain& chain, const DensityProblem& problem
   if (chain.batch() == 0) throw OptionError(Option::model, "a batch needs at least one draw");
   if (problem.times.empty() && !chain.has_constant_rate())
     throw OptionError(Option::times, "an equilibrium needs a rate that does not depend on time");
-}
-
-std::unique_ptr<DriftDiffusion> UpdateChain::approximation() const {
-  return std::make_unique<JumpMoments>(*this, 256, JumpMoments::About::zero);
 }
 
 DensitySolution chain_density(const UpdateChain& chain, const DensityProblem& problem, const GridOptions& options,

@@ -58,9 +58,9 @@ DensitySolution relayed(const DriftDiffusion& guide, const DensityProblem& probl
     for (double& time : part.times) time -= lap.from;
     times = times.subspan(count);
     // The first lap has the way from the start and the heaviest tails. What one leaves of its share goes to the rest.
-    own.tolerance =
-        k == 0 ? first_share * options.tolerance
-               : std::max(options.tolerance - all.error, (1 - first_share) * options.tolerance / 2) / (cuts.size() - k);
+    own.tolerance = k == 0 ? first_share * options.tolerance
+                           : std::max((options.tolerance - all.error) / (cuts.size() - k),
+                                      (1 - first_share) * options.tolerance / (cuts.size() - 1));
     DensitySolution solution = solve(part, own, lap);
     if (solution.picture.is_spiky) return solve(problem, options, std::nullopt);
     all.error += solution.summary.error;
