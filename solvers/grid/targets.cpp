@@ -47,8 +47,8 @@ Condition first_of(const std::vector<Condition>& targets) {
 }
 
 Crossings crossings(const Condition& target, Vector state, size_t axis, const Vector& places, int halvings) {
-  std::vector<Vector> axes;
-  for (size_t i = 0; i < state.size(); ++i) axes.push_back(i == axis ? places : Vector{state[i]});
+  std::vector<Vector> axes(state.size());
+  for (size_t i = 0; i < state.size(); ++i) axes[i] = i == axis ? places : Vector{state[i]};
   Vector inside(places.size());
   target(product_points(axes), inside);
   Crossings found{inside[0] != 0};

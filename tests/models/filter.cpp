@@ -150,8 +150,8 @@ TEST_CASE("real runs check a steady state, and answer where the approximation is
   for (const std::string noise :
        {"law = 'choice', values = [-3, -0.03, 0.03, 3], probabilities = [0.01, 0.49, 0.49, 0.01]",
         "law = 'uniform', low = -1, high = 1"}) {
-    const Result signs =
-        ask(system + "noise = { " + noise + " }", "kind = 'sign_error'\nlearning_rate = 0.002", "kind = 'stability'");
+    const Result signs = ask(fmt::format("{}noise = {{ {} }}", system, noise),
+                             "kind = 'sign_error'\nlearning_rate = 0.002", "kind = 'stability'");
     CHECK(scalar(signs, "gaussian", "excess_mse") == near(scalar(signs, "simulation", "excess_mse"), 0.08));
   }
 }
