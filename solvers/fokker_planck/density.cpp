@@ -222,7 +222,8 @@ DensitySolution diffusion_density(const DriftDiffusion& model, const HigherTerms
     plan.lap = lap;
     return refine_density(std::move(plan), equation, part, own, observer);
   };
-  if (higher.order > 2 || wanted != Wanted::all) return solve(problem, options, std::nullopt);
+  if (!model.depends_on_time() || higher.order > 2 || wanted != Wanted::all)
+    return solve(problem, options, std::nullopt);
   return relayed(model, problem, options, Ends::anywhere, solve);
 }
 
