@@ -1,5 +1,6 @@
 /* Written by scripts/order-functions. */
 SECTIONS { .text : {
+HIDDEN(sgdcast_line_code_begin = .);
 *(.text._ZN5boost7numeric6odeint18runge_kutta_dopri5ISt6vectorIdSaIdEEdS5_dNS1_13range_algebraENS1_18default*)
 *(.text._ZN7sgdcast10AttractorsD?Ev*)
 *(.text._ZN7sgdcast10Interfaces7averageEdRNS_6MatrixES2_*)
@@ -293,6 +294,7 @@ SECTIONS { .text : {
 *(.text._ZSt16__merge_adaptiveIN9__gnu_cxx17__normal_iteratorIPN7sgdcast4SpotESt6vectorIS3_SaIS3_EEEElS4_NS0*)
 *(.text._ZSt22__stable_sort_adaptiveIN9__gnu_cxx17__normal_iteratorIPN7sgdcast4SpotESt6vectorIS3_SaIS3_EEEES*)
 *(.text._ZSt24__merge_sort_with_bufferIN9__gnu_cxx17__normal_iteratorIPN7sgdcast4SpotESt6vectorIS3_SaIS3_EEE*)
+HIDDEN(sgdcast_line_code_end = .);
 *(.text._ZN7sgdcast11QuadStencilC?ERKNS_12AxisOperatorE*)
 *(.text._ZN7sgdcast14product_pointsERKSt6vectorIS0_IdSaIdEESaIS2_EE*)
 *(.text._ZN7sgdcast20pointwise_derivativeERKNS_4AxisEm*)

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <atomic>
+
 #include "fokker_planck/solve.hpp"
 #include "formula/condition.hpp"
 #include "linear/linear_model.hpp"
@@ -9,8 +11,21 @@
 #include "questions/grid_momentum.hpp"
 #include "update/jump_moments.hpp"
 
+// From cmake/order.ld. They are null if the linker does not take that script.
+extern "C" [[gnu::weak, gnu::visibility("hidden")]] const char sgdcast_line_code_begin;
+extern "C" [[gnu::weak, gnu::visibility("hidden")]] const char sgdcast_line_code_end;
+
 namespace sgdcast {
 namespace {
+
+// A first density on a line spends a third of its time waiting for its code, one cache line after another.
+void fetch_line_code() {
+  constexpr std::ptrdiff_t cache_line = 64;
+  static std::atomic_flag is_fetched;
+  if (is_fetched.test_and_set()) return;
+  for (const char* code = &sgdcast_line_code_begin; code < &sgdcast_line_code_end; code += cache_line)
+    __builtin_prefetch(code, 0, 2);
+}
 
 const ClosedForms* closed_forms(const Setup& setup) {
   return setup.question.kind->settles && setup.model.closed_forms ? &*setup.model.closed_forms : nullptr;
@@ -100,6 +115,7 @@ void solve_exact_passage(const Task& task) {
 void solve_diffusion_density(const Task& task) {
   const Setup& setup = task.setup;
   if (setup.rule.has_momentum()) return solve_momentum_density(task, false);
+  if (setup.model.dimension == 1) fetch_line_code();
   const auto view = task.view(setup.model.diffusion, task.context());
   DensitySolution solution = expanded_density(task, *view, {});
   if (const ClosedForms* known = closed_forms(setup)) {
